@@ -1,0 +1,75 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/pkg/health"
+)
+
+var errNoRuntimeRole = apperr.ErrUnavailable.Saying("The database is not set up. Run `threadkeep migrate`.")
+
+// Checks returns the health checks for this database. The label is "chat" or
+// "memory", as in the names of its settings.
+func (db *DB) Checks(label string) []health.Check {
+	setting := strings.ToUpper(label) + "_DATABASE_URL"
+	return []health.Check{
+		{
+			Name:   label + " database",
+			Remedy: "Check that Postgres is up at " + setting + ", then run `threadkeep migrate`.",
+			Ready:  true,
+			Run:    db.CheckVersion,
+		},
+		{
+			Name: label + " row-level security",
+			Remedy: "Run ALTER TABLE ... ENABLE ROW LEVEL SECURITY on the tables named, and make sure that the role " +
+				db.schema.RuntimeRole() + " owns no table and has neither SUPERUSER nor BYPASSRLS.",
+			Run: db.CheckRowSecurity,
+		},
+	}
+}
+
+// CheckVersion fails if the database is down or lacks a migration of this
+// release. A newer schema passes, as it must during a rolling upgrade.
+func (db *DB) CheckVersion(ctx context.Context) error {
+	needed, err := db.schema.Version()
+	if err != nil {
+		return err
+	}
+	var found uint
+	sql := "SELECT coalesce(max(version), 0) FROM " + db.schema.Name + ".schema_migrations"
+	if err := db.QueryRow(ctx, sql).Scan(&found); err != nil {
+		return err
+	}
+	if found < needed {
+		return fmt.Errorf("the schema is at version %d, and this release needs %d", found, needed)
+	}
+	return nil
+}
+
+// CheckRowSecurity fails if the runtime role can reach a table of tenants' rows
+// without passing a policy. That includes a grant on a partition.
+func (db *DB) CheckRowSecurity(ctx context.Context) error {
+	const sql = `
+		SELECT c.relname::text
+		FROM pg_class c
+		JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = 'tenant'
+		WHERE c.relnamespace = $1::text::regnamespace
+		  AND c.relkind IN ('r', 'p')
+		  AND has_table_privilege(c.oid, 'SELECT, INSERT, UPDATE, DELETE')
+		  AND NOT row_security_active(c.oid)
+		ORDER BY 1`
+	rows, _ := db.Query(ctx, sql, db.schema.Name)
+	exposed, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
+		return err
+	}
+	if len(exposed) > 0 {
+		return fmt.Errorf("not in force on %s", strings.Join(exposed, ", "))
+	}
+	return nil
+}
