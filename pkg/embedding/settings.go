@@ -36,7 +36,7 @@ type Settings struct {
 	// RuntimeLibrary is the path of ONNX Runtime's shared library. If it is
 	// empty, the system's loader looks for the library.
 	RuntimeLibrary string `env:"ONNXRUNTIME_LIBRARY"`
-	// Threads is how many batches a local model embeds at once. The default is
+	// Threads is how many passages a local model embeds at once. The default is
 	// half of the processors, and at most four.
 	Threads int `env:"EMBEDDING_THREADS"`
 }

@@ -1,0 +1,189 @@
+package embedding
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unicode"
+)
+
+const (
+	// remoteBatch is the most that common servers take by default.
+	remoteBatch    = 32
+	remoteTimeout  = time.Minute
+	maxRemoteReply = 32 << 20
+)
+
+// remote calls an OpenAI-compatible endpoint. It does not retry: a search would
+// rather go on without a vector, and indexing has retries of its own.
+type remote struct {
+	splitter
+	id, model, url, key string
+	client              *http.Client
+	dimensions          atomic.Int64
+}
+
+func newRemote(settings Settings) *remote {
+	return &remote{
+		splitter: estimateTokens,
+		id:       settings.ModelID(),
+		model:    settings.model(),
+		url:      strings.TrimRight(cmp.Or(settings.BaseURL, "https://api.openai.com/v1"), "/") + "/embeddings",
+		key:      settings.APIKey,
+		client: &http.Client{
+			Timeout:   remoteTimeout,
+			Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute},
+		},
+	}
+}
+
+// estimateTokens stands in for a tokenizer that only the server has. It errs on
+// the high side, and a passage is half of the smallest window in common use.
+func estimateTokens(word string) int {
+	const perToken = 4 // letters, in English
+	weight := 0
+	for _, r := range word {
+		if r <= unicode.MaxASCII && unicode.IsLetter(r) {
+			weight++
+		} else {
+			weight += perToken
+		}
+	}
+	return (weight + perToken - 1) / perToken
+}
+
+func (r *remote) Model() string { return r.id }
+
+func (r *remote) Close() error {
+	r.client.CloseIdleConnections()
+	return nil
+}
+
+func (r *remote) Dimensions(ctx context.Context) (int, error) {
+	if known := r.dimensions.Load(); known > 0 {
+		return int(known), nil
+	}
+	probe, err := r.EmbedQuery(ctx, "dimensions")
+	return len(probe), err
+}
+
+func (r *remote) EmbedQuery(ctx context.Context, text string) ([]float32, error) {
+	vectors, err := r.EmbedDocuments(ctx, []string{r.abridge(text)})
+	if err != nil {
+		return nil, err
+	}
+	return vectors[0], nil
+}
+
+func (r *remote) EmbedDocuments(ctx context.Context, texts []string) ([][]float32, error) {
+	vectors := make([][]float32, 0, len(texts))
+	for batch := range slices.Chunk(texts, remoteBatch) {
+		embedded, err := r.embed(ctx, batch)
+		if err != nil {
+			return nil, fmt.Errorf("embed with %s: %w", r.id, err)
+		}
+		vectors = append(vectors, embedded...)
+	}
+	return vectors, nil
+}
+
+type remoteRequest struct {
+	Model  string   `json:"model"`
+	Input  []string `json:"input"`
+	Format string   `json:"encoding_format"`
+}
+
+type remoteReply struct {
+	Data []struct {
+		Index     int       `json:"index"`
+		Embedding []float32 `json:"embedding"`
+	} `json:"data"`
+}
+
+func (r *remote) embed(ctx context.Context, texts []string) ([][]float32, error) {
+	input := make([]string, len(texts))
+	for i, text := range texts {
+		input[i] = cmp.Or(strings.TrimSpace(text), ".") // Servers refuse blank input.
+	}
+	reply, err := r.post(ctx, remoteRequest{Model: r.model, Input: input, Format: "float"})
+	if err != nil {
+		return nil, err
+	}
+	if len(reply.Data) != len(texts) {
+		return nil, fmt.Errorf("the endpoint returned %d vectors for %d texts", len(reply.Data), len(texts))
+	}
+
+	numbered := false // Some servers answer in order and leave every index zero.
+	for _, item := range reply.Data {
+		numbered = numbered || item.Index != 0
+	}
+	vectors := make([][]float32, len(texts))
+	for i, item := range reply.Data {
+		if numbered {
+			i = item.Index
+		}
+		if i < 0 || i >= len(vectors) || vectors[i] != nil {
+			return nil, fmt.Errorf("the endpoint returned a wrong or repeated index, %d", i)
+		}
+		if err := normalize(item.Embedding); err != nil {
+			return nil, err
+		}
+		got := int64(len(item.Embedding))
+		r.dimensions.CompareAndSwap(0, got)
+		if want := r.dimensions.Load(); got != want {
+			return nil, fmt.Errorf("the endpoint returned %d dimensions, and %d before", got, want)
+		}
+		vectors[i] = item.Embedding
+	}
+	return vectors, nil
+}
+
+func (r *remote) post(ctx context.Context, payload remoteRequest) (remoteReply, error) {
+	body, err := json.Marshal(payload)
+	if err != nil {
+		return remoteReply{}, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.url, bytes.NewReader(body))
+	if err != nil {
+		return remoteReply{}, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if r.key != "" {
+		request.Header.Set("Authorization", "Bearer "+r.key)
+	}
+	response, err := r.client.Do(request)
+	if err != nil {
+		return remoteReply{}, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return remoteReply{}, statusError(response)
+	}
+	var reply remoteReply
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxRemoteReply)).Decode(&reply); err != nil {
+		return remoteReply{}, fmt.Errorf("the endpoint's reply is not a list of embeddings: %w", err)
+	}
+	return reply, nil
+}
+
+// statusError leaves the reply's body out: servers quote the input and the key
+// in it, and errors are logged.
+func statusError(response *http.Response) error {
+	message := "the endpoint answered " + response.Status
+	switch response.StatusCode {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		message += "; check EMBEDDING_API_KEY"
+	case http.StatusBadRequest, http.StatusNotFound:
+		message += "; check EMBEDDING_MODEL, and EMBEDDING_BASE_URL, which usually ends in /v1"
+	}
+	return errors.New(message)
+}
