@@ -1,0 +1,149 @@
+package modeltest
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+)
+
+var (
+	// These OpenAI models take tools on this endpoint only with reasoning off,
+	// or not at all.
+	toolsWithoutReasoning = regexp.MustCompile(`^gpt-(5\.6|6-sol|6-luna)`)
+	toolsOnResponsesOnly  = regexp.MustCompile(`^gpt-(6-astra|6\.1-sol)`)
+)
+
+// openAI holds what OpenAI's two APIs share.
+type openAI struct{}
+
+func (openAI) authorized(h http.Header) bool { return h.Get("Authorization") == "Bearer "+APIKey }
+
+func (openAI) errorBody(reply Reply) object {
+	kind := cmp.Or(reply.ErrorType, "invalid_request_error")
+	return object{"error": object{"type": kind, "code": kind, "message": reply.ErrorMessage}}
+}
+
+type chatDialect struct{ openAI }
+
+type chatRequest struct {
+	Model    string `json:"model"`
+	Messages []struct {
+		Role       string  `json:"role"`
+		Content    *string `json:"content"`
+		ToolCallID string  `json:"tool_call_id"`
+		ToolCalls  []struct {
+			ID       string
+			Type     string
+			Function struct{ Name, Arguments string }
+		} `json:"tool_calls"`
+	} `json:"messages"`
+	Tools []struct {
+		Type     string
+		Function struct {
+			Name, Description string
+			Parameters        json.RawMessage
+		}
+	} `json:"tools"`
+	ToolChoice          string `json:"tool_choice"`
+	MaxTokens           int    `json:"max_tokens"`
+	MaxCompletionTokens int    `json:"max_completion_tokens"`
+	ReasoningEffort     string `json:"reasoning_effort"`
+	Stream              bool   `json:"stream"`
+	StreamOptions       struct {
+		IncludeUsage bool `json:"include_usage"`
+	} `json:"stream_options"`
+}
+
+func (in chatRequest) check() error {
+	hasTools := len(in.Tools) > 0
+	switch {
+	case !in.Stream:
+		return errNotStreamed
+	case in.Tools != nil && !hasTools:
+		return errors.New("tools must not be empty")
+	case in.MaxTokens > 0 && strings.HasPrefix(in.Model, "gpt-"):
+		return errors.New("max_tokens is not supported with this model; use max_completion_tokens")
+	case hasTools && toolsOnResponsesOnly.MatchString(in.Model):
+		return errors.New("this model takes tools only on /v1/responses")
+	case hasTools && toolsWithoutReasoning.MatchString(in.Model) && in.ReasoningEffort != "none":
+		return errors.New("this model takes tools here only with reasoning_effort none")
+	}
+	return nil
+}
+
+func (chatDialect) parse(body []byte) (parsed, error) {
+	var in chatRequest
+	if err := decodeStrict(body, &in); err != nil {
+		return parsed{}, err
+	}
+	out := Request{
+		API: Chat, Model: in.Model, ToolsClosed: in.ToolChoice == "none",
+		MaxTokens: max(in.MaxTokens, in.MaxCompletionTokens),
+	}
+	for _, tool := range in.Tools {
+		out.Tools = append(out.Tools, tool.Function.Name)
+	}
+	for i, m := range in.Messages {
+		message := Message{Role: m.Role, CallID: m.ToolCallID}
+		if m.Content != nil {
+			message.Text = *m.Content
+		} else if len(m.ToolCalls) == 0 {
+			return parsed{}, fmt.Errorf("messages[%d] needs content", i)
+		}
+		for _, call := range m.ToolCalls {
+			// vLLM and llama.cpp parse past arguments to fill their chat templates.
+			if !json.Valid([]byte(call.Function.Arguments)) {
+				return parsed{}, fmt.Errorf("messages[%d] has tool arguments that are not JSON", i)
+			}
+			message.Calls = append(message.Calls, ToolCall{call.ID, call.Function.Name, call.Function.Arguments})
+		}
+		if m.Role == "system" {
+			out.System += message.Text
+		} else {
+			out.Messages = append(out.Messages, message)
+		}
+	}
+	return parsed{Request: out, wantsUsage: in.StreamOptions.IncludeUsage}, in.check()
+}
+
+func (d chatDialect) stream(out *stream, request parsed, reply Reply) {
+	chunk := func(fields object) {
+		fields["id"], fields["object"], fields["model"] = "chatcmpl-1", "chat.completion.chunk", request.Model
+		out.data(encode(fields))
+	}
+	delta := func(fields object) { chunk(object{"choices": []object{{"index": 0, "delta": fields}}}) }
+
+	delta(object{"role": "assistant", "content": ""})
+	if reply.Thinking != "" {
+		delta(object{"reasoning_content": reply.Thinking})
+	}
+	word := func(w string) { delta(object{"content": w}) }
+	overloaded := func() { out.data(encode(d.errorBody(Reply{ErrorType: "server_error", ErrorMessage: "Overloaded"}))) }
+	if !out.play(reply, word, overloaded) {
+		return
+	}
+	// Parallel calls are interleaved, so a client must join them by index.
+	for i, call := range reply.Calls {
+		function := object{"name": call.Name, "arguments": ""}
+		delta(object{"tool_calls": []object{{"index": i, "id": call.ID, "type": "function", "function": function}}})
+	}
+	for half := range 2 {
+		for i, call := range reply.Calls {
+			delta(object{"tool_calls": []object{{"index": i, "function": object{"arguments": halves(call.Arguments)[half]}}}})
+		}
+	}
+	reason := finishReason(reply, "stop", "tool_calls", "length")
+	chunk(object{"choices": []object{{"index": 0, "delta": object{}, "finish_reason": reason}}})
+	if request.wantsUsage {
+		chunk(object{"choices": []object{}, "usage": object{
+			"prompt_tokens":         InputTokens,
+			"completion_tokens":     OutputTokens,
+			"prompt_tokens_details": object{"cached_tokens": CachedTokens},
+		}})
+	}
+	out.data("[DONE]")
+}
