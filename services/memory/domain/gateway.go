@@ -1,0 +1,41 @@
+package domain
+
+import (
+	"context"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+)
+
+// IMemoryGateway is an index of messages and facts. Chunking, embedding and
+// ranking happen behind it. Generations are independent of each other, and so
+// are tenants. Package gatewaytest holds the suite that every backend must pass.
+type IMemoryGateway interface {
+	// Prepare makes a generation ready for use. It is idempotent, may run in
+	// several processes at once, and must not need the embedder to answer.
+	Prepare(ctx context.Context, generation Generation) error
+
+	// Drop removes a generation and all that it holds, for every tenant. It is
+	// idempotent. Afterwards Apply fails with ErrNoGeneration and stores nothing.
+	Drop(ctx context.Context, generation Generation) error
+
+	// Cursors returns the cursor of each source by id, tombstones included. A
+	// source that the index has never seen is absent.
+	Cursors(ctx context.Context, tenant access.Tenant, generation Generation, sourceIDs []string) (map[string]Cursor, error)
+
+	// Apply stores each change together with its To cursor, on condition that
+	// the source's cursor still equals From and the source is no tombstone. It
+	// returns the ids of the sources for which that did not hold, and leaves
+	// those untouched. A source appears at most once in changes. After an
+	// error, each change has been applied either whole or not at all. Changes
+	// that add nothing must not need the embedder.
+	Apply(ctx context.Context, tenant access.Tenant, generation Generation, changes []Change) (stale []string, err error)
+
+	// Search returns at most query.Limit hits, best first and one for each
+	// item, from the sources that the scope covers. Filter and Hidden apply
+	// before the limit. If the embedder fails or is slow, Search answers from
+	// keywords and reports DegradedVector.
+	Search(ctx context.Context, scope Scope, generation Generation, query Query) (Matches, error)
+
+	// Count counts the items, blank ones included, in the sources that the scope covers.
+	Count(ctx context.Context, scope Scope, generation Generation) (Counts, error)
+}

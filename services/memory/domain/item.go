@@ -1,0 +1,98 @@
+// Package domain holds the rules of long-term memory: how changes in the chat
+// store reach the index, and what a search may return.
+package domain
+
+import (
+	"time"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+)
+
+// Kind tells a message from a fact.
+type Kind string
+
+// The kinds of item that memory holds.
+const (
+	KindMessage Kind = "message"
+	KindFact    Kind = "fact"
+)
+
+// Source is a chat or a bank of facts: the unit that is indexed and has a cursor.
+type Source struct {
+	ID string
+	// Kind is the kind of every item in the source.
+	Kind Kind
+	// AgentID and UserID never change. A bank leaves empty the side on which it is shared.
+	AgentID string
+	UserID  string
+}
+
+// Item is a message or a fact. The text under one id never changes.
+type Item struct {
+	Kind Kind   `json:"kind"`
+	ID   string `json:"id"`
+	// Text is scrubbed of credentials. It may be blank, or as long as 1 MiB.
+	Text      string    `json:"text"`
+	CreatedAt time.Time `json:"createdAt"`
+
+	// The next five are set only for a message.
+	ChatID     string `json:"chatId,omitempty"`
+	Seq        int64  `json:"seq,omitempty"`
+	ExternalID string `json:"externalId,omitempty"`
+	Role       string `json:"role,omitempty"`
+	Name       string `json:"name,omitempty"`
+
+	// Importance, from 0 to 1, and Entities are set only for a fact. They are
+	// ranking signals, and a hit need not carry them.
+	Importance float64  `json:"importance,omitempty"`
+	Entities   []string `json:"entities,omitempty"`
+}
+
+// Cursor is how far the index has read a source. Only the chat store gives it
+// meaning; a gateway stores it and compares it for equality. Zero is the start.
+type Cursor struct {
+	Revision int64
+	Seq      int64
+}
+
+// Change moves one source from one cursor to the next. What it takes away is
+// applied before what it adds, and taking away what is absent is no error.
+type Change struct {
+	Source   Source
+	From, To Cursor
+
+	// Gone drops every item and leaves a tombstone that holds the source's id
+	// and cursor, and nothing of its agent or user.
+	Gone bool
+	// Reset drops every item; the source lives on.
+	Reset bool
+	// ClearedThrough drops the messages whose seq is at most this.
+	ClearedThrough int64
+	// Removed holds the ids of items to drop.
+	Removed []string
+	// Added holds items in the source's order. One whose id is already indexed replaces it.
+	Added []Item
+}
+
+// Scope is whose memory is read. An empty AgentID or UserID means any.
+type Scope struct {
+	Tenant  access.Tenant
+	AgentID string
+	UserID  string
+}
+
+// Covers reports whether the scope sees a source of its tenant. A bank that is
+// shared by an agent's users, or by a user's agents, is seen only by a scope
+// that names that agent or user, or that names nobody.
+func (s Scope) Covers(source Source) bool {
+	switch {
+	case s.AgentID == "" && s.UserID == "", source.AgentID == "" && source.UserID == "":
+		return true
+	case source.UserID == "":
+		return source.AgentID == s.AgentID
+	case source.AgentID == "":
+		return source.UserID == s.UserID
+	default:
+		return (s.AgentID == "" || s.AgentID == source.AgentID) && (s.UserID == "" || s.UserID == source.UserID)
+	}
+}

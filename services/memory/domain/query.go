@@ -1,0 +1,102 @@
+package domain
+
+import (
+	"slices"
+	"time"
+)
+
+// Query is a search as a gateway sees it: checked, scoped and with its defaults filled in.
+type Query struct {
+	// Text is scrubbed, and may hold only stop words or punctuation.
+	Text  string
+	Limit int
+	// Now anchors relative dates in Text. Its location is the user's time zone.
+	Now    time.Time
+	Filter Filter
+	Hidden Hidden
+}
+
+// Filter narrows a search. A zero field lets everything through.
+type Filter struct {
+	Kinds []Kind `json:"kinds,omitempty"`
+	// ChatID and Role leave out every fact, since a fact has neither.
+	ChatID string `json:"chatId,omitempty"`
+	Role   string `json:"role,omitempty"`
+	// After is inclusive and Before is exclusive.
+	After   time.Time `json:"after,omitzero"`
+	Before  time.Time `json:"before,omitzero"`
+	Exclude Exclusion `json:"exclude,omitzero"`
+}
+
+// Exclusion is the end of a chat that is already in the caller's prompt.
+type Exclusion struct {
+	ChatID string `json:"chatId"`
+	// FromSeq is the first message left out; zero leaves out the whole chat.
+	FromSeq int64 `json:"fromSeq,omitempty"`
+}
+
+// Admits reports whether the item passes the filter.
+func (f Filter) Admits(item Item) bool {
+	return (len(f.Kinds) == 0 || slices.Contains(f.Kinds, item.Kind)) &&
+		(f.ChatID == "" || f.ChatID == item.ChatID) &&
+		(f.Role == "" || f.Role == item.Role) &&
+		(f.After.IsZero() || !item.CreatedAt.Before(f.After)) &&
+		(f.Before.IsZero() || item.CreatedAt.Before(f.Before)) &&
+		(f.Exclude.ChatID == "" || f.Exclude.ChatID != item.ChatID || item.Seq < f.Exclude.FromSeq)
+}
+
+// Hidden is what the chat store has deleted and the index may still hold. It is nearly always empty.
+type Hidden struct {
+	// Sources and Items hold ids.
+	Sources []string
+	Items   []string
+	// Through maps a chat's id to the last seq that was cleared.
+	Through map[string]int64
+}
+
+// Hides reports whether an item of the given source must not be recalled.
+func (h Hidden) Hides(sourceID string, item Item) bool {
+	through, cleared := h.Through[sourceID]
+	return cleared && item.Seq <= through || slices.Contains(h.Sources, sourceID) || slices.Contains(h.Items, item.ID)
+}
+
+// Hit is an item that matched. For a long one, Text is the best passage.
+type Hit struct {
+	Item
+	Truncated bool    `json:"truncated"`
+	Score     float64 `json:"score"`
+	// Context holds the neighbouring messages in order of seq. The service fills it, not a gateway.
+	Context []Passage `json:"context,omitempty"`
+}
+
+// Passage is a message, or part of one, read from the chat store.
+type Passage struct {
+	Item
+	Truncated bool `json:"truncated"`
+}
+
+// Degradation names a part of search that was unavailable.
+type Degradation string
+
+// What a reply's degraded list can hold.
+const (
+	DegradedVector  Degradation = "vector"
+	DegradedRerank  Degradation = "rerank"
+	DegradedContext Degradation = "context"
+	// DegradedIndex means that the index is being rebuilt and does not hold everything yet.
+	DegradedIndex Degradation = "index"
+)
+
+// Matches is a gateway's answer to a query.
+type Matches struct {
+	Hits     []Hit
+	Degraded []Degradation
+}
+
+// Counts is how much of a scope is indexed.
+type Counts struct {
+	Messages int64
+	Facts    int64
+	// LastIndexedAt is zero if nothing in the scope has been indexed.
+	LastIndexedAt time.Time
+}

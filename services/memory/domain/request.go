@@ -1,0 +1,63 @@
+package domain
+
+import "time"
+
+// Reach is how far a search looks beyond one agent's chats with one user.
+type Reach string
+
+// The values of a search's scope field.
+const (
+	ReachUser  Reach = "user"
+	ReachAgent Reach = "agent"
+	ReachPeer  Reach = "peer"
+)
+
+// The limits of a search.
+const (
+	DefaultLimit   = 10
+	MaxLimit       = 50
+	MaxContext     = 5
+	MaxQueryLength = 16_000
+	MaxWait        = 30 * time.Second
+)
+
+// SearchInput is a request to search. Only Query is required, and AgentID unless the caller is bound to one.
+type SearchInput struct {
+	AgentID string `json:"agentId"`
+	UserID  string `json:"userId"`
+	Query   string `json:"query"`
+	Reach   Reach  `json:"scope"`
+	Limit   int    `json:"limit"`
+	Filter  Filter `json:"filter"`
+	// Now is the time that relative dates in the query refer to, in the user's time zone.
+	Now time.Time `json:"now,omitzero"`
+	// Context is the number of neighbouring messages to attach on each side of a hit.
+	Context int `json:"context"`
+	// Wait is how long to wait for the scope's earlier changes to be indexed.
+	// If it is set, even to zero, the result says whether they were.
+	Wait *time.Duration `json:"wait,omitempty"`
+}
+
+// SearchResult is the reply to a search.
+type SearchResult struct {
+	Hits     []Hit         `json:"hits"`
+	Degraded []Degradation `json:"degraded"`
+	// Fresh answers SearchInput.Wait, and is nil without it.
+	Fresh *bool `json:"fresh,omitempty"`
+}
+
+// GetInput names a message in one agent's chats with one user.
+type GetInput struct {
+	AgentID string `json:"agentId"`
+	UserID  string `json:"userId"`
+	ChatID  string `json:"chatId"`
+	Seq     int64  `json:"seq"`
+	// Context is the number of neighbouring messages to attach on each side.
+	Context int `json:"context"`
+}
+
+// GetResult is a whole message and its neighbours, in order of seq. Long neighbours are cut.
+type GetResult struct {
+	Message Item      `json:"message"`
+	Context []Passage `json:"context,omitempty"`
+}
