@@ -1,0 +1,70 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"io"
+)
+
+// An ErasureStatus is how far an erasure, or one store's part in it, has come.
+type ErasureStatus string
+
+// The statuses of an erasure.
+const (
+	ErasurePending ErasureStatus = "pending"
+	ErasureFailed  ErasureStatus = "failed"
+	ErasureDone    ErasureStatus = "done"
+)
+
+// An Erasure is a request to remove a user's or an agent's data from every store.
+type Erasure struct {
+	ID     string         `json:"id"`
+	Status ErasureStatus  `json:"status"`
+	Stores []ErasureStore `json:"stores"`
+}
+
+// An ErasureStore is one store's part in an [Erasure].
+type ErasureStore struct {
+	Name   string        `json:"name"`
+	Status ErasureStatus `json:"status"`
+	Note   string        `json:"note,omitempty"`
+}
+
+// Erase starts erasing a user, an agent, or what the two have in common.
+// Follow it with [Client.GetErasure].
+func (c *Client) Erase(ctx context.Context, whose Owner) (Erasure, error) {
+	return call[Erasure](ctx, c, post("/v1/erasures", whose))
+}
+
+// GetErasure returns an erasure's progress.
+func (c *Client) GetErasure(ctx context.Context, id string) (Erasure, error) {
+	return call[Erasure](ctx, c, get("/v1/erasures/{}", nil, id))
+}
+
+// Export writes chats, messages and facts to w as JSON lines. The zero Owner
+// exports all that the key reaches.
+func (c *Client) Export(ctx context.Context, whose Owner, w io.Writer) error {
+	body, err := c.open(ctx, get("/v1/export", whose.query()))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = body.Close() }()
+	if _, err := io.Copy(w, body); err != nil {
+		return fmt.Errorf("threadkeep: export: %w", err)
+	}
+	return nil
+}
+
+// An ImportResult counts what an import stored.
+type ImportResult struct {
+	Chats    int64 `json:"chats"`
+	Messages int64 `json:"messages"`
+	Facts    int64 `json:"facts"`
+}
+
+// Import stores what [Client.Export] wrote. Repeating it stores nothing twice.
+func (c *Client) Import(ctx context.Context, export io.Reader) (ImportResult, error) {
+	r := post("/v1/imports", io.NopCloser(export))
+	r.contentType = "application/x-ndjson"
+	return call[ImportResult](ctx, c, r)
+}

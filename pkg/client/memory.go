@@ -1,0 +1,156 @@
+package client
+
+import (
+	"context"
+	"time"
+)
+
+// A SearchScope says whose chats a search covers.
+type SearchScope string
+
+// The scopes of a search.
+const (
+	// ScopeUser, the default, is this agent's chats with this user.
+	ScopeUser SearchScope = "user"
+	// ScopeAgent is this agent's chats with all its users.
+	ScopeAgent SearchScope = "agent"
+	// ScopePeer is this user's chats with every agent.
+	ScopePeer SearchScope = "peer"
+)
+
+// A HitKind says what was recalled.
+type HitKind string
+
+// The kinds of hit.
+const (
+	HitMessage HitKind = "message"
+	HitFact    HitKind = "fact"
+)
+
+// An Exclusion names what is already in the caller's prompt: a chat, or its messages from FromSeq on.
+type Exclusion struct {
+	ChatID  string `json:"chatId"`
+	FromSeq int64  `json:"fromSeq,omitempty"`
+}
+
+// A SearchRequest asks what memory holds on a subject.
+type SearchRequest struct {
+	AgentID string      `json:"agentId,omitempty"`
+	UserID  string      `json:"userId,omitempty"`
+	Query   string      `json:"query"`
+	Scope   SearchScope `json:"scope,omitempty"`
+	// Limit is 10 by default and 50 at most.
+	Limit   int       `json:"limit,omitempty"`
+	Kinds   []HitKind `json:"kinds,omitempty"`
+	ChatID  string    `json:"chatId,omitempty"`
+	Role    Role      `json:"role,omitempty"`
+	After   time.Time `json:"after,omitzero"`
+	Before  time.Time `json:"before,omitzero"`
+	Exclude Exclusion `json:"exclude,omitzero"`
+	// Now is the time that "last week" is relative to. Its offset is the user's time zone.
+	Now time.Time `json:"now,omitzero"`
+	// Context is how many neighbouring messages to attach on each side, up to 5.
+	Context int `json:"context,omitempty"`
+	// WaitMs waits, 30,000 at most, until earlier writes in this scope are in the index.
+	WaitMs int `json:"waitMs,omitempty"`
+}
+
+// A SearchResult holds hits, the best first.
+type SearchResult struct {
+	Hits []Hit `json:"hits"`
+	// Degraded lists what was unavailable, such as "vector".
+	Degraded []string `json:"degraded"`
+	// Fresh reports that the wait asked for with WaitMs ended with everything indexed.
+	Fresh bool `json:"fresh,omitempty"`
+}
+
+// A Hit is a recalled message or fact, scrubbed of credentials.
+type Hit struct {
+	Kind       HitKind `json:"kind"`
+	ID         string  `json:"id"`
+	ChatID     string  `json:"chatId,omitempty"`
+	Seq        int64   `json:"seq,omitempty"`
+	ExternalID string  `json:"externalId,omitempty"`
+	Role       Role    `json:"role,omitempty"`
+	Name       string  `json:"name,omitempty"`
+	Text       string  `json:"text"`
+	// Truncated reports that Text is the best passage of a longer message.
+	Truncated bool        `json:"truncated"`
+	Score     float64     `json:"score"`
+	CreatedAt time.Time   `json:"createdAt"`
+	Context   []Neighbour `json:"context,omitempty"`
+}
+
+// A Neighbour is a message near a hit.
+type Neighbour struct {
+	ID        string    `json:"id"`
+	Seq       int64     `json:"seq"`
+	Role      Role      `json:"role"`
+	Name      string    `json:"name,omitempty"`
+	Text      string    `json:"text"`
+	Truncated bool      `json:"truncated"`
+	CreatedAt time.Time `json:"createdAt"`
+}
+
+// Search finds messages and facts by meaning and by keyword.
+func (c *Client) Search(ctx context.Context, search SearchRequest) (SearchResult, error) {
+	return call[SearchResult](ctx, c, post("/v1/memory/search", search))
+}
+
+// A ContextRequest asks for the memory block of a prompt.
+type ContextRequest struct {
+	AgentID string `json:"agentId,omitempty"`
+	UserID  string `json:"userId,omitempty"`
+	Query   string `json:"query,omitempty"`
+	// MaxTokens bounds the part that is not pinned. new(0) asks for pinned facts alone.
+	MaxTokens *int      `json:"maxTokens,omitempty"`
+	Exclude   Exclusion `json:"exclude,omitzero"`
+	Now       time.Time `json:"now,omitzero"`
+	WaitMs    int       `json:"waitMs,omitempty"`
+}
+
+// A MemoryContext is text to put in a prompt, and where it came from.
+type MemoryContext struct {
+	Text         string          `json:"text"`
+	Tokens       int             `json:"tokens"`
+	PinnedTokens int             `json:"pinnedTokens"`
+	Sources      []ContextSource `json:"sources"`
+	Degraded     []string        `json:"degraded"`
+}
+
+// A ContextSource is a message or fact in a [MemoryContext].
+type ContextSource struct {
+	Kind HitKind `json:"kind"`
+	ID   string  `json:"id"`
+}
+
+// MemoryContext returns the memory block that a turn would inject, for callers with their own model loop.
+func (c *Client) MemoryContext(ctx context.Context, want ContextRequest) (MemoryContext, error) {
+	return call[MemoryContext](ctx, c, post("/v1/memory/context", want))
+}
+
+// MemoryStatus is the state of the index.
+type MemoryStatus struct {
+	Backend    string `json:"backend"`
+	Model      string `json:"model"`
+	Active     bool   `json:"active"`
+	Writable   bool   `json:"writable"`
+	Searchable bool   `json:"searchable"`
+	Messages   int64  `json:"messages"`
+	Facts      int64  `json:"facts"`
+	// Pending is 0 only when every acknowledged change is in the index. It includes Failed.
+	Pending              int64     `json:"pending"`
+	Failed               int64     `json:"failed"`
+	OldestPendingSeconds float64   `json:"oldestPendingSeconds"`
+	LastIndexedAt        time.Time `json:"lastIndexedAt,omitzero"`
+}
+
+// MemoryStatus reports on the index. The zero Owner covers all that the key reaches.
+func (c *Client) MemoryStatus(ctx context.Context, of Owner) (MemoryStatus, error) {
+	return call[MemoryStatus](ctx, c, get("/v1/memory/status", of.query()))
+}
+
+// ClearMemory forgets one user's messages so far and their own facts. The chats and shared banks stay.
+func (c *Client) ClearMemory(ctx context.Context, of Owner) error {
+	return c.exec(ctx, post("/v1/memory/clear", of))
+}

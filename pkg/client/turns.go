@@ -1,0 +1,72 @@
+package client
+
+import (
+	"context"
+	"iter"
+)
+
+// A TurnRequest is a user's message for the agent to answer.
+type TurnRequest struct {
+	// ChatID continues a chat. Without it the turn opens one for AgentID and UserID.
+	ChatID  string  `json:"chatId,omitempty"`
+	AgentID string  `json:"agentId,omitempty"`
+	UserID  string  `json:"userId,omitempty"`
+	Message Content `json:"message"`
+	// ExternalID makes the turn safe to repeat: a repeat gets the running or
+	// complete turn's reply, or runs a failed one again.
+	ExternalID string `json:"externalId,omitempty"`
+	System     string `json:"system,omitempty"`
+	Model      string `json:"model,omitempty"`
+	// MCPServers names the configured MCP servers whose tools the turn may use.
+	MCPServers []string `json:"mcpServers,omitempty"`
+	// CancelOnDisconnect ends the turn with the call. By default it runs on.
+	CancelOnDisconnect bool `json:"cancelOnDisconnect,omitempty"`
+}
+
+// A Turn is a stored message and the agent's reply to it.
+type Turn struct {
+	ChatID      string   `json:"chatId"`
+	UserMessage Message  `json:"userMessage"`
+	Message     Message  `json:"message"`
+	TraceID     string   `json:"traceId,omitempty"`
+	Usage       Usage    `json:"usage"`
+	Budget      Budget   `json:"budget"`
+	Degraded    []string `json:"degraded"`
+}
+
+// Usage counts the tokens that the model read and wrote.
+type Usage struct {
+	InputTokens  int `json:"inputTokens"`
+	OutputTokens int `json:"outputTokens"`
+}
+
+// A Budget gives a prompt's tokens by part, and the window that they must fit.
+type Budget struct {
+	Window  int `json:"window"`
+	System  int `json:"system"`
+	Pinned  int `json:"pinned"`
+	Memory  int `json:"memory"`
+	Summary int `json:"summary"`
+	History int `json:"history"`
+	Tools   int `json:"tools"`
+}
+
+// Turn runs a turn and returns the whole reply.
+func (c *Client) Turn(ctx context.Context, turn TurnRequest) (Turn, error) {
+	return call[Turn](ctx, c, post("/v1/turns", turn))
+}
+
+// StreamTurn runs a turn, each time that the sequence is ranged over, and yields
+// its events as they come. The last is either [EventDone] or an error: an
+// [*Error] if the turn failed, or io.ErrUnexpectedEOF if the stream broke off.
+func (c *Client) StreamTurn(ctx context.Context, turn TurnRequest) iter.Seq2[Event, error] {
+	return c.stream(ctx, post("/v1/turns", struct {
+		TurnRequest
+		Stream bool `json:"stream"`
+	}{turn, true}))
+}
+
+// CancelTurn stops a chat's running turn. What was written so far is kept as an interrupted reply.
+func (c *Client) CancelTurn(ctx context.Context, chatID string) error {
+	return c.exec(ctx, post("/v1/turns/cancel", map[string]string{"chatId": chatID}))
+}
