@@ -1,0 +1,201 @@
+package domain
+
+import (
+	"time"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+)
+
+// SourceKind is the entity in a source's id.
+type SourceKind string
+
+// The kinds of source that are indexed.
+const (
+	SourceChat SourceKind = "chat"
+	SourceBank SourceKind = "bank"
+)
+
+// Source is a chat or a bank of facts. A bank leaves empty the side on which it is shared.
+type Source struct {
+	ID      string
+	Kind    SourceKind
+	AgentID string
+	UserID  string
+}
+
+// GenerationRef names a generation of the index, as "generation-<uuid>".
+type GenerationRef struct{ GenerationID string }
+
+// Generation is an index for which the chat store keeps track of pending work.
+type Generation struct {
+	ID       string
+	OpenedAt time.Time
+	// Queued is false until everything that existed at opening is pending.
+	Queued bool
+}
+
+// GenerationMark is a number that the index raises in both databases. If they
+// disagree, one of them was restored from a backup.
+type GenerationMark struct {
+	GenerationID string
+	Mark         int64
+}
+
+// Claim asks for work, taking turns between tenants. Within a tenant, live
+// changes come before imports and rebuilds.
+type Claim struct {
+	Limit int
+	// PerTenant caps a tenant's claimed sources, earlier claims included, so
+	// that a queue never fills with one tenant's backlog. Zero means Limit.
+	PerTenant int
+	// Lease is how long the work is offered to nobody else, unless it is confirmed or failed.
+	Lease time.Duration
+	// Wait is how long to wait for work if none is due.
+	Wait time.Duration
+}
+
+// Work says that a source has changes which a generation lacks.
+type Work struct {
+	GenerationID string
+	Tenant       access.Tenant
+	SourceID     string
+	Revision     int64
+	// Attempts counts the failures since the last progress.
+	Attempts int
+	// Since is when the oldest of the changes was made.
+	Since time.Time
+}
+
+// Cursor is how far an index has read a source. Zero is the start.
+type Cursor struct {
+	Revision int64
+	Seq      int64
+}
+
+// SourceCursor pairs a source with a cursor.
+type SourceCursor struct {
+	SourceID string
+	Cursor   Cursor
+}
+
+// ChangesQuery asks for the next page of changes of some sources of one tenant.
+type ChangesQuery struct {
+	Tenant  access.Tenant
+	Sources []SourceCursor
+	// MaxItems and MaxBytes bound each source's page, which holds at least one item if there is one.
+	MaxItems int
+	MaxBytes int
+}
+
+// Changes is one page of a source's changes. Apply what it takes away, then what it adds.
+type Changes struct {
+	// Source has only its id and kind if Gone.
+	Source Source
+	// Next is the cursor to store with this page.
+	Next Cursor
+	// More is true if another page may follow.
+	More bool
+	// Ahead is true, and the page empty, if the cursor lies beyond the source:
+	// the chat database was restored from a backup, and the index must be rebuilt.
+	Ahead bool
+	// Gone means that the source was deleted.
+	Gone bool
+	// Reset means that all that was indexed is void, after a clear or a change of the memory flag.
+	Reset bool
+	// Removed holds the ids of deleted items. Some may never have been indexed.
+	Removed []string
+	// Added holds what memory may index, not yet scrubbed.
+	Added []Item
+	// ReadAt is the store's time just before the page was read.
+	ReadAt time.Time
+}
+
+// Item is a message or a fact, as the index needs it.
+type Item struct {
+	ID        string
+	Text      string
+	CreatedAt time.Time
+
+	// Set for a message.
+	Seq        int64  `json:",omitempty"`
+	ExternalID string `json:",omitempty"`
+	Role       Role   `json:",omitempty"`
+	Name       string `json:",omitempty"`
+
+	// Set for a fact.
+	Importance float64  `json:",omitempty"`
+	Entities   []string `json:",omitempty"`
+}
+
+// Receipt returns what to confirm once the page is in the index.
+func (c Changes) Receipt() Receipt {
+	return Receipt{SourceID: c.Source.ID, Revision: c.Next.Revision, More: c.More, ReadAt: c.ReadAt}
+}
+
+// Receipt stands for the last page of a source that the index has stored.
+type Receipt struct {
+	SourceID string
+	Revision int64
+	More     bool
+	ReadAt   time.Time
+}
+
+// Confirmation ends claims. A source stops being pending if its receipt is its
+// last page and it has not changed since; otherwise it is due again at once,
+// behind the tenant's other work.
+type Confirmation struct {
+	Tenant       access.Tenant
+	GenerationID string
+	Receipts     []Receipt
+}
+
+// Failure ends claims that made no progress. The sources stay pending, and are
+// due again after a delay that doubles up to half a minute.
+type Failure struct {
+	Tenant       access.Tenant
+	GenerationID string
+	SourceIDs    []string
+	// Blameless is true if the work never ran, as when the queue is down. It
+	// is due again in a second, and does not count towards being failed.
+	Blameless bool
+}
+
+// FeedScope is the part of a generation's work that concerns an agent and a
+// user, shared banks included. An empty AgentID or UserID means any.
+type FeedScope struct {
+	// Tenant may be empty only for a Backlog, which then covers all tenants.
+	Tenant       access.Tenant
+	GenerationID string
+	AgentID      string
+	UserID       string
+}
+
+// Unindexed is what a search must know before it reads the index.
+type Unindexed struct {
+	// HiddenSources and HiddenItems may still be in the index, and must not be returned.
+	HiddenSources []string
+	HiddenItems   []string
+	// Pending is true if the index lacks any change in the scope.
+	Pending bool
+	// AsOf is the store's time of this answer.
+	AsOf time.Time
+}
+
+// CatchUp asks whether every change acknowledged before AsOf is in the index.
+type CatchUp struct {
+	Scope FeedScope
+	AsOf  time.Time
+}
+
+// Backlog counts the sources that a generation is behind on.
+type Backlog struct {
+	Pending int64
+	// Failed counts the pending sources that have failed three times in a row.
+	Failed int64
+	// Oldest is the age of the oldest pending change.
+	Oldest time.Duration
+	// Queued is false while the generation's opening has yet to queue everything.
+	Queued bool
+	// WorkerSilence is the time since the last heartbeat, or nil if there never was one.
+	WorkerSilence *time.Duration
+}

@@ -1,0 +1,140 @@
+// Package domain holds the rules of the chat store: chats, their logs of
+// messages, and the records through which other services learn of changes.
+package domain
+
+import (
+	"encoding/json"
+	"time"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+)
+
+// Chat is one conversation between an agent and a user.
+type Chat struct {
+	ID         string
+	AgentID    string
+	UserID     string
+	ExternalID string
+	Title      string
+	Metadata   json.RawMessage `json:",omitempty"`
+	// Memory is false if nothing in the chat may be indexed or become a fact.
+	Memory bool
+	// MessageCount counts the messages of every kind that are not deleted.
+	MessageCount int64
+	CreatedAt    time.Time
+	UpdatedAt    time.Time
+	// ArchivedAt is zero unless the messages are in object storage.
+	ArchivedAt time.Time
+	ActiveTurn *ActiveTurn
+
+	// LastSeq is the highest seq ever given out.
+	LastSeq int64
+	// ClearedSeq is the last seq that memory was told to forget.
+	ClearedSeq int64
+	// Revision rises with every change to the log or to what memory may hold of it.
+	Revision int64
+	// ResetRevision is the last revision that voided all that was indexed before it.
+	ResetRevision int64
+}
+
+// Owner returns the agent and user to whom the chat belongs.
+func (c Chat) Owner() access.Owner {
+	return access.Owner{AgentID: c.AgentID, UserID: c.UserID}
+}
+
+// Archived reports whether the chat's messages are in object storage.
+func (c Chat) Archived() bool { return !c.ArchivedAt.IsZero() }
+
+// Recalls reports whether memory may index, return or learn from a message of this chat.
+func (c Chat) Recalls(m Message) bool {
+	return c.Memory && m.Seq > c.ClearedSeq && m.Indexable()
+}
+
+// ActiveTurn describes the turn that is running in a chat.
+type ActiveTurn struct {
+	ExternalID string
+	StartedAt  time.Time
+}
+
+// ChatRef names a chat.
+type ChatRef struct{ ChatID string }
+
+// NewChat asks for a chat. An empty AgentID or UserID comes from the caller's binding.
+type NewChat struct {
+	AgentID    string
+	UserID     string
+	ExternalID string
+	Title      string
+	Metadata   json.RawMessage `json:",omitempty"`
+	NoMemory   bool
+	// CreatedAt is now if zero.
+	CreatedAt time.Time
+}
+
+// OpenedChat answers NewChat. Created is false if the external id already had a chat.
+type OpenedChat struct {
+	Chat    Chat
+	Created bool
+}
+
+// ChatQuery selects chats, most recently active first. An empty id means any.
+type ChatQuery struct {
+	AgentID    string
+	UserID     string
+	ExternalID string
+	// After is the Next of the previous page.
+	After *ChatPosition
+	Limit int
+}
+
+// ChatPosition is a place in a list of chats.
+type ChatPosition struct {
+	UpdatedAt time.Time `json:"t"`
+	ID        string    `json:"i"`
+}
+
+// ChatPage is a page of chats. Next is nil at the end.
+type ChatPage struct {
+	Chats []Chat
+	Next  *ChatPosition
+}
+
+// ChatPatch changes a chat. A nil field is left alone.
+type ChatPatch struct {
+	ChatID string
+	// Title removes the title if it points to "".
+	Title *string
+	// Metadata is a JSON Merge Patch of the metadata; JSON null removes all of it.
+	Metadata json.RawMessage `json:",omitempty"`
+	Memory   *bool
+}
+
+// DerivedTitle is a title made from a message. It is given only to an untitled
+// chat, and is removed again when that message is deleted.
+type DerivedTitle struct {
+	ChatID  string
+	Title   string
+	FromSeq int64
+}
+
+// Scope is an agent and a user that have data. A shared bank of facts leaves one or both empty.
+type Scope struct {
+	AgentID  string
+	UserID   string
+	Chats    int64
+	Messages int64
+}
+
+// ScopeQuery selects scopes, ordered by agent and then user.
+type ScopeQuery struct {
+	AgentID string
+	UserID  string
+	After   *access.Owner
+	Limit   int
+}
+
+// ScopePage is a page of scopes. Next is nil at the end.
+type ScopePage struct {
+	Scopes []Scope
+	Next   *access.Owner
+}

@@ -1,0 +1,36 @@
+package domain
+
+import (
+	"fmt"
+
+	"github.com/threadkeep/threadkeep/pkg/apperr"
+)
+
+// The errors of the chat store. Something out of the caller's reach is not found.
+var (
+	ErrChatNotFound        = apperr.New(apperr.NotFound, "CHAT_NOT_FOUND", "No such chat.")
+	ErrMessageNotFound     = apperr.New(apperr.NotFound, "MESSAGE_NOT_FOUND", "No such message.")
+	ErrIdempotencyConflict = apperr.New(apperr.Conflict, "IDEMPOTENCY_CONFLICT", "This externalId already names a message with another role or content.")
+	ErrSourcesDeleted      = apperr.New(apperr.Conflict, "SOURCES_DELETED", "A message was deleted while text was being derived from the chat.")
+	ErrUserMessagesOnly    = apperr.New(apperr.Forbidden, "USER_MESSAGES_ONLY", "This key may append only user messages. Mint it as trusted to append others.")
+	ErrGenerationNotOpen   = apperr.New(apperr.Conflict, "GENERATION_NOT_OPEN", "The chat store keeps no changes for this generation of the index.")
+)
+
+// idempotencyConflict is ErrIdempotencyConflict, naming the draft at fault.
+func idempotencyConflict(index int) error {
+	return ErrIdempotencyConflict.Saying("messages[%d].externalId already names a message with another role or content.", index)
+}
+
+// ArchivedError is a gateway's refusal to change a log that is in object
+// storage. Nothing was changed; the service restores the chat and tries again.
+type ArchivedError struct{ ChatID string }
+
+func (e ArchivedError) Error() string { return e.ChatID + " is archived" }
+
+// ConflictError is a gateway's refusal of an append in which the draft at this
+// index repeats an external id with another role or content.
+type ConflictError struct{ Draft int }
+
+func (e ConflictError) Error() string {
+	return fmt.Sprintf("draft %d conflicts with a stored message", e.Draft)
+}

@@ -1,0 +1,126 @@
+package domain
+
+import (
+	"context"
+	"time"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+)
+
+// Target names a chat, which counts as missing unless its owner is within Reach.
+type Target struct {
+	ChatID string
+	Reach  access.Filter
+}
+
+// LogQuery asks for a chat and some selections from its log.
+type LogQuery struct {
+	Target     Target
+	Selections []Selection
+	// DeletedAfter and DeletedLimit ask for the deletions after a revision, oldest first.
+	DeletedAfter int64
+	DeletedLimit int
+}
+
+// Log answers a LogQuery.
+type Log struct {
+	// Found is false if the chat is missing, and then the rest is empty.
+	Found bool
+	Chat  Chat
+	// Selected has one list for each selection. All are empty if the chat is archived.
+	Selected [][]Message
+	Deleted  []Tombstone
+}
+
+// Tombstone is what remains of a deleted message.
+type Tombstone struct {
+	MessageID string
+	Seq       int64
+	// Revision is the chat's revision that deleted it; no two tombstones share one.
+	Revision int64
+}
+
+// IChatGateway stores chats and their logs. Every change is committed together
+// with its record in the change feed. Input has been validated, but an id may
+// be malformed, and then names nothing. Package gatewaytest holds the suite
+// that every backend must pass.
+type IChatGateway interface {
+	// CreateChat stores a chat, or returns the one that the owner has under that external id.
+	CreateChat(ctx context.Context, tenant access.Tenant, chat NewChat) (OpenedChat, error)
+
+	// ListChats returns up to query.Limit chats, most recently active first.
+	ListChats(ctx context.Context, tenant access.Tenant, query ChatQuery) ([]Chat, error)
+
+	// UpdateChat calls change under the chat's lock, and stores the title,
+	// metadata and memory flag that it leaves. If change fails, nothing is stored.
+	UpdateChat(ctx context.Context, tenant access.Tenant, target Target, change func(*Chat) error) (Chat, error)
+
+	// NameChat sets the title unless the chat has one or the message was deleted.
+	NameChat(ctx context.Context, tenant access.Tenant, target Target, title DerivedTitle) error
+
+	// DeleteChat removes a chat, its messages, and the hand-off notes made from them.
+	DeleteChat(ctx context.Context, tenant access.Tenant, target Target) error
+
+	// ListScopes returns up to query.Limit scopes, ordered bytewise by agent and user.
+	ListScopes(ctx context.Context, tenant access.Tenant, query ScopeQuery) ([]Scope, error)
+
+	// Append stores all the new drafts or none, under consecutive seqs, and
+	// answers each draft in order. No two drafts share an external id. Appends
+	// to one chat become visible in the order of their seqs.
+	Append(ctx context.Context, tenant access.Tenant, target Target, in Append) ([]Appended, error)
+
+	// Read answers each query, all as of one moment.
+	Read(ctx context.Context, tenant access.Tenant, queries []LogQuery) ([]Log, error)
+
+	// DeleteMessage removes a message and what was derived from it: summaries
+	// that cover it, hand-off notes that quote it, and a title made from it.
+	DeleteMessage(ctx context.Context, tenant access.Tenant, target Target, messageID string) error
+}
+
+// IFeedGateway keeps, for each generation of the index, which sources it is behind on.
+type IFeedGateway interface {
+	// OpenGeneration starts tracking a generation and makes every source
+	// pending for it, missing no write in flight. It is idempotent, and resumes.
+	OpenGeneration(ctx context.Context, generationID string) error
+	// RetireGeneration forgets a generation and its pending work. It is idempotent.
+	RetireGeneration(ctx context.Context, generationID string) error
+	// MarkGeneration raises the generation's mark to at least mark, and returns
+	// what it was. It fails with ErrGenerationNotOpen if the generation is not.
+	MarkGeneration(ctx context.Context, generationID string, mark int64) (int64, error)
+	// Generations lists the open generations, oldest first.
+	Generations(ctx context.Context) ([]Generation, error)
+
+	// Claim returns work that is due now; it ignores claim.Wait.
+	Claim(ctx context.Context, claim Claim) ([]Work, error)
+	Confirm(ctx context.Context, tenant access.Tenant, generationID string, receipts []Receipt) error
+	Fail(ctx context.Context, tenant access.Tenant, failure Failure) error
+
+	// Unindexed, CaughtUp and Backlog fail with ErrGenerationNotOpen if it is not.
+	Unindexed(ctx context.Context, tenant access.Tenant, scope FeedScope) (Unindexed, error)
+	CaughtUp(ctx context.Context, tenant access.Tenant, scope FeedScope, asOf time.Time) (bool, error)
+	Backlog(ctx context.Context, tenant access.Tenant, scope FeedScope) (Backlog, error)
+
+	// Heartbeat records that a worker is alive.
+	Heartbeat(ctx context.Context) error
+	// Now returns the store's time, which is the only clock that the feed compares.
+	Now(ctx context.Context) (time.Time, error)
+}
+
+// ISignalGateway carries "something changed" between replicas. A signal is a
+// hint: it may be merged with others, or lost.
+type ISignalGateway interface {
+	// Signal never blocks.
+	Signal()
+	// Signalled returns a channel that is closed at the next signal from any replica.
+	Signalled() <-chan struct{}
+}
+
+// ILeaseGateway stores leases. They expire by the store's clock.
+type ILeaseGateway interface {
+	Acquire(ctx context.Context, tenant access.Tenant, target Target, lease ChatLease) (LeaseState, error)
+	Renew(ctx context.Context, tenant access.Tenant, lease ChatLease) (LeaseState, error)
+	Release(ctx context.Context, tenant access.Tenant, lease ChatLease) error
+	Cancel(ctx context.Context, tenant access.Tenant, target Target, purpose string) (bool, error)
+	AcquireJob(ctx context.Context, lease JobLease) (bool, error)
+	ReleaseJob(ctx context.Context, lease JobLease) error
+}

@@ -1,0 +1,233 @@
+package domain
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+)
+
+// Role says who is speaking.
+type Role string
+
+// The roles.
+const (
+	RoleUser      Role = "user"
+	RoleAssistant Role = "assistant"
+	RoleSystem    Role = "system"
+)
+
+// Kind tells what was said from the records that share its log.
+type Kind string
+
+// The kinds of message.
+const (
+	KindMessage Kind = "message"
+	KindHandoff Kind = "handoff_context"
+	KindSummary Kind = "summary"
+	KindFailure Kind = "failure"
+	KindEvent   Kind = "event"
+)
+
+// AllKinds returns every kind of message.
+func AllKinds() []Kind {
+	return []Kind{KindMessage, KindHandoff, KindSummary, KindFailure, KindEvent}
+}
+
+// Status says whether a reply was finished.
+type Status string
+
+// The statuses of a message.
+const (
+	StatusComplete    Status = "complete"
+	StatusInterrupted Status = "interrupted"
+)
+
+// Content is what a message says. The JSON names in this file are stored in the
+// database and in archives, so they cannot change.
+type Content struct {
+	Text        string       `json:"text"`
+	ToolRefs    []ToolRef    `json:"toolRefs,omitempty"`
+	Attachments []Attachment `json:"attachments,omitempty"`
+}
+
+// ToolRef names a tool call. Its arguments and result are in the trace only.
+type ToolRef struct {
+	CallID string `json:"callId"`
+	Name   string `json:"name"`
+	Status string `json:"status"`
+}
+
+// Attachment points to a file, which is never fetched.
+type Attachment struct {
+	Name      string `json:"name"`
+	MediaType string `json:"mediaType"`
+	URL       string `json:"url"`
+	Size      *int64 `json:"size,omitempty"`
+}
+
+// Usage counts the tokens that a reply cost.
+type Usage struct {
+	InputTokens  int `json:"inputTokens"`
+	OutputTokens int `json:"outputTokens"`
+}
+
+// Budget gives the tokens of a reply's prompt by part.
+type Budget struct {
+	Window  int `json:"window"`
+	System  int `json:"system"`
+	Pinned  int `json:"pinned"`
+	Memory  int `json:"memory"`
+	Summary int `json:"summary"`
+	History int `json:"history"`
+	Tools   int `json:"tools"`
+	// Dropped counts the messages that fitted neither the prompt nor a summary.
+	Dropped int `json:"dropped,omitempty"`
+}
+
+// Draft is a message before it is stored. Only Role and Content are needed.
+type Draft struct {
+	Role       Role            `json:"role"`
+	Kind       Kind            `json:"kind,omitempty"`
+	Status     Status          `json:"status,omitempty"`
+	Name       string          `json:"name,omitempty"`
+	Content    Content         `json:"content"`
+	ExternalID string          `json:"externalId,omitempty"`
+	Metadata   json.RawMessage `json:"metadata,omitempty"`
+	NoMemory   bool            `json:"noMemory,omitempty"`
+	Model      string          `json:"model,omitempty"`
+	Provider   string          `json:"provider,omitempty"`
+	Usage      *Usage          `json:"usage,omitempty"`
+	Budget     *Budget         `json:"budget,omitempty"`
+	TraceID    string          `json:"traceId,omitempty"`
+	// ReplyToSeq is the user message that a reply or a failure notice answers.
+	ReplyToSeq int64 `json:"replyToSeq,omitempty"`
+	// CoversSeq is the last seq that a summary covers: all before it, if zero.
+	CoversSeq int64     `json:"coversSeq,omitempty"`
+	CreatedAt time.Time `json:"createdAt,omitzero"`
+}
+
+// Indexable reports whether the message is of a sort that memory holds.
+// System prompts are not; a hand-off note is, although its role is system.
+func (d Draft) Indexable() bool {
+	return !d.NoMemory && (d.Kind == KindHandoff || d.Kind == KindMessage && d.Role != RoleSystem)
+}
+
+// Message is an entry in a chat's log.
+type Message struct {
+	ID     string `json:"id"`
+	ChatID string `json:"chatId"`
+	Seq    int64  `json:"seq"`
+	Draft
+	// TraceURL is made from TraceID on reading. A bound caller sees neither.
+	TraceURL string `json:"traceUrl,omitempty"`
+}
+
+// MessageRef names a message.
+type MessageRef struct {
+	ChatID    string
+	MessageID string
+}
+
+// Append adds messages to a chat, all or none.
+type Append struct {
+	ChatID string
+	Drafts []Draft
+	// ReadAtRevision guards text that was derived from the chat, such as a
+	// summary. Set it to the chat's Revision when the sources were read: the
+	// append fails with ErrSourcesDeleted if a message was deleted since.
+	ReadAtRevision int64
+}
+
+// Outcome says what became of a draft.
+type Outcome string
+
+// The outcomes of appending a draft.
+const (
+	// Stored means that the draft is a new message.
+	Stored Outcome = "stored"
+	// Repeated means that its external id was already stored.
+	Repeated Outcome = "repeated"
+	// Deleted means that its external id belonged to a message that was deleted.
+	Deleted Outcome = "deleted"
+)
+
+// Appended answers one draft. If it is Deleted, Message holds only the ids and the seq.
+type Appended struct {
+	Message Message
+	Outcome Outcome
+}
+
+// MessageQuery selects a page of a chat's messages. Zero values set no bound.
+type MessageQuery struct {
+	ChatID    string
+	Ascending bool
+	AfterSeq  int64
+	BeforeSeq int64
+	// Kinds is message and handoff_context if empty.
+	Kinds []Kind
+	// ExternalID picks the message that has it, and ReplyToSeq the answers to that message.
+	ExternalID string
+	ReplyToSeq int64
+	Limit      int
+}
+
+// MessagePage is a page of messages, and their chat as it was at that moment.
+type MessagePage struct {
+	Chat     Chat
+	Messages []Message
+	More     bool
+}
+
+// Window names a message and how many neighbours to read on each side of it.
+type Window struct {
+	ChatID  string
+	Seq     int64
+	Context int
+}
+
+// Excerpt answers a Window with messages that memory may return, oldest first.
+// It is empty if the message itself is not one of those, or is out of reach.
+type Excerpt struct {
+	AgentID  string
+	UserID   string
+	Messages []Message
+}
+
+// Selection picks messages from one chat's log, wherever that is stored.
+type Selection struct {
+	Ascending bool
+	AfterSeq  int64
+	// BeforeSeq is no bound if zero.
+	BeforeSeq int64
+	// Kinds is every kind if empty.
+	Kinds []Kind
+	// MessageID, ExternalID and ReplyToSeq, if set, pick the messages that have them.
+	MessageID  string
+	ExternalID string
+	ReplyToSeq int64
+	// Recallable keeps only what Chat.Recalls.
+	Recallable bool
+	Limit      int
+	// MaxBytes, if set, ends the selection with the message that brings its text to that size.
+	MaxBytes int
+}
+
+// matches is the selection's filter, for logs that no database can filter.
+func (s Selection) matches(chat Chat, m Message) bool {
+	return m.Seq > s.AfterSeq &&
+		(s.BeforeSeq == 0 || m.Seq < s.BeforeSeq) &&
+		(len(s.Kinds) == 0 || slices.Contains(s.Kinds, m.Kind)) &&
+		(s.MessageID == "" || m.ID == s.MessageID) &&
+		(s.ExternalID == "" || m.ExternalID == s.ExternalID) &&
+		(s.ReplyToSeq == 0 || m.ReplyToSeq == s.ReplyToSeq) &&
+		(!s.Recallable || chat.Recalls(m))
+}
+
+// full reports whether messages reach one of the selection's limits, so that more may follow.
+func (s Selection) full(messages []Message) bool {
+	size := 0
+	for _, m := range messages {
+		size += len(m.Content.Text)
+	}
+	return len(messages) >= s.Limit || s.MaxBytes > 0 && size >= s.MaxBytes
+}
