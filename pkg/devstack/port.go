@@ -24,7 +24,7 @@ var handedOut sync.Map
 // FreePort returns a loopback port that nothing listens on.
 func FreePort(ctx context.Context) (int, error) {
 	for range 100 {
-		port := firstPort + rand.IntN(portCount) //nolint:gosec // A port is no secret.
+		port := firstPort + rand.IntN(portCount)
 		if _, taken := handedOut.LoadOrStore(port, struct{}{}); !taken && portIsFree(ctx, port) {
 			return port, nil
 		}

@@ -88,7 +88,7 @@ func (t Tool) cached(ctx context.Context, progress io.Writer) (string, error) {
 		return path, nil
 	}
 
-	if err := os.MkdirAll(filepath.Dir(prefix), 0o755); err != nil { //nolint:gosec // Postgres may run as another user.
+	if err := os.MkdirAll(filepath.Dir(prefix), 0o755); err != nil {
 		return "", fmt.Errorf("make the cache folder (THREADKEEP_CACHE_DIR names another): %w", err)
 	}
 	lock := flock.New(filepath.Join(filepath.Dir(prefix), "install.lock"))

@@ -1,0 +1,117 @@
+// Package harness runs the real threadkeep binary, as real processes on real servers, for tests.
+package harness
+
+import (
+	"crypto/rand"
+	"maps"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/threadkeep/threadkeep/migrations"
+	"github.com/threadkeep/threadkeep/pkg/devstack"
+	"github.com/threadkeep/threadkeep/pkg/testenv"
+)
+
+// System is one running Threadkeep. Starting and stopping its roles is not for concurrent use.
+type System struct {
+	// URL serves the whole public API.
+	URL      string
+	AdminKey string
+	// Settings are those of all roles together. A change reaches a role when it next starts.
+	Settings map[string]string
+
+	ChatDB, MemoryDB testenv.Database
+	// These are set only with PrivateServers.
+	ChatPostgres, MemoryPostgres *devstack.Postgres
+	Valkey                       *devstack.Valkey
+
+	dir      string
+	split    bool
+	replicas []*Replica
+}
+
+type config struct {
+	settings map[string]string
+	split    bool
+	private  bool
+	replicas int
+}
+
+// Option changes how a System starts.
+type Option func(*config)
+
+// With sets one of the product's settings.
+func With(name, value string) Option { return func(c *config) { c.settings[name] = value } }
+
+// Split runs each role as its own process. TEST_SHAPE=split makes that the default.
+func Split() Option { return func(c *config) { c.split = true } }
+
+// Replicas is Split with count processes for each role.
+func Replicas(count int) Option { return func(c *config) { c.split, c.replicas = true, count } }
+
+// PrivateServers gives the system two Postgres servers and a Valkey that the test may crash.
+func PrivateServers() Option { return func(c *config) { c.private = true } }
+
+// Start returns a ready system on fresh databases. It is stopped after the test.
+func Start(t testing.TB, options ...Option) *System {
+	t.Helper()
+	c := config{settings: map[string]string{}, split: os.Getenv("TEST_SHAPE") == "split", replicas: 1}
+	for _, option := range options {
+		option(&c)
+	}
+	s := &System{AdminKey: secret(), dir: testenv.Dir(t), split: c.split}
+	redis := s.provideStores(t, c.private)
+	s.Settings = map[string]string{
+		"CHAT_DATABASE_URL":   s.ChatDB.URL,
+		"CHAT_MIGRATE_URL":    s.ChatDB.MigrateURL,
+		"MEMORY_DATABASE_URL": s.MemoryDB.URL,
+		"MEMORY_MIGRATE_URL":  s.MemoryDB.MigrateURL,
+		"REDIS_URL":           redis,
+		"ONNXRUNTIME_LIBRARY": testenv.ONNXRuntime(t),
+		"ADMIN_API_KEY":       s.AdminKey,
+		"INTERNAL_TOKEN":      secret(),
+		"WORKER_TOKEN":        secret(),
+	}
+	maps.Copy(s.Settings, c.settings)
+	s.AdminKey = s.Settings["ADMIN_API_KEY"]
+
+	if c.split {
+		s.planSplit(t, c.replicas)
+	} else {
+		s.URL = s.addReplica(t, All).URL
+	}
+	t.Cleanup(func() { s.shutDown(t) })
+	s.Start(t, All)
+	s.AwaitReady(t)
+	return s
+}
+
+// provideStores makes the two migrated databases, and returns the URL of the queue.
+func (s *System) provideStores(t testing.TB, private bool) (redis string) {
+	t.Helper()
+	if !private {
+		s.ChatDB, s.MemoryDB = testenv.ChatDatabase(t), testenv.MemoryDatabase(t)
+		return testenv.Redis(t)
+	}
+	s.ChatPostgres, s.MemoryPostgres, s.Valkey = testenv.PrivatePostgres(t), testenv.PrivatePostgres(t), testenv.PrivateValkey(t)
+	var err error
+	s.ChatDB, err = Cluster(t, s.ChatPostgres).Ensure(t.Context(), "chat")
+	require.NoError(t, err)
+	s.MemoryDB, err = Cluster(t, s.MemoryPostgres).Ensure(t.Context(), "memory", "vector")
+	require.NoError(t, err)
+	require.NoError(t, migrations.Chat.Migrate(t.Context(), s.ChatDB.MigrateURL, s.ChatDB.URL))
+	require.NoError(t, migrations.Memory.Migrate(t.Context(), s.MemoryDB.MigrateURL, s.MemoryDB.URL))
+	return s.Valkey.URL()
+}
+
+// Cluster administers a private server. A system's databases there are named "chat" and "memory".
+func Cluster(t testing.TB, server *devstack.Postgres) *devstack.Cluster {
+	t.Helper()
+	cluster, err := devstack.OpenCluster(t.Context(), server.URL(), "threadkeep")
+	require.NoError(t, err)
+	return cluster
+}
+
+func secret() string { return rand.Text() + rand.Text() }
