@@ -16,6 +16,14 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/encoder"
 )
 
+// The local models that are downloaded on first use.
+const (
+	// MiniLM gives the same vectors as sentence-transformers.
+	MiniLM = "Xenova/all-MiniLM-L6-v2"
+	// MiniLMInt8 is its quantised build: smaller and faster, and a little less exact.
+	MiniLMInt8 = MiniLM + ":int8"
+)
+
 // release is a model that may be downloaded, because its files are pinned.
 type release struct {
 	repository, revision string
@@ -32,17 +40,17 @@ type pinnedFile struct {
 // catalog holds the models that are downloaded on first use. Stored vectors
 // carry these names, so an entry's files must never change.
 var catalog = map[string]release{
-	DefaultLocalModel: miniLM(pinnedFile{
+	MiniLMInt8: miniLM(pinnedFile{
 		"onnx/model_quantized.onnx", 22972370, "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
 	}),
-	DefaultLocalModel + ":fp32": miniLM(pinnedFile{
+	MiniLM: miniLM(pinnedFile{
 		"onnx/model.onnx", 90387606, "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e",
 	}),
 }
 
 func miniLM(graph pinnedFile) release {
 	return release{
-		repository: "Xenova/all-MiniLM-L6-v2",
+		repository: MiniLM,
 		revision:   "751bff37182d3f1213fa05d7196b954e230abad9",
 		tokenizer:  pinnedFile{"tokenizer.json", 711661, "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"},
 		graph:      graph,

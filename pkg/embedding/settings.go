@@ -14,7 +14,7 @@ const (
 
 // The models used when Settings.Model is empty.
 const (
-	DefaultLocalModel  = "Xenova/all-MiniLM-L6-v2"
+	DefaultLocalModel  = MiniLM
 	DefaultOpenAIModel = "text-embedding-3-small"
 )
 
