@@ -35,6 +35,9 @@ var (
 	ErrUnavailable = New(Unavailable, "UNAVAILABLE", "A service that this request needs is unavailable. Try again shortly.")
 )
 
+// ErrBadCursor is the reply to a cursor that no page of this list gave out.
+var ErrBadCursor = Field("cursor", "must be the nextCursor of an earlier page of this list")
+
 // Error is a failure that a client may see.
 type Error struct {
 	Kind    Kind   `json:"kind"`

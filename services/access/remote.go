@@ -1,0 +1,27 @@
+package access
+
+import (
+	"context"
+
+	"github.com/threadkeep/threadkeep/pkg/rpc"
+	"github.com/threadkeep/threadkeep/services/access/domain"
+)
+
+const identifyCall = "access/identify"
+
+func serveInternal(server *rpc.Server, keys *domain.Service) {
+	rpc.HandleSystem(server, identifyCall, keys.Identify)
+}
+
+// Remote looks keys up in the chat role.
+type Remote struct {
+	client *rpc.Client
+}
+
+// NewRemote takes a client of the chat role.
+func NewRemote(client *rpc.Client) *Remote { return &Remote{client: client} }
+
+// Identify implements domain.IIdentityGateway.
+func (r *Remote) Identify(ctx context.Context, hash domain.KeyHash) (domain.Identity, error) {
+	return rpc.CallSystem[domain.Identity](ctx, r.client, identifyCall, hash)
+}
