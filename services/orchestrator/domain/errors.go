@@ -1,0 +1,18 @@
+package domain
+
+import "github.com/threadkeep/threadkeep/pkg/apperr"
+
+// The errors of this slice.
+var (
+	ErrNoModel          = apperr.New(apperr.Unavailable, "MODEL_NOT_CONFIGURED", "No model is set up.")
+	ErrModelUnavailable = apperr.New(apperr.Unavailable, "MODEL_UNAVAILABLE", "The model is unavailable.")
+	ErrModelRunaway     = apperr.New(apperr.Upstream, "MODEL_RUNAWAY", "The model kept repeating itself and was stopped.")
+	ErrToolLoop         = apperr.New(apperr.Upstream, "TOOL_LOOP", "The model kept calling tools and never answered.")
+	ErrContextOverflow  = apperr.New(apperr.Invalid, "CONTEXT_OVERFLOW", "The message does not fit in the model's context window.")
+	ErrChatBusy         = apperr.New(apperr.Conflict, "CHAT_BUSY", "This chat is in the middle of another turn.")
+	ErrTurnDeleted      = apperr.New(apperr.Conflict, "TURN_DELETED", "The message with this externalId was deleted, so its turn cannot run again.")
+	ErrTooManyTurns     = apperr.New(apperr.Overloaded, "TOO_MANY_TURNS", "This tenant has too many turns open.")
+	ErrTooManyJobs      = apperr.New(apperr.Overloaded, "TOO_MANY_JOBS", "This tenant has too many background jobs waiting.")
+	ErrShuttingDown     = apperr.ErrUnavailable.Saying("This server is shutting down. Try again.")
+	ErrToolNotFound     = apperr.New(apperr.NotFound, "TOOL_NOT_FOUND", "No such tool.")
+)

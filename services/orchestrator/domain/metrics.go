@@ -1,0 +1,36 @@
+package domain
+
+import "time"
+
+// IMetricsGateway counts what the orchestrator does.
+type IMetricsGateway interface {
+	TurnOpened()
+	// TurnClosed is called once for each TurnOpened.
+	TurnClosed(outcome Outcome, degraded []string, took time.Duration)
+	// ModelCalled records one attempt. The outcome is a [Fault] if it failed.
+	ModelCalled(model Model, outcome Outcome, usage Usage)
+	FirstToken(model Model, after time.Duration)
+	ToolCalled(name string, outcome Outcome)
+	JobEnded(name string, outcome Outcome)
+}
+
+// Outcome is how a piece of work ended.
+type Outcome string
+
+// The outcomes.
+const (
+	OutcomeOK        Outcome = "ok"
+	OutcomeFailed    Outcome = "failed"
+	OutcomeCancelled Outcome = "cancelled"
+	// OutcomeReplayed is a retried turn that got the reply of an earlier request.
+	OutcomeReplayed Outcome = "replayed"
+	// OutcomeDropped is a background job that never ran.
+	OutcomeDropped Outcome = "dropped"
+)
+
+func outcomeOf(err error) Outcome {
+	if err != nil {
+		return OutcomeFailed
+	}
+	return OutcomeOK
+}
