@@ -5,6 +5,17 @@ import "time"
 // Reach is how many messages on each side of a candidate come with it.
 const Reach = 2
 
+// Role says who is behind an item. Indexes store these values.
+type Role uint8
+
+// The roles of messages, and Fact for what is no message.
+const (
+	Fact Role = iota
+	User
+	Assistant
+	System
+)
+
 // Match says how well one message or fact matches the query by itself.
 type Match struct {
 	// Terms holds the BM25 score of the whole item for each of the query's
@@ -12,21 +23,18 @@ type Match struct {
 	Terms []float64
 	// Keyword is the sum of Terms.
 	Keyword float64
-	// Passage is the BM25 score of the item's best passage.
-	Passage float64
 	// Similarity is the cosine between the query and the item's closest
 	// passage, or zero in a search without vectors.
 	Similarity float64
 	// Length counts the item's terms.
 	Length int
-	// Role is "user", "assistant" or "system", and empty for a fact.
-	Role string
+	Role   Role
 }
 
 // Chat says how well a candidate's whole chat matches the query.
 type Chat struct {
 	// Number tells the chats of one search apart.
-	Number int64
+	Number uint64
 	// Messages counts the chat's indexed messages.
 	Messages int
 	// Keyword is the BM25 score of the chat as one document among the chats in scope.
@@ -39,19 +47,18 @@ type Chat struct {
 type Candidate struct {
 	Match
 
-	// Text is the passage that a hit would show, one of Passages in all.
-	Text     string
-	Passages int
-	// Signs has one bit for each dimension of that passage's vector. The share
-	// of bits in which two candidates differ estimates their angle over π.
-	Signs []byte
+	// Part is the passage that a hit shows, one of Passages in all.
+	Part, Passages int
+	// Coverage is the share of the query's term weight found in that passage.
+	Coverage float64
+	// Sketch is lexicon.Sketch of the item's text.
+	Sketch uint64
 
 	Speaker   string
 	CreatedAt time.Time
 	Seq       int64
 
-	// Fact marks a fact, which has an Importance but no chat and no neighbours.
-	Fact       bool
+	// Importance is set only for a fact, which has no chat and no neighbours.
 	Importance float64
 
 	// Before and After are up to Reach neighbouring messages, nearest first.

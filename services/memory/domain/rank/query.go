@@ -6,6 +6,10 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/lexicon"
 )
 
+// maxTerms bounds the cost of a long query. Its start and its end are kept,
+// which is where a stack trace or a pasted page has its point.
+const maxTerms = 48
+
 // Period is a span of time from From up to, but not including, To.
 type Period struct{ From, To time.Time }
 
@@ -21,5 +25,9 @@ type Query struct {
 
 // Parse reads a query asked at the given time.
 func Parse(text string, now time.Time) Query {
-	return Query{Text: text, Now: now, Terms: lexicon.QueryTerms(text)}
+	terms := lexicon.QueryTerms(text)
+	if len(terms) > maxTerms {
+		terms = append(terms[:maxTerms/2], terms[len(terms)-maxTerms/2:]...)
+	}
+	return Query{Text: text, Now: now, Terms: terms}
 }
