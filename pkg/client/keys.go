@@ -62,6 +62,23 @@ func (c *Client) RevokeKey(ctx context.Context, id string) error {
 	return c.exec(ctx, remove("/v1/keys/{}", id))
 }
 
+// An Identity is what a key stands for.
+type Identity struct {
+	KeyID   string `json:"keyId"`
+	Tenant  string `json:"tenant"`
+	AgentID string `json:"agentId,omitempty"`
+	UserID  string `json:"userId,omitempty"`
+	Trusted bool   `json:"trusted"`
+}
+
+// Bound reports whether the key is fixed to an agent, a user or both.
+func (i Identity) Bound() bool { return i.AgentID != "" || i.UserID != "" }
+
+// Identity returns the tenant and the binding of the client's key.
+func (c *Client) Identity(ctx context.Context) (Identity, error) {
+	return call[Identity](ctx, c, get("/v1/identity", nil))
+}
+
 // An Owner is an agent and a user. Where it selects data to count, export or
 // erase, an empty field means any. Elsewhere an empty UserID is the user "default".
 type Owner struct {
