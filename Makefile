@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 # ./... stops at a module's edge, so both modules are named.
 PACKAGES := ./... ./test/...
 # GOWORK=off builds the product as `go install` does.
-BUILD := GOWORK=off go build -ldflags '-X main.version=$(VERSION)'
+BUILD := GOWORK=off go build -ldflags '-X github.com/threadkeep/threadkeep/pkg/version.release=$(VERSION)'
 # Prints the path of a program, installing it from conda-forge if need be.
 TOOL := go run ./test/tool
 

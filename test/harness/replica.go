@@ -144,13 +144,18 @@ func (s *System) shutDown(t testing.TB) {
 				assert.NoError(t, r.process.Kill())
 			}
 		}
-		log := r.Log()
-		if _, report, raced := strings.Cut(log, "WARNING: DATA RACE"); raced {
-			t.Errorf("%s had a data race:%.8000s", r.Role, report)
-		}
-		if t.Failed() {
-			t.Logf("the log of %s ends:\n%s", r.Role, log[max(0, len(log)-4000):])
-		}
+		reportLog(t, string(r.Role), r.Log())
+	}
+}
+
+// reportLog fails the test if a process had a data race, and shows its log if the test has failed.
+func reportLog(t testing.TB, name, log string) {
+	t.Helper()
+	if _, report, raced := strings.Cut(log, "WARNING: DATA RACE"); raced {
+		t.Errorf("%s had a data race:%.8000s", name, report)
+	}
+	if t.Failed() {
+		t.Logf("the log of %s ends:\n%s", name, log[max(0, len(log)-4000):])
 	}
 }
 

@@ -1,0 +1,93 @@
+// Package dev_test runs `threadkeep dev` as a user does.
+package dev_test
+
+import (
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/pkg/testenv"
+	"github.com/threadkeep/threadkeep/test/harness"
+)
+
+const agent = "support"
+
+func remember(t *testing.T, c *client.Client, text string) {
+	t.Helper()
+	chat, err := c.CreateChat(t.Context(), client.NewChat{AgentID: agent})
+	require.NoError(t, err)
+	_, err = c.Append(t.Context(), chat.ID, client.UserMessage(text))
+	require.NoError(t, err)
+}
+
+func recall(t *testing.T, c *client.Client, query string) (texts []string) {
+	t.Helper()
+	result, err := c.Search(t.Context(), client.SearchRequest{AgentID: agent, Query: query, WaitMs: 30000})
+	require.NoError(t, err)
+	for _, hit := range result.Hits {
+		texts = append(texts, hit.Text)
+	}
+	return texts
+}
+
+func requireServersGone(t *testing.T, dev *harness.Dev) {
+	t.Helper()
+	for _, setting := range []string{"CHAT_DATABASE_URL", "REDIS_URL"} {
+		server, err := url.Parse(dev.Env[setting])
+		require.NoError(t, err)
+		require.Equal(t, "127.0.0.1", server.Hostname())
+		require.Eventually(t, func() bool {
+			conn, err := net.Dial("tcp", server.Host)
+			return err != nil || conn.Close() != nil
+		}, harness.Patience, 50*time.Millisecond, "the server of %s outlived dev", setting)
+	}
+}
+
+func TestDevKeepsDataAndKeysThroughAKillAndLeavesNothingRunning(t *testing.T) {
+	t.Parallel()
+	dir := testenv.Dir(t)
+	first := harness.StartDev(t, dir)
+	remember(t, first.Client, "The spare key is under the blue flowerpot.")
+	require.Contains(t, first.Output(), "curl")
+	env, err := os.Stat(filepath.Join(dir, "env"))
+	require.NoError(t, err)
+	require.EqualValues(t, 0o600, env.Mode().Perm())
+
+	require.NoError(t, first.Kill())
+	second := harness.StartDev(t, dir)
+	withOldKey := second.Client.WithKey(first.Env["THREADKEEP_API_KEY"])
+	require.Equal(t, []string{"The spare key is under the blue flowerpot."}, recall(t, withOldKey, "spare key"))
+
+	require.NoError(t, second.Kill())
+	requireServersGone(t, second)
+}
+
+func TestTwoDevsRunSideBySideButNotInOneFolder(t *testing.T) {
+	t.Parallel()
+	dir := testenv.Dir(t)
+	left, right := harness.StartDev(t, dir), harness.StartDev(t, testenv.Dir(t))
+	remember(t, left.Client, "Left likes oolong.")
+	remember(t, right.Client, "Right likes oolong.")
+
+	intruder := exec.CommandContext(t.Context(), harness.Binary(t), "dev", "--dir", dir, "--addr", harness.FreeAddr(t))
+	intruder.Env = harness.Environment(nil)
+	output, err := intruder.CombinedOutput()
+	require.Error(t, err)
+	require.Contains(t, string(output), "another Threadkeep is running in "+dir)
+	require.FileExists(t, filepath.Join(dir, "env"))
+
+	require.Equal(t, []string{"Left likes oolong."}, recall(t, left.Client, "oolong"))
+	require.Equal(t, []string{"Right likes oolong."}, recall(t, right.Client, "oolong"))
+
+	require.NoError(t, left.Stop(t.Context(), syscall.SIGINT))
+	require.NoError(t, left.Wait())
+	requireServersGone(t, left)
+}
