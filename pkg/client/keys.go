@@ -11,7 +11,9 @@ import (
 type Key struct {
 	ID string `json:"id"`
 	// Secret is the key itself. Only CreateKey returns it.
-	Secret    string    `json:"key,omitempty"`
+	Secret string `json:"key,omitempty"`
+	// Hint is enough of the key to recognise it by.
+	Hint      string    `json:"hint"`
 	Tenant    string    `json:"tenant,omitempty"`
 	Name      string    `json:"name,omitempty"`
 	AgentID   string    `json:"agentId,omitempty"`
@@ -35,6 +37,8 @@ type NewKey struct {
 
 // KeyQuery selects keys.
 type KeyQuery struct {
+	// Tenant is for the admin key.
+	Tenant string
 	Limit  int
 	Cursor string
 }
@@ -46,7 +50,7 @@ func (c *Client) CreateKey(ctx context.Context, key NewKey) (Key, error) {
 
 // ListKeys returns one page of the tenant's keys.
 func (c *Client) ListKeys(ctx context.Context, q KeyQuery) (Page[Key], error) {
-	return call[Page[Key]](ctx, c, get("/v1/keys", query{"limit": number(q.Limit), "cursor": q.Cursor}))
+	return call[Page[Key]](ctx, c, get("/v1/keys", query{"tenant": q.Tenant, "limit": number(q.Limit), "cursor": q.Cursor}))
 }
 
 // Keys iterates over the tenant's keys.
