@@ -26,14 +26,19 @@ func (p Problems) Error() string {
 	return "the settings need attention:\n  - " + strings.Join(p, "\n  - ")
 }
 
+// Err returns the problems as an error, or nil if there are none.
+func (p Problems) Err() error {
+	if len(p) == 0 {
+		return nil
+	}
+	return p
+}
+
 // Load fills T from its `env` tags. If T has a method Problems() []string, its
 // findings are added. The error is of type [Problems].
 func Load[T any](environment Environment) (T, error) {
 	value, problems := load[T](environment)
-	if len(problems) > 0 {
-		return value, problems
-	}
-	return value, nil
+	return value, problems.Err()
 }
 
 func load[T any](environment Environment) (T, Problems) {
