@@ -6,6 +6,9 @@ BUILD := GOWORK=off go build -ldflags '-X github.com/threadkeep/threadkeep/pkg/v
 # Prints the path of a program, installing it from conda-forge if need be.
 TOOL := go run ./test/tool
 
+# Property tests repeat themselves; RAPID_SEED=0 draws a new seed.
+export RAPID_SEED ?= 1
+
 .PHONY: help run build test lint eval bench faults
 
 help: ## List the targets
