@@ -39,3 +39,22 @@ type IMemoryGateway interface {
 	// Count counts the items, blank ones included, in the sources that the scope covers.
 	Count(ctx context.Context, scope Scope, generation Generation) (Counts, error)
 }
+
+// ICatalogGateway records which generations exist. Replicas share it, so every
+// change is safe to repeat and to race.
+type ICatalogGateway interface {
+	List(ctx context.Context) (Generations, error)
+	// Begin adds a filling generation, unless there is one.
+	Begin(ctx context.Context, target Target) error
+	// Relocate records the address of a model on every generation that uses it.
+	Relocate(ctx context.Context, model Model) error
+	// Promote makes a filling generation the active one and retires its
+	// predecessor, in one step. It does nothing to one in another state.
+	Promote(ctx context.Context, id string) error
+	// Retire takes a generation out of use for good.
+	Retire(ctx context.Context, id string) error
+	// Forget removes the record of a retired generation.
+	Forget(ctx context.Context, id string) error
+	// Mark raises a generation's mark to at least the given one, and returns the result.
+	Mark(ctx context.Context, id string, mark int64) (int64, error)
+}

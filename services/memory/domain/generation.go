@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"slices"
 	"time"
 
 	"github.com/threadkeep/threadkeep/pkg/entityid"
@@ -27,6 +28,26 @@ type Model struct {
 	BaseURL  string `json:"baseUrl"`
 }
 
+// String names the model as "provider/name".
+func (m Model) String() string {
+	if m == (Model{}) {
+		return ""
+	}
+	return m.Provider + "/" + m.Name
+}
+
+// Target is what a generation is built with.
+type Target struct {
+	Backend Backend
+	Model   Model
+}
+
+// Suits reports whether a generation needs no rebuild to meet the target. A
+// model that has only moved to another server is still the same model.
+func (t Target) Suits(g Generation) bool {
+	return t.Backend == g.Backend && t.Model.String() == g.Model.String()
+}
+
 // GenerationState is where a generation stands in its life.
 type GenerationState string
 
@@ -45,4 +66,39 @@ type Generation struct {
 	Model     Model           `json:"model"`
 	State     GenerationState `json:"state"`
 	CreatedAt time.Time       `json:"createdAt"`
+	// Mark is a counter that the chat store also keeps. It is zero until the
+	// chat store has opened the generation.
+	Mark int64 `json:"mark"`
+	// InState is how long the generation had been in its state when it was read.
+	InState time.Duration `json:"inState"`
+}
+
+// Generations holds at most one active and one filling generation, and any number of retired ones.
+type Generations []Generation
+
+// In returns the first generation in a state.
+func (all Generations) In(state GenerationState) (Generation, bool) {
+	return all.find(func(g Generation) bool { return g.State == state })
+}
+
+// ByID returns the generation with an id.
+func (all Generations) ByID(id string) (Generation, bool) {
+	return all.find(func(g Generation) bool { return g.ID == id })
+}
+
+// Serving returns the generation that answers searches: the active one, or the
+// filling one while there is no other.
+func (all Generations) Serving() (Generation, bool) {
+	if active, ok := all.In(Active); ok {
+		return active, true
+	}
+	filling, ok := all.In(Filling)
+	return filling, ok && filling.Mark > 0
+}
+
+func (all Generations) find(matches func(Generation) bool) (Generation, bool) {
+	if i := slices.IndexFunc(all, matches); i >= 0 {
+		return all[i], true
+	}
+	return Generation{}, false
 }

@@ -1,0 +1,82 @@
+// Package queue carries indexing tasks over asynq.
+//
+// The chat store's record of pending work does the retrying, so a task has no
+// retries, id or unique lock of its own: each of those can silently drop work.
+package queue
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/threadkeep/threadkeep/services/memory/domain"
+)
+
+// The names under which tasks are queued.
+const (
+	Name     = "threadkeep-memory"
+	TaskType = "memory:derive"
+)
+
+// taskTimeout leaves a slow model time for the longest message.
+const taskTimeout = 10 * time.Minute
+
+// Gateway implements domain.IQueueGateway.
+type Gateway struct {
+	redis  redis.UniversalClient
+	client *asynq.Client
+}
+
+// ValidURL reports whether Dial accepts a URL.
+func ValidURL(url string) bool {
+	_, err := asynq.ParseRedisURI(url)
+	return err == nil
+}
+
+// Dial returns a Redis client that connects on first use.
+func Dial(url string) (redis.UniversalClient, error) {
+	options, err := asynq.ParseRedisURI(url)
+	if err != nil {
+		// The parser's own message may quote the password.
+		return nil, errors.New("REDIS_URL is not a valid Redis URL")
+	}
+	client, ok := options.MakeRedisClient().(redis.UniversalClient)
+	if !ok {
+		return nil, errors.New("asynq made a Redis client of an unknown type")
+	}
+	return client, nil
+}
+
+// New returns the queue on a Redis server. The caller closes the client.
+func New(client redis.UniversalClient) *Gateway {
+	return &Gateway{redis: client, client: asynq.NewClientFromRedisClient(client)}
+}
+
+// Enqueue hands a task to the next free worker.
+func (g *Gateway) Enqueue(ctx context.Context, task domain.Task) error {
+	payload, err := json.Marshal(task)
+	if err != nil {
+		return err
+	}
+	_, err = g.client.EnqueueContext(ctx, asynq.NewTask(TaskType, payload), asynq.Queue(Name), asynq.MaxRetry(0), asynq.Timeout(taskTimeout))
+	if err != nil {
+		return fmt.Errorf("queue a task: %w", err)
+	}
+	return nil
+}
+
+// Waiting reads asynq's list itself. Its Inspector knows only queues that a
+// client has announced, and a client announces once, so an emptied Redis would
+// hide the queue until a restart.
+func (g *Gateway) Waiting(ctx context.Context) (int, error) {
+	waiting, err := g.redis.LLen(ctx, "asynq:{"+Name+"}:pending").Result()
+	if err != nil {
+		return 0, fmt.Errorf("read the queue: %w", err)
+	}
+	return int(waiting), nil
+}

@@ -1,0 +1,45 @@
+package domain
+
+import (
+	"context"
+	"time"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// IChatReader reads messages that memory may return from the chat store.
+type IChatReader interface {
+	Recall(ctx context.Context, caller access.Caller, windows []chat.Window) ([]chat.Excerpt, error)
+}
+
+// IFeedState is the part of the change feed that the memory role needs: which
+// generations it tracks, and how far behind each one is.
+type IFeedState interface {
+	OpenGeneration(ctx context.Context, in chat.GenerationRef) (struct{}, error)
+	RetireGeneration(ctx context.Context, in chat.GenerationRef) (struct{}, error)
+	MarkGeneration(ctx context.Context, in chat.GenerationMark) (int64, error)
+	Generations(ctx context.Context, in struct{}) ([]chat.Generation, error)
+
+	Unindexed(ctx context.Context, in chat.FeedScope) (chat.Unindexed, error)
+	CaughtUp(ctx context.Context, in chat.CatchUp) (bool, error)
+	Backlog(ctx context.Context, in chat.FeedScope) (chat.Backlog, error)
+}
+
+// IFeedWork is all that a worker may do with the chat store.
+type IFeedWork interface {
+	Claim(ctx context.Context, in chat.Claim) ([]chat.Work, error)
+	Changes(ctx context.Context, in chat.ChangesQuery) ([]chat.Changes, error)
+	Confirm(ctx context.Context, in chat.Confirmation) (struct{}, error)
+	Fail(ctx context.Context, in chat.Failure) (struct{}, error)
+	Heartbeat(ctx context.Context, in struct{}) (struct{}, error)
+}
+
+// IMeter counts what memory does.
+type IMeter interface {
+	Searched(took time.Duration, degraded []Degradation)
+	// Indexed reports stored items, and CaughtUp how long a source had been behind.
+	Indexed(items int)
+	CaughtUp(lag time.Duration)
+	IndexFailed()
+}

@@ -1,0 +1,82 @@
+package domain
+
+import (
+	"cmp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/threadkeep/threadkeep/pkg/apperr"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// scope applies the caller's binding. A wider reach drops one side of the owner,
+// which a key that is bound on that side may not do.
+func (in SearchInput) scope(caller access.Caller) (Scope, error) {
+	named, err := caller.Filter(in.AgentID, in.UserID)
+	if err != nil {
+		return Scope{}, err
+	}
+	if in.Reach == ReachPeer {
+		if caller.AgentID != "" {
+			return Scope{}, access.ErrForbidden.Saying("A key that is bound to an agent cannot search with scope peer.")
+		}
+		return Scope{Tenant: caller.Tenant, UserID: cmp.Or(named.UserID, access.DefaultUser)}, nil
+	}
+	owner, err := caller.Owner(in.AgentID, in.UserID)
+	switch {
+	case err != nil:
+		return Scope{}, err
+	case in.Reach == "" || in.Reach == ReachUser:
+		return Scope{Tenant: caller.Tenant, AgentID: owner.AgentID, UserID: owner.UserID}, nil
+	case in.Reach != ReachAgent:
+		return Scope{}, apperr.Field("scope", "must be user, agent or peer")
+	case caller.UserID != "":
+		return Scope{}, access.ErrForbidden.Saying("A key that is bound to a user cannot search with scope agent.")
+	default:
+		return Scope{Tenant: caller.Tenant, AgentID: owner.AgentID}, nil
+	}
+}
+
+func (in SearchInput) validate() error {
+	switch {
+	case strings.TrimSpace(in.Query) == "":
+		return apperr.Field("query", "must not be blank")
+	case utf8.RuneCountInString(in.Query) > MaxQueryLength:
+		return apperr.Field("query", "must be at most %d characters long", MaxQueryLength)
+	case in.Limit < 0 || in.Limit > MaxLimit:
+		return apperr.Field("limit", "must be from 1 to %d", MaxLimit)
+	case in.Wait != nil && (*in.Wait < 0 || *in.Wait > MaxWait):
+		return apperr.Field("waitMs", "must be from 0 to %d", MaxWait.Milliseconds())
+	}
+	return cmp.Or(validateContext(in.Context), in.Filter.validate())
+}
+
+func (f Filter) validate() error {
+	for _, kind := range f.Kinds {
+		if kind != KindMessage && kind != KindFact {
+			return apperr.Field("kinds", "may hold only message and fact")
+		}
+	}
+	switch chat.Role(f.Role) {
+	case "", chat.RoleUser, chat.RoleAssistant, chat.RoleSystem:
+	default:
+		return apperr.Field("role", "must be user, assistant or system")
+	}
+	switch {
+	case !f.After.IsZero() && !f.Before.IsZero() && f.Before.Before(f.After):
+		return apperr.Field("before", "must not be earlier than after")
+	case f.Exclude.FromSeq < 0:
+		return apperr.Field("exclude.fromSeq", "must not be negative")
+	case f.Exclude.FromSeq > 0 && f.Exclude.ChatID == "":
+		return apperr.Field("exclude.chatId", "is required")
+	}
+	return nil
+}
+
+func validateContext(neighbours int) error {
+	if neighbours < 0 || neighbours > MaxContext {
+		return apperr.Field("context", "must be from 0 to %d", MaxContext)
+	}
+	return nil
+}

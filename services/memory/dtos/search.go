@@ -1,0 +1,115 @@
+// Package dtos holds the wire shapes of the memory routes.
+package dtos
+
+import (
+	"time"
+
+	"github.com/threadkeep/threadkeep/services/memory/domain"
+)
+
+// SearchRequest asks what memory holds on a subject.
+type SearchRequest struct {
+	AgentID string           `json:"agentId,omitempty" minLength:"1" maxLength:"256" doc:"Required unless the key is bound to an agent or scope is peer."`
+	UserID  string           `json:"userId,omitempty" minLength:"1" maxLength:"256" doc:"The user \"default\" if omitted."`
+	Query   string           `json:"query" minLength:"1" maxLength:"16000"`
+	Scope   string           `json:"scope,omitempty" enum:"user,agent,peer" default:"user" doc:"This agent and user, this agent with all its users, or this user with every agent."`
+	Limit   int              `json:"limit,omitempty" minimum:"1" maximum:"50" default:"10"`
+	Kinds   []domain.Kind    `json:"kinds,omitempty" enum:"message,fact" maxItems:"16"`
+	ChatID  string           `json:"chatId,omitempty" minLength:"1" maxLength:"256" doc:"Only messages of this chat."`
+	Role    string           `json:"role,omitempty" enum:"user,assistant,system" doc:"Only messages with this role."`
+	After   time.Time        `json:"after,omitzero" required:"false" doc:"Only what was created at or after this time."`
+	Before  time.Time        `json:"before,omitzero" required:"false" doc:"Only what was created before this time."`
+	Exclude *SearchExclusion `json:"exclude,omitempty" doc:"What is already in the caller's prompt."`
+	Now     time.Time        `json:"now,omitzero" required:"false" doc:"The time that \"last week\" is relative to. Its offset is the user's time zone."`
+	Context int              `json:"context,omitempty" minimum:"0" maximum:"5" doc:"Neighbouring messages to attach on each side of a hit."`
+	WaitMs  *int             `json:"waitMs,omitempty" minimum:"0" maximum:"30000" doc:"Wait up to this long until earlier writes and deletes in the scope are in the index."`
+}
+
+// SearchExclusion is a chat, or its end, that a search leaves out.
+type SearchExclusion struct {
+	ChatID  string `json:"chatId" minLength:"1" maxLength:"256"`
+	FromSeq int64  `json:"fromSeq,omitempty" minimum:"0" doc:"The first message left out. The whole chat is if this is omitted."`
+}
+
+// ToDomain returns the exclusion, which is zero for nil.
+func (e *SearchExclusion) ToDomain() domain.Exclusion {
+	if e == nil {
+		return domain.Exclusion{}
+	}
+	return domain.Exclusion(*e)
+}
+
+// ToWait converts a waitMs field, keeping the difference between zero and absent.
+func ToWait(milliseconds *int) *time.Duration {
+	if milliseconds == nil {
+		return nil
+	}
+	return new(time.Duration(*milliseconds) * time.Millisecond)
+}
+
+// ToDomain returns the request as the service takes it.
+func (r SearchRequest) ToDomain() domain.SearchInput {
+	return domain.SearchInput{
+		AgentID: r.AgentID, UserID: r.UserID, Query: r.Query, Reach: domain.Reach(r.Scope), Limit: r.Limit,
+		Filter: domain.Filter{Kinds: r.Kinds, ChatID: r.ChatID, Role: r.Role, After: r.After, Before: r.Before, Exclude: r.Exclude.ToDomain()},
+		Now:    r.Now, Context: r.Context, Wait: ToWait(r.WaitMs),
+	}
+}
+
+// SearchResult holds the hits, best first.
+type SearchResult struct {
+	Hits     []SearchHit          `json:"hits" nullable:"false"`
+	Degraded []domain.Degradation `json:"degraded" nullable:"false" doc:"What was unavailable: vector, rerank, context, or index while it is being rebuilt."`
+	Fresh    *bool                `json:"fresh,omitempty" doc:"Present with waitMs: whether every earlier change was in the index."`
+}
+
+// SearchHit is a recalled message or fact, scrubbed of credentials.
+type SearchHit struct {
+	Kind       domain.Kind    `json:"kind" enum:"message,fact"`
+	ID         string         `json:"id"`
+	ChatID     string         `json:"chatId,omitempty"`
+	Seq        int64          `json:"seq,omitempty"`
+	ExternalID string         `json:"externalId,omitempty"`
+	Role       string         `json:"role,omitempty"`
+	Name       string         `json:"name,omitempty"`
+	Text       string         `json:"text"`
+	Truncated  bool           `json:"truncated" doc:"The text is the best passage of a longer message."`
+	Score      float64        `json:"score" doc:"Comparable only within one reply."`
+	CreatedAt  time.Time      `json:"createdAt"`
+	Context    []HitNeighbour `json:"context,omitempty" doc:"The messages around the hit, in order of seq."`
+}
+
+// HitNeighbour is a message near a hit.
+type HitNeighbour struct {
+	ID         string    `json:"id"`
+	Seq        int64     `json:"seq"`
+	ExternalID string    `json:"externalId,omitempty"`
+	Role       string    `json:"role"`
+	Name       string    `json:"name,omitempty"`
+	Text       string    `json:"text"`
+	Truncated  bool      `json:"truncated" doc:"The text is the start of a longer message."`
+	CreatedAt  time.Time `json:"createdAt"`
+}
+
+// FromSearchResult returns the reply to a search.
+func FromSearchResult(result domain.SearchResult) SearchResult {
+	hits := make([]SearchHit, len(result.Hits))
+	for i, hit := range result.Hits {
+		hits[i] = SearchHit{
+			Kind: hit.Kind, ID: hit.ID, ChatID: hit.ChatID, Seq: hit.Seq, ExternalID: hit.ExternalID, Role: hit.Role, Name: hit.Name,
+			Text: hit.Text, Truncated: hit.Truncated, Score: hit.Score, CreatedAt: hit.CreatedAt.UTC(),
+		}
+		for _, near := range hit.Context {
+			hits[i].Context = append(hits[i].Context, HitNeighbour{
+				ID: near.ID, Seq: near.Seq, ExternalID: near.ExternalID, Role: near.Role, Name: near.Name,
+				Text: near.Text, Truncated: near.Truncated, CreatedAt: near.CreatedAt.UTC(),
+			})
+		}
+	}
+	return SearchResult{Hits: hits, Degraded: FromDegraded(result.Degraded), Fresh: result.Fresh}
+}
+
+// FromDegraded returns a degraded list, which is never null on the wire.
+func FromDegraded(degraded []domain.Degradation) []domain.Degradation {
+	return append([]domain.Degradation{}, degraded...)
+}

@@ -1,0 +1,64 @@
+package dtos
+
+import (
+	"time"
+
+	"github.com/threadkeep/threadkeep/services/memory/domain"
+)
+
+// MemoryStatusQuery narrows a status to an agent, a user or both.
+type MemoryStatusQuery struct {
+	AgentID string `query:"agentId" minLength:"1" maxLength:"256" doc:"Any agent if omitted."`
+	UserID  string `query:"userId" minLength:"1" maxLength:"256" doc:"Any user if omitted."`
+}
+
+// IndexProgress is how far one index has got.
+type IndexProgress struct {
+	Backend              domain.Backend `json:"backend"`
+	Model                string         `json:"model" doc:"The embedding model. Empty for a backend that embeds by itself."`
+	Messages             int64          `json:"messages" doc:"Messages in the index."`
+	Facts                int64          `json:"facts" doc:"Facts in the index."`
+	Pending              int64          `json:"pending" doc:"Chats and banks with changes that the index lacks. Zero only when it has every acknowledged change."`
+	Failed               int64          `json:"failed" doc:"The part of pending that has failed three times in a row. It is still retried."`
+	OldestPendingSeconds float64        `json:"oldestPendingSeconds"`
+	LastIndexedAt        *time.Time     `json:"lastIndexedAt,omitempty"`
+}
+
+// MemoryStatus is the state of the index that answers searches.
+type MemoryStatus struct {
+	IndexProgress
+	Active     bool                 `json:"active" doc:"The index has been filled. False while a lost one is rebuilt."`
+	Writable   bool                 `json:"writable" doc:"A worker is running, so changes reach the index."`
+	Searchable bool                 `json:"searchable" doc:"The index answers."`
+	Degraded   []domain.Degradation `json:"degraded" nullable:"false" doc:"What searches have lately gone without."`
+	Rebuild    *IndexProgress       `json:"rebuild,omitempty" doc:"The index that is filling beside this one, and takes over when it is complete."`
+}
+
+// FromStatus returns the reply of the status route.
+func FromStatus(status domain.Status) MemoryStatus {
+	reply := MemoryStatus{
+		IndexProgress: fromProgress(status.Serving),
+		Active:        status.Serving.Generation.State == domain.Active,
+		Writable:      status.Serving.Backlog.WorkerRunning,
+		// An index that cannot be read has no status, but a 503.
+		Searchable: true,
+		Degraded:   FromDegraded(status.Degraded),
+	}
+	if status.Rebuild != nil {
+		reply.Rebuild = new(fromProgress(*status.Rebuild))
+	}
+	return reply
+}
+
+func fromProgress(progress domain.Progress) IndexProgress {
+	wire := IndexProgress{
+		Backend: progress.Generation.Backend, Model: progress.Generation.Model.Name,
+		Messages: progress.Counts.Messages, Facts: progress.Counts.Facts,
+		Pending: progress.Backlog.Pending, Failed: progress.Backlog.Failed,
+		OldestPendingSeconds: progress.Backlog.Oldest.Round(time.Millisecond).Seconds(),
+	}
+	if at := progress.Counts.LastIndexedAt; !at.IsZero() {
+		wire.LastIndexedAt = new(at.UTC())
+	}
+	return wire
+}
