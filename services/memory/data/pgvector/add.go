@@ -1,0 +1,141 @@
+package pgvector
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// queueAdditions numbers the documents and queues all that stores them.
+func queueAdditions(batch *pgx.Batch, scope *scopeRow, documents []document) {
+	if len(documents) == 0 {
+		return
+	}
+	first := scope.nextOrdinal
+	queueItems(batch, scope.id, first, documents)
+	queuePassages(batch, scope.id, first, documents)
+	forEachSpan(first, pageSize, documents, func(first int32, documents []document) {
+		queuePage(batch, scope.id, first, documents)
+	})
+	forEachSpan(first, blockSize, documents, func(first int32, documents []document) {
+		queuePostings(batch, scope.id, first, documents)
+	})
+	scope.nextOrdinal += int32(len(documents))
+	for i := range documents {
+		scope.tally(documents[i].Kind, len(documents[i].passages), 1)
+	}
+}
+
+// forEachSpan cuts documents, numbered from first, at the edges of pages or blocks.
+func forEachSpan(first, span int32, documents []document, visit func(first int32, documents []document)) {
+	for len(documents) > 0 {
+		n := min(int(span-first%span), len(documents))
+		visit(first, documents[:n])
+		first, documents = first+int32(n), documents[n:]
+	}
+}
+
+func queueItems(batch *pgx.Batch, scope int64, first int32, documents []document) {
+	const sql = `
+		INSERT INTO item (tenant, scope, ordinal, source, id, kind, seq, external_id, role, name,
+		                  importance, sketch, passages, created_at)
+		SELECT current_tenant(), $1, *
+		FROM unnest($2::integer[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::text[], $8::text[], $9::text[],
+		            $10::float8[], $11::bigint[], $12::integer[], $13::timestamptz[])`
+	var (
+		ordinals, passages                             []int32
+		sources, ids, kinds, externalIDs, roles, names []string
+		seqs, sketches                                 []int64
+		importances                                    []float64
+		times                                          []time.Time
+	)
+	for i := range documents {
+		doc := &documents[i]
+		ordinals, passages = append(ordinals, first+int32(i)), append(passages, int32(len(doc.passages)))
+		sources, ids, kinds = append(sources, doc.source), append(ids, doc.ID), append(kinds, string(doc.Kind))
+		externalIDs, roles, names = append(externalIDs, doc.ExternalID), append(roles, doc.Role), append(names, doc.Name)
+		seqs, sketches = append(seqs, doc.Seq), append(sketches, int64(doc.sketch))
+		importances, times = append(importances, doc.Importance), append(times, doc.CreatedAt)
+	}
+	batch.Queue(sql, scope, ordinals, sources, ids, kinds, seqs, externalIDs, roles, names, importances, sketches, passages, times)
+}
+
+func queuePassages(batch *pgx.Batch, scope int64, first int32, documents []document) {
+	// The vectors travel end to end in one binary array, so that neither side prints or parses a number.
+	const sql = `
+		INSERT INTO passage (tenant, scope, ordinal, part, model, terms, text, embedding)
+		SELECT current_tenant(), $1, ordinal, part, model, terms, text,
+		       (($7::real[])[(n - 1) * $8::integer + 1 : n * $8])::halfvec
+		FROM unnest($2::integer[], $3::integer[], $4::text[], $5::bytea[], $6::text[])
+		     WITH ORDINALITY AS new (ordinal, part, model, terms, text, n)`
+	var (
+		ordinals, parts []int32
+		models, texts   []string
+		terms           [][]byte
+		vectors         []float32
+	)
+	for i := range documents {
+		for part, p := range documents[i].passages {
+			ordinals, parts = append(ordinals, first+int32(i)), append(parts, int32(part))
+			models, texts, terms = append(models, p.model), append(texts, p.text), append(terms, p.terms)
+			vectors = append(vectors, p.vector...)
+		}
+	}
+	if len(ordinals) > 0 {
+		batch.Queue(sql, scope, ordinals, parts, models, terms, texts, vectors, len(vectors)/len(ordinals))
+	}
+}
+
+// queuePage appends documents that lie in one page. A blank one gets no entry,
+// so it is counted but is never a hit or a neighbour.
+func queuePage(batch *pgx.Batch, scope int64, first int32, documents []document) {
+	const sql = `
+		INSERT INTO page (tenant, scope, number, entries, signs)
+		VALUES (current_tenant(), $1, $2, $3, $4)
+		ON CONFLICT (tenant, scope, number) DO UPDATE
+		SET entries = page.entries || excluded.entries,
+		    signs   = page.signs || excluded.signs`
+	var entries, signs []byte
+	for i := range documents {
+		doc, ordinal := &documents[i], first+int32(i)
+		if len(doc.passages) == 0 {
+			continue
+		}
+		entries = appendEntry(entries, ordinal, entry{
+			source:    hashOf(doc.source),
+			seq:       doc.Seq,
+			createdAt: doc.CreatedAt.UnixMicro(),
+			length:    int32(doc.length),
+			role:      roleOf(doc.Role),
+		})
+		for _, p := range doc.passages {
+			signs = appendSigns(signs, ordinal, p.vector)
+		}
+	}
+	if len(entries) > 0 {
+		batch.Queue(sql, scope, first/pageSize, entries, signs)
+	}
+}
+
+// queuePostings appends the postings of documents that lie in one block.
+func queuePostings(batch *pgx.Batch, scope int64, first int32, documents []document) {
+	const sql = `
+		INSERT INTO posting (tenant, scope, block, term, entries)
+		SELECT current_tenant(), $1, $2, * FROM unnest($3::bigint[], $4::bytea[])
+		ON CONFLICT (tenant, scope, block, term) DO UPDATE
+		SET entries = posting.entries || excluded.entries`
+	byTerm := map[int64][]byte{}
+	for i := range documents {
+		for term, count := range documents[i].counts {
+			byTerm[int64(term)] = appendPosting(byTerm[int64(term)], first+int32(i), count)
+		}
+	}
+	terms := slices.Sorted(maps.Keys(byTerm))
+	entries := make([][]byte, len(terms))
+	for i, term := range terms {
+		entries[i] = byTerm[term]
+	}
+	batch.Queue(sql, scope, first/blockSize, terms, entries)
+}

@@ -1,0 +1,200 @@
+package pgvector
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/memory/domain"
+)
+
+// Cursors returns the stored cursor of each known source.
+func (g *Gateway) Cursors(ctx context.Context, tenant access.Tenant, generation domain.Generation, sourceIDs []string) (map[string]domain.Cursor, error) {
+	const sql = `SELECT id, revision, seq FROM source WHERE generation = $1 AND id = ANY ($2)`
+	var (
+		id     string
+		cursor domain.Cursor
+	)
+	cursors := make(map[string]domain.Cursor, len(sourceIDs))
+	batch := g.batch(tenant)
+	batch.Queue(sql, generation.ID, sourceIDs).
+		Query(forEach([]any{&id, &cursor.Revision, &cursor.Seq}, func() { cursors[id] = cursor }))
+	if err := batch.Send(ctx); err != nil {
+		return nil, fmt.Errorf("read cursors: %w", err)
+	}
+	return cursors, nil
+}
+
+// Apply commits the changes that only remove first, so that a failing embedder
+// holds back no delete.
+func (g *Gateway) Apply(ctx context.Context, tenant access.Tenant, generation domain.Generation, changes []domain.Change) ([]string, error) {
+	var removing, adding []domain.Change
+	for _, change := range changes {
+		if change.Gone || len(change.Added) == 0 {
+			change.Added = nil
+			removing = append(removing, change)
+		} else {
+			adding = append(adding, change)
+		}
+	}
+	var stale []string
+	for _, group := range [][]domain.Change{removing, adding} {
+		if len(group) == 0 {
+			continue
+		}
+		documents, err := g.analyse(ctx, generation, group)
+		if err != nil {
+			return nil, err
+		}
+		err = g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
+			w := &writer{tx: tx, generation: generation.ID, documents: documents}
+			passedOver, err := w.write(ctx, group)
+			stale = append(stale, passedOver...)
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("apply changes: %w", err)
+		}
+	}
+	return stale, nil
+}
+
+// writer is one transaction of Apply. It locks the generation, then sources,
+// then scopes, each in order, so that writers cannot deadlock.
+type writer struct {
+	tx         pgx.Tx
+	generation string
+	dimensions int
+	documents  map[string][]document
+}
+
+func (w *writer) write(ctx context.Context, changes []domain.Change) (stale []string, err error) {
+	sources, err := w.lockSources(ctx, changes)
+	if err != nil {
+		return nil, err
+	}
+	byOwner := map[owner][]domain.Change{}
+	for _, change := range changes {
+		if source, live := sources[change.Source.ID]; live && source.cursor == change.From {
+			byOwner[source.owner] = append(byOwner[source.owner], change)
+		} else {
+			stale = append(stale, change.Source.ID)
+		}
+	}
+	for _, o := range slices.SortedFunc(maps.Keys(byOwner), owner.compare) {
+		if err := w.writeScope(ctx, o, byOwner[o]); err != nil {
+			return nil, err
+		}
+	}
+	return stale, nil
+}
+
+type sourceRow struct {
+	cursor domain.Cursor
+	owner  owner
+}
+
+// lockSources returns the sources that are no tombstones, and creates those
+// whose change starts from nothing.
+func (w *writer) lockSources(ctx context.Context, changes []domain.Change) (map[string]sourceRow, error) {
+	const (
+		createSQL = `
+			INSERT INTO source (tenant, generation, id, agent_key, user_key)
+			SELECT current_tenant(), $1, id, agent_key, user_key
+			FROM unnest($2::text[], $3::uuid[], $4::uuid[]) AS new (id, agent_key, user_key)
+			ORDER BY id
+			ON CONFLICT DO NOTHING`
+		lockSQL = `
+			SELECT id, revision, seq, agent_key, user_key
+			FROM source
+			WHERE generation = $1 AND id = ANY ($2) AND agent_key IS NOT NULL
+			ORDER BY id
+			FOR UPDATE`
+	)
+	var (
+		ids, newIDs   []string
+		agents, users []key
+	)
+	for _, change := range changes {
+		ids = append(ids, change.Source.ID)
+		if change.From == (domain.Cursor{}) {
+			newIDs = append(newIDs, change.Source.ID)
+			agents, users = append(agents, keyOf(change.Source.AgentID)), append(users, keyOf(change.Source.UserID))
+		}
+	}
+	var (
+		batch pgx.Batch
+		id    string
+		row   sourceRow
+	)
+	sources := make(map[string]sourceRow, len(changes))
+	batch.Queue(pinPlansSQL)
+	// The lock makes Drop wait for this transaction, or this transaction see the drop.
+	batch.Queue(liveGenerationSQL+` FOR SHARE`, w.generation).QueryRow(scanDimensions(&w.dimensions))
+	batch.Queue(createSQL, w.generation, newIDs, agents, users)
+	batch.Queue(lockSQL, w.generation, ids).Query(forEach(
+		[]any{&id, &row.cursor.Revision, &row.cursor.Seq, &row.owner.agent, &row.owner.user},
+		func() { sources[id] = row }))
+	return sources, w.tx.SendBatch(ctx, &batch).Close()
+}
+
+func (w *writer) writeScope(ctx context.Context, o owner, changes []domain.Change) error {
+	scope, err := w.lockScope(ctx, o)
+	if err != nil {
+		return err
+	}
+	if err := w.remove(ctx, scope, changes); err != nil {
+		return err
+	}
+	var (
+		batch pgx.Batch
+		added []document
+	)
+	for _, change := range changes {
+		added = append(added, w.documents[change.Source.ID]...)
+		w.queueCursor(&batch, change)
+	}
+	queueAdditions(&batch, scope, added)
+	w.queueCounters(&batch, o, scope)
+	return w.tx.SendBatch(ctx, &batch).Close()
+}
+
+func (w *writer) lockScope(ctx context.Context, o owner) (*scopeRow, error) {
+	const sql = `
+		INSERT INTO scope (tenant, generation, agent_key, user_key)
+		VALUES (current_tenant(), $1, $2, $3)
+		ON CONFLICT (generation, tenant, agent_key, user_key) DO UPDATE SET indexed_at = now()
+		RETURNING id, next_ordinal, messages, facts, passages`
+	var s scopeRow
+	err := w.tx.QueryRow(ctx, sql, w.generation, o.agent, o.user).Scan(&s.id, &s.nextOrdinal, &s.messages, &s.facts, &s.passages)
+	return &s, err
+}
+
+func (w *writer) queueCursor(batch *pgx.Batch, change domain.Change) {
+	const sql = `
+		UPDATE source
+		SET revision  = $3,
+		    seq       = $4,
+		    agent_key = CASE WHEN NOT $5 THEN agent_key END,
+		    user_key  = CASE WHEN NOT $5 THEN user_key END
+		WHERE generation = $1 AND id = $2`
+	batch.Queue(sql, w.generation, change.Source.ID, change.To.Revision, change.To.Seq, change.Gone)
+}
+
+// queueCounters saves the scope's counters. An empty scope goes, so that
+// nothing remains of an erased user.
+func (w *writer) queueCounters(batch *pgx.Batch, o owner, s *scopeRow) {
+	if s.messages+s.facts == 0 {
+		batch.Queue(`DELETE FROM scope WHERE generation = $1 AND agent_key = $2 AND user_key = $3`, w.generation, o.agent, o.user)
+		return
+	}
+	const sql = `
+		UPDATE scope
+		SET next_ordinal = $4, messages = $5, facts = $6, passages = $7
+		WHERE generation = $1 AND agent_key = $2 AND user_key = $3`
+	batch.Queue(sql, w.generation, o.agent, o.user, s.nextOrdinal, s.messages, s.facts, s.passages)
+}

@@ -1,0 +1,135 @@
+package pgvector
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/threadkeep/threadkeep/services/memory/domain"
+)
+
+// remove deletes all that the changes take away or replace, down to the last posting.
+func (w *writer) remove(ctx context.Context, scope *scopeRow, changes []domain.Change) error {
+	if scope.nextOrdinal == 0 {
+		return nil
+	}
+	removed, err := w.deleteItems(ctx, scope, changes)
+	if err != nil || len(removed) == 0 {
+		return err
+	}
+	const passagesSQL = `DELETE FROM passage WHERE scope = $1 AND ordinal = ANY ($2)`
+	var reads, writes pgx.Batch
+	reads.Queue(passagesSQL, scope.id, slices.Collect(maps.Keys(removed)))
+	w.filterPages(&reads, &writes, scope.id, removed)
+	filterPostings(&reads, &writes, scope.id, removed)
+	if err := w.tx.SendBatch(ctx, &reads).Close(); err != nil {
+		return err
+	}
+	return w.tx.SendBatch(ctx, &writes).Close()
+}
+
+// deleteItems returns the ordinals that it deleted.
+func (w *writer) deleteItems(ctx context.Context, scope *scopeRow, changes []domain.Change) (map[int32]bool, error) {
+	// "+ 0" and "|| ''" keep the planner off indexes that would walk the whole scope or source.
+	const (
+		throughSQL = `
+			DELETE FROM item WHERE source = $2 AND scope + 0 = $1 AND seq <= $3
+			RETURNING ordinal, kind, passages`
+		byIDSQL = `
+			DELETE FROM item WHERE id = ANY ($3) AND scope + 0 = $1 AND source || '' = $2
+			RETURNING ordinal, kind, passages`
+	)
+	var (
+		batch    pgx.Batch
+		ordinal  int32
+		kind     domain.Kind
+		passages int
+	)
+	removed := map[int32]bool{}
+	note := forEach([]any{&ordinal, &kind, &passages}, func() {
+		removed[ordinal] = true
+		scope.tally(kind, passages, -1)
+	})
+	for _, change := range changes {
+		if change.Gone || change.Reset {
+			batch.Queue(throughSQL, scope.id, change.Source.ID, int64(math.MaxInt64)).Query(note)
+			continue
+		}
+		if change.ClearedThrough > 0 && change.Source.Kind != domain.KindFact {
+			batch.Queue(throughSQL, scope.id, change.Source.ID, change.ClearedThrough).Query(note)
+		}
+		ids := slices.Clone(change.Removed)
+		for i := range change.Added {
+			ids = append(ids, change.Added[i].ID)
+		}
+		batch.Queue(byIDSQL, scope.id, change.Source.ID, ids).Query(note)
+	}
+	return removed, w.tx.SendBatch(ctx, &batch).Close()
+}
+
+// filterPages queues a read that, as it runs, queues the rewriting of each page.
+func (w *writer) filterPages(reads, writes *pgx.Batch, scope int64, removed map[int32]bool) {
+	const (
+		readSQL   = `SELECT number, entries, signs FROM page WHERE scope = $1 AND number = ANY ($2)`
+		updateSQL = `UPDATE page SET entries = $3, signs = $4 WHERE scope = $1 AND number = $2`
+		deleteSQL = `DELETE FROM page WHERE scope = $1 AND number = $2`
+	)
+	var (
+		number         int32
+		entries, signs []byte
+	)
+	reads.Queue(readSQL, scope, spansOf(removed, pageSize)).Query(forEach([]any{&number, &entries, &signs}, func() {
+		if kept := without(entries, entrySize, number, pageSize, removed); len(kept) > 0 {
+			writes.Queue(updateSQL, scope, number, kept, without(signs, signsSize(w.dimensions), number, pageSize, removed))
+		} else {
+			writes.Queue(deleteSQL, scope, number)
+		}
+	}))
+}
+
+// filterPostings does the same for each block. It reads the whole block instead
+// of the items' terms, so a delete is complete even if the lexicon has changed.
+func filterPostings(reads, writes *pgx.Batch, scope int64, removed map[int32]bool) {
+	const (
+		readSQL   = `SELECT term, entries FROM posting WHERE scope = $1 AND block = $2`
+		deleteSQL = `DELETE FROM posting WHERE scope = $1 AND block = $2 AND term = ANY ($3)`
+		insertSQL = `
+			INSERT INTO posting (tenant, scope, block, term, entries)
+			SELECT current_tenant(), $1, $2, * FROM unnest($3::bigint[], $4::bytea[])`
+	)
+	for _, block := range spansOf(removed, blockSize) {
+		reads.Queue(readSQL, scope, block).Query(func(rows pgx.Rows) error {
+			var (
+				term               int64
+				entries            []byte
+				changed, remaining []int64
+				remainders         [][]byte
+			)
+			err := forEach([]any{&term, &entries}, func() {
+				kept := without(entries, postingSize, block, blockSize, removed)
+				if len(kept) == len(entries) {
+					return
+				}
+				changed = append(changed, term)
+				if len(kept) > 0 {
+					remaining, remainders = append(remaining, term), append(remainders, kept)
+				}
+			})(rows)
+			writes.Queue(deleteSQL, scope, block, changed)
+			writes.Queue(insertSQL, scope, block, remaining, remainders)
+			return err
+		})
+	}
+}
+
+// spansOf returns the numbers of the pages or blocks in which the ordinals lie.
+func spansOf(ordinals map[int32]bool, span int32) []int32 {
+	numbers := map[int32]bool{}
+	for ordinal := range ordinals {
+		numbers[ordinal/span] = true
+	}
+	return slices.Sorted(maps.Keys(numbers))
+}

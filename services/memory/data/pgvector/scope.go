@@ -1,0 +1,89 @@
+package pgvector
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/threadkeep/threadkeep/services/memory/domain"
+)
+
+// key stands for an agent's or a user's id, which may be too long for a B-tree
+// and is better not kept at all.
+type key = [16]byte
+
+func keyOf(id string) key {
+	sum := sha256.Sum256([]byte(id))
+	return key(sum[:])
+}
+
+// shared is the key on the side where a bank of facts names nobody.
+var shared = keyOf("")
+
+// owner identifies a scope within a tenant and a generation.
+type owner struct{ agent, user key }
+
+func (o owner) compare(other owner) int {
+	return cmp.Or(bytes.Compare(o.agent[:], other.agent[:]), bytes.Compare(o.user[:], other.user[:]))
+}
+
+// scopeRow is one agent and user's part of the index.
+type scopeRow struct {
+	id                        int64
+	nextOrdinal               int32
+	messages, facts, passages int
+}
+
+// tally counts an item into the scope, or out of it with a sign of -1.
+func (s *scopeRow) tally(kind domain.Kind, passages, sign int) {
+	if kind == domain.KindFact {
+		s.facts += sign
+	} else {
+		s.messages += sign
+	}
+	s.passages += sign * passages
+}
+
+// covered returns a query for the scopes that [domain.Scope.Covers] describes.
+// Each case has a statement of its own, so that each gets its own index.
+func covered(columns string, scope domain.Scope, generation domain.Generation) (sql string, args []any) {
+	from := `SELECT ` + columns + ` FROM scope WHERE generation = $1`
+	agent, user := keyOf(scope.AgentID), keyOf(scope.UserID)
+	orTenantBank := ` UNION ALL ` + from + ` AND agent_key = $3 AND user_key = $3`
+	switch {
+	case scope.AgentID != "" && scope.UserID != "":
+		return from + ` AND agent_key IN ($2, $4) AND user_key IN ($3, $4)`, []any{generation.ID, agent, user, shared}
+	case scope.AgentID != "":
+		return from + ` AND agent_key = $2` + orTenantBank, []any{generation.ID, agent, shared}
+	case scope.UserID != "":
+		return from + ` AND user_key = $2` + orTenantBank, []any{generation.ID, user, shared}
+	default:
+		return from, []any{generation.ID}
+	}
+}
+
+// Count sums the counters of the covered scopes.
+func (g *Gateway) Count(ctx context.Context, scope domain.Scope, generation domain.Generation) (domain.Counts, error) {
+	scopes, args := covered(`messages, facts, indexed_at`, scope, generation)
+	sql := `SELECT coalesce(sum(messages), 0), coalesce(sum(facts), 0), max(indexed_at) FROM (` + scopes + `) covered`
+	var (
+		counts    domain.Counts
+		indexedAt *time.Time
+	)
+	batch := g.batch(scope.Tenant)
+	batch.Queue(sql, args...).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&counts.Messages, &counts.Facts, &indexedAt)
+	})
+	if err := batch.Send(ctx); err != nil {
+		return domain.Counts{}, fmt.Errorf("count items: %w", err)
+	}
+	if indexedAt != nil {
+		counts.LastIndexedAt = indexedAt.UTC()
+	}
+	return counts, nil
+}

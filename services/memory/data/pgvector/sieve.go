@@ -1,0 +1,97 @@
+package pgvector
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
+)
+
+// place is where an item is stored.
+type place struct {
+	scope   int64
+	ordinal int32
+}
+
+// seqRange is the part of a source that a search sees: above after, and below before.
+type seqRange struct{ after, before int64 }
+
+var everySeq = seqRange{math.MinInt64, math.MaxInt64}
+
+// sieve applies a query's Filter and Hidden to packed entries.
+type sieve struct {
+	visible map[uint64]seqRange
+	hidden  map[place]bool
+
+	roles         [rank.System + 1]bool
+	oneChat       bool
+	chat          uint64
+	after, before int64
+}
+
+func newSieve(query domain.Query) *sieve {
+	filter := query.Filter
+	s := &sieve{
+		visible: map[uint64]seqRange{},
+		hidden:  map[place]bool{},
+		oneChat: filter.ChatID != "",
+		chat:    hashOf(filter.ChatID),
+		after:   ceilMicro(filter.After, math.MinInt64),
+		before:  ceilMicro(filter.Before, math.MaxInt64),
+	}
+	for role := range rank.System + 1 {
+		kind := domain.KindMessage
+		if role == rank.Fact {
+			kind = domain.KindFact
+		}
+		s.roles[role] = (len(filter.Kinds) == 0 || slices.Contains(filter.Kinds, kind)) &&
+			(filter.Role == "" || roleOf(filter.Role) == role) &&
+			(filter.ChatID == "" || kind == domain.KindMessage)
+	}
+	for id, through := range query.Hidden.Through {
+		s.narrow(id, seqRange{through, math.MaxInt64})
+	}
+	for _, id := range query.Hidden.Sources {
+		s.narrow(id, seqRange{})
+	}
+	if filter.Exclude.ChatID != "" {
+		s.narrow(filter.Exclude.ChatID, seqRange{math.MinInt64, filter.Exclude.FromSeq})
+	}
+	return s
+}
+
+// ceilMicro rounds a bound up, which keeps its meaning for times stored in microseconds.
+func ceilMicro(bound time.Time, unset int64) int64 {
+	if bound.IsZero() {
+		return unset
+	}
+	return bound.Add(time.Microsecond - 1).UnixMicro()
+}
+
+func (s *sieve) narrow(sourceID string, to seqRange) {
+	source := hashOf(sourceID)
+	from, ok := s.visible[source]
+	if !ok {
+		from = everySeq
+	}
+	s.visible[source] = seqRange{max(from.after, to.after), min(from.before, to.before)}
+}
+
+// sees is false for what is deleted or already in the caller's prompt. Such an
+// item lends nothing to its neighbours either, or the question being asked
+// would lift the messages just before it.
+func (s *sieve) sees(at place, e *entry) bool {
+	if len(s.visible) > 0 {
+		if seqs, ok := s.visible[e.source]; ok && (e.seq <= seqs.after || e.seq >= seqs.before) {
+			return false
+		}
+	}
+	return len(s.hidden) == 0 || !s.hidden[at]
+}
+
+// admits says whether an item that the search sees may be a hit.
+func (s *sieve) admits(e *entry) bool {
+	return s.roles[e.role] && (!s.oneChat || e.source == s.chat) && s.after <= e.createdAt && e.createdAt < s.before
+}

@@ -1,0 +1,191 @@
+package pgvector
+
+import (
+	"context"
+	"math"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/pgvector/pgvector-go"
+
+	"github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
+)
+
+const (
+	// exactScanLimit is the number of passages up to which a search compares
+	// them all. Above it, estimating from sign bits is faster.
+	exactScanLimit = 2048
+	// rescored is how many items with the best estimates are compared exactly.
+	rescored = 400
+)
+
+// startEmbedding embeds the query while the index is read. await keeps to the
+// timeout even if the embedder does not. A blank query has no vector.
+func (g *Gateway) startEmbedding(ctx context.Context, generation domain.Generation, text string) (await func(dimensions int) ([]float32, error), cancel func()) {
+	ctx, cancel = context.WithTimeout(ctx, g.queryTimeout)
+	var (
+		vector []float32
+		err    error
+		done   = make(chan struct{})
+	)
+	go func() {
+		defer close(done)
+		vector, err = g.embedQuery(ctx, generation, text)
+	}()
+	return func(dimensions int) ([]float32, error) {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+		// A vector that is ready counts, however long the index took to read.
+		select {
+		case <-done:
+		default:
+			return nil, ctx.Err()
+		}
+		if err != nil || vector == nil || dimensions == 0 {
+			return nil, err
+		}
+		if err := checkDimensions(len(vector), dimensions); err != nil {
+			return nil, err
+		}
+		return vector, nil
+	}, cancel
+}
+
+func (g *Gateway) embedQuery(ctx context.Context, generation domain.Generation, text string) ([]float32, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, nil
+	}
+	embedder, err := g.embedders.For(ctx, generation.Model)
+	if err != nil {
+		return nil, err
+	}
+	return embedder.EmbedQuery(ctx, text)
+}
+
+// halfvec is the query's vector as a parameter, or NULL.
+func (s *search) halfvec() *pgvector.HalfVector {
+	if s.vector == nil {
+		return nil
+	}
+	return new(pgvector.NewHalfVector(s.vector))
+}
+
+// measureSimilarity gives each entry of the roster the similarity of its
+// closest passage, by the plan that suits the size of the scope.
+func (s *search) measureSimilarity(ctx context.Context) error {
+	if s.vector == nil {
+		return nil
+	}
+	passages := 0
+	for _, scope := range s.scopes {
+		passages += scope.passages
+	}
+	if passages <= exactScanLimit {
+		const sql = `
+			SELECT scope, ordinal, inner_product(embedding, $1)
+			FROM passage
+			WHERE scope = ANY ($2)
+			ORDER BY scope, ordinal`
+		return s.compare(ctx, sql, s.halfvec(), s.scopeIDs())
+	}
+
+	if err := s.estimate(ctx); err != nil {
+		return err
+	}
+	const sql = `
+		SELECT wanted.scope, wanted.ordinal, found.similarity
+		FROM unnest($2::bigint[], $3::integer[]) AS wanted (scope, ordinal),
+		     LATERAL (SELECT inner_product(embedding, $1) AS similarity
+		              FROM passage
+		              WHERE scope = wanted.scope AND ordinal = wanted.ordinal
+		              OFFSET 0) AS found`
+	entries := s.roster.entries
+	scopes, ordinals := s.roster.places(rank.Best(entries, rescored, func(i int) float32 { return entries[i].Similarity }))
+	return s.compare(ctx, sql, s.halfvec(), scopes, ordinals)
+}
+
+// compare runs a query that gives exact similarities, with the passages of each item together.
+func (s *search) compare(ctx context.Context, sql string, args ...any) error {
+	var (
+		at         place
+		similarity float64
+	)
+	closest := closestPassage{entries: s.roster.entries, current: -1}
+	batch := s.batch(s.tenant)
+	batch.Queue(sql, args...).Query(forEach([]any{&at.scope, &at.ordinal, &similarity}, func() {
+		if index, ok := s.roster.index(at); ok {
+			closest.offer(index, float32(similarity))
+		}
+	}))
+	return batch.Send(ctx)
+}
+
+// estimate reads the sign bits of every passage in scope.
+func (s *search) estimate(ctx context.Context) error {
+	const sql = `SELECT scope, number, signs FROM page WHERE scope = ANY ($1)`
+	var (
+		key    pageKey
+		packed pgtype.DriverBytes
+	)
+	estimator, size := newEstimator(s.vector), signsSize(s.dimensions)
+	closest := closestPassage{entries: s.roster.entries, current: -1}
+	batch := s.batch(s.tenant)
+	batch.Queue(sql, s.scopeIDs()).Query(forEach([]any{&key.scope, &key.number, &packed}, func() {
+		page := s.roster.byKey[key]
+		for signs := []byte(packed); len(signs) >= size; signs = signs[size:] {
+			if index, ok := page.index(offsetOf(signs, pageSize)); ok {
+				closest.offer(index, estimator.similarity(signs[2:size]))
+			}
+		}
+	}))
+	return batch.Send(ctx)
+}
+
+// closestPassage sets each entry's similarity to the highest in its run of passages.
+type closestPassage struct {
+	entries []rank.Entry
+	current int32
+}
+
+func (c *closestPassage) offer(index int32, similarity float32) {
+	if entry := &c.entries[index]; index != c.current || similarity > entry.Similarity {
+		c.current, entry.Similarity = index, similarity
+	}
+}
+
+// estimator multiplies the query's full vector with a passage's signs. That
+// keeps more of the true order than a Hamming distance, which reduces the query
+// to signs as well. It holds, for each byte of each word of signs, the product
+// for all 256 values.
+type estimator [][8][256]float32
+
+func newEstimator(vector []float32) estimator {
+	// With this factor the product estimates a cosine, if components are spread normally.
+	scale := float32(math.Sqrt(math.Pi / 2 / float64(len(vector))))
+	e := make(estimator, (len(vector)+63)/64)
+	for start := 0; start < len(vector); start += 8 {
+		table := &e[start/64][start/8%8]
+		components := vector[start:min(start+8, len(vector))]
+		for _, component := range components {
+			table[0] -= scale * component
+		}
+		for bit, component := range components {
+			for lower := range 1 << bit {
+				table[1<<bit|lower] = table[lower] + 2*scale*component
+			}
+		}
+	}
+	return e
+}
+
+func (e estimator) similarity(signs []byte) float32 {
+	var sum float32
+	for i := range e {
+		t, b := &e[i], (*[8]byte)(signs[8*i:])
+		sum += ((t[0][b[0]] + t[1][b[1]]) + (t[2][b[2]] + t[3][b[3]])) + ((t[4][b[4]] + t[5][b[5]]) + (t[6][b[6]] + t[7][b[7]]))
+	}
+	return sum
+}
