@@ -48,6 +48,9 @@ func (o only) For(context.Context, domain.Model) (embedding.Embedder, error) { r
 
 const tenant = "acme"
 
+// patient keeps a busy machine from degrading a search.
+var patient = pgvector.WithQueryTimeout(time.Minute)
+
 var (
 	ada   = domain.Scope{Tenant: tenant, AgentID: "support", UserID: "ada"}
 	epoch = time.Date(2025, time.June, 2, 8, 0, 0, 0, time.UTC)
@@ -63,12 +66,17 @@ type fixture struct {
 
 func newFixture(t *testing.T, embedder embedding.Embedder) *fixture {
 	t.Helper()
-	f := &fixture{t: t, database: testenv.MemoryDatabase(t), generation: domain.Generation{ID: "generation-1"}}
+	return fixtureOn(t, testenv.MemoryDatabase(t), embedder)
+}
+
+func fixtureOn(t *testing.T, database testenv.Database, embedder embedding.Embedder) *fixture {
+	t.Helper()
+	f := &fixture{t: t, database: database, generation: domain.Generation{ID: "generation-1"}}
 	var err error
 	f.db, err = postgres.Open(f.database.URL, migrations.Memory)
 	require.NoError(t, err)
 	t.Cleanup(f.db.Close)
-	f.gateway = pgvector.New(f.db, only{embedder}, pgvector.WithQueryTimeout(time.Minute))
+	f.gateway = pgvector.New(f.db, only{embedder}, patient)
 	require.NoError(t, f.gateway.Prepare(t.Context(), f.generation))
 	return f
 }

@@ -3,7 +3,6 @@ package pgvector
 import (
 	"context"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -35,8 +34,8 @@ func (w *writer) remove(ctx context.Context, scope *scopeRow, changes []domain.C
 func (w *writer) deleteItems(ctx context.Context, scope *scopeRow, changes []domain.Change) (map[int32]bool, error) {
 	// "+ 0" and "|| ''" keep the planner off indexes that would walk the whole scope or source.
 	const (
-		throughSQL = `
-			DELETE FROM item WHERE source = $2 AND scope + 0 = $1 AND seq <= $3
+		allSQL = `
+			DELETE FROM item WHERE source = $2 AND scope + 0 = $1
 			RETURNING ordinal, kind, passages`
 		byIDSQL = `
 			DELETE FROM item WHERE id = ANY ($3) AND scope + 0 = $1 AND source || '' = $2
@@ -55,11 +54,8 @@ func (w *writer) deleteItems(ctx context.Context, scope *scopeRow, changes []dom
 	})
 	for _, change := range changes {
 		if change.Gone || change.Reset {
-			batch.Queue(throughSQL, scope.id, change.Source.ID, int64(math.MaxInt64)).Query(note)
+			batch.Queue(allSQL, scope.id, change.Source.ID).Query(note)
 			continue
-		}
-		if change.ClearedThrough > 0 && change.Source.Kind != domain.KindFact {
-			batch.Queue(throughSQL, scope.id, change.Source.ID, change.ClearedThrough).Query(note)
 		}
 		ids := slices.Clone(change.Removed)
 		for i := range change.Added {

@@ -15,15 +15,11 @@ type place struct {
 	ordinal int32
 }
 
-// seqRange is the part of a source that a search sees: above after, and below before.
-type seqRange struct{ after, before int64 }
-
-var everySeq = seqRange{math.MinInt64, math.MaxInt64}
-
 // sieve applies a query's Filter and Hidden to packed entries.
 type sieve struct {
-	visible map[uint64]seqRange
-	hidden  map[place]bool
+	// hiddenFrom gives, for a source, the first seq that the search does not see.
+	hiddenFrom map[uint64]int64
+	hidden     map[place]bool
 
 	roles         [rank.System + 1]bool
 	oneChat       bool
@@ -34,12 +30,12 @@ type sieve struct {
 func newSieve(query domain.Query) *sieve {
 	filter := query.Filter
 	s := &sieve{
-		visible: map[uint64]seqRange{},
-		hidden:  map[place]bool{},
-		oneChat: filter.ChatID != "",
-		chat:    hashOf(filter.ChatID),
-		after:   ceilMicro(filter.After, math.MinInt64),
-		before:  ceilMicro(filter.Before, math.MaxInt64),
+		hiddenFrom: map[uint64]int64{},
+		hidden:     map[place]bool{},
+		oneChat:    filter.ChatID != "",
+		chat:       hashOf(filter.ChatID),
+		after:      ceilMicro(filter.After, math.MinInt64),
+		before:     ceilMicro(filter.Before, math.MaxInt64),
 	}
 	for role := range rank.System + 1 {
 		kind := domain.KindMessage
@@ -50,14 +46,11 @@ func newSieve(query domain.Query) *sieve {
 			(filter.Role == "" || roleOf(filter.Role) == role) &&
 			(filter.ChatID == "" || kind == domain.KindMessage)
 	}
-	for id, through := range query.Hidden.Through {
-		s.narrow(id, seqRange{through, math.MaxInt64})
+	if filter.Exclude.ChatID != "" {
+		s.hiddenFrom[hashOf(filter.Exclude.ChatID)] = filter.Exclude.FromSeq
 	}
 	for _, id := range query.Hidden.Sources {
-		s.narrow(id, seqRange{})
-	}
-	if filter.Exclude.ChatID != "" {
-		s.narrow(filter.Exclude.ChatID, seqRange{math.MinInt64, filter.Exclude.FromSeq})
+		s.hiddenFrom[hashOf(id)] = 0
 	}
 	return s
 }
@@ -70,21 +63,12 @@ func ceilMicro(bound time.Time, unset int64) int64 {
 	return bound.Add(time.Microsecond - 1).UnixMicro()
 }
 
-func (s *sieve) narrow(sourceID string, to seqRange) {
-	source := hashOf(sourceID)
-	from, ok := s.visible[source]
-	if !ok {
-		from = everySeq
-	}
-	s.visible[source] = seqRange{max(from.after, to.after), min(from.before, to.before)}
-}
-
 // sees is false for what is deleted or already in the caller's prompt. Such an
 // item lends nothing to its neighbours either, or the question being asked
 // would lift the messages just before it.
 func (s *sieve) sees(at place, e *entry) bool {
-	if len(s.visible) > 0 {
-		if seqs, ok := s.visible[e.source]; ok && (e.seq <= seqs.after || e.seq >= seqs.before) {
+	if len(s.hiddenFrom) > 0 {
+		if from, ok := s.hiddenFrom[e.source]; ok && e.seq >= from {
 			return false
 		}
 	}
