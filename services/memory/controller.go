@@ -1,0 +1,52 @@
+package memory
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/threadkeep/threadkeep/pkg/httpapi"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/memory/dtos"
+)
+
+var tags = []string{"Memory"}
+
+// Controller serves the memory routes.
+type Controller struct {
+	memory *domain.Service
+}
+
+// NewController returns the controller.
+func NewController(memory *domain.Service) *Controller { return &Controller{memory: memory} }
+
+// Routes implements httpapi.Controller.
+func (c *Controller) Routes(api huma.API) {
+	httpapi.Register(api, huma.Operation{
+		OperationID: "searchMemory", Method: http.MethodPost, Path: "/v1/memory/search", Tags: tags,
+		Summary:     "Find messages and facts by meaning and by keyword",
+		Description: "Deleted text is never returned. New text is found once it is indexed, which waitMs can wait for.",
+	}, c.search)
+	httpapi.Register(api, huma.Operation{
+		OperationID: "getMemoryStatus", Method: http.MethodGet, Path: "/v1/memory/status", Tags: tags,
+		Summary: "Report what the index holds and what it is behind on",
+	}, c.status)
+}
+
+func (c *Controller) search(ctx context.Context, in *httpapi.Body[dtos.SearchRequest]) (*httpapi.Body[dtos.SearchResult], error) {
+	result, err := c.memory.Search(ctx, access.CallerFrom(ctx), in.Body.ToDomain())
+	if err != nil {
+		return nil, err
+	}
+	return httpapi.Reply(dtos.FromSearchResult(result)), nil
+}
+
+func (c *Controller) status(ctx context.Context, in *dtos.MemoryStatusQuery) (*httpapi.Body[dtos.MemoryStatus], error) {
+	status, err := c.memory.Status(ctx, access.CallerFrom(ctx), domain.StatusInput(*in))
+	if err != nil {
+		return nil, err
+	}
+	return httpapi.Reply(dtos.FromStatus(status)), nil
+}

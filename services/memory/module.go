@@ -1,0 +1,158 @@
+// Package memory is the slice for long-term memory: search, and the worker that
+// keeps the index up to date.
+package memory
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/fx"
+
+	"github.com/threadkeep/threadkeep/migrations"
+	"github.com/threadkeep/threadkeep/pkg/background"
+	"github.com/threadkeep/threadkeep/pkg/health"
+	"github.com/threadkeep/threadkeep/pkg/httpapi"
+	"github.com/threadkeep/threadkeep/pkg/postgres"
+	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/services/memory/data/catalog"
+	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
+	"github.com/threadkeep/threadkeep/services/memory/data/pgvector"
+	"github.com/threadkeep/threadkeep/services/memory/data/queue"
+	"github.com/threadkeep/threadkeep/services/memory/domain"
+)
+
+const (
+	keeperPause = time.Second
+	// keeperTimeout leaves time to queue, or to drop, a very large generation.
+	keeperTimeout = 10 * time.Minute
+	relayRetry    = 500 * time.Millisecond
+	// warmUpTimeout is how long a start waits for the index and its model. After
+	// that the role starts without them, and reports what is missing.
+	warmUpTimeout = 8 * time.Second
+)
+
+// Module is the memory role. It needs a domain.IFeedState and a domain.IChatReader.
+var Module = fx.Module("memory", store, search)
+
+// WorkerModule is the worker role. It needs a domain.IFeedWork, and an
+// embedders.IHost for models that need a key.
+var WorkerModule = fx.Module("worker", store, work,
+	settings.Provide[LocalModelSettings](),
+	fx.Provide(fx.Private, func(local LocalModelSettings, host embedders.IHost) embedders.Opener {
+		return embedders.Keyless(local.embedding(), host)
+	}),
+	health.Provide(queueChecks(true)),
+)
+
+// AllModule is both roles in one process, where they share a pool and a model.
+// It needs all three of the domain's neighbours.
+var AllModule = fx.Module("memory", store, search, work, health.Provide(queueChecks(false)))
+
+// store is the index, which both roles use.
+var store = fx.Options(
+	settings.Provide[StoreSettings](),
+	fx.Provide(fx.Private,
+		openDatabase, openPool, newMeter, domain.NewDirectory,
+		fx.Annotate(catalog.New, fx.As(new(domain.ICatalogGateway))),
+		newPgvector,
+		func(vectors *pgvector.Gateway) domain.IMemoryGateway { return vectors },
+	),
+	health.Provide(storeChecks),
+	fx.Invoke(keepModels),
+)
+
+var search = fx.Options(
+	settings.Provide[Settings](),
+	fx.Provide(fx.Private, Settings.target, domain.NewKeeper,
+		func(s Settings) embedders.Opener { return embedders.Direct(s.Embedding, s.PreviousKey) },
+	),
+	fx.Provide(domain.NewService),
+	httpapi.Provide(NewController),
+	health.Provide(searchChecks),
+	fx.Invoke(serveInternal, runKeeper, func(registry prometheus.Registerer, memory *domain.Service) error {
+		return registry.Register(backlogCollector{memory})
+	}),
+)
+
+var work = fx.Options(
+	settings.Provide[WorkerSettings](),
+	fx.Provide(fx.Private, openRedis, domain.NewDeriver, fx.Annotate(queue.New, fx.As(new(domain.IQueueGateway)))),
+	fx.Invoke(runProcessor, runRelay, func(registry prometheus.Registerer, tasks domain.IQueueGateway) error {
+		return registry.Register(queueCollector{tasks})
+	}),
+)
+
+func openDatabase(lifecycle fx.Lifecycle, settings StoreSettings, registry prometheus.Registerer) (*postgres.DB, error) {
+	db, err := postgres.Open(settings.DatabaseURL, migrations.Memory)
+	if err != nil {
+		return nil, err
+	}
+	lifecycle.Append(fx.StopHook(db.Close))
+	return db, db.RegisterMetrics(registry, "memory")
+}
+
+func openPool(lifecycle fx.Lifecycle, open embedders.Opener) *embedders.Pool {
+	pool := embedders.NewPool(open)
+	lifecycle.Append(fx.StopHook(pool.Close))
+	return pool
+}
+
+func openRedis(lifecycle fx.Lifecycle, settings WorkerSettings) (redis.UniversalClient, error) {
+	client, err := queue.Dial(settings.RedisURL)
+	if err != nil {
+		return nil, err
+	}
+	lifecycle.Append(fx.StopHook(client.Close))
+	return client, nil
+}
+
+// keepModels loads a generation's model before its first use, and frees it after its last.
+func keepModels(lifecycle fx.Lifecycle, log *slog.Logger, directory *domain.Directory, pool *embedders.Pool) {
+	background.Loop(lifecycle, log, "load models", keeperPause, func(ctx context.Context) error {
+		generations, err := directory.Refresh(ctx)
+		if err != nil {
+			return err
+		}
+		return pool.Keep(generations)
+	})
+}
+
+func runKeeper(lifecycle fx.Lifecycle, log *slog.Logger, keeper *domain.Keeper, target domain.Target, pool *embedders.Pool) {
+	// Without this, the first searches after a start would be refused or degraded.
+	lifecycle.Append(fx.StartHook(func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, warmUpTimeout)
+		defer cancel()
+		// The loop below reports a failure that lasts.
+		_ = keeper.Step(ctx)
+		if target.Model == (domain.Model{}) {
+			return
+		}
+		if _, err := pool.For(ctx, target.Model); err != nil {
+			log.WarnContext(ctx, "starting without the embedding model", "model", target.Model.String(), "error", err)
+		}
+	}))
+	background.Loop(lifecycle, log, "keep the index's generations", keeperPause, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, keeperTimeout)
+		defer cancel()
+		return keeper.Step(ctx)
+	})
+}
+
+func runRelay(lifecycle fx.Lifecycle, log *slog.Logger, settings WorkerSettings, feed domain.IFeedWork, tasks domain.IQueueGateway) {
+	background.Loop(lifecycle, log, "relay", relayRetry, domain.NewRelay(feed, tasks, settings.Concurrency).Run)
+	background.Loop(lifecycle, log, "heartbeat", domain.HeartbeatInterval, func(ctx context.Context) error {
+		// A worker that cannot reach its queue indexes nothing, and must not look alive.
+		if _, err := tasks.Waiting(ctx); err != nil {
+			return err
+		}
+		_, err := feed.Heartbeat(ctx, struct{}{})
+		return err
+	})
+}
+
+func newPgvector(db *postgres.DB, pool *embedders.Pool, log *slog.Logger) *pgvector.Gateway {
+	return pgvector.New(db, pool, pgvector.WithLogger(log))
+}
