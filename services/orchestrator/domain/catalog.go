@@ -70,6 +70,9 @@ type Profile struct {
 // defaultOutputTokens leaves room for models that think before they answer.
 const defaultOutputTokens = 8192
 
+// builtinProfile has room for any message, since no model reads the prompt.
+var builtinProfile = Profile{Model: Model{Provider: ProviderBuiltin, Name: "responder"}, ContextTokens: 1 << 20, MaxOutputTokens: defaultOutputTokens}
+
 // promptTokens is the part of the window that is not kept for the reply.
 func (p Profile) promptTokens() int { return p.ContextTokens - p.MaxOutputTokens }
 
@@ -122,7 +125,7 @@ func (c Catalog) chain(name string) ([]Profile, error) {
 func (c Catalog) turnChain(name string) ([]Profile, error) {
 	chain, err := c.chain(name)
 	if err != nil && name == "" && c.Gateways[ProviderBuiltin] != nil {
-		return []Profile{c.profile(Model{Provider: ProviderBuiltin, Name: "responder"})}, nil
+		return []Profile{builtinProfile}, nil
 	}
 	return chain, err
 }

@@ -8,6 +8,7 @@ var (
 	ErrModelUnavailable = apperr.New(apperr.Unavailable, "MODEL_UNAVAILABLE", "The model is unavailable.")
 	ErrModelRunaway     = apperr.New(apperr.Upstream, "MODEL_RUNAWAY", "The model kept repeating itself and was stopped.")
 	ErrToolLoop         = apperr.New(apperr.Upstream, "TOOL_LOOP", "The model kept calling tools and never answered.")
+	ErrTurnTimeout      = apperr.New(apperr.Upstream, "TURN_TIMEOUT", "The turn took too long and was stopped.")
 	ErrContextOverflow  = apperr.New(apperr.Invalid, "CONTEXT_OVERFLOW", "The message does not fit in the model's context window.")
 	ErrChatBusy         = apperr.New(apperr.Conflict, "CHAT_BUSY", "This chat is in the middle of another turn.")
 	ErrTurnDeleted      = apperr.New(apperr.Conflict, "TURN_DELETED", "The message with this externalId was deleted, so its turn cannot run again.")

@@ -108,6 +108,9 @@ type Toolbox struct {
 	metrics IMetricsGateway
 }
 
+// outsideLabel stands in metrics for every outside tool, whose names we do not choose.
+const outsideLabel = "outside"
+
 // checkedTool is a tool with the means to check its arguments.
 type checkedTool struct {
 	Tool
@@ -150,7 +153,7 @@ func (b *Toolbox) with(outside []Tool) *Toolbox {
 		if schema, err := toolargs.Compile(tool.Schema); err == nil {
 			repair = schema.Repair
 		}
-		wider.tools = append(wider.tools, checkedTool{Tool: tool, repair: repair, label: "outside"})
+		wider.tools = append(wider.tools, checkedTool{Tool: tool, repair: repair, label: outsideLabel})
 	}
 	return &wider
 }

@@ -1,0 +1,64 @@
+// Package builtin answers turns when no model is set, so that a new user can
+// see memory work before they have a provider's key.
+package builtin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/threadkeep/threadkeep/pkg/tokens"
+	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+)
+
+const (
+	notice = "No model is set, so this is the built-in responder, which only searches memory. " +
+		"For real replies, set ANTHROPIC_API_KEY, or OPENAI_BASE_URL and DEFAULT_MODEL.\n\n"
+
+	// queryTokens keeps a long message under the limit on a query.
+	queryTokens = 1000
+)
+
+// Responder is a [domain.IModelGateway] that calls memory_search with the
+// user's message and quotes the hits.
+type Responder struct{}
+
+// Generate implements [domain.IModelGateway].
+func (Responder) Generate(_ context.Context, _ domain.Profile, request domain.Request, onText func(string)) (domain.Completion, error) {
+	last := request.Messages[len(request.Messages)-1]
+	if last.Role == domain.RoleUser && len(request.Tools) > 0 {
+		// The user's own words come after the memory block.
+		arguments, err := json.Marshal(map[string]string{"query": tokens.Clip(last.Parts[len(last.Parts)-1], queryTokens)})
+		call := domain.ToolCall{ID: "call_builtin", Name: domain.ToolMemorySearch, Arguments: string(arguments)}
+		return domain.Completion{Calls: []domain.ToolCall{call}, Finish: domain.FinishStop}, err
+	}
+	for line := range strings.Lines(notice + quote(last)) {
+		onText(line)
+	}
+	return domain.Completion{Finish: domain.FinishStop}, nil
+}
+
+// Check implements [domain.IModelGateway].
+func (Responder) Check(context.Context) error { return nil }
+
+func quote(result domain.PromptMessage) string {
+	var found domain.SearchToolResult
+	if result.Role != domain.RoleTool || result.Failed || json.Unmarshal([]byte(result.Text()), &found) != nil {
+		return "Memory could not be searched."
+	}
+	if len(found.Hits) == 0 {
+		return "memory_search found nothing."
+	}
+	var text strings.Builder
+	text.WriteString("memory_search found:")
+	for i, hit := range found.Hits {
+		source := hit.CreatedAt.Format("2006-01-02")
+		if hit.ExternalID != "" {
+			source = hit.ExternalID + ", " + source
+		}
+		fmt.Fprintf(&text, "\n%d. %s (%s): “%s”", i+1, cmp.Or(hit.Name, hit.Role, string(hit.Kind)), source, hit.Text)
+	}
+	return text.String()
+}

@@ -1,0 +1,107 @@
+// Package modelhttp holds what the model gateways share: their HTTP client, and
+// the reading of a provider's errors.
+package modelhttp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+)
+
+// idleConnections lets a burst of turns reuse connections; Go's default is two.
+const idleConnections = 64
+
+// overflowWording is how Anthropic, OpenAI, vLLM and llama.cpp say that a
+// prompt is too long. Not all of them give the error a code of its own.
+var overflowWording = regexp.MustCompile(`(?i)prompt is too long|context[ _](length|size|window|limit)`)
+
+// ErrCut is a stream that ended without a finish reason.
+var ErrCut = &domain.ModelError{Fault: domain.FaultTransient, Reason: "the stream ended without a finish reason"}
+
+// NewClient returns a client with no overall timeout, since a healthy stream
+// may run for minutes. The domain ends those that go silent.
+func NewClient() *http.Client {
+	return &http.Client{Transport: &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: idleConnections,
+		IdleConnTimeout:     time.Minute,
+		TLSHandshakeTimeout: 10 * time.Second,
+	}}
+}
+
+// Refusal classifies an error response. The body is the provider's JSON.
+func Refusal(response *http.Response, body string) *domain.ModelError {
+	status := response.StatusCode
+	failure := &domain.ModelError{
+		Fault:      domain.FaultRejected,
+		Status:     status,
+		Reason:     fmt.Sprintf("HTTP %d", status),
+		Detail:     body,
+		RetryAfter: retryAfter(response.Header),
+	}
+	switch {
+	case strings.Contains(body, "insufficient_quota"):
+		failure.Reason += ", no quota is left"
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		failure.Reason += ", check the API key"
+	case status == http.StatusNotFound:
+		failure.Reason += ", check the model's name and the base URL"
+	case status == http.StatusRequestEntityTooLarge, status == http.StatusBadRequest && overflowWording.MatchString(body):
+		failure.Fault = domain.FaultOverflow
+	case response.Header.Get("X-Should-Retry") == "false":
+	case status == http.StatusRequestTimeout, status == http.StatusConflict, status == http.StatusTooManyRequests,
+		status >= http.StatusInternalServerError:
+		failure.Fault = domain.FaultTransient
+	}
+	return failure
+}
+
+// InStream classifies an error that the provider reported after a 200.
+func InStream(detail string) *domain.ModelError {
+	failure := &domain.ModelError{Fault: domain.FaultTransient, Reason: "the stream reported an error", Detail: detail}
+	if overflowWording.MatchString(detail) {
+		failure.Fault = domain.FaultOverflow
+	}
+	return failure
+}
+
+// Broken classifies any other failure to get or read a stream.
+func Broken(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	failure := &domain.ModelError{Fault: domain.FaultTransient, Reason: "the stream broke or could not be read", Detail: err.Error()}
+	if network, ok := errors.AsType[*url.Error](err); ok {
+		// The URL is left out, since it may hold a password.
+		failure.Reason = network.Err.Error()
+	}
+	return failure
+}
+
+func retryAfter(header http.Header) time.Duration {
+	// The bound keeps an absurd value from overflowing into a short wait.
+	const day = 24 * time.Hour
+	scaled := func(count float64, unit time.Duration) time.Duration {
+		return time.Duration(min(count*float64(unit), float64(day)))
+	}
+	if ms, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil && ms > 0 {
+		return scaled(ms, time.Millisecond)
+	}
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds > 0 {
+		return scaled(seconds, time.Second)
+	}
+	if at, err := http.ParseTime(value); err == nil {
+		return max(time.Until(at), 0)
+	}
+	return 0
+}

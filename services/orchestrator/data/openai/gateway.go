@@ -1,0 +1,72 @@
+// Package openai reaches OpenAI, and the servers that copy its API, through the
+// official SDK.
+package openai
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+
+	sdk "github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v3/packages/ssestream"
+
+	"github.com/threadkeep/threadkeep/services/orchestrator/data/modelhttp"
+	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+)
+
+const (
+	officialURL = "https://api.openai.com/v1"
+	// maxErrorBytes is as much of an error's body as is worth keeping.
+	maxErrorBytes = 4 << 10
+)
+
+// Gateway is a [domain.IModelGateway].
+type Gateway struct {
+	chat   sdk.ChatCompletionService
+	models sdk.ModelService
+}
+
+// New returns a gateway. An empty baseURL means OpenAI itself, and a local
+// server needs no key.
+func New(client *http.Client, baseURL, apiKey string) *Gateway {
+	// The services are built singly, since the SDK's client would also read the
+	// process's environment behind the settings' back.
+	options := []option.RequestOption{
+		option.WithHTTPClient(client),
+		option.WithBaseURL(cmp.Or(baseURL, officialURL)),
+		option.WithAPIKey(apiKey),
+		option.WithMaxRetries(0),
+	}
+	return &Gateway{
+		chat:   sdk.NewChatCompletionService(options...),
+		models: sdk.NewModelService(options...),
+	}
+}
+
+// Generate implements [domain.IModelGateway].
+func (g *Gateway) Generate(ctx context.Context, model domain.Profile, request domain.Request, onText func(string)) (domain.Completion, error) {
+	return g.streamChat(ctx, model, request, onText)
+}
+
+// Check implements [domain.IModelGateway].
+func (g *Gateway) Check(ctx context.Context) error {
+	if _, err := g.models.List(ctx); err != nil {
+		return classify(ctx, err)
+	}
+	return nil
+}
+
+func classify(ctx context.Context, err error) error {
+	if refused, ok := errors.AsType[*sdk.Error](err); ok {
+		// Compatible servers shape their errors freely, so the body is read whole.
+		body, _ := io.ReadAll(io.LimitReader(refused.Response.Body, maxErrorBytes))
+		return modelhttp.Refusal(refused.Response, string(body))
+	}
+	if reported, ok := errors.AsType[*ssestream.StreamError](err); ok {
+		return modelhttp.InStream(reported.Message)
+	}
+	return modelhttp.Broken(ctx, err)
+}

@@ -1,0 +1,134 @@
+package domain
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// minResultRoom is the least room, in tokens, for which another round of tools is worth offering.
+const minResultRoom = 100
+
+// toolLoop answers one message: it asks the model, runs the tools that it
+// calls, and asks again.
+//
+// Within the loop the prompt only grows at its end. Providers cache by prefix,
+// and some refuse a model's own thinking if anything before it has changed.
+type toolLoop struct {
+	*turnRun
+
+	span  ISpan
+	parts promptParts
+	// prompt is parts fitted to fittedFor.
+	prompt    prompt
+	fittedFor Profile
+	// steps are the calls and results so far.
+	steps []PromptMessage
+	// closed is set once the model must answer without further calls.
+	closed  bool
+	repeats map[string]int
+
+	text  strings.Builder
+	refs  []chat.ToolRef
+	usage chat.Usage
+}
+
+func (l *toolLoop) answer(ctx context.Context) (err error) {
+	defer recoverInto(&err)
+	l.repeats = map[string]int{}
+	if err := l.gather(ctx); err != nil {
+		return err
+	}
+	for round := 1; ; round++ {
+		completion, err := l.ask(ctx)
+		if err != nil {
+			return err
+		}
+		if len(completion.Calls) == 0 || l.closed || len(l.prompt.request.Tools) == 0 {
+			return l.conclude(completion)
+		}
+		l.runTools(ctx, completion)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if l.closed = l.closed || round >= l.limits.MaxToolRounds || l.room() < minResultRoom; l.closed {
+			l.degrade(DegradedToolLimit)
+		}
+	}
+}
+
+// gather collects the parts of the prompt.
+func (l *toolLoop) gather(ctx context.Context) error {
+	history, err := l.readHistory(ctx, l.store, l.asked, l.chain[0].ContextTokens)
+	if err != nil {
+		return err
+	}
+	l.parts = promptParts{system: l.in.System, today: time.Now(), tools: l.tools.Specs(), history: history, asked: l.asked}
+	return nil
+}
+
+// ask gets the model's next step, and shows its text as it comes.
+func (l *toolLoop) ask(ctx context.Context) (Completion, error) {
+	chain, gap := l.chain, ""
+	if l.text.Len() > 0 {
+		// The user has seen this model's words, which another model must not continue.
+		chain, gap = chain[:1], "\n\n"
+	}
+	answer, err := l.models.generate(ctx, l.span, generation{
+		chain: chain, request: l.request, refits: true,
+		onText: func(text string) {
+			text, gap = gap+text, ""
+			l.text.WriteString(text)
+			l.turn.publish(Event{Token: text})
+		},
+	})
+	if answer.chain[0].Model != l.chain[0].Model {
+		l.degrade(DegradedFallback)
+	}
+	l.chain = answer.chain
+	l.degrade(l.prompt.degraded...)
+	l.usage.InputTokens += answer.Usage.InputTokens
+	l.usage.OutputTokens += answer.Usage.OutputTokens
+	return answer.Completion, err
+}
+
+func (l *toolLoop) request(model Profile) (Request, error) {
+	if model != l.fittedFor {
+		fitted, err := l.parts.fit(model, l.spent())
+		if err != nil {
+			return Request{}, err
+		}
+		if len(l.steps) > 0 && model.NoTools {
+			return Request{}, &ModelError{Fault: FaultRejected, Reason: "the model cannot take over a tool loop"}
+		}
+		l.prompt, l.fittedFor = fitted, model
+		for i := range l.steps {
+			l.steps[i].Native = nil // It belongs to another model, or another prefix.
+		}
+	}
+	request := l.prompt.request
+	request.Messages = slices.Concat(request.Messages, l.steps)
+	request.ToolsClosed = l.closed
+	return request, nil
+}
+
+func (l *toolLoop) conclude(last Completion) error {
+	// Some servers let a model go on calling tools after they are closed.
+	if strings.TrimSpace(last.Text) == "" {
+		return ErrToolLoop
+	}
+	if last.Finish != FinishStop {
+		l.degrade(DegradedOutput)
+	}
+	return nil
+}
+
+func (l *toolLoop) spent() int { return Request{Messages: l.steps}.tokens() }
+
+// room is how many tokens of the window are still free.
+func (l *toolLoop) room() int {
+	return l.fittedFor.promptTokens() - l.prompt.request.tokens() - l.spent()
+}
