@@ -38,6 +38,10 @@ type IMemoryGateway interface {
 
 	// Count counts the items, blank ones included, in the sources that the scope covers.
 	Count(ctx context.Context, scope Scope, generation Generation) (Counts, error)
+
+	// Tally counts what is really stored for each source, by id, trusting no
+	// counter. A source without items is absent.
+	Tally(ctx context.Context, tenant access.Tenant, generation Generation, sourceIDs []string) (map[string]int64, error)
 }
 
 // ICatalogGateway records which generations exist. Replicas share it, so every

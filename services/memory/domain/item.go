@@ -66,8 +66,6 @@ type Change struct {
 	Gone bool
 	// Reset drops every item; the source lives on.
 	Reset bool
-	// ClearedThrough drops the messages whose seq is at most this.
-	ClearedThrough int64
 	// Removed holds the ids of items to drop.
 	Removed []string
 	// Added holds items in the source's order. One whose id is already indexed replaces it.

@@ -50,14 +50,11 @@ type Hidden struct {
 	// Sources and Items hold ids.
 	Sources []string
 	Items   []string
-	// Through maps a chat's id to the last seq that was cleared.
-	Through map[string]int64
 }
 
 // Hides reports whether an item of the given source must not be recalled.
 func (h Hidden) Hides(sourceID string, item Item) bool {
-	through, cleared := h.Through[sourceID]
-	return cleared && item.Seq <= through || slices.Contains(h.Sources, sourceID) || slices.Contains(h.Items, item.ID)
+	return slices.Contains(h.Sources, sourceID) || slices.Contains(h.Items, item.ID)
 }
 
 // Hit is an item that matched. For a long one, Text is the best passage.

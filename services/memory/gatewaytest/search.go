@@ -106,7 +106,6 @@ var searchCases = map[string]func(*fixture){
 			"exclude from":   {filter: domain.Filter{Kinds: messages, Exclude: domain.Exclusion{ChatID: loud.ID, FromSeq: 2}}, want: ids(reply, crowd[0])},
 			"hidden sources": {hidden: domain.Hidden{Sources: []string{loud.ID, bank.ID}}, want: ids(reply)},
 			"hidden items":   {hidden: domain.Hidden{Items: append(ids(crowd...), fact.ID)}, want: ids(reply)},
-			"cleared":        {filter: domain.Filter{Kinds: messages}, hidden: domain.Hidden{Through: map[string]int64{loud.ID: 11}}, want: ids(reply, crowd[11])},
 		} {
 			hits := f.search(f.scope("support", "ada"), domain.Query{Text: "kayak rental price list", Limit: 2, Filter: c.filter, Hidden: c.hidden})
 			require.ElementsMatch(f, c.want, hitIDs(hits), name)

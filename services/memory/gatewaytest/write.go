@@ -94,14 +94,6 @@ var writeCases = map[string]func(*fixture){
 		require.Equal(f, ids(facts...), f.find("tea"))
 	},
 
-	"a clear drops messages through its seq": func(f *fixture) {
-		chat := f.chat("support", "ada")
-		said := chat.say("The locker is by the stairs.", "The locker code is walrus.", "The locker is blue.")
-		chat.apply(domain.Change{ClearedThrough: 2})
-		require.Equal(f, ids(said[2]), f.find("locker"))
-		require.Equal(f, 1, f.messages())
-	},
-
 	"a reset drops what was there before it adds": func(f *fixture) {
 		chat := f.chat("support", "ada")
 		said := chat.say("The locker is by the stairs.", "The locker is blue.")
@@ -141,6 +133,25 @@ var writeCases = map[string]func(*fixture){
 		said := f.chat("support", "ada").say(append(numbered("Note %d.", 104), "The walrus escaped.")...)
 		require.Equal(f, len(said), f.messages())
 		require.Equal(f, said[104].ID, f.find("walrus")[0])
+	},
+
+	"a tally counts each source's items": func(f *fixture) {
+		full, emptied := f.chat("support", "ada"), f.chat("support", "ada")
+		full.say("One.", "", "Three.")
+		emptied.apply(domain.Change{Removed: ids(emptied.say("Four.")...)})
+		tally, err := f.gateway.Tally(f.Context(), f.tenant, f.generation, []string{full.ID, emptied.ID})
+		require.NoError(f, err)
+		require.Equal(f, map[string]int64{full.ID: 3}, tally)
+	},
+
+	"a source can be taken back to its start": func(f *fixture) {
+		chat := f.chat("support", "ada")
+		said := chat.say("The parcel arrived.")
+		require.Empty(f, f.apply(domain.Change{Source: domain.Source{ID: chat.ID}, From: chat.cursor, Reset: true}))
+		require.Zero(f, f.messages())
+		chat.cursor = domain.Cursor{}
+		chat.apply(domain.Change{Added: said})
+		require.Equal(f, ids(said...), f.find("parcel"))
 	},
 
 	"counts follow the scope": func(f *fixture) {
