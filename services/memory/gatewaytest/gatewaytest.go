@@ -1,4 +1,4 @@
-// Package gatewaytest is the conformance suite of domain.IMemoryGateway.
+// Package gatewaytest holds the conformance suites of the memory slice's gateways.
 package gatewaytest
 
 import (
