@@ -3,6 +3,7 @@
 package domain
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -41,6 +42,9 @@ type Chat struct {
 func (c Chat) Owner() access.Owner {
 	return access.Owner{AgentID: c.AgentID, UserID: c.UserID}
 }
+
+// PortableID is what an import knows the chat by: its external id, or else its id.
+func (c Chat) PortableID() string { return cmp.Or(c.ExternalID, c.ID) }
 
 // Archived reports whether the chat's messages are in object storage.
 func (c Chat) Archived() bool { return !c.ArchivedAt.IsZero() }

@@ -1,0 +1,138 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// DeleteMessage implements domain.IChatGateway.
+func (g *ChatGateway) DeleteMessage(ctx context.Context, tenant access.Tenant, target domain.Target, messageID string) error {
+	return g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, indexPlansSQL); err != nil {
+			return err
+		}
+		if err := lockLiveChat(ctx, tx, target); err != nil {
+			return err
+		}
+		chat := key(chatEntity, target.ChatID)
+		var seq int64
+		err := tx.QueryRow(ctx, seqOfMessageSQL, pgx.NamedArgs{"chat": chat, "id": key(messageEntity, messageID)}).Scan(&seq)
+		if err != nil {
+			return orMissing(err, domain.ErrMessageNotFound)
+		}
+		if _, err := tx.Exec(ctx, deleteMessageSQL, chat, seq); err != nil {
+			return err
+		}
+		return deleteNotes(ctx, tx, `source_chat_id = $1 AND $2 = ANY (source_seqs)`, chat, seq)
+	})
+}
+
+// lockLiveChat takes the lock of a chat whose log is in the database.
+func lockLiveChat(ctx context.Context, tx pgx.Tx, target domain.Target) error {
+	chat, err := lockChat(ctx, tx, target)
+	if err == nil && chat.Archived() {
+		return domain.ArchivedError{ChatID: chat.ID}
+	}
+	return err
+}
+
+// deleteMessageSQL deletes message $2 of the locked chat $1, with the summaries
+// that cover it. A summary is made from the one before, so those go with it too.
+const deleteMessageSQL = `
+	WITH target AS (
+		SELECT agent_id, user_id, agent_hash, revision FROM chat WHERE id = $1
+	), covering AS (
+		SELECT seq FROM message
+		WHERE chat_id = $1 AND agent_hash = (SELECT agent_hash FROM target) AND seq > $2
+		  AND kind <> 'message' AND covers_seq >= (
+			SELECT coalesce(covers_seq, seq) FROM message
+			WHERE chat_id = $1 AND agent_hash = (SELECT agent_hash FROM target) AND seq = $2)
+	), gone AS (
+		DELETE FROM message
+		WHERE chat_id = $1 AND agent_hash = (SELECT agent_hash FROM target)
+		  AND seq = ANY ($2::bigint || ARRAY(SELECT seq FROM covering))
+		RETURNING id, seq, external_id, trace_id
+	), buried AS (
+		INSERT INTO deleted_message (tenant, chat_id, revision, seq, message_id)
+		SELECT current_tenant(), $1, target.revision + row_number() OVER (), gone.seq, gone.id FROM gone, target
+	), unkeyed AS (
+		UPDATE message_key SET content_hash = NULL
+		WHERE chat_id = $1 AND external_hash = ANY (ARRAY(SELECT sha256(convert_to(external_id, 'UTF8')) FROM gone))
+	), unlinked AS (
+		DELETE FROM handoff_note WHERE chat_id = $1 AND $2 = 1
+	), announced AS (
+		INSERT INTO removal (tenant, kind, agent_id, user_id, chat_id, message_id, trace_id)
+		SELECT current_tenant(), 'message', target.agent_id, target.user_id, $1, gone.id, gone.trace_id FROM gone, target
+	)
+	UPDATE chat SET
+		message_count = message_count - (SELECT count(*) FROM gone),
+		revision      = revision + (SELECT count(*) FROM gone),
+		title         = CASE WHEN title_seq = $2 THEN '' ELSE title END,
+		title_seq     = CASE WHEN title_seq = $2 THEN 0 ELSE title_seq END
+	WHERE id = $1`
+
+// deleteNotes deletes the hand-off notes that a condition on handoff_note
+// selects. A note's chat is newer than its source, so locks are taken in one order.
+func deleteNotes(ctx context.Context, tx pgx.Tx, condition string, args ...any) error {
+	rows, _ := tx.Query(ctx, `
+		SELECT c.id, c.archived_at IS NOT NULL
+		FROM handoff_note JOIN chat c ON c.id = chat_id
+		WHERE `+condition+`
+		FOR NO KEY UPDATE OF c`, args...)
+	holders, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct {
+		ID       [16]byte
+		Archived bool
+	}])
+	if err != nil {
+		return err
+	}
+	for _, holder := range holders {
+		if holder.Archived {
+			return domain.ArchivedError{ChatID: publicID(chatEntity, holder.ID)}
+		}
+		if _, err := tx.Exec(ctx, deleteMessageSQL, holder.ID, 1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DeleteChat implements domain.IChatGateway.
+func (g *ChatGateway) DeleteChat(ctx context.Context, tenant access.Tenant, target domain.Target) error {
+	const rememberSQL = `
+		INSERT INTO deleted_chat (tenant, user_hash, agent_hash, external_hash)
+		VALUES (current_tenant(), $1, $2, $3)
+		ON CONFLICT DO NOTHING`
+	return g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
+		chat, err := lockChat(ctx, tx, target)
+		if err != nil {
+			return err
+		}
+		id := key(chatEntity, chat.ID)
+		if err := deleteNotes(ctx, tx, `source_chat_id = $1`, id); err != nil {
+			return err
+		}
+		var batch pgx.Batch
+		batch.Queue(rememberSQL, hash(chat.UserID), hash(chat.AgentID), hash(chat.PortableID()))
+		batch.Queue(discardChatsSQL, [][16]byte{id})
+		batch.Queue(`DELETE FROM message WHERE chat_id = $1 AND agent_hash = $2`, id, agentHash(chat.AgentID))
+		batch.Queue(`DELETE FROM message_key WHERE chat_id = $1`, id)
+		return tx.SendBatch(ctx, &batch).Close()
+	})
+}
+
+// discardChatsSQL deletes the locked chats $1 but for their messages, which nothing can reach afterwards.
+const discardChatsSQL = `
+	WITH gone AS (
+		DELETE FROM chat WHERE id = ANY ($1) RETURNING id, agent_id, user_id
+	), cancelled AS (
+		UPDATE chat_lease SET cancelled = true WHERE chat_id = ANY ($1)
+	), released AS (
+		UPDATE archive_object SET live = false WHERE chat_id = ANY ($1)
+	)
+	INSERT INTO removal (tenant, kind, agent_id, user_id, chat_id)
+	SELECT current_tenant(), 'chat', agent_id, user_id, id FROM gone`

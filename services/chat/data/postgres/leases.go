@@ -1,0 +1,111 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/threadkeep/threadkeep/pkg/postgres"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// LeaseGateway implements domain.ILeaseGateway.
+type LeaseGateway struct{ db *postgres.DB }
+
+// NewLeaseGateway returns a LeaseGateway.
+func NewLeaseGateway(db *postgres.DB) *LeaseGateway { return &LeaseGateway{db: db} }
+
+func leaseArgs(target domain.Target, lease domain.ChatLease) pgx.NamedArgs {
+	args := targetArgs(target)
+	args["purpose"], args["holder"], args["externalID"], args["ttl"] = lease.Purpose, lease.Holder, lease.ExternalID, lease.TTL
+	return args
+}
+
+// Acquire implements domain.ILeaseGateway.
+func (g *LeaseGateway) Acquire(ctx context.Context, tenant access.Tenant, target domain.Target, lease domain.ChatLease) (domain.LeaseState, error) {
+	// The chat's lock makes sure that a delete either cancels this lease or prevents it.
+	const takeSQL = `
+		INSERT INTO chat_lease AS l (tenant, chat_id, purpose, holder, external_id, expires_at)
+		SELECT current_tenant(), c.id, @purpose, @holder, @externalID, now() + @ttl::interval
+		FROM chat c WHERE ` + targetSQL + ` FOR NO KEY UPDATE
+		ON CONFLICT (chat_id, purpose) DO UPDATE
+			SET holder = excluded.holder, external_id = excluded.external_id, expires_at = excluded.expires_at,
+			    started_at = now(), cancelled = l.cancelled AND l.holder = excluded.holder
+			WHERE l.expires_at <= now() OR l.holder = excluded.holder`
+	const stateSQL = `
+		SELECT l.holder = @holder, l.cancelled, l.external_id
+		FROM chat_lease l, chat c
+		WHERE l.chat_id = @chat AND l.purpose = @purpose AND ` + targetSQL
+	var (
+		state domain.LeaseState
+		found bool
+	)
+	args := leaseArgs(target, lease)
+	batch := g.db.Batch(string(tenant))
+	batch.Queue(takeSQL, args)
+	batch.Queue(stateSQL, args).Query(optional(&found, &state.Held, &state.Cancelled, &state.ExternalID))
+	if err := batch.Send(ctx); err != nil || found {
+		return state, err
+	}
+	return state, domain.ErrChatNotFound
+}
+
+// Renew implements domain.ILeaseGateway.
+func (g *LeaseGateway) Renew(ctx context.Context, tenant access.Tenant, lease domain.ChatLease) (domain.LeaseState, error) {
+	const sql = `
+		UPDATE chat_lease SET expires_at = now() + @ttl::interval
+		WHERE chat_id = @chat AND purpose = @purpose AND holder = @holder
+		RETURNING cancelled, external_id`
+	var state domain.LeaseState
+	batch := g.db.Batch(string(tenant))
+	batch.Queue(skipFlushSQL)
+	batch.Queue(sql, leaseArgs(domain.Target{ChatID: lease.ChatID}, lease)).Query(optional(&state.Held, &state.Cancelled, &state.ExternalID))
+	err := batch.Send(ctx)
+	return state, err
+}
+
+// Release implements domain.ILeaseGateway.
+func (g *LeaseGateway) Release(ctx context.Context, tenant access.Tenant, lease domain.ChatLease) error {
+	batch := g.db.Batch(string(tenant))
+	batch.Queue(`DELETE FROM chat_lease WHERE chat_id = $1 AND purpose = $2 AND holder = $3`,
+		key(chatEntity, lease.ChatID), lease.Purpose, lease.Holder)
+	return batch.Send(ctx)
+}
+
+// Cancel implements domain.ILeaseGateway.
+func (g *LeaseGateway) Cancel(ctx context.Context, tenant access.Tenant, target domain.Target, purpose string) (bool, error) {
+	const sql = `
+		WITH target AS (
+			SELECT c.id FROM chat c WHERE ` + targetSQL + `
+		), cancelled AS (
+			UPDATE chat_lease SET cancelled = true
+			WHERE chat_id = (SELECT id FROM target) AND purpose = @purpose AND expires_at > now()
+			RETURNING true
+		)
+		SELECT EXISTS (SELECT FROM cancelled) FROM target`
+	running, err := postgres.Collect(ctx, g.db, string(tenant), pgx.RowTo[bool], sql, leaseArgs(target, domain.ChatLease{Purpose: purpose}))
+	if err != nil {
+		return false, err
+	}
+	if len(running) == 0 {
+		return false, domain.ErrChatNotFound
+	}
+	return running[0], nil
+}
+
+// AcquireJob implements domain.ILeaseGateway.
+func (g *LeaseGateway) AcquireJob(ctx context.Context, lease domain.JobLease) (bool, error) {
+	const sql = `
+		INSERT INTO job_lease AS l (name, holder, expires_at) VALUES ($1, $2, now() + $3::interval)
+		ON CONFLICT (name) DO UPDATE SET holder = excluded.holder, expires_at = excluded.expires_at
+			WHERE l.expires_at <= now() OR l.holder = excluded.holder`
+	taken, err := g.db.Exec(ctx, sql, lease.Name, lease.Holder, lease.TTL)
+	return taken.RowsAffected() == 1, err
+}
+
+// ReleaseJob implements domain.ILeaseGateway.
+func (g *LeaseGateway) ReleaseJob(ctx context.Context, lease domain.JobLease) error {
+	_, err := g.db.Exec(ctx, `DELETE FROM job_lease WHERE name = $1 AND holder = $2`, lease.Name, lease.Holder)
+	return err
+}

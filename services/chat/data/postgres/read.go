@@ -1,0 +1,95 @@
+package postgres
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// Read implements domain.IChatGateway.
+func (g *ChatGateway) Read(ctx context.Context, tenant access.Tenant, queries []domain.LogQuery) ([]domain.Log, error) {
+	const deletedSQL = `
+		SELECT 'message-' || message_id, seq, revision FROM deleted_message
+		WHERE chat_id = $1 AND revision > $2
+		ORDER BY revision
+		LIMIT $3`
+	logs := make([]domain.Log, len(queries))
+	chats := make([][]domain.Chat, len(queries))
+	err := snapshot(ctx, g.db, tenant, func(batch *pgx.Batch) {
+		for i, query := range queries {
+			log := &logs[i]
+			batch.Queue(selectChatSQL+` AND `+targetSQL, targetArgs(query.Target)).Query(into(&chats[i], toChat))
+			log.Selected = make([][]domain.Message, len(query.Selections))
+			for j, selection := range query.Selections {
+				if selection.Limit > 0 {
+					sql, args := selectionSQL(query.Target.ChatID, selection)
+					batch.Queue(sql, args).Query(into(&log.Selected[j], toMessage))
+				}
+			}
+			if query.DeletedLimit > 0 {
+				batch.Queue(deletedSQL, key(chatEntity, query.Target.ChatID), query.DeletedAfter, query.DeletedLimit).
+					Query(into(&log.Deleted, pgx.RowToStructByPos[domain.Tombstone]))
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, found := range chats {
+		if len(found) == 0 {
+			logs[i] = domain.Log{}
+			continue
+		}
+		logs[i].Found, logs[i].Chat = true, found[0]
+	}
+	return logs, nil
+}
+
+// selectionSQL is domain.Selection as a query that reads one index of one partition.
+func selectionSQL(chatID string, s domain.Selection) (string, pgx.NamedArgs) {
+	args := pgx.NamedArgs{
+		"chat": key(chatEntity, chatID), "after": max(s.AfterSeq, s.ReplyToSeq), "before": s.BeforeSeq, "kinds": s.Kinds,
+		"id": key(messageEntity, s.MessageID), "externalHash": hash(s.ExternalID), "replyTo": s.ReplyToSeq,
+		"limit": s.Limit, "maxBytes": s.MaxBytes,
+	}
+	if s.BeforeSeq == 0 {
+		args["before"] = int64(math.MaxInt64)
+	}
+
+	var where conditions
+	where.addIf(len(s.Kinds) > 0, `kind = ANY (@kinds)`)
+	where.addIf(len(s.Kinds) > 0 && !slices.Contains(s.Kinds, domain.KindMessage), `kind <> 'message'`)
+	where.addIf(s.MessageID != "", `seq = (`+seqOfMessageSQL+`)`)
+	where.addIf(s.ExternalID != "", `seq = (SELECT seq FROM message_key WHERE chat_id = @chat AND external_hash = @externalHash)`)
+	where.addIf(s.ReplyToSeq != 0, `reply_to_seq = @replyTo`)
+	where.addIf(s.Recallable, `
+		seq > (SELECT CASE WHEN memory THEN cleared_seq ELSE last_seq END FROM chat WHERE id = @chat)
+		AND memory AND (kind = 'handoff_context' OR kind = 'message' AND role <> 'system')`)
+	order := ` ORDER BY seq DESC`
+	if s.Ascending {
+		order = ` ORDER BY seq`
+	}
+	rows := `
+		FROM message
+		WHERE chat_id = @chat AND agent_hash = (SELECT agent_hash FROM chat WHERE id = @chat)
+		  AND seq > @after AND seq < @before` + where.and() + order + `
+		LIMIT @limit`
+	if s.MaxBytes == 0 {
+		return `SELECT ` + messageColumns + rows, args
+	}
+	// octet_length reads a long text's header only.
+	return `
+		SELECT ` + messageColumns + ` FROM (
+			SELECT *, sum(octet_length(text)) OVER (` + order + `) - octet_length(text) AS bytes_before` + rows + `
+		) page
+		WHERE bytes_before < @maxBytes` + order, args
+}
+
+// seqOfMessageSQL finds message @id in chat @chat. Asking for an order of ids holds the
+// planner to their index; with plain equality it may read through the whole chat instead.
+const seqOfMessageSQL = `SELECT seq FROM message WHERE id BETWEEN @id AND @id AND chat_id = @chat ORDER BY id LIMIT 1`
