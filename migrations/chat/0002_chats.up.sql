@@ -175,4 +175,4 @@ BEGIN
         parent, first_id_at(month), first_id_at(month + interval '1 month'));
 END $$;
 
-SELECT ensure_message_partition(now());
+SELECT ensure_message_partition(now()), ensure_message_partition(now() + interval '1 month');

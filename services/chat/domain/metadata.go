@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/pkg/cleantext"
 )
 
 // NormalizeObject compacts a caller's free-form JSON object and checks it
@@ -16,7 +17,7 @@ func NormalizeObject(field string, object *json.RawMessage) error {
 		return nil
 	}
 	var compact bytes.Buffer
-	if err := json.Compact(&compact, bytes.ToValidUTF8(*object, []byte("\uFFFD"))); err != nil {
+	if err := json.Compact(&compact, cleantext.JSON(*object)); err != nil {
 		return apperr.Field(field, "must be a JSON object")
 	}
 	*object = compact.Bytes()

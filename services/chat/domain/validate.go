@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/pkg/cleantext"
 )
 
 // The limits on what is stored.
@@ -29,11 +29,19 @@ const (
 	maxInternalPageSize = 1000
 )
 
+// FirstChars returns the start of a text, at most n characters long.
+func FirstChars(text string, n int) string {
+	for at := range text {
+		if n--; n < 0 {
+			return text[:at]
+		}
+	}
+	return text
+}
+
 // storable replaces what Postgres cannot hold in text. The API does the same to
 // request bodies, but a model's reply does not come that way.
-func storable(text string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
-}
+func storable(text string) string { return cleantext.String(text) }
 
 func checkLength(field, text string, limit int) error {
 	if len(text) > limit && utf8.RuneCountInString(text) > limit {

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -42,4 +43,17 @@ func (g *ChatGateway) Upkeep(ctx context.Context) error {
 		SELECT ensure_message_partition(now()), ensure_message_partition(now() + interval '1 month'),
 		       drop_finished_records(), drop_retired_changes()`)
 	return err
+}
+
+// CheckPartitions fails if this month or the next has no partition.
+func (g *ChatGateway) CheckPartitions(ctx context.Context) error {
+	const sql = `
+		SELECT coalesce(string_agg(name, ' and '), '')
+		FROM unnest(ARRAY[now(), now() + interval '1 month']) AS moment, to_char(moment, '"message_"YYYY_MM') AS name
+		WHERE to_regclass(name) IS NULL`
+	var missing string
+	if err := g.db.QueryRow(ctx, sql).Scan(&missing); err != nil || missing == "" {
+		return err
+	}
+	return fmt.Errorf("missing: %s", missing)
 }

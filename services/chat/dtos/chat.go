@@ -1,0 +1,149 @@
+package dtos
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/threadkeep/threadkeep/pkg/httpapi"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// Chat is one conversation between an agent and a user.
+type Chat struct {
+	ID           string      `json:"id"`
+	AgentID      string      `json:"agentId"`
+	UserID       string      `json:"userId"`
+	ExternalID   string      `json:"externalId,omitempty"`
+	Title        string      `json:"title,omitempty"`
+	Metadata     Object      `json:"metadata,omitempty"`
+	Memory       bool        `json:"memory" doc:"False if the chat is never indexed, and no facts come from it."`
+	MessageCount int64       `json:"messageCount" doc:"Messages of every kind, less the deleted ones."`
+	CreatedAt    time.Time   `json:"createdAt"`
+	UpdatedAt    time.Time   `json:"updatedAt" doc:"When the last message was appended."`
+	ArchivedAt   time.Time   `json:"archivedAt,omitzero" doc:"Set while the messages are in object storage."`
+	ActiveTurn   *ActiveTurn `json:"activeTurn,omitempty"`
+}
+
+// ActiveTurn is the turn that a chat is busy with.
+type ActiveTurn struct {
+	ExternalID string    `json:"externalId,omitempty"`
+	StartedAt  time.Time `json:"startedAt"`
+}
+
+// FromChat maps a chat to the wire.
+func FromChat(c domain.Chat) Chat {
+	return Chat{
+		ID: c.ID, AgentID: c.AgentID, UserID: c.UserID, ExternalID: c.ExternalID, Title: c.Title, Metadata: Object(c.Metadata),
+		Memory: c.Memory, MessageCount: c.MessageCount, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt, ArchivedAt: c.ArchivedAt,
+		ActiveTurn: (*ActiveTurn)(c.ActiveTurn),
+	}
+}
+
+// CreateChat asks for a chat.
+type CreateChat struct {
+	AgentID    string    `json:"agentId,omitempty" minLength:"1" maxLength:"256" doc:"Required unless the key is bound to an agent."`
+	UserID     string    `json:"userId,omitempty" minLength:"1" maxLength:"256" doc:"The key's user, or else default."`
+	ExternalID string    `json:"externalId,omitempty" minLength:"1" maxLength:"256" doc:"Makes the request safe to repeat."`
+	Title      string    `json:"title,omitempty" maxLength:"1000"`
+	Metadata   Object    `json:"metadata,omitempty"`
+	Memory     *bool     `json:"memory,omitempty" doc:"False keeps the chat out of memory."`
+	CreatedAt  time.Time `json:"createdAt,omitzero"`
+}
+
+// ToDomain maps the request to the domain.
+func (c CreateChat) ToDomain() domain.NewChat {
+	return domain.NewChat{
+		AgentID: c.AgentID, UserID: c.UserID, ExternalID: c.ExternalID, Title: c.Title,
+		Metadata: json.RawMessage(c.Metadata), NoMemory: isFalse(c.Memory), CreatedAt: c.CreatedAt,
+	}
+}
+
+// OpenedChat answers CreateChat, with the status 201 or 200.
+type OpenedChat struct {
+	Status int
+	Body   Chat
+}
+
+// ChatPath names one chat.
+type ChatPath struct {
+	ID string `path:"id"`
+}
+
+// OwnerFilter narrows a list or an export. An omitted id means any.
+type OwnerFilter struct {
+	AgentID string `query:"agentId" minLength:"1" maxLength:"256"`
+	UserID  string `query:"userId" minLength:"1" maxLength:"256"`
+}
+
+// ListChats asks for a page of chats.
+type ListChats struct {
+	OwnerFilter
+	httpapi.PageQuery
+
+	ExternalID string `query:"externalId" minLength:"1" maxLength:"256"`
+}
+
+// ChatPatch is a JSON Merge Patch of a chat.
+type ChatPatch struct {
+	Title    Patched[string] `json:"title,omitzero" maxLength:"1000"`
+	Metadata Object          `json:"metadata,omitempty" nullable:"true" doc:"Merged into the chat's metadata; null removes."`
+	Memory   Patched[bool]   `json:"memory,omitzero" doc:"False takes the chat out of memory, and true or null puts it back."`
+}
+
+// UpdateChat asks to patch a chat.
+type UpdateChat struct {
+	ChatPath
+
+	Body ChatPatch
+}
+
+// ToDomain maps the request to the domain.
+func (u UpdateChat) ToDomain() domain.ChatPatch {
+	return domain.ChatPatch{ChatID: u.ID, Title: u.Body.Title.Or(""), Metadata: json.RawMessage(u.Body.Metadata), Memory: u.Body.Memory.Or(true)}
+}
+
+// Patched is a field of a merge patch, in which null differs from absent.
+type Patched[T any] struct {
+	present bool
+	value   *T
+}
+
+// Or returns nil if the field was absent, and the default if it was null.
+func (p Patched[T]) Or(byDefault T) *T {
+	if p.present && p.value == nil {
+		return &byDefault
+	}
+	return p.value
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (p *Patched[T]) UnmarshalJSON(data []byte) error {
+	p.present = true
+	return json.Unmarshal(data, &p.value)
+}
+
+// Schema implements huma.SchemaProvider.
+func (Patched[T]) Schema(registry huma.Registry) *huma.Schema {
+	schema := schemaOf[T](registry)
+	schema.Nullable = true
+	return schema
+}
+
+// ListScopes asks for a page of scopes.
+type ListScopes struct {
+	OwnerFilter
+	httpapi.PageQuery
+}
+
+// Scope is an agent and a user that have data.
+type Scope struct {
+	AgentID  string `json:"agentId,omitempty" doc:"Absent for facts that all agents share."`
+	UserID   string `json:"userId,omitempty" doc:"Absent for facts that all users share."`
+	Chats    int64  `json:"chats"`
+	Messages int64  `json:"messages"`
+}
+
+// FromScope maps a scope to the wire.
+func FromScope(s domain.Scope) Scope { return Scope(s) }

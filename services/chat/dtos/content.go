@@ -1,0 +1,132 @@
+// Package dtos holds the wire shapes of the chat routes.
+package dtos
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"sync"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// Content is what a message says.
+type Content struct {
+	Text        string       `json:"text" doc:"At most 1 MiB."`
+	ToolRefs    []ToolRef    `json:"toolRefs,omitempty" maxItems:"1000"`
+	Attachments []Attachment `json:"attachments,omitempty" maxItems:"1000"`
+}
+
+// ToolRef records that a reply called a tool.
+type ToolRef struct {
+	CallID string `json:"callId"`
+	Name   string `json:"name"`
+	Status string `json:"status"`
+}
+
+// Attachment points to a file.
+type Attachment struct {
+	Name      string `json:"name"`
+	MediaType string `json:"mediaType"`
+	URL       string `json:"url" doc:"Stored, and never fetched."`
+	Size      *int64 `json:"size,omitempty" minimum:"0" nullable:"false"`
+}
+
+func fromContent(c domain.Content) Content {
+	return Content{
+		Text:        c.Text,
+		ToolRefs:    mapAll(c.ToolRefs, func(ref domain.ToolRef) ToolRef { return ToolRef(ref) }),
+		Attachments: mapAll(c.Attachments, func(file domain.Attachment) Attachment { return Attachment(file) }),
+	}
+}
+
+func mapAll[From, To any](items []From, convert func(From) To) []To {
+	var converted []To
+	for _, item := range items {
+		converted = append(converted, convert(item))
+	}
+	return converted
+}
+
+// ContentInput is a request's content: a Content, or a plain string for its text.
+type ContentInput struct {
+	content Content
+	// object is the JSON, unless that was a string. Resolve validates it.
+	object []byte
+}
+
+// ToDomain maps the content to the domain.
+func (c ContentInput) ToDomain() domain.Content {
+	return domain.Content{
+		Text:        c.content.Text,
+		ToolRefs:    mapAll(c.content.ToolRefs, func(ref ToolRef) domain.ToolRef { return domain.ToolRef(ref) }),
+		Attachments: mapAll(c.content.Attachments, func(file Attachment) domain.Attachment { return domain.Attachment(file) }),
+	}
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (c *ContentInput) UnmarshalJSON(data []byte) error {
+	if bytes.HasPrefix(data, []byte(`"`)) {
+		return json.Unmarshal(data, &c.content.Text)
+	}
+	c.object = bytes.Clone(data)
+	return nil
+}
+
+// Schema implements huma.SchemaProvider. The choice is given as an extension,
+// which huma publishes but does not check: its own check of oneOf would say
+// only that nothing matched, where Resolve names the field at fault.
+func (ContentInput) Schema(registry huma.Registry) *huma.Schema {
+	return &huma.Schema{
+		Description: "A Content object, or a string as its text.",
+		Extensions:  map[string]any{"oneOf": []*huma.Schema{{Type: huma.TypeString}, schemaOf[Content](registry)}},
+	}
+}
+
+var contentSchema = sync.OnceValues(func() (huma.Registry, *huma.Schema) {
+	registry := huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)
+	return registry, schemaOf[Content](registry)
+})
+
+// Resolve implements huma.ResolverWithPath.
+func (c *ContentInput) Resolve(_ huma.Context, path *huma.PathBuffer) []error {
+	if c.object == nil {
+		return nil
+	}
+	var members map[string]any
+	if json.Unmarshal(c.object, &members) != nil || members == nil {
+		return []error{&huma.ErrorDetail{Location: path.String(), Message: "expected a string or an object"}}
+	}
+	var result huma.ValidateResult
+	registry, schema := contentSchema()
+	if huma.Validate(registry, schema, path, huma.ModeWriteToServer, members, &result); len(result.Errors) > 0 {
+		return result.Errors
+	}
+	if json.Unmarshal(c.object, &c.content) != nil {
+		return []error{&huma.ErrorDetail{Location: path.With("attachments"), Message: "expected each size to be a 64-bit integer"}}
+	}
+	return nil
+}
+
+func schemaOf[T any](registry huma.Registry) *huma.Schema {
+	return registry.Schema(reflect.TypeFor[T](), true, "")
+}
+
+// Object is a caller's free-form JSON object, kept as it was written.
+type Object json.RawMessage
+
+// MarshalJSON implements json.Marshaler.
+func (o Object) MarshalJSON() ([]byte, error) { return json.RawMessage(o).MarshalJSON() }
+
+// UnmarshalJSON implements json.Unmarshaler. It keeps null, which a patch needs.
+func (o *Object) UnmarshalJSON(data []byte) error {
+	*o = bytes.Clone(data)
+	return nil
+}
+
+// Schema implements huma.SchemaProvider.
+func (Object) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeObject, AdditionalProperties: true, Description: "Any JSON object of at most 16 KiB and 16 levels."}
+}
