@@ -144,7 +144,9 @@ func (r *turnRun) finish(ctx context.Context) (result TurnResult, err error) {
 		return TurnResult{}, err
 	case ending.found():
 		how = OutcomeReplayed
-		r.turn.publish(Event{Token: ending.reply.Content.Text})
+		if text := ending.reply.Content.Text; text != "" {
+			r.turn.publish(Event{Token: text})
+		}
 	default:
 		if ending, err = r.answerAndStore(ctx); err != nil {
 			return TurnResult{}, err

@@ -1,0 +1,81 @@
+package orchestrator
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/threadkeep/threadkeep/pkg/httpapi"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/dtos"
+)
+
+// Controller serves turns and the brain tools.
+type Controller struct {
+	turns *domain.Service
+	tools *domain.Toolbox
+}
+
+// NewController returns the controller.
+func NewController(turns *domain.Service, tools *domain.Toolbox) *Controller {
+	return &Controller{turns: turns, tools: tools}
+}
+
+// Routes implements httpapi.Controller.
+func (c *Controller) Routes(api huma.API) {
+	turns, tools := []string{"Turns"}, []string{"Tools"}
+	httpapi.Register(api, huma.Operation{
+		OperationID: "runTurn", Method: http.MethodPost, Path: "/v1/turns", Tags: turns,
+		Summary:   "Store a user's message and have the agent answer it",
+		Responses: turnReplies[dtos.Turn](api),
+	}, c.runTurn)
+	httpapi.Register(api, huma.Operation{
+		OperationID: "cancelTurn", Method: http.MethodPost, Path: "/v1/turns/cancel", Tags: turns,
+		Summary: "Stop a chat's running turn, and keep what it wrote as an interrupted reply",
+	}, c.cancelTurn)
+	httpapi.Register(api, huma.Operation{
+		OperationID: "listTools", Method: http.MethodGet, Path: "/v1/tools", Tags: tools,
+		Summary: "List the brain tools with their JSON schemas",
+	}, c.listTools)
+	httpapi.Register(api, huma.Operation{
+		OperationID: "callTool", Method: http.MethodPost, Path: "/v1/tools/{name}", Tags: tools,
+		Summary: "Run a brain tool for an outside orchestrator",
+	}, c.callTool)
+}
+
+func (c *Controller) runTurn(ctx context.Context, in *httpapi.Body[dtos.TurnRequest]) (*huma.StreamResponse, error) {
+	turn, err := c.turns.Start(ctx, access.CallerFrom(ctx), in.Body.ToDomain())
+	if err != nil {
+		return nil, err
+	}
+	if in.Body.CancelOnDisconnect {
+		context.AfterFunc(ctx, turn.Cancel)
+	}
+	return reply(ctx, turn, in.Body.Stream, dtos.FromTurn)
+}
+
+func (c *Controller) cancelTurn(ctx context.Context, in *httpapi.Body[dtos.ChatTarget]) (*httpapi.Body[dtos.Cancellation], error) {
+	cancelled, err := c.turns.Cancel(ctx, access.CallerFrom(ctx), in.Body.ChatID)
+	if err != nil {
+		return nil, err
+	}
+	return httpapi.Reply(dtos.Cancellation{Cancelled: cancelled}), nil
+}
+
+func (c *Controller) listTools(context.Context, *struct{}) (*httpapi.Body[httpapi.Page[dtos.Tool]], error) {
+	var page httpapi.Page[dtos.Tool]
+	for _, spec := range c.tools.Specs() {
+		page.Items = append(page.Items, dtos.FromToolSpec(spec))
+	}
+	return httpapi.Reply(page), nil
+}
+
+func (c *Controller) callTool(ctx context.Context, in *dtos.CallTool) (*dtos.ToolResult, error) {
+	called, err := c.tools.Call(ctx, access.CallerFrom(ctx), in.ToDomain())
+	if err != nil {
+		return nil, err
+	}
+	return &dtos.ToolResult{TraceID: called.TraceID, Body: dtos.ToolObject{RawMessage: called.Result}}, nil
+}

@@ -1,0 +1,118 @@
+// Package dtos holds the wire shapes of turns, tools and the simple chat API.
+package dtos
+
+import (
+	"github.com/threadkeep/threadkeep/pkg/apperr"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	chatdtos "github.com/threadkeep/threadkeep/services/chat/dtos"
+	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+)
+
+// TurnRequest is a user's message for the agent to answer.
+type TurnRequest struct {
+	ChatID             string                `json:"chatId,omitempty" minLength:"1" doc:"The chat to continue. Without it the turn opens one."`
+	AgentID            string                `json:"agentId,omitempty" minLength:"1" maxLength:"256"`
+	UserID             string                `json:"userId,omitempty" minLength:"1" maxLength:"256"`
+	Message            chatdtos.ContentInput `json:"message"`
+	ExternalID         string                `json:"externalId,omitempty" minLength:"1" maxLength:"256" doc:"Makes the request safe to repeat. Without chatId it also identifies the new chat."`
+	System             string                `json:"system,omitempty" doc:"The system prompt of this turn. It is not stored."`
+	Model              string                `json:"model,omitempty" maxLength:"256" doc:"A model of the default provider, or provider/model."`
+	MCPServers         []string              `json:"mcpServers,omitempty" maxItems:"32" doc:"Names of configured MCP servers whose tools the model may call."`
+	Stream             bool                  `json:"stream,omitempty" doc:"Reply with server-sent events."`
+	CancelOnDisconnect bool                  `json:"cancelOnDisconnect,omitempty" doc:"By default a turn outlives its connection."`
+}
+
+// ToDomain returns the request as the service takes it.
+func (r TurnRequest) ToDomain() domain.TurnInput {
+	return domain.TurnInput{
+		ChatID: r.ChatID, AgentID: r.AgentID, UserID: r.UserID, Message: r.Message.ToDomain(),
+		ExternalID: r.ExternalID, System: r.System, Model: r.Model, MCPServers: r.MCPServers,
+	}
+}
+
+// Turn is a stored message and the reply to it.
+type Turn struct {
+	ChatID      string           `json:"chatId"`
+	UserMessage chatdtos.Message `json:"userMessage"`
+	Message     chatdtos.Message `json:"message" doc:"The reply. Its status is interrupted if the turn was cancelled."`
+	TraceID     string           `json:"traceId,omitempty"`
+	Usage       chatdtos.Usage   `json:"usage"`
+	Budget      chatdtos.Budget  `json:"budget"`
+	Degraded    []string         `json:"degraded" nullable:"false" doc:"What the turn had to do without."`
+}
+
+// FromTurn returns the wire shape of a turn's result.
+func FromTurn(result domain.TurnResult) Turn {
+	reply := chatdtos.FromMessage(result.Reply)
+	turn := Turn{
+		ChatID: result.Reply.ChatID, UserMessage: chatdtos.FromMessage(result.UserMessage), Message: reply,
+		TraceID: result.Reply.TraceID, Degraded: result.Degraded,
+	}
+	if reply.Usage != nil {
+		turn.Usage = *reply.Usage
+	}
+	if reply.Budget != nil {
+		turn.Budget = *reply.Budget
+	}
+	return turn
+}
+
+// ChatTarget names the chat that a cancel or a consolidation is for.
+type ChatTarget struct {
+	ChatID string `json:"chatId" minLength:"1"`
+}
+
+// Cancellation answers a request to cancel.
+type Cancellation struct {
+	Cancelled bool `json:"cancelled" doc:"False if no turn was running."`
+}
+
+// TurnEvent is the data of one server-sent event. Its type says which fields are set.
+type TurnEvent struct {
+	Type string `json:"type" enum:"start,token,tool,done,error"`
+
+	ChatID        string `json:"chatId,omitempty" doc:"start, done"`
+	UserMessageID string `json:"userMessageId,omitempty" doc:"start"`
+
+	Token string `json:"token,omitempty" doc:"token"`
+
+	Name   string `json:"name,omitempty" doc:"tool"`
+	CallID string `json:"callId,omitempty" doc:"tool"`
+	Status string `json:"status,omitempty" doc:"tool: started, completed or failed. done: complete or interrupted."`
+
+	MessageID string           `json:"messageId,omitempty" doc:"done"`
+	Content   *string          `json:"content,omitempty" doc:"done"`
+	Usage     *chatdtos.Usage  `json:"usage,omitempty" doc:"done"`
+	Budget    *chatdtos.Budget `json:"budget,omitempty" doc:"done"`
+	Degraded  []string         `json:"degraded,omitzero" required:"false" nullable:"false" doc:"done"`
+
+	Error string `json:"error,omitempty" doc:"error"`
+	Code  string `json:"code,omitempty" doc:"error"`
+}
+
+// StartEvent opens a stream.
+func StartEvent(turn *domain.Turn) TurnEvent {
+	return TurnEvent{Type: "start", ChatID: turn.ChatID, UserMessageID: turn.UserMessageID}
+}
+
+// FromEvent returns the wire shape of a token or of news of a tool call.
+func FromEvent(event domain.Event) TurnEvent {
+	if tool := event.Tool; tool != (chat.ToolRef{}) {
+		return TurnEvent{Type: "tool", Name: tool.Name, CallID: tool.CallID, Status: tool.Status}
+	}
+	return TurnEvent{Type: "token", Token: event.Token}
+}
+
+// DoneEvent closes the stream of a turn that stored a reply.
+func DoneEvent(result domain.TurnResult) TurnEvent {
+	turn := FromTurn(result)
+	return TurnEvent{
+		Type: "done", ChatID: turn.ChatID, MessageID: result.Reply.ID, Status: string(result.Reply.Status),
+		Content: &result.Reply.Content.Text, Usage: &turn.Usage, Budget: &turn.Budget, Degraded: turn.Degraded,
+	}
+}
+
+// ErrorEvent closes the stream of a turn that failed.
+func ErrorEvent(err *apperr.Error) TurnEvent {
+	return TurnEvent{Type: "error", Error: err.Message, Code: err.Code}
+}
