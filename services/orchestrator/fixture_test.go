@@ -319,3 +319,16 @@ func (r *traceRecorder) of(kind domain.SpanKind) []recordedSpan {
 	defer r.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(r.spans), func(s recordedSpan) bool { return s.Kind != kind })
 }
+
+// eachAPI runs a test on every wire protocol, with the settings that choose it.
+func eachAPI(t *testing.T, test func(t *testing.T, settings env)) {
+	t.Helper()
+	for api, settings := range map[modeltest.API]env{
+		modeltest.Chat: {},
+	} {
+		t.Run(string(api), func(t *testing.T) {
+			t.Parallel()
+			test(t, settings)
+		})
+	}
+}
