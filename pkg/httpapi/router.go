@@ -125,7 +125,7 @@ func allowOrigins(origins []string) echo.MiddlewareFunc {
 	return middleware.CORSWithConfig(middleware.CORSConfig{
 		AllowOrigins:  origins,
 		AllowMethods:  []string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete},
-		ExposeHeaders: []string{echo.HeaderRetryAfter, echo.HeaderXRequestID},
+		ExposeHeaders: []string{echo.HeaderRetryAfter, echo.HeaderXRequestID, "X-Trace-Id"},
 		MaxAge:        int((10 * time.Minute).Seconds()),
 	})
 }

@@ -1,0 +1,54 @@
+// Package command holds the commands of the threadkeep binary.
+package command
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/pkg/version"
+)
+
+// Root returns the binary's command tree, reading settings from environment.
+func Root(environment settings.Environment) *cobra.Command {
+	var envFile string
+	root := &cobra.Command{
+		Use:           "threadkeep",
+		Short:         "The chat store and long-term memory of an agent platform",
+		Version:       version.String(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			if envFile == "" {
+				return nil
+			}
+			return environment.AddFile(envFile)
+		},
+	}
+	root.PersistentFlags().StringVar(&envFile, "env-file", "", "read settings from this file of NAME=value lines; the environment wins")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		devCommand(environment),
+		serveCommand(environment),
+		migrateCommand(environment),
+		keyCommand(environment),
+		settingsCommand(environment),
+		versionCommand(),
+	)
+	return root
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "threadkeep", version.String())
+			return err
+		},
+	}
+}

@@ -1,0 +1,110 @@
+// Package dev runs a whole installation from one folder.
+package dev
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"go.uber.org/fx"
+
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/role"
+	"github.com/threadkeep/threadkeep/pkg/devstack"
+	"github.com/threadkeep/threadkeep/pkg/embedding"
+	"github.com/threadkeep/threadkeep/pkg/httpapi"
+	"github.com/threadkeep/threadkeep/pkg/settings"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+)
+
+const tenant = "dev"
+
+// Options describe a run.
+type Options struct {
+	Dir string
+	// Addr is empty to take HTTP_ADDR, or else PreferredAddr.
+	Addr        string
+	Environment settings.Environment
+	// Out gets the URL and the key; Progress hears of installations.
+	Out, Progress io.Writer
+}
+
+// Run serves until ctx ends, and then stops its private servers.
+func Run(ctx context.Context, options Options) (err error) {
+	named := namedByUser(options.Environment, options.Dir)
+	stack, err := devstack.Start(ctx, devstack.Options{
+		Dir:      options.Dir,
+		Getenv:   func(name string) string { return named[name] },
+		Progress: options.Progress,
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, stack.Close()) }()
+
+	// Scripts take the file as the sign that this run is ready.
+	envFile := filepath.Join(stack.Dir, "env")
+	if err := os.Remove(envFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	environment, err := completeSettings(ctx, named, stack, options.Addr)
+	if err != nil {
+		return err
+	}
+	if err := prepare(ctx, environment); err != nil {
+		return err
+	}
+
+	var (
+		keys    *access.Service
+		address *httpapi.Address
+	)
+	application := fx.Options(role.All.Application(withProcessSettings(environment, stack.Dir)), fx.Populate(&keys, &address))
+	return role.Serve(ctx, application, func() error {
+		key, err := tenantKey(ctx, keys, filepath.Join(stack.Dir, "api-key"))
+		if err != nil {
+			return err
+		}
+		if err := writeEnvFile(envFile, environment, address.URL(), key); err != nil {
+			return err
+		}
+		return welcome(options.Out, installation{URL: address.URL(), Key: key, EnvFile: envFile})
+	})
+}
+
+// prepare does what an operator would do before `serve`.
+func prepare(ctx context.Context, environment settings.Environment) error {
+	// Checked first, so that a mistyped setting does not wait for a download.
+	report, err := settings.Inspect(role.All.Application(environment))
+	if err := cmp.Or(err, report.Problems.Err()); err != nil {
+		return err
+	}
+	model, err := settings.Load[embedding.Settings](environment)
+	if err != nil {
+		return err
+	}
+	if err := embedding.Fetch(ctx, model); err != nil {
+		return err
+	}
+	return role.Migrate(ctx, environment, io.Discard)
+}
+
+// tenantKey returns the key of earlier runs, or a new one if that no longer works.
+func tenantKey(ctx context.Context, keys *access.Service, path string) (string, error) {
+	if kept, err := os.ReadFile(path); err == nil {
+		key := strings.TrimSpace(string(kept))
+		if _, err := keys.Identify(ctx, access.HashKey(key)); !errors.Is(err, access.ErrUnauthorized) {
+			return key, err
+		}
+	}
+	minted, err := keys.Mint(ctx, access.AdminCaller, access.KeySpec{Tenant: tenant, Name: "threadkeep dev"})
+	if err != nil {
+		return "", fmt.Errorf("mint a key: %w", err)
+	}
+	return minted.Secret, devstack.WriteFile(path, []byte(minted.Secret+"\n"))
+}

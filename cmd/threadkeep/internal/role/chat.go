@@ -1,0 +1,20 @@
+package role
+
+import (
+	"go.uber.org/fx"
+
+	"github.com/threadkeep/threadkeep/pkg/httpapi"
+	"github.com/threadkeep/threadkeep/services/access"
+	"github.com/threadkeep/threadkeep/services/chat"
+)
+
+var chatRoutes = httpapi.Catalog{&access.Controller{}, &chat.Controller{}}
+
+// chatStore is the slices that live in the chat database.
+var chatStore = fx.Options(chatDatabase, access.Module, chat.Module)
+
+// chatRemotes stand in for them in the other roles.
+var chatRemotes = fx.Provide(
+	func(client chatClient) *chat.Remote { return chat.NewRemote(client.Client) },
+	func(client chatClient) *chat.RemoteFeed { return chat.NewRemoteFeed(client.Client) },
+)

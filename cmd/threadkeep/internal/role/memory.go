@@ -1,0 +1,36 @@
+package role
+
+import (
+	"go.uber.org/fx"
+
+	"github.com/threadkeep/threadkeep/pkg/httpapi"
+	"github.com/threadkeep/threadkeep/services/chat"
+	chatdomain "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/memory"
+	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
+	"github.com/threadkeep/threadkeep/services/memory/domain"
+)
+
+var memoryRoutes = httpapi.Catalog{&memory.Controller{}}
+
+var memoryTogether = fx.Options(
+	memory.AllModule,
+	bind[domain.IFeedState, *chatdomain.Feed](),
+	bind[domain.IFeedWork, *chatdomain.Feed](),
+	bind[domain.IChatReader, *chatdomain.Service](),
+)
+
+var memoryApart = fx.Options(
+	memory.Module, chatRemotes,
+	bind[domain.IFeedState, *chat.RemoteFeed](),
+	bind[domain.IChatReader, *chat.Remote](),
+)
+
+var workerApart = fx.Options(
+	memory.WorkerModule, withWorkerToken, callsChat, chatRemotes, callsMemory, memoryRemote,
+	bind[domain.IFeedWork, *chat.RemoteFeed](),
+	bind[embedders.IHost, *memory.Remote](),
+)
+
+// memoryRemote stands in for the memory slice in the other roles.
+var memoryRemote = fx.Provide(func(client memoryClient) *memory.Remote { return memory.NewRemote(client.Client) })

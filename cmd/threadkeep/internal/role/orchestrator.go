@@ -1,0 +1,27 @@
+package role
+
+import (
+	"go.uber.org/fx"
+
+	"github.com/threadkeep/threadkeep/pkg/httpapi"
+	"github.com/threadkeep/threadkeep/services/chat"
+	chatdomain "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/memory"
+	memorydomain "github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator"
+	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+)
+
+var orchestratorRoutes = httpapi.Catalog{&orchestrator.Controller{}}
+
+var orchestratorTogether = fx.Options(
+	orchestrator.Module,
+	bind[domain.IChatGateway, *chatdomain.Service](),
+	bind[domain.IMemoryGateway, *memorydomain.Service](),
+)
+
+var orchestratorApart = fx.Options(
+	orchestrator.Module, chatRemotes, callsMemory, memoryRemote,
+	bind[domain.IChatGateway, *chat.Remote](),
+	bind[domain.IMemoryGateway, *memory.Remote](),
+)
