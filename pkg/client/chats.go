@@ -26,7 +26,8 @@ type Chat struct {
 
 // An ActiveTurn is the turn that a chat is busy with.
 type ActiveTurn struct {
-	StartedAt time.Time `json:"startedAt"`
+	StartedAt  time.Time `json:"startedAt"`
+	ExternalID string    `json:"externalId,omitempty"`
 }
 
 // NewChat describes a chat to create.

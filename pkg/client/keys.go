@@ -92,21 +92,27 @@ type Owner struct {
 
 func (o Owner) query() query { return query{"agentId": o.AgentID, "userId": o.UserID} }
 
-// A Scope is an agent and a user that have data.
+// A Scope is an agent and a user that have data. One that has only shared facts lacks an id.
 type Scope struct {
-	AgentID string `json:"agentId"`
-	UserID  string `json:"userId"`
+	AgentID  string `json:"agentId,omitempty"`
+	UserID   string `json:"userId,omitempty"`
+	Chats    int64  `json:"chats"`
+	Messages int64  `json:"messages"`
 }
 
 // ScopeQuery selects scopes.
 type ScopeQuery struct {
-	Limit  int
-	Cursor string
+	AgentID string
+	UserID  string
+	Limit   int
+	Cursor  string
 }
 
 // ListScopes returns one page of the agents and users that have data.
 func (c *Client) ListScopes(ctx context.Context, q ScopeQuery) (Page[Scope], error) {
-	return call[Page[Scope]](ctx, c, get("/v1/scopes", query{"limit": number(q.Limit), "cursor": q.Cursor}))
+	return call[Page[Scope]](ctx, c, get("/v1/scopes", query{
+		"agentId": q.AgentID, "userId": q.UserID, "limit": number(q.Limit), "cursor": q.Cursor,
+	}))
 }
 
 // Scopes iterates over the agents and users that have data.

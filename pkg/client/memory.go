@@ -83,13 +83,14 @@ type Hit struct {
 
 // A Neighbour is a message near a hit.
 type Neighbour struct {
-	ID        string    `json:"id"`
-	Seq       int64     `json:"seq"`
-	Role      Role      `json:"role"`
-	Name      string    `json:"name,omitempty"`
-	Text      string    `json:"text"`
-	Truncated bool      `json:"truncated"`
-	CreatedAt time.Time `json:"createdAt"`
+	ID         string    `json:"id"`
+	Seq        int64     `json:"seq"`
+	ExternalID string    `json:"externalId,omitempty"`
+	Role       Role      `json:"role"`
+	Name       string    `json:"name,omitempty"`
+	Text       string    `json:"text"`
+	Truncated  bool      `json:"truncated"`
+	CreatedAt  time.Time `json:"createdAt"`
 }
 
 // Search finds messages and facts by meaning and by keyword.
@@ -129,16 +130,26 @@ func (c *Client) MemoryContext(ctx context.Context, want ContextRequest) (Memory
 	return call[MemoryContext](ctx, c, post("/v1/memory/context", want))
 }
 
-// MemoryStatus is the state of the index.
+// MemoryStatus is the state of the index that serves searches.
 type MemoryStatus struct {
-	Backend    string `json:"backend"`
-	Model      string `json:"model"`
-	Active     bool   `json:"active"`
-	Writable   bool   `json:"writable"`
-	Searchable bool   `json:"searchable"`
-	Messages   int64  `json:"messages"`
-	Facts      int64  `json:"facts"`
-	// Pending is 0 only when every acknowledged change is in the index. It includes Failed.
+	IndexProgress
+	// Active reports that the index is complete.
+	Active bool `json:"active"`
+	// Writable reports that a worker is running.
+	Writable   bool     `json:"writable"`
+	Searchable bool     `json:"searchable"`
+	Degraded   []string `json:"degraded"`
+	// Rebuild is the index that is being filled to replace this one, if any.
+	Rebuild *IndexProgress `json:"rebuild,omitempty"`
+}
+
+// IndexProgress says what an index holds, and what it has yet to take in.
+type IndexProgress struct {
+	Backend  string `json:"backend"`
+	Model    string `json:"model"`
+	Messages int64  `json:"messages"`
+	Facts    int64  `json:"facts"`
+	// Pending counts the chats and banks with changes to index, Failed among them.
 	Pending              int64     `json:"pending"`
 	Failed               int64     `json:"failed"`
 	OldestPendingSeconds float64   `json:"oldestPendingSeconds"`

@@ -65,6 +65,12 @@ type Message struct {
 	// Deleted is set when an append repeats the ExternalID of a deleted message.
 	// Only ID and Seq come with it.
 	Deleted bool `json:"deleted,omitempty"`
+	// Truncated is set on a preview that is shorter than its message.
+	Truncated bool `json:"truncated,omitempty"`
+	// ReplyToSeq is the message that a turn's reply or failure notice answers.
+	ReplyToSeq int64 `json:"replyToSeq,omitempty"`
+	// CoversSeq is the last message that a summary covers.
+	CoversSeq int64 `json:"coversSeq,omitempty"`
 }
 
 // Content is what a message says.
@@ -131,7 +137,8 @@ type MessageQuery struct {
 	AfterSeq  int64
 	BeforeSeq int64
 	// Kinds defaults to KindMessage and KindHandoffContext.
-	Kinds []MessageKind
+	Kinds      []MessageKind
+	ExternalID string
 	// Compact asks for previews instead of whole texts.
 	Compact bool
 	Limit   int
@@ -145,7 +152,7 @@ func (q MessageQuery) query() query {
 	}
 	params := query{
 		"order": string(q.Order), "afterSeq": number(q.AfterSeq), "beforeSeq": number(q.BeforeSeq),
-		"kind": strings.Join(kinds, ","), "limit": number(q.Limit), "cursor": q.Cursor,
+		"externalId": q.ExternalID, "kind": strings.Join(kinds, ","), "limit": number(q.Limit), "cursor": q.Cursor,
 	}
 	if q.Compact {
 		params["view"] = "compact"

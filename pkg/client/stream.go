@@ -20,7 +20,7 @@ const (
 	EventStart EventType = "start"
 	// EventToken sets Token.
 	EventToken EventType = "token"
-	// EventTool sets Name and Status.
+	// EventTool sets Name, CallID and Status.
 	EventTool EventType = "tool"
 	// EventDone sets ChatID, MessageID, Content, Usage, Budget and Degraded.
 	EventDone EventType = "done"
@@ -35,6 +35,7 @@ type Event struct {
 	UserMessageID string    `json:"userMessageId,omitempty"`
 	Token         string    `json:"token,omitempty"`
 	Name          string    `json:"name,omitempty"`
+	CallID        string    `json:"callId,omitempty"`
 	Status        string    `json:"status,omitempty"`
 	MessageID     string    `json:"messageId,omitempty"`
 	Content       string    `json:"content,omitempty"`

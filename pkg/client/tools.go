@@ -11,6 +11,8 @@ type Tool struct {
 	Description string `json:"description"`
 	// InputSchema is the JSON Schema of the tool's arguments.
 	InputSchema json.RawMessage `json:"inputSchema"`
+	// ReadOnly reports that the tool changes nothing.
+	ReadOnly bool `json:"readOnly"`
 }
 
 // A ToolCall passes on a model's arguments. The caller, never the model, says whose memory is meant.

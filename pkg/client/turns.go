@@ -49,6 +49,8 @@ type Budget struct {
 	Summary int `json:"summary"`
 	History int `json:"history"`
 	Tools   int `json:"tools"`
+	// Dropped counts the tokens that were left out to fit.
+	Dropped int `json:"dropped,omitempty"`
 }
 
 // Turn runs a turn and returns the whole reply.
@@ -66,7 +68,11 @@ func (c *Client) StreamTurn(ctx context.Context, turn TurnRequest) iter.Seq2[Eve
 	}{turn, true}))
 }
 
-// CancelTurn stops a chat's running turn. What was written so far is kept as an interrupted reply.
-func (c *Client) CancelTurn(ctx context.Context, chatID string) error {
-	return c.exec(ctx, post("/v1/turns/cancel", map[string]string{"chatId": chatID}))
+// CancelTurn stops a chat's turn and reports whether one was running. What was
+// written so far is kept as an interrupted reply.
+func (c *Client) CancelTurn(ctx context.Context, chatID string) (bool, error) {
+	reply, err := call[struct {
+		Cancelled bool `json:"cancelled"`
+	}](ctx, c, post("/v1/turns/cancel", map[string]string{"chatId": chatID}))
+	return reply.Cancelled, err
 }
