@@ -23,6 +23,9 @@ const taskPoll = 20 * time.Millisecond
 type processor struct {
 	deriver *domain.Deriver
 	log     *slog.Logger
+	// life ends at shutdown. asynq would let running tasks go on, and cancelling
+	// them instead hands their work to another replica at once.
+	life context.Context
 }
 
 // ProcessTask never reports a failure to asynq, which would only archive the
@@ -33,29 +36,29 @@ func (p processor) ProcessTask(ctx context.Context, queued *asynq.Task) error {
 		p.log.ErrorContext(ctx, "dropped an unreadable task", "type", queued.Type(), "error", err)
 		return nil
 	}
-	if err := p.deriver.Derive(ctx, task); err != nil && ctx.Err() != context.Canceled {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.life, cancel)()
+	if err := p.deriver.Derive(ctx, task); err != nil && p.life.Err() == nil {
 		p.log.WarnContext(ctx, "indexing failed and will be tried again", "tenant", task.Tenant, "sources", task.SourceIDs, "error", err)
 	}
 	return nil
 }
 
 func runProcessor(lifecycle fx.Lifecycle, settings WorkerSettings, client redis.UniversalClient, deriver *domain.Deriver, log *slog.Logger) {
-	// asynq leaves running tasks alone while it shuts down. Cancelling them hands
-	// their work to another replica at once.
-	running, cancel := context.WithCancel(context.Background())
+	life, end := context.WithCancel(context.Background())
 	server := asynq.NewServerFromRedisClient(client, asynq.Config{
 		Concurrency:       settings.Concurrency,
 		Queues:            map[string]int{queue.Name: 1},
 		TaskCheckInterval: taskPoll,
-		BaseContext:       func() context.Context { return running },
 		Logger:            asynqLog{log},
 		LogLevel:          asynq.WarnLevel,
 	})
 	lifecycle.Append(fx.StartStopHook(
-		func() error { return server.Start(processor{deriver: deriver, log: log}) },
+		func() error { return server.Start(processor{deriver: deriver, log: log, life: life}) },
 		func() {
 			server.Stop()
-			cancel()
+			end()
 			server.Shutdown()
 		},
 	))

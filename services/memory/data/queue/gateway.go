@@ -26,6 +26,13 @@ const (
 // taskTimeout leaves a slow model time for the longest message.
 const taskTimeout = 10 * time.Minute
 
+// go-redis would print the errors that it also returns, outside the structured log.
+func init() { redis.SetLogger(silence{}) }
+
+type silence struct{}
+
+func (silence) Printf(context.Context, string, ...any) {}
+
 // Gateway implements domain.IQueueGateway.
 type Gateway struct {
 	redis  redis.UniversalClient
