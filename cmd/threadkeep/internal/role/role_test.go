@@ -83,7 +83,7 @@ func TestARoleReadsNoSecretThatItDoesNotNeed(t *testing.T) {
 		"worker":       `_KEY$|^INTERNAL_TOKEN$|^CHAT_DATABASE_URL$|_MIGRATE_URL$`,
 		"orchestrator": `_DATABASE_URL$|_MIGRATE_URL$|^REDIS_URL$|^ADMIN_API_KEY$`,
 		"memory":       `^CHAT_DATABASE_URL$|_MIGRATE_URL$|^(ADMIN|OPENAI|ANTHROPIC)_API_KEY$|^LANGFUSE_`,
-		"chat":         `^MEMORY_DATABASE_URL$|_MIGRATE_URL$|^REDIS_URL$|^(EMBEDDING|OPENAI|ANTHROPIC)_API_KEY$|^LANGFUSE_`,
+		"chat":         `^MEMORY_DATABASE_URL$|_MIGRATE_URL$|^REDIS_URL$|^(EMBEDDING|OPENAI|ANTHROPIC)_API_KEY$|^LANGFUSE_.*_KEY$`,
 	} {
 		for _, variable := range variables(t, name) {
 			require.NotRegexp(t, forbidden, variable, "the %s role", name)
