@@ -48,10 +48,7 @@ func TestWithoutAWorkerStatusSaysSoAndNothingIsLost(t *testing.T) {
 	require.True(t, caughtUp.Fresh)
 	require.Equal(t, ids(said...), hitIDs(caughtUp))
 	status = r.awaitStatus(func(status client.MemoryStatus) bool { return status.Writable })
-	require.Equal(t, client.MemoryStatus{
-		Backend: "pgvector", Model: fullModel, Active: true, Writable: true, Searchable: true, Messages: 1,
-		LastIndexedAt: status.LastIndexedAt, Degraded: status.Degraded,
-	}, status)
+	require.Equal(t, client.IndexProgress{Backend: "pgvector", Model: fullModel, Messages: 1, LastIndexedAt: status.LastIndexedAt}, status.IndexProgress)
 	require.NotZero(t, status.LastIndexedAt)
 	require.Empty(t, r.failing(r.server))
 	require.Empty(t, r.failing(worker))
