@@ -44,7 +44,7 @@ func openLocal(ctx context.Context, settings Settings) (*local, error) {
 	}
 	processors, threads := runtime.GOMAXPROCS(0), settings.Threads
 	if threads == 0 {
-		threads = min(max(processors/2, 1), 4)
+		threads = min(processors, 4)
 	}
 	l := &local{
 		splitter:  func(word string) int { return len(tokenizer.Tokens(word)) },
