@@ -1,6 +1,7 @@
 package rank
 
 import (
+	"slices"
 	"time"
 
 	"github.com/threadkeep/threadkeep/pkg/lexicon"
@@ -21,13 +22,18 @@ type Query struct {
 	// Periods are the times that the query names. The best items inside them
 	// become candidates even when better ones lie outside.
 	Periods []Period
+
+	disabled []Signal
 }
 
 // Parse reads a query asked at the given time.
-func Parse(text string, now time.Time) Query {
+func Parse(text string, now time.Time, disabled ...Signal) Query {
 	terms := lexicon.QueryTerms(text)
 	if len(terms) > maxTerms {
 		terms = append(terms[:maxTerms/2], terms[len(terms)-maxTerms/2:]...)
 	}
 	return Query{Text: text, Now: now, Terms: terms}
 }
+
+// Uses reports whether a signal counts for this query.
+func (q Query) Uses(signal Signal) bool { return !slices.Contains(q.disabled, signal) }
