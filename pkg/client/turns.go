@@ -49,7 +49,7 @@ type Budget struct {
 	Summary int `json:"summary"`
 	History int `json:"history"`
 	Tools   int `json:"tools"`
-	// Dropped counts the tokens that were left out to fit.
+	// Dropped counts the messages that fitted neither the prompt nor a summary.
 	Dropped int `json:"dropped,omitempty"`
 }
 
