@@ -32,9 +32,13 @@ CREATE TABLE chat (
 );
 
 CREATE UNIQUE INDEX chat_by_external_id ON chat (tenant, external_hash, agent_id, user_id) WHERE external_hash IS NOT NULL;
-CREATE INDEX chat_by_activity ON chat (tenant, updated_at, id);
-CREATE INDEX chat_by_owner ON chat (tenant, agent_id, user_id, updated_at, id);
-CREATE INDEX chat_by_user ON chat (tenant, user_id);
+
+-- Row-level security adds the tenant to every query, so a lookup of one row could use these too.
+-- While the table is small the planner sees no difference, and its cached plan then reads the whole
+-- tenant. The predicate holds for every row: it keeps an index to the queries that repeat it.
+CREATE INDEX chat_by_activity ON chat (tenant, updated_at, id) WHERE tenant <> '';
+CREATE INDEX chat_by_owner ON chat (tenant, agent_id, user_id, updated_at, id) WHERE tenant <> '';
+CREATE INDEX chat_by_user ON chat (tenant, user_id) WHERE tenant <> '';
 
 -- A chat lives in exactly one partition, so its seq can be unique and a page reads one index.
 -- There is no foreign key to chat: adding a partition would then have to block writes to chat.

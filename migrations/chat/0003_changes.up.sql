@@ -40,9 +40,10 @@ CREATE TABLE pending_change (
     PRIMARY KEY (source_id, generation)
 ) WITH (fillfactor = 70, autovacuum_vacuum_scale_factor = 0.02);
 
-CREATE INDEX pending_change_by_turn ON pending_change (tenant, bulk, due_at);
+-- As on chat, a predicate that always holds keeps an index to the queries that repeat it.
+CREATE INDEX pending_change_by_turn ON pending_change (tenant, bulk, due_at) WHERE generation <> '';
 CREATE INDEX pending_change_claimed ON pending_change (tenant) WHERE claimed;
-CREATE INDEX pending_change_by_scope ON pending_change (tenant, generation, agent_id, user_id);
+CREATE INDEX pending_change_by_scope ON pending_change (tenant, generation, agent_id, user_id) WHERE tenant <> '';
 
 -- What was taken away but may still be in the index. Every search reads this, so it is
 -- apart from pending_change, which an import makes large.
@@ -59,7 +60,7 @@ CREATE TABLE hidden_item (
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
 
 CREATE INDEX hidden_item_by_source ON hidden_item (source_id, generation);
-CREATE INDEX hidden_item_by_scope ON hidden_item (tenant, generation, agent_id, user_id);
+CREATE INDEX hidden_item_by_scope ON hidden_item (tenant, generation, agent_id, user_id) WHERE tenant <> '';
 
 -- Records a change of one of the current tenant's sources for every generation. Call it under the
 -- source's lock, with a revision higher than any before. Until the index confirms that revision,
@@ -192,9 +193,9 @@ CREATE FUNCTION claim_changes(total integer, per_tenant integer, lease interval)
 BEGIN
     RETURN QUERY
     WITH RECURSIVE waiting AS (
-        SELECT min(tenant) AS tenant FROM pending_change
+        SELECT min(tenant) AS tenant FROM pending_change WHERE generation <> ''
         UNION ALL
-        SELECT (SELECT min(p.tenant) FROM pending_change p WHERE p.tenant > w.tenant)
+        SELECT (SELECT min(p.tenant) FROM pending_change p WHERE p.tenant > w.tenant AND p.generation <> '')
         FROM waiting w WHERE w.tenant IS NOT NULL
     ), candidate AS (
         SELECT due.row_id, due.due_at, running.claims + row_number() OVER (PARTITION BY w.tenant ORDER BY due.bulk, due.due_at) AS turn
@@ -205,8 +206,8 @@ BEGIN
         LATERAL (
             SELECT p.ctid AS row_id, p.bulk, p.due_at
             FROM pending_change p
-            WHERE p.tenant = w.tenant AND p.due_at <= now()
-              AND p.generation || '' IN (SELECT id FROM index_generation) -- The || keeps the scan on the index by turn.
+            WHERE p.tenant = w.tenant AND p.generation <> '' AND p.due_at <= now()
+              AND p.generation = ANY (ARRAY(SELECT id FROM index_generation))
             ORDER BY p.bulk, p.due_at
             LIMIT least(total, greatest(per_tenant - running.claims, 0))
             FOR NO KEY UPDATE SKIP LOCKED

@@ -83,7 +83,7 @@ func (g *FeedGateway) separately(ctx context.Context, tenant access.Tenant, n in
 
 // inScope returns the condition on pending_change or hidden_item for a scope, with its arguments.
 func inScope(scope domain.FeedScope) (string, pgx.NamedArgs) {
-	var where conditions
+	where := conditions{tenantWideSQL}
 	where.addIf(scope.AgentID != "", `agent_id IN (@agent, '')`)
 	where.addIf(scope.UserID != "", `user_id IN (@user, '')`)
 	return `generation = @generation` + where.and(),

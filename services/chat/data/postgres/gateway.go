@@ -44,6 +44,9 @@ const indexPlansSQL = `
 	       set_config('enable_bitmapscan', 'off', true),
 	       set_config('enable_sort', 'off', true)`
 
+// tenantWideSQL is always true. It is the predicate of the indexes that are kept for reading many rows of a tenant.
+const tenantWideSQL = `tenant <> ''`
+
 // targetSQL is the condition on chat c for the arguments that targetArgs makes.
 const targetSQL = `c.id = @chat AND @agent::text IN ('', c.agent_id) AND @user::text IN ('', c.user_id)`
 
@@ -94,7 +97,7 @@ func (c *conditions) and() string {
 
 // ownerConditions selects rows by the arguments @agent and @user.
 func ownerConditions(filter access.Filter) *conditions {
-	var where conditions
+	where := conditions{tenantWideSQL}
 	where.addIf(filter.AgentID != "", "agent_id = @agent")
 	where.addIf(filter.UserID != "", "user_id = @user")
 	return &where

@@ -1,0 +1,113 @@
+package postgres
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/threadkeep/threadkeep/migrations"
+	"github.com/threadkeep/threadkeep/pkg/postgres"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// Plans are cached, so those made for an empty database must suit a full one too.
+func TestWorkDoesNotGrowWithTheChatOrTheTenant(t *testing.T) {
+	t.Parallel()
+	const bulk, mostRowsRead = 10_000, 300
+	ctx, s := t.Context(), newStore(t)
+	// One connection, so that its plans and its counters are the only ones.
+	db, err := postgres.Open(s.URL+"&pool_max_conns=1", migrations.Chat)
+	require.NoError(t, err)
+	t.Cleanup(db.Close)
+	s.chats, s.feed = NewChatGateway(db), NewFeedGateway(db)
+	require.NoError(t, s.feed.OpenGeneration(ctx, generation))
+	target := s.newChat()
+	s.say(target, "first")
+
+	read := func(selection domain.Selection) func() error {
+		return func() error {
+			_, err := s.chats.Read(ctx, tenant, []domain.LogQuery{{Target: target, Selections: []domain.Selection{selection}, DeletedLimit: 10}})
+			return err
+		}
+	}
+	scope := domain.FeedScope{GenerationID: generation, AgentID: "support", UserID: "ben"}
+	operations := map[string]func() error{
+		"newest page":    read(domain.Selection{Kinds: []domain.Kind{domain.KindMessage, domain.KindHandoff}, Limit: 50}),
+		"middle page":    read(domain.Selection{Kinds: domain.AllKinds(), Ascending: true, AfterSeq: bulk / 2, Limit: 50}),
+		"latest summary": read(domain.Selection{Kinds: []domain.Kind{domain.KindSummary}, Limit: 1}),
+		"by external id": read(domain.Selection{ExternalID: "first", Limit: 1}),
+		"by id":          read(domain.Selection{MessageID: messageEntity.New(), Limit: 1}),
+		"changes":        read(domain.Selection{Ascending: true, Recallable: true, AfterSeq: bulk / 2, Limit: 50, MaxBytes: 1 << 20}),
+		"repeat": func() error {
+			_, err := s.chats.Append(ctx, tenant, target, saying("first"))
+			return err
+		},
+		"append and delete": func() error { return s.chats.DeleteMessage(ctx, tenant, target, s.say(target, messageEntity.New()).ID) },
+		"open and delete a chat": func() error {
+			opened, err := s.chats.CreateChat(ctx, tenant, domain.NewChat{AgentID: "support", UserID: "ana", ExternalID: "x"})
+			require.NoError(t, err)
+			return s.chats.DeleteChat(ctx, tenant, domain.Target{ChatID: opened.Chat.ID})
+		},
+		"lease": func() error {
+			_, err := NewLeaseGateway(db).Acquire(ctx, tenant, target, domain.ChatLease{Purpose: domain.PurposeTurn})
+			return err
+		},
+		"list": func() error {
+			_, err := s.chats.ListChats(ctx, tenant, domain.ChatQuery{AgentID: "support", UserID: "ana", Limit: 50})
+			return err
+		},
+		"unindexed": func() error {
+			_, err := s.feed.Unindexed(ctx, tenant, scope)
+			return err
+		},
+		"claim and confirm": func() error {
+			_, err := s.feed.Claim(ctx, domain.Claim{Limit: 8, PerTenant: 1000, Lease: time.Hour})
+			require.NoError(t, err)
+			return s.feed.Confirm(ctx, tenant, generation, []domain.Receipt{{SourceID: target.ChatID}})
+		},
+	}
+	// Postgres settles on a cached plan after five runs.
+	for name, operation := range operations {
+		for range 7 {
+			require.NoError(t, operation(), name)
+		}
+	}
+
+	owner := s.owner()
+	_, err = owner.Exec(ctx, `SET threadkeep.tenant = 'acme'`)
+	require.NoError(t, err)
+	for _, sql := range []string{
+		`INSERT INTO message (tenant, chat_id, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id, memory, created_at)
+		 SELECT tenant, id, agent_hash, last_seq + n, gen_random_uuid(), 'user', 'message', 'complete', '', 'hello', '', '', true, now()
+		 FROM chat, generate_series(1, $1::int) n`,
+		`INSERT INTO message_key SELECT id, id, n, tenant, sha256(n::text::bytea) FROM chat, generate_series(1, $1::int) n`,
+		`UPDATE chat SET last_seq = last_seq + $1, message_count = message_count + $1`,
+		`INSERT INTO chat (tenant, id, agent_id, user_id, agent_hash, external_id, external_hash, title, memory, revision, created_at, updated_at)
+		 SELECT 'acme', gen_random_uuid(), 'support', 'ana', 0, n, sha256(n::text::bytea), '', true, 1, now(), now()
+		 FROM generate_series(1, $1::int / 4) n`,
+		`SELECT pg_stat_force_next_flush(), $1::int`,
+	} {
+		_, err := owner.Exec(ctx, sql, bulk)
+		require.NoError(t, err)
+	}
+
+	rowsRead := func() (n int64) {
+		_, err := db.Exec(ctx, `SELECT pg_stat_force_next_flush()`)
+		require.NoError(t, err)
+		require.NoError(t, db.QueryRow(ctx, `
+			SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables) + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes)`).Scan(&n))
+		return n
+	}
+	for _, statistics := range []string{"stale", "fresh"} {
+		for name, operation := range operations {
+			before := rowsRead()
+			require.NoError(t, operation(), name)
+			if n := rowsRead() - before; n > mostRowsRead {
+				t.Errorf("%s read %d rows with %s statistics", name, n, statistics)
+			}
+		}
+		_, err = owner.Exec(ctx, `ANALYZE chat, message, message_key, pending_change`)
+		require.NoError(t, err)
+	}
+}
