@@ -1,0 +1,13 @@
+package domain
+
+import (
+	"github.com/threadkeep/threadkeep/pkg/apperr"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+)
+
+// The errors of this slice.
+var (
+	ErrFactNotFound = apperr.New(apperr.NotFound, "FACT_NOT_FOUND", "No such fact.")
+	ErrSharedBank   = access.ErrForbidden.Saying("This key may write facts only in banks that lie inside its binding.")
+	ErrPinLimit     = &apperr.Error{Kind: apperr.Invalid, Code: "PIN_LIMIT_EXCEEDED", Field: "pinned", Message: "The bank has no room for this pin."}
+)

@@ -1,0 +1,136 @@
+// Package domain holds the rules of durable facts: who shares one, what it
+// rests on, and what replaces it.
+package domain
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/threadkeep/threadkeep/pkg/entityid"
+)
+
+// Entity is the prefix of a fact's id.
+const Entity entityid.Entity = "fact"
+
+// Kind says what sort of thing is remembered.
+type Kind string
+
+// The kinds of fact.
+const (
+	KindFact       Kind = "fact"
+	KindPreference Kind = "preference"
+	KindDirective  Kind = "directive"
+	KindDecision   Kind = "decision"
+)
+
+// Kinds returns every kind of fact.
+func Kinds() []Kind { return []Kind{KindFact, KindPreference, KindDirective, KindDecision} }
+
+// Status is a fact's place in its life. Only an active fact is recalled.
+type Status string
+
+// The statuses of a fact.
+const (
+	Candidate  Status = "candidate"
+	Active     Status = "active"
+	Superseded Status = "superseded"
+	Rejected   Status = "rejected"
+)
+
+// Origin says how a fact arrived.
+type Origin string
+
+// The origins of a fact.
+const (
+	OriginAPI       Origin = "api"
+	OriginAgent     Origin = "agent"
+	OriginExtracted Origin = "extracted"
+	OriginImport    Origin = "import"
+)
+
+// Source is a message that a fact rests on. The service looks Seq up.
+type Source struct {
+	ChatID    string
+	MessageID string
+	Seq       int64
+}
+
+// Period is a time during which a fact was active. Until is exclusive, and zero while it lasts.
+type Period struct {
+	From  time.Time
+	Until time.Time
+}
+
+// Statement is what a fact says. It never changes: new text is a new fact.
+type Statement struct {
+	Kind Kind
+	// Key names the subject. A bank has one active fact for each key.
+	Key      string
+	Text     string
+	Entities []string
+	Details  json.RawMessage `json:",omitempty"`
+}
+
+// Fact is a durable statement.
+type Fact struct {
+	Statement
+
+	ID         string
+	Place      Place
+	Importance float64
+	Pinned     bool
+	Status     Status
+	Origin     Origin
+	// Sources is empty for a fact that stands by itself.
+	Sources []Source
+	// Replaces is the fact that this one supersedes on becoming active, whatever their keys.
+	Replaces     string
+	SupersededBy string
+	CreatedAt    time.Time
+	// Periods is when the fact was active, oldest first.
+	Periods []Period
+	// Identity is how an import recognises the fact, even after it was deleted.
+	Identity Digest `json:"-"`
+}
+
+// Standing reports whether the statement belongs in every memory block: it is a directive or an open decision.
+func (s Statement) Standing() bool {
+	if s.Kind != KindDecision {
+		return s.Kind == KindDirective
+	}
+	var details map[string]json.RawMessage
+	// Details that are absent have no state, which leaves the decision open.
+	_ = json.Unmarshal(s.Details, &details)
+	return string(details["state"]) != `"closed"`
+}
+
+// pinnedChars is how much of its bank's room for pins the fact takes.
+func (f Fact) pinnedChars() int {
+	if !f.Pinned || f.Status != Active {
+		return 0
+	}
+	return utf8.RuneCountInString(f.Text)
+}
+
+// restsOn reports whether any of the messages is among the fact's sources.
+func (f Fact) restsOn(sources ...Source) bool {
+	return slices.ContainsFunc(sources, func(source Source) bool { return slices.Contains(f.Sources, source) })
+}
+
+// lastChange is when the fact last became, or ceased to be, active. It is zero if it never was.
+func (f Fact) lastChange() time.Time {
+	if len(f.Periods) == 0 {
+		return time.Time{}
+	}
+	last := f.Periods[len(f.Periods)-1]
+	return later(last.From, last.Until)
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,149 @@
+package domain
+
+import (
+	"time"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+)
+
+// Draft is what the writer of a fact chooses. Only Text is required.
+type Draft struct {
+	Statement
+
+	// Importance is DefaultImportance if nil.
+	Importance *float64
+	Sources    []Source
+	// CreatedAt is now if zero.
+	CreatedAt time.Time
+}
+
+// NewFact asks to store a fact in any bank. Empty ids come from the caller's binding.
+type NewFact struct {
+	Draft
+
+	Bank    Bank
+	AgentID string
+	UserID  string
+	Pinned  bool
+}
+
+// Written is a stored fact. Repeated means that it was there before.
+type Written struct {
+	Fact     Fact
+	Repeated bool
+}
+
+// Patch changes the fields that are set.
+type Patch struct {
+	ID         string
+	Status     Status
+	Pinned     *bool
+	Importance *float64
+}
+
+// AnyStatus makes a [Query] list the whole history.
+const AnyStatus Status = "all"
+
+// Query selects facts, newest first. An empty field matches any.
+type Query struct {
+	Bank    Bank
+	AgentID string
+	UserID  string
+	Kind    Kind
+	Key     string
+	// Status is Active if both it and AsOf are empty.
+	Status Status
+	// AsOf selects the facts that were active then.
+	AsOf  *time.Time
+	After *Position
+	Limit int
+}
+
+// Position is a fact's place in a list.
+type Position struct {
+	CreatedAt time.Time
+	ID        string
+}
+
+// Page is a page of facts. Next is nil on the last one.
+type Page struct {
+	Facts []Fact
+	Next  *Position
+}
+
+// Retention is an agent's wish to remember something in the own bank.
+type Retention struct {
+	Draft
+
+	Owner access.Owner
+}
+
+// Forgetting is an agent's wish to delete a fact of the own bank.
+type Forgetting struct {
+	Owner access.Owner
+	ID    string
+	// AskedIn is the message that asked for it, if any. It names the fact, and so must not become its new source.
+	AskedIn *Source
+}
+
+// MessageAt names a message by its place in a chat.
+type MessageAt struct {
+	ChatID string
+	Seq    int64
+}
+
+// BriefingQuery asks what a memory block for one agent and user needs to know.
+type BriefingQuery struct {
+	Owner access.Owner
+	// Standing is the most directives and open decisions that are wanted.
+	Standing int
+	// FactIDs and Messages are what a search found.
+	FactIDs  []string
+	Messages []MessageAt
+}
+
+// Briefing holds active facts of the four banks that an agent and a user see, without their sources.
+type Briefing struct {
+	// Pinned is oldest first, so that a new pin leaves the start of a prompt unchanged.
+	Pinned []Fact
+	// Standing holds the unpinned directives and then the open decisions, the most important first.
+	Standing []Fact
+	// Found holds those of FactIDs that are still active, in no order.
+	Found []Fact
+	// Outdated holds those of Messages that a superseded, rejected or deleted fact rested on.
+	Outdated []MessageAt
+}
+
+// Lesson is what extraction found in some messages of one chat.
+type Lesson struct {
+	ChatID    string
+	Proposals []Proposal
+	// Review stores candidates instead of active facts.
+	Review bool
+	// ThroughSeq is the last message that was read.
+	ThroughSeq int64
+}
+
+// Proposal is an extracted fact. Its sources are in the lesson's chat, and have their Seq.
+type Proposal struct {
+	Draft
+
+	// Replaces is the id of a fact that it makes untrue, if any.
+	Replaces string
+}
+
+// Outcome says what became of a proposal or an imported fact.
+type Outcome string
+
+// The outcomes.
+const (
+	Stored Outcome = "stored"
+	// Repeated means that the bank already says so.
+	Repeated Outcome = "repeated"
+	// Dismissed means that it was once rejected or deleted.
+	Dismissed Outcome = "dismissed"
+	// Unsourced means that its sources were deleted or cleared.
+	Unsourced Outcome = "unsourced"
+	// Invalid means that it breaks a limit.
+	Invalid Outcome = "invalid"
+)

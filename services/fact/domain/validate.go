@@ -1,0 +1,129 @@
+package domain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/pkg/cleantext"
+	"github.com/threadkeep/threadkeep/pkg/scrub"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// The limits of a fact, and the default of its importance.
+const (
+	MaxTextChars = 4000
+	// MaxNameChars bounds a key and each entity.
+	MaxNameChars = 256
+	MaxEntities  = 50
+	MaxSources   = 100
+	// MaxPinnedChars bounds the text of a bank's active, pinned facts.
+	MaxPinnedChars = 4000
+
+	DefaultImportance = 0.75
+)
+
+// toFact checks and scrubs a draft. The result has no status yet, and no date unless the draft has one.
+func (d Draft) toFact(place Place, origin Origin) (Fact, error) {
+	fact := Fact{
+		Statement: d.Statement, ID: Entity.New(), Place: place, Origin: origin,
+		Importance: DefaultImportance, Sources: distinct(d.Sources), CreatedAt: storedTime(d.CreatedAt),
+	}
+	if d.Importance != nil {
+		fact.Importance = *d.Importance
+	}
+	if len(d.Sources) > MaxSources {
+		return Fact{}, apperr.Field("sources", "must hold at most %d messages", MaxSources)
+	}
+	err := cmp.Or(fact.normalize(), checkImportance(fact.Importance), checkTime("createdAt", fact.CreatedAt))
+	return fact, err
+}
+
+func (s *Statement) normalize() error {
+	s.Kind = cmp.Or(s.Kind, KindFact)
+	if strings.TrimSpace(s.Text) == "" {
+		return apperr.Field("text", "must not be blank")
+	}
+	if len(s.Entities) > MaxEntities {
+		return apperr.Field("entities", "must hold at most %d names", MaxEntities)
+	}
+	s.Entities = slices.Clone(s.Entities)
+	for i := range s.Entities {
+		if err := normalizeText(fmt.Sprintf("entities[%d]", i), &s.Entities[i], MaxNameChars); err != nil {
+			return err
+		}
+	}
+	s.Entities = distinct(s.Entities)
+	return cmp.Or(
+		checkOneOf("kind", s.Kind, Kinds()...),
+		normalizeText("text", &s.Text, MaxTextChars),
+		normalizeText("key", &s.Key, MaxNameChars),
+		s.normalizeDetails(),
+	)
+}
+
+func (s *Statement) normalizeDetails() (err error) {
+	if err := chat.NormalizeObject("details", &s.Details); err != nil || s.Details == nil {
+		return err
+	}
+	if s.Details, err = scrub.JSON(s.Details); err != nil {
+		return fmt.Errorf("scrub details: %w", err)
+	}
+	// What is stored must keep to the limits too, or its export could not be imported.
+	return chat.NormalizeObject("details", &s.Details)
+}
+
+func normalizeText(field string, text *string, limit int) error {
+	if utf8.RuneCountInString(*text) > limit {
+		return apperr.Field(field, "must be at most %d characters", limit)
+	}
+	if *text = storedText(*text); utf8.RuneCountInString(*text) > limit {
+		return apperr.Field(field, "must be at most %d characters once its credentials are replaced by %s", limit, scrub.Redacted)
+	}
+	return nil
+}
+
+func storedText(text string) string { return scrub.Credentials(cleantext.String(text)) }
+
+func storedTime(t time.Time) time.Time { return t.UTC().Truncate(time.Microsecond) }
+
+// checkTime refuses what RFC 3339 cannot write, which a zone offset can make of a valid input.
+func checkTime(field string, t time.Time) error {
+	if year := t.UTC().Year(); year < 1 || year > 9999 {
+		return apperr.Field(field, "must be in the years 1 to 9999")
+	}
+	return nil
+}
+
+func checkImportance(importance float64) error {
+	if importance >= 0 && importance <= 1 {
+		return nil
+	}
+	return apperr.Field("importance", "must be from 0 to 1")
+}
+
+func checkStatus(status Status) error {
+	return checkOneOf("status", status, Candidate, Active, Superseded, Rejected)
+}
+
+func checkOneOf[T ~string](field string, value T, allowed ...T) error {
+	if slices.Contains(allowed, value) {
+		return nil
+	}
+	return apperr.Field(field, "must be one of %q", allowed)
+}
+
+// distinct returns the values in order, without repeats and zero values.
+func distinct[T comparable](values []T) (kept []T) {
+	var zero T
+	for _, value := range values {
+		if value != zero && !slices.Contains(kept, value) {
+			kept = append(kept, value)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,46 @@
+package domain
+
+import "time"
+
+// MaxContextTokens is the largest budget of a memory block.
+const MaxContextTokens = 100_000
+
+// What a memory block's degraded list can hold, besides the values of a search.
+const (
+	// DegradedSearch means that the index did not answer, so the block holds nothing for the query.
+	DegradedSearch Degradation = "search"
+	// DegradedDirectives means that some directives or open decisions did not fit the budget.
+	DegradedDirectives Degradation = "directives"
+)
+
+// ContextInput asks for the memory block of a prompt.
+type ContextInput struct {
+	AgentID string `json:"agentId"`
+	UserID  string `json:"userId"`
+	// Query may be blank. Only its first MaxQueryLength characters are used.
+	Query string `json:"query"`
+	// MaxTokens bounds the part that is not pinned. Zero asks for pinned facts alone.
+	MaxTokens int            `json:"maxTokens"`
+	Exclude   Exclusion      `json:"exclude,omitzero"`
+	Now       time.Time      `json:"now,omitzero"`
+	Wait      *time.Duration `json:"wait,omitempty"`
+}
+
+// ContextResult is a memory block.
+type ContextResult struct {
+	// Text is ready for a prompt, and empty if there is nothing to recall.
+	Text string `json:"text"`
+	// Tokens is the cost of Text, and PinnedTokens that of a block with the pinned facts alone.
+	Tokens       int             `json:"tokens"`
+	PinnedTokens int             `json:"pinnedTokens"`
+	Sources      []ContextSource `json:"sources"`
+	Degraded     []Degradation   `json:"degraded"`
+	// Fresh answers ContextInput.Wait, and is nil if no search was made.
+	Fresh *bool `json:"fresh,omitempty"`
+}
+
+// ContextSource is a message or a fact in a memory block.
+type ContextSource struct {
+	Kind Kind   `json:"kind"`
+	ID   string `json:"id"`
+}
