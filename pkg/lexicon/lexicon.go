@@ -1,29 +1,47 @@
-// Package lexicon turns text into the terms that keyword search matches.
+// Package lexicon reads text for keyword search: the terms that it is matched
+// by, the dates that a query names, and a digest for comparing texts.
+//
+// Indexes store terms and digests, so a change to either needs a reindex.
 package lexicon
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
-	"github.com/blevesearch/snowballstem"
-	"github.com/blevesearch/snowballstem/english"
+	"golang.org/x/text/unicode/norm"
 )
 
-// Terms returns the terms of a stored text in order, with repeats.
+// MaxQueryTerms bounds the work that one query can cause.
+const MaxQueryTerms = 72
+
+// Terms returns the terms of a text in order, with repeats. Words are folded and
+// stemmed, and stop words left out. An identifier gives itself and its parts.
+// A script without spaces gives overlapping pairs of characters.
 func Terms(text string) []string {
-	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsNumber(r) && !unicode.IsMark(r)
-	})
-	terms := words[:0]
-	for _, word := range words {
-		if !stopWords[word] {
-			terms = append(terms, stem(word))
+	text = strings.Map(dropInvisible, norm.NFKC.String(text))
+	terms := make([]string, 0, len(text)/8)
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		switch {
+		case unspaced(r):
+			size = span(text, func(r rune) bool { return unspaced(r) || unicode.IsMark(r) })
+			terms = appendGrams(terms, text[:size])
+		case inWord(r) && !unicode.IsMark(r):
+			size = tokenEnd(text)
+			terms = appendToken(terms, text[:size])
+		case r > unicode.MaxLatin1 && r != utf8.RuneError && unicode.Is(unicode.So, r): // an emoji
+			terms = append(terms, text[:size])
 		}
+		text = text[size:]
 	}
 	return terms
 }
 
-// QueryTerms returns the distinct terms of a query, in order of first use.
+// QueryTerms returns the distinct terms of a query. Of too many it keeps the
+// first, the last, and the longest between, which tend to be identifiers.
 func QueryTerms(query string) []string {
 	var terms []string
 	seen := map[string]bool{}
@@ -33,18 +51,34 @@ func QueryTerms(query string) []string {
 			terms = append(terms, term)
 		}
 	}
-	return terms
+	if len(terms) <= MaxQueryTerms {
+		return terms
+	}
+	const third = MaxQueryTerms / 3
+	slices.SortStableFunc(terms[third:len(terms)-third], func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	return slices.Delete(terms, 2*third, len(terms)-third)
 }
 
-func stem(word string) string {
-	env := snowballstem.NewEnv(word)
-	english.Stem(env)
-	return env.Current()
+// dropInvisible removes soft hyphens and joiners, which sit inside words.
+func dropInvisible(r rune) rune {
+	if r > unicode.MaxASCII && r != '\u200b' && unicode.In(r, unicode.Cf, unicode.Variation_Selector) {
+		return -1
+	}
+	return r
 }
 
-var stopWords = setOf(`a an and are as at be been but by d did do does for from had has have he her him his how i if in is
-it its ll m me my of on or our re s she so t that the their them they this to us ve was we were what when where which who
-why will with would you your`)
+// inWord reports whether r belongs to a word of a script with spaces.
+func inWord(r rune) bool {
+	return unicode.IsLetter(r) && !unspaced(r) || unicode.IsNumber(r) && !unspaced(r) || r > unicode.MaxLatin1 && unicode.IsMark(r)
+}
+
+// span is the length in bytes of the run at the start of text.
+func span(text string, in func(rune) bool) int {
+	if end := strings.IndexFunc(text, func(r rune) bool { return !in(r) }); end >= 0 {
+		return end
+	}
+	return len(text)
+}
 
 func setOf(words string) map[string]bool {
 	set := map[string]bool{}

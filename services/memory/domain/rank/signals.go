@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/threadkeep/threadkeep/pkg/lexicon"
 )
 
 // Detail is what a backend loads for an entry on the shortlist.
@@ -13,6 +15,7 @@ type Detail struct {
 	Seq        int64
 	Importance float64
 	Sketch     uint64
+	Digest     lexicon.Digest
 	// Passages has at least one element.
 	Passages []Passage
 }
