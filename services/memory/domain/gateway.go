@@ -16,6 +16,7 @@ type IMemoryGateway interface {
 
 	// Drop removes a generation and all that it holds, for every tenant. It is
 	// idempotent. Afterwards Apply fails with ErrNoGeneration and stores nothing.
+	// Only the generation's id need be set.
 	Drop(ctx context.Context, generation Generation) error
 
 	// Cursors returns the cursor of each source by id, tombstones included. A
@@ -26,14 +27,14 @@ type IMemoryGateway interface {
 	// the source's cursor still equals From and the source is no tombstone. It
 	// returns the ids of the sources for which that did not hold, and leaves
 	// those untouched. A source appears at most once in changes. After an
-	// error, each change has been applied either whole or not at all. Changes
-	// that add nothing must not need the embedder.
+	// error, a change's cursor and additions are stored together or not at all,
+	// while its removals may have taken effect.
 	Apply(ctx context.Context, tenant access.Tenant, generation Generation, changes []Change) (stale []string, err error)
 
 	// Search returns at most query.Limit hits, best first and one for each
 	// item, from the sources that the scope covers. Filter and Hidden apply
-	// before the limit. If the embedder fails or is slow, Search answers from
-	// keywords and reports DegradedVector.
+	// before the limit. A backend that can answer without a failing part, such
+	// as its embedder, does so and says which in Degraded.
 	Search(ctx context.Context, scope Scope, generation Generation, query Query) (Matches, error)
 
 	// Count counts the items, blank ones included, in the sources that the scope covers.

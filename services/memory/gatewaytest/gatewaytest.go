@@ -2,6 +2,7 @@
 package gatewaytest
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -23,6 +24,7 @@ func Run(t *testing.T, open Open) {
 	gateway, generation := open(t)
 	generation.ID = domain.GenerationEntity.New()
 	require.NoError(t, gateway.Prepare(t.Context(), generation))
+	t.Cleanup(func() { require.NoError(t, gateway.Drop(context.Background(), generation)) })
 
 	for _, cases := range []map[string]func(*fixture){writeCases, searchCases, isolationCases} {
 		for name, run := range cases {
