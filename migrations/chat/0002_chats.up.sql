@@ -77,7 +77,8 @@ CREATE TABLE message_key (
     seq           bigint NOT NULL,
     tenant        text COLLATE "C" NOT NULL,
     external_hash bytea NOT NULL,
-    -- SHA-256 of the role and content; NULL once the message is deleted.
+    -- SHA-256 of the role and content; NULL once the message is deleted. It is empty where
+    -- external_hash stands for the id that an imported message had in its file.
     content_hash  bytea,
     PRIMARY KEY (chat_id, external_hash)
 );
@@ -91,6 +92,17 @@ CREATE TABLE deleted_message (
     PRIMARY KEY (chat_id, revision),
     FOREIGN KEY (tenant, chat_id) REFERENCES chat ON DELETE CASCADE
 );
+
+-- The hash of the id that an imported chat had in its file. Messages keep theirs in message_key.
+CREATE TABLE chat_origin (
+    tenant      text COLLATE "C" NOT NULL,
+    origin_hash bytea NOT NULL,
+    chat_id     uuid NOT NULL,
+    PRIMARY KEY (origin_hash, chat_id),
+    FOREIGN KEY (tenant, chat_id) REFERENCES chat ON DELETE CASCADE
+);
+
+CREATE INDEX chat_origin_by_chat ON chat_origin (chat_id);
 
 -- Keeps an import from bringing back a chat that was deleted. All three are SHA-256.
 CREATE TABLE deleted_chat (
@@ -147,7 +159,7 @@ BEGIN
     END LOOP;
 END $$;
 
-CALL guard_tenant_rows('chat', 'message', 'message_key', 'deleted_message', 'deleted_chat', 'handoff_note', 'chat_lease');
+CALL guard_tenant_rows('chat', 'message', 'message_key', 'deleted_message', 'chat_origin', 'deleted_chat', 'handoff_note', 'chat_lease');
 
 -- The lowest UUIDv7 of a moment.
 CREATE FUNCTION first_id_at(moment timestamptz) RETURNS uuid

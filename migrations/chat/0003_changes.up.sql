@@ -123,7 +123,7 @@ CREATE VIEW change_source WITH (security_invoker) AS
 CREATE VIEW data_scope WITH (security_invoker) AS
     SELECT tenant, agent_id, user_id, 1 AS chats, message_count AS messages FROM chat;
 
-GRANT SELECT ON data_scope TO threadkeep_chat_runtime;
+GRANT SELECT ON change_source, data_scope TO threadkeep_chat_runtime;
 
 -- Opening and retiring lock pending_change for an instant. That waits out the writers that have
 -- read the old list of generations, and those that follow read the new one.
@@ -228,16 +228,34 @@ CREATE FUNCTION total_backlog(generation_id text, failed_after integer)
     FROM pending_change WHERE generation = generation_id
 $$;
 
+-- What an index should hold of the next sources. Only the items of a live chat are counted.
+CREATE FUNCTION count_sources(generation_id text, after_tenant text, after_id uuid, batch integer)
+    RETURNS TABLE (tenant text, id uuid, source_id text, revision bigint, items bigint, pending boolean)
+    LANGUAGE sql STABLE SECURITY DEFINER SET search_path FROM CURRENT
+    AS $$
+    SELECT s.tenant, s.id, s.source_id, s.revision,
+           coalesce((
+               SELECT (
+                   SELECT count(*) FROM message m
+                   WHERE m.chat_id = c.id AND m.agent_hash = c.agent_hash AND c.memory AND m.seq > c.cleared_seq
+                     AND m.memory AND (m.kind = 'handoff_context' OR m.kind = 'message' AND m.role <> 'system'))
+               FROM chat c WHERE c.tenant = s.tenant AND c.id = s.id AND c.archived_at IS NULL
+           ), -1),
+           EXISTS (SELECT FROM pending_change p WHERE p.source_id = s.source_id AND p.generation = generation_id)
+               OR EXISTS (SELECT FROM index_generation g WHERE g.id = generation_id AND NOT g.queued)
+    FROM (SELECT * FROM change_source WHERE (tenant, id) > (after_tenant, after_id) ORDER BY tenant, id LIMIT batch) s
+    ORDER BY s.tenant, s.id
+$$;
+
 -- Removals tell other stores what to clean. A store in this database reacts in the same commit,
 -- with a trigger on removal. Any other registers as a consumer, and confirms each row.
 
-CREATE TABLE removal_consumer (name text PRIMARY KEY);
+CREATE TABLE removal_consumer (
+    name text PRIMARY KEY,
+    note text NOT NULL
+);
 
-GRANT SELECT, INSERT ON removal_consumer TO threadkeep_chat_runtime;
-
-CREATE FUNCTION removal_consumers() RETURNS text[]
-    LANGUAGE sql STABLE
-    RETURN ARRAY(SELECT name FROM removal_consumer);
+GRANT SELECT ON removal_consumer TO threadkeep_chat_runtime;
 
 CREATE TABLE removal (
     tenant     text COLLATE "C" NOT NULL,
@@ -250,21 +268,65 @@ CREATE TABLE removal (
     chat_id    uuid,
     message_id uuid,
     trace_id   text NOT NULL DEFAULT '',
-    removed_at timestamptz NOT NULL DEFAULT now(),
-    -- The consumers that have yet to confirm. A row that waits for none is deleted.
-    waiting    text[] NOT NULL DEFAULT removal_consumers(),
-    -- Why the last attempt of a consumer failed, and when to offer the row again.
-    failure    text NOT NULL DEFAULT '',
-    due_at     timestamptz NOT NULL DEFAULT now()
+    removed_at timestamptz NOT NULL DEFAULT clock_timestamp()
 );
 
-CREATE INDEX removal_by_scope ON removal (tenant, agent_id, user_id);
+-- A consumer has yet to confirm this removal. One that waits for none is deleted.
+CREATE TABLE removal_task (
+    tenant     text COLLATE "C" NOT NULL,
+    removal_id bigint NOT NULL REFERENCES removal,
+    consumer   text NOT NULL,
+    failure    text NOT NULL DEFAULT '',
+    due_at     timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (removal_id, consumer)
+);
 
-CALL guard_tenant_rows('pending_change', 'hidden_item', 'removal');
+CREATE INDEX removal_task_by_turn ON removal_task (consumer, due_at);
+
+CALL guard_tenant_rows('pending_change', 'hidden_item', 'removal', 'removal_task');
+
+CREATE FUNCTION assign_removals() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    INSERT INTO removal_task (tenant, removal_id, consumer) SELECT added.tenant, added.id, c.name FROM added, removal_consumer c;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER assign AFTER INSERT ON removal
+    REFERENCING NEW TABLE AS added FOR EACH STATEMENT EXECUTE FUNCTION assign_removals();
+
+-- Work that began before a removal may yet write to the consumer's store, so it holds the removal back.
+CREATE FUNCTION claim_removals(consumer_name text, consumer_note text, total integer, lease interval) RETURNS SETOF removal
+    LANGUAGE sql SECURITY DEFINER SET search_path FROM CURRENT
+    AS $$
+    INSERT INTO removal_consumer SELECT consumer_name, consumer_note
+    WHERE NOT EXISTS (SELECT FROM removal_consumer WHERE name = consumer_name AND note = consumer_note)
+    ON CONFLICT (name) DO UPDATE SET note = excluded.note;
+
+    WITH due AS MATERIALIZED (
+        SELECT r.* FROM removal_task t JOIN removal r ON r.id = t.removal_id
+        WHERE t.consumer = consumer_name AND t.due_at <= now()
+          AND NOT EXISTS (SELECT FROM chat_lease l WHERE l.chat_id = r.chat_id AND l.started_at <= r.removed_at AND l.expires_at > now())
+        ORDER BY t.due_at
+        LIMIT total
+        FOR UPDATE OF t SKIP LOCKED
+    ), claimed AS (
+        UPDATE removal_task SET due_at = now() + lease WHERE consumer = consumer_name AND removal_id IN (SELECT id FROM due)
+    )
+    SELECT * FROM due;
+$$;
+
+CREATE FUNCTION settle_removals(consumer_name text, ids bigint[], reason text) RETURNS void
+    LANGUAGE sql SECURITY DEFINER SET search_path FROM CURRENT
+    AS $$
+    UPDATE removal_task SET failure = reason WHERE consumer = consumer_name AND removal_id = ANY (ids) AND reason <> '';
+    DELETE FROM removal_task WHERE consumer = consumer_name AND removal_id = ANY (ids) AND reason = '';
+$$;
 
 CREATE FUNCTION drop_finished_records() RETURNS void
     LANGUAGE sql SECURITY DEFINER SET search_path FROM CURRENT
     AS $$
-    DELETE FROM removal WHERE waiting = '{}';
+    DELETE FROM removal WHERE NOT EXISTS (SELECT FROM removal_task WHERE removal_id = removal.id);
     DELETE FROM chat_lease WHERE expires_at < now() - interval '1 minute';
 $$;

@@ -57,6 +57,11 @@ func (c *Controller) chatRoutes(api huma.API) {
 		Summary: "Delete a chat and all that was derived from it",
 	}, c.deleteChat)
 	httpapi.Register(api, huma.Operation{
+		OperationID: "handOffChat", Method: http.MethodPost, Path: chatPath + "/handoff", Tags: tags, DefaultStatus: http.StatusCreated,
+		Summary:     "Continue a chat with another agent",
+		Description: "Opens a chat for the same user, which starts with a note of what that user said.",
+	}, c.handOff)
+	httpapi.Register(api, huma.Operation{
 		OperationID: "listScopes", Method: http.MethodGet, Path: "/v1/scopes", Tags: tags,
 		Summary: "List the agents and users that have data",
 	}, c.listScopes)
@@ -115,6 +120,11 @@ func (c *Controller) updateChat(ctx context.Context, in *dtos.UpdateChat) (*http
 func (c *Controller) deleteChat(ctx context.Context, in *dtos.ChatPath) (*struct{}, error) {
 	none, err := c.chats.DeleteChat(ctx, access.CallerFrom(ctx), domain.ChatRef{ChatID: in.ID})
 	return &none, err
+}
+
+func (c *Controller) handOff(ctx context.Context, in *dtos.HandOff) (*httpapi.Body[dtos.Handoff], error) {
+	target, err := c.chats.HandOff(ctx, access.CallerFrom(ctx), domain.Handoff{ChatID: in.ID, TargetAgentID: in.Body.TargetAgentID})
+	return httpapi.Reply(dtos.Handoff{TargetChatID: target.ID}), err
 }
 
 func (c *Controller) listScopes(ctx context.Context, in *dtos.ListScopes) (*httpapi.Body[httpapi.Page[dtos.Scope]], error) {

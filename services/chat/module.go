@@ -48,6 +48,11 @@ func ProvideSource(constructor any) fx.Option {
 	return fx.Provide(fx.Annotate(constructor, fx.As(new(domain.SourceReader)), fx.ResultTags(sourcesGroup)))
 }
 
+// ProvideFactRecords adds facts to exports and imports. The constructor returns a domain.FactRecords.
+func ProvideFactRecords(constructor any) fx.Option {
+	return fx.Provide(fx.Annotate(constructor, fx.As(new(domain.FactRecords))))
+}
+
 func runUpkeep(lifecycle fx.Lifecycle, log *slog.Logger, chats *postgres.ChatGateway, signals *postgres.SignalGateway) {
 	background.Loop(lifecycle, log, "send change signals", reconnectPause, signals.Send)
 	background.Loop(lifecycle, log, "receive change signals", reconnectPause, signals.Listen)

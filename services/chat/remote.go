@@ -9,21 +9,25 @@ import (
 )
 
 const (
-	createChatCall   = "chat/createChat"
-	getChatCall      = "chat/getChat"
-	listChatsCall    = "chat/listChats"
-	nameChatCall     = "chat/nameChat"
-	deleteChatCall   = "chat/deleteChat"
-	appendCall       = "chat/append"
-	listMessagesCall = "chat/listMessages"
-	getMessageCall   = "chat/getMessage"
-	recallCall       = "chat/recall"
-	acquireLeaseCall = "chat/acquireLease"
-	renewLeaseCall   = "chat/renewLease"
-	releaseLeaseCall = "chat/releaseLease"
-	cancelTurnCall   = "chat/cancelTurn"
-	acquireJobCall   = "chat/acquireJob"
-	releaseJobCall   = "chat/releaseJob"
+	createChatCall     = "chat/createChat"
+	getChatCall        = "chat/getChat"
+	listChatsCall      = "chat/listChats"
+	nameChatCall       = "chat/nameChat"
+	deleteChatCall     = "chat/deleteChat"
+	appendCall         = "chat/append"
+	listMessagesCall   = "chat/listMessages"
+	getMessageCall     = "chat/getMessage"
+	recallCall         = "chat/recall"
+	acquireLeaseCall   = "chat/acquireLease"
+	renewLeaseCall     = "chat/renewLease"
+	releaseLeaseCall   = "chat/releaseLease"
+	cancelTurnCall     = "chat/cancelTurn"
+	handOffCall        = "chat/handOff"
+	clearCall          = "chat/clear"
+	acquireJobCall     = "chat/acquireJob"
+	releaseJobCall     = "chat/releaseJob"
+	claimRemovalsCall  = "chat/claimRemovals"
+	settleRemovalsCall = "chat/settleRemovals"
 )
 
 func serveInternal(server *rpc.Server, chats *domain.Service) {
@@ -40,8 +44,12 @@ func serveInternal(server *rpc.Server, chats *domain.Service) {
 	rpc.Handle(server, renewLeaseCall, chats.RenewLease)
 	rpc.Handle(server, releaseLeaseCall, chats.ReleaseLease)
 	rpc.Handle(server, cancelTurnCall, chats.CancelTurn)
+	rpc.Handle(server, handOffCall, chats.HandOff)
+	rpc.Handle(server, clearCall, chats.Clear)
 	rpc.HandleSystem(server, acquireJobCall, chats.AcquireJob)
 	rpc.HandleSystem(server, releaseJobCall, chats.ReleaseJob)
+	rpc.HandleSystem(server, claimRemovalsCall, chats.ClaimRemovals)
+	rpc.HandleSystem(server, settleRemovalsCall, chats.SettleRemovals)
 }
 
 // Remote is the part of [domain.Service] that other roles call.
@@ -117,6 +125,16 @@ func (r *Remote) CancelTurn(ctx context.Context, caller access.Caller, in domain
 	return rpc.Call[bool](ctx, r.client, cancelTurnCall, caller, in)
 }
 
+// HandOff is [domain.Service.HandOff].
+func (r *Remote) HandOff(ctx context.Context, caller access.Caller, in domain.Handoff) (domain.Chat, error) {
+	return rpc.Call[domain.Chat](ctx, r.client, handOffCall, caller, in)
+}
+
+// Clear is [domain.Service.Clear].
+func (r *Remote) Clear(ctx context.Context, caller access.Caller, in domain.Clearing) (struct{}, error) {
+	return rpc.Call[struct{}](ctx, r.client, clearCall, caller, in)
+}
+
 // AcquireJob is [domain.Service.AcquireJob].
 func (r *Remote) AcquireJob(ctx context.Context, in domain.JobLease) (bool, error) {
 	return rpc.CallSystem[bool](ctx, r.client, acquireJobCall, in)
@@ -125,4 +143,14 @@ func (r *Remote) AcquireJob(ctx context.Context, in domain.JobLease) (bool, erro
 // ReleaseJob is [domain.Service.ReleaseJob].
 func (r *Remote) ReleaseJob(ctx context.Context, in domain.JobLease) (struct{}, error) {
 	return rpc.CallSystem[struct{}](ctx, r.client, releaseJobCall, in)
+}
+
+// ClaimRemovals is [domain.Service.ClaimRemovals].
+func (r *Remote) ClaimRemovals(ctx context.Context, in domain.RemovalClaim) ([]domain.Removal, error) {
+	return rpc.CallSystem[[]domain.Removal](ctx, r.client, claimRemovalsCall, in)
+}
+
+// SettleRemovals is [domain.Service.SettleRemovals].
+func (r *Remote) SettleRemovals(ctx context.Context, in domain.Settlement) (struct{}, error) {
+	return rpc.CallSystem[struct{}](ctx, r.client, settleRemovalsCall, in)
 }

@@ -20,6 +20,8 @@ const (
 	unindexedCall        = "feed/unindexed"
 	caughtUpCall         = "feed/caughtUp"
 	backlogCall          = "feed/backlog"
+	censusCall           = "feed/census"
+	requeueCall          = "feed/requeue"
 )
 
 func serveFeed(server *rpc.Server, feed *domain.Feed) {
@@ -38,6 +40,8 @@ func serveFeed(server *rpc.Server, feed *domain.Feed) {
 	rpc.HandleSystem(server, unindexedCall, feed.Unindexed)
 	rpc.HandleSystem(server, caughtUpCall, feed.CaughtUp)
 	rpc.HandleSystem(server, backlogCall, feed.Backlog)
+	rpc.HandleSystem(server, censusCall, feed.Census)
+	rpc.HandleSystem(server, requeueCall, feed.Requeue)
 }
 
 // RemoteFeed is [domain.Feed] in the chat role.
@@ -106,4 +110,14 @@ func (r *RemoteFeed) CaughtUp(ctx context.Context, in domain.CatchUp) (bool, err
 // Backlog is [domain.Feed.Backlog].
 func (r *RemoteFeed) Backlog(ctx context.Context, in domain.FeedScope) (domain.Backlog, error) {
 	return rpc.CallSystem[domain.Backlog](ctx, r.client, backlogCall, in)
+}
+
+// Census is [domain.Feed.Census].
+func (r *RemoteFeed) Census(ctx context.Context, in domain.CensusQuery) (domain.Census, error) {
+	return rpc.CallSystem[domain.Census](ctx, r.client, censusCall, in)
+}
+
+// Requeue is [domain.Feed.Requeue].
+func (r *RemoteFeed) Requeue(ctx context.Context, in domain.Requeue) (struct{}, error) {
+	return rpc.CallSystem[struct{}](ctx, r.client, requeueCall, in)
 }

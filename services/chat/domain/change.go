@@ -199,3 +199,40 @@ type Backlog struct {
 	// WorkerSilence is the time since the last heartbeat, or nil if there never was one.
 	WorkerSilence *time.Duration
 }
+
+// CensusQuery asks for a page of all tenants' sources, to compare an index with.
+type CensusQuery struct {
+	GenerationID string
+	// After is the Next of the previous page.
+	After *CensusPosition
+	Limit int
+}
+
+// CensusPosition is a place in a census.
+type CensusPosition struct {
+	Tenant access.Tenant
+	Key    string
+}
+
+// Census is a page of sources as of one moment. Next is nil at the end.
+type Census struct {
+	Sources []CountedSource
+	Next    *CensusPosition
+}
+
+// CountedSource is what an index should hold of a source that is not pending. One with revision 0 was never queued.
+type CountedSource struct {
+	Tenant   access.Tenant
+	SourceID string
+	Revision int64
+	// Items counts what memory may index. It is -1 for an archived chat or a bank.
+	Items   int64
+	Pending bool
+}
+
+// Requeue makes sources pending again, whether or not they still exist.
+type Requeue struct {
+	Tenant       access.Tenant
+	GenerationID string
+	SourceIDs    []string
+}

@@ -3,7 +3,6 @@
 package domain
 
 import (
-	"cmp"
 	"encoding/json"
 	"time"
 
@@ -28,6 +27,8 @@ type Chat struct {
 	ArchivedAt time.Time
 	ActiveTurn *ActiveTurn
 
+	// TitleSeq is the message that the title was made from, if it was.
+	TitleSeq int64
 	// LastSeq is the highest seq ever given out.
 	LastSeq int64
 	// ClearedSeq is the last seq that memory was told to forget.
@@ -42,9 +43,6 @@ type Chat struct {
 func (c Chat) Owner() access.Owner {
 	return access.Owner{AgentID: c.AgentID, UserID: c.UserID}
 }
-
-// PortableID is what an import knows the chat by: its external id, or else its id.
-func (c Chat) PortableID() string { return cmp.Or(c.ExternalID, c.ID) }
 
 // Archived reports whether the chat's messages are in object storage.
 func (c Chat) Archived() bool { return !c.ArchivedAt.IsZero() }

@@ -172,3 +172,15 @@ func (f *Feed) CaughtUp(ctx context.Context, in CatchUp) (bool, error) {
 func (f *Feed) Backlog(ctx context.Context, in FeedScope) (Backlog, error) {
 	return f.store.Backlog(ctx, in.Tenant, in)
 }
+
+// Census returns a page of sources.
+func (f *Feed) Census(ctx context.Context, in CensusQuery) (Census, error) {
+	in.Limit = pageSize(in.Limit)
+	return f.store.Census(ctx, in)
+}
+
+// Requeue has the index look at sources again.
+func (f *Feed) Requeue(ctx context.Context, in Requeue) (struct{}, error) {
+	defer f.signals.Signal()
+	return struct{}{}, f.store.Requeue(ctx, in.Tenant, in.GenerationID, in.SourceIDs)
+}

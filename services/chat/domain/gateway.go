@@ -75,6 +75,20 @@ type IChatGateway interface {
 	// DeleteMessage removes a message and what was derived from it: summaries
 	// that cover it, hand-off notes that quote it, and a title made from it.
 	DeleteMessage(ctx context.Context, tenant access.Tenant, target Target, messageID string) error
+
+	// HandOff stores a chat together with its note. It fails with
+	// ErrSourcesDeleted if the source has lost a message or been cleared since it was read.
+	HandOff(ctx context.Context, tenant access.Tenant, chat NewChat, note HandoffNote) (Chat, error)
+
+	// Clear moves the ClearedSeq of each of an owner's chats to its end.
+	Clear(ctx context.Context, tenant access.Tenant, owner access.Owner) error
+
+	// ClaimRemovals and SettleRemovals serve the records that deletes, clears and erasures leave.
+	ClaimRemovals(ctx context.Context, claim RemovalClaim) ([]Removal, error)
+	SettleRemovals(ctx context.Context, settlement Settlement) error
+
+	// ResolveImported is Service.ResolveImported.
+	ResolveImported(ctx context.Context, tenant access.Tenant, refs []MessageRef) ([]MessageRef, error)
 }
 
 // IFeedGateway keeps, for each generation of the index, which sources it is behind on.
@@ -99,6 +113,9 @@ type IFeedGateway interface {
 	Unindexed(ctx context.Context, tenant access.Tenant, scope FeedScope) (Unindexed, error)
 	CaughtUp(ctx context.Context, tenant access.Tenant, scope FeedScope, asOf time.Time) (bool, error)
 	Backlog(ctx context.Context, tenant access.Tenant, scope FeedScope) (Backlog, error)
+
+	Census(ctx context.Context, query CensusQuery) (Census, error)
+	Requeue(ctx context.Context, tenant access.Tenant, generationID string, sourceIDs []string) error
 
 	// Heartbeat records that a worker is alive.
 	Heartbeat(ctx context.Context) error

@@ -42,8 +42,8 @@ const (
 	StatusInterrupted Status = "interrupted"
 )
 
-// Content is what a message says. The JSON names in this file are stored in the
-// database and in archives, so they cannot change.
+// Content is what a message says. Its JSON names, and those of Usage and Budget,
+// are stored in the database and in files, so they cannot change.
 type Content struct {
 	Text        string       `json:"text"`
 	ToolRefs    []ToolRef    `json:"toolRefs,omitempty"`
@@ -86,24 +86,24 @@ type Budget struct {
 
 // Draft is a message before it is stored. Only Role and Content are needed.
 type Draft struct {
-	Role       Role            `json:"role"`
-	Kind       Kind            `json:"kind,omitempty"`
-	Status     Status          `json:"status,omitempty"`
-	Name       string          `json:"name,omitempty"`
-	Content    Content         `json:"content"`
-	ExternalID string          `json:"externalId,omitempty"`
-	Metadata   json.RawMessage `json:"metadata,omitempty"`
-	NoMemory   bool            `json:"noMemory,omitempty"`
-	Model      string          `json:"model,omitempty"`
-	Provider   string          `json:"provider,omitempty"`
-	Usage      *Usage          `json:"usage,omitempty"`
-	Budget     *Budget         `json:"budget,omitempty"`
-	TraceID    string          `json:"traceId,omitempty"`
+	Role       Role
+	Kind       Kind
+	Status     Status
+	Name       string
+	Content    Content
+	ExternalID string
+	Metadata   json.RawMessage `json:",omitempty"`
+	NoMemory   bool
+	Model      string
+	Provider   string
+	Usage      *Usage
+	Budget     *Budget
+	TraceID    string
 	// ReplyToSeq is the user message that a reply or a failure notice answers.
-	ReplyToSeq int64 `json:"replyToSeq,omitempty"`
+	ReplyToSeq int64
 	// CoversSeq is the last seq that a summary covers: all before it, if zero.
-	CoversSeq int64     `json:"coversSeq,omitempty"`
-	CreatedAt time.Time `json:"createdAt,omitzero"`
+	CoversSeq int64
+	CreatedAt time.Time
 }
 
 // Indexable reports whether the message is of a sort that memory holds.
@@ -114,12 +114,12 @@ func (d Draft) Indexable() bool {
 
 // Message is an entry in a chat's log.
 type Message struct {
-	ID     string `json:"id"`
-	ChatID string `json:"chatId"`
-	Seq    int64  `json:"seq"`
+	ID     string
+	ChatID string
+	Seq    int64
 	Draft
 	// TraceURL is made from TraceID on reading. A bound caller sees neither.
-	TraceURL string `json:"traceUrl,omitempty"`
+	TraceURL string
 }
 
 // MessageRef names a message.
@@ -201,6 +201,8 @@ type Selection struct {
 	BeforeSeq int64
 	// Kinds is every kind if empty.
 	Kinds []Kind
+	// Role is any if empty.
+	Role Role
 	// MessageID, ExternalID and ReplyToSeq, if set, pick the messages that have them.
 	MessageID  string
 	ExternalID string
@@ -217,6 +219,7 @@ func (s Selection) matches(chat Chat, m Message) bool {
 	return m.Seq > s.AfterSeq &&
 		(s.BeforeSeq == 0 || m.Seq < s.BeforeSeq) &&
 		(len(s.Kinds) == 0 || slices.Contains(s.Kinds, m.Kind)) &&
+		(s.Role == "" || m.Role == s.Role) &&
 		(s.MessageID == "" || m.ID == s.MessageID) &&
 		(s.ExternalID == "" || m.ExternalID == s.ExternalID) &&
 		(s.ReplyToSeq == 0 || m.ReplyToSeq == s.ReplyToSeq) &&

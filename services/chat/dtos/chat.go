@@ -147,3 +147,20 @@ type Scope struct {
 
 // FromScope maps a scope to the wire.
 func FromScope(s domain.Scope) Scope { return Scope(s) }
+
+// HandoffTarget is the body of a hand-off.
+type HandoffTarget struct {
+	TargetAgentID string `json:"targetAgentId" minLength:"1" maxLength:"256"`
+}
+
+// HandOff asks to continue a chat with another agent.
+type HandOff struct {
+	ChatPath
+
+	Body HandoffTarget
+}
+
+// Handoff answers HandOff.
+type Handoff struct {
+	TargetChatID string `json:"targetChatId"`
+}

@@ -85,7 +85,7 @@ func (g *ChatGateway) UpdateChat(ctx context.Context, tenant access.Tenant, targ
 			revision       = CASE WHEN memory = @memory THEN revision ELSE revision + 1 END,
 			reset_revision = CASE WHEN memory = @memory THEN reset_revision ELSE revision + 1 END
 		WHERE id = @chat
-		RETURNING revision, reset_revision`
+		RETURNING title_seq, revision, reset_revision`
 	var chat domain.Chat
 	err := g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) (err error) {
 		if chat, err = lockChat(ctx, tx, target); err != nil {
@@ -95,7 +95,7 @@ func (g *ChatGateway) UpdateChat(ctx context.Context, tenant access.Tenant, targ
 			return err
 		}
 		args := pgx.NamedArgs{"chat": key(chatEntity, chat.ID), "title": chat.Title, "metadata": []byte(chat.Metadata), "memory": chat.Memory}
-		return tx.QueryRow(ctx, sql, args).Scan(&chat.Revision, &chat.ResetRevision)
+		return tx.QueryRow(ctx, sql, args).Scan(&chat.TitleSeq, &chat.Revision, &chat.ResetRevision)
 	})
 	return chat, err
 }

@@ -105,7 +105,9 @@ func deleteNotes(ctx context.Context, tx pgx.Tx, condition string, args ...any) 
 func (g *ChatGateway) DeleteChat(ctx context.Context, tenant access.Tenant, target domain.Target) error {
 	const rememberSQL = `
 		INSERT INTO deleted_chat (tenant, user_hash, agent_hash, external_hash)
-		VALUES (current_tenant(), $1, $2, $3)
+		SELECT current_tenant(), $1, $2, known_as
+		FROM unnest(ARRAY[$3::bytea, $4::bytea] || ARRAY(SELECT origin_hash FROM chat_origin WHERE chat_id = $5)) AS known_as
+		WHERE known_as IS NOT NULL
 		ON CONFLICT DO NOTHING`
 	return g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
 		chat, err := lockChat(ctx, tx, target)
@@ -117,7 +119,7 @@ func (g *ChatGateway) DeleteChat(ctx context.Context, tenant access.Tenant, targ
 			return err
 		}
 		var batch pgx.Batch
-		batch.Queue(rememberSQL, hash(chat.UserID), hash(chat.AgentID), hash(chat.PortableID()))
+		batch.Queue(rememberSQL, hash(chat.UserID), hash(chat.AgentID), hash(chat.ExternalID), originHash(chat.ID), id)
 		batch.Queue(discardChatsSQL, [][16]byte{id})
 		batch.Queue(`DELETE FROM message WHERE chat_id = $1 AND agent_hash = $2`, id, agentHash(chat.AgentID))
 		batch.Queue(`DELETE FROM message_key WHERE chat_id = $1`, id)

@@ -15,7 +15,7 @@ import (
 // selectChatSQL reads what toChat maps. Conditions on c follow it.
 const selectChatSQL = `
 	SELECT c.id, c.agent_id, c.user_id, c.external_id, c.title, c.metadata, c.memory, c.message_count,
-	       c.created_at, c.updated_at, c.archived_at, c.last_seq, c.cleared_seq, c.revision, c.reset_revision,
+	       c.created_at, c.updated_at, c.archived_at, c.title_seq, c.last_seq, c.cleared_seq, c.revision, c.reset_revision,
 	       turn.started_at, turn.turn_id
 	FROM chat c
 	LEFT JOIN LATERAL (
@@ -33,7 +33,7 @@ func toChat(row pgx.CollectableRow) (domain.Chat, error) {
 		turnID                pgtype.Text
 	)
 	err := row.Scan(&id, &c.AgentID, &c.UserID, &c.ExternalID, &c.Title, (*[]byte)(&c.Metadata), &c.Memory, &c.MessageCount,
-		&c.CreatedAt, &c.UpdatedAt, &archivedAt, &c.LastSeq, &c.ClearedSeq, &c.Revision, &c.ResetRevision, &turnStart, &turnID)
+		&c.CreatedAt, &c.UpdatedAt, &archivedAt, &c.TitleSeq, &c.LastSeq, &c.ClearedSeq, &c.Revision, &c.ResetRevision, &turnStart, &turnID)
 	c.ID = publicID(chatEntity, id)
 	c.CreatedAt, c.UpdatedAt, c.ArchivedAt = c.CreatedAt.UTC(), c.UpdatedAt.UTC(), archivedAt.Time.UTC()
 	if turnStart.Valid {

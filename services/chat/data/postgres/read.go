@@ -55,7 +55,7 @@ func selectionSQL(chatID string, s domain.Selection) (string, pgx.NamedArgs) {
 	args := pgx.NamedArgs{
 		"chat": key(chatEntity, chatID), "after": max(s.AfterSeq, s.ReplyToSeq), "before": s.BeforeSeq, "kinds": s.Kinds,
 		"id": key(messageEntity, s.MessageID), "externalHash": hash(s.ExternalID), "replyTo": s.ReplyToSeq,
-		"limit": s.Limit, "maxBytes": s.MaxBytes,
+		"role": s.Role, "limit": s.Limit, "maxBytes": s.MaxBytes,
 	}
 	if s.BeforeSeq == 0 {
 		args["before"] = int64(math.MaxInt64)
@@ -64,6 +64,7 @@ func selectionSQL(chatID string, s domain.Selection) (string, pgx.NamedArgs) {
 	var where conditions
 	where.addIf(len(s.Kinds) > 0, `kind = ANY (@kinds)`)
 	where.addIf(len(s.Kinds) > 0 && !slices.Contains(s.Kinds, domain.KindMessage), `kind <> 'message'`)
+	where.addIf(s.Role != "", `role = @role`)
 	where.addIf(s.MessageID != "", `seq = (`+seqOfMessageSQL+`)`)
 	where.addIf(s.ExternalID != "", `seq = (SELECT seq FROM message_key WHERE chat_id = @chat AND external_hash = @externalHash)`)
 	where.addIf(s.ReplyToSeq != 0, `reply_to_seq = @replyTo`)

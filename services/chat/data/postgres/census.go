@@ -1,0 +1,41 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// Census implements domain.IFeedGateway.
+func (g *FeedGateway) Census(ctx context.Context, query domain.CensusQuery) (domain.Census, error) {
+	last := domain.CensusPosition{Key: uuid.Nil.String()}
+	if query.After != nil {
+		last = *query.After
+	}
+	rows, _ := g.db.Query(ctx, `SELECT * FROM count_sources($1, $2, $3, $4)`, query.GenerationID, last.Tenant, last.Key, query.Limit)
+	sources, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (s domain.CountedSource, err error) {
+		err = row.Scan(&s.Tenant, &last.Key, &s.SourceID, &s.Revision, &s.Items, &s.Pending)
+		last.Tenant = s.Tenant
+		return s, err
+	})
+	if len(sources) < query.Limit {
+		return domain.Census{Sources: sources}, err
+	}
+	return domain.Census{Sources: sources, Next: &last}, err
+}
+
+// Requeue implements domain.IFeedGateway.
+func (g *FeedGateway) Requeue(ctx context.Context, tenant access.Tenant, generationID string, sourceIDs []string) error {
+	const sql = `
+		INSERT INTO pending_change (tenant, generation, source_id, agent_id, user_id, revision, bulk)
+		SELECT current_tenant(), g.id, $2, coalesce(s.agent_id, ''), coalesce(s.user_id, ''), coalesce(s.revision, 0), true
+		FROM index_generation g
+		LEFT JOIN change_source s ON s.id = right($2::text, 36)::uuid AND s.source_id = $2
+		WHERE g.id = $1
+		ON CONFLICT DO NOTHING`
+	return g.separately(ctx, tenant, len(sourceIDs), func(batch *pgx.Batch, i int) { batch.Queue(sql, generationID, sourceIDs[i]) })
+}

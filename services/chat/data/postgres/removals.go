@@ -1,0 +1,56 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// Clear implements domain.IChatGateway.
+func (g *ChatGateway) Clear(ctx context.Context, tenant access.Tenant, owner access.Owner) error {
+	const (
+		// Whatever locks many chats takes them in the order of their ids.
+		clearSQL = `
+			UPDATE chat SET cleared_seq = last_seq, revision = revision + 1, reset_revision = revision + 1
+			WHERE id = ANY (ARRAY(
+				SELECT id FROM chat
+				WHERE ` + tenantWideSQL + ` AND agent_id = $1 AND user_id = $2 AND cleared_seq < last_seq
+				ORDER BY id
+				FOR NO KEY UPDATE))`
+		announceSQL = `INSERT INTO removal (tenant, kind, agent_id, user_id) VALUES (current_tenant(), 'clear', $1, $2)`
+	)
+	batch := g.db.Batch(string(tenant))
+	batch.Queue(clearSQL, owner.AgentID, owner.UserID)
+	batch.Queue(announceSQL, owner.AgentID, owner.UserID)
+	return batch.Send(ctx)
+}
+
+// ClaimRemovals implements domain.IChatGateway.
+func (g *ChatGateway) ClaimRemovals(ctx context.Context, claim domain.RemovalClaim) ([]domain.Removal, error) {
+	const sql = `
+		SELECT id, tenant, kind, agent_id, user_id, chat_id, message_id, trace_id, removed_at
+		FROM claim_removals($1, $2, $3, $4)
+		ORDER BY id`
+	rows, _ := g.db.Query(ctx, sql, claim.Consumer, claim.Note, claim.Limit, claim.Lease)
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (r domain.Removal, err error) {
+		var chat, message pgtype.UUID
+		err = row.Scan(&r.ID, &r.Tenant, &r.Kind, &r.AgentID, &r.UserID, &chat, &message, &r.TraceID, &r.RemovedAt)
+		if chat.Valid {
+			r.ChatID = publicID(chatEntity, chat.Bytes)
+		}
+		if message.Valid {
+			r.MessageID, r.StoredAt = publicID(messageEntity, message.Bytes), mintedAt(message.Bytes)
+		}
+		return r, err
+	})
+}
+
+// SettleRemovals implements domain.IChatGateway.
+func (g *ChatGateway) SettleRemovals(ctx context.Context, settlement domain.Settlement) error {
+	_, err := g.db.Exec(ctx, `SELECT settle_removals($1, $2, $3)`, settlement.Consumer, settlement.IDs, settlement.Failure)
+	return err
+}

@@ -1,0 +1,120 @@
+package domain
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// The export format is one JSON record a line: a header, each chat followed by
+// its messages, then facts, then an end. Archive objects are in it too. Files
+// are kept for years, so a field may be added here but never renamed.
+const (
+	FormatName    = "threadkeep"
+	FormatVersion = 1
+
+	RecordHeader  = "header"
+	RecordChat    = "chat"
+	RecordMessage = "message"
+	RecordDeleted = "deletedMessage"
+	RecordEnd     = "end"
+)
+
+// MarkerRecord is the header or the end of a file.
+type MarkerRecord struct {
+	Type    string `json:"type"`
+	Format  string `json:"format,omitempty"`
+	Version int    `json:"version,omitempty"`
+}
+
+// Header returns the first record of a file.
+func Header() MarkerRecord {
+	return MarkerRecord{Type: RecordHeader, Format: FormatName, Version: FormatVersion}
+}
+
+// ChatRecord is a chat in a file. An import knows it by its owner and its external id, or else its id.
+type ChatRecord struct {
+	Type       string          `json:"type"`
+	ID         string          `json:"id,omitempty"`
+	AgentID    string          `json:"agentId"`
+	UserID     string          `json:"userId"`
+	ExternalID string          `json:"externalId,omitempty"`
+	Title      string          `json:"title,omitempty"`
+	TitleSeq   int64           `json:"titleSeq,omitempty"`
+	Metadata   json.RawMessage `json:"metadata,omitempty"`
+	Memory     *bool           `json:"memory,omitempty"`
+	ClearedSeq int64           `json:"clearedSeq,omitempty"`
+	Handoff    *HandoffSource  `json:"handoff,omitempty"`
+	CreatedAt  time.Time       `json:"createdAt,omitzero"`
+	UpdatedAt  time.Time       `json:"updatedAt,omitzero"`
+}
+
+// HandoffSource names the messages that a chat's hand-off note quotes.
+type HandoffSource struct {
+	ChatID string  `json:"chatId"`
+	Seqs   []int64 `json:"seqs"`
+}
+
+// Record returns the chat as a file holds it.
+func (c Chat) Record() ChatRecord {
+	return ChatRecord{
+		Type: RecordChat, ID: c.ID, AgentID: c.AgentID, UserID: c.UserID, ExternalID: c.ExternalID, Title: c.Title, TitleSeq: c.TitleSeq,
+		Metadata: c.Metadata, Memory: &c.Memory, ClearedSeq: c.ClearedSeq, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
+	}
+}
+
+// MessageRecord is a message in a file. It belongs to the chat before it, in
+// which an import knows it by its external id or its id.
+type MessageRecord struct {
+	Type       string          `json:"type"`
+	ID         string          `json:"id,omitempty"`
+	ChatID     string          `json:"chatId,omitempty"`
+	Seq        int64           `json:"seq,omitempty"`
+	Role       Role            `json:"role"`
+	Kind       Kind            `json:"kind,omitempty"`
+	Status     Status          `json:"status,omitempty"`
+	Name       string          `json:"name,omitempty"`
+	Content    *Content        `json:"content"`
+	ExternalID string          `json:"externalId,omitempty"`
+	Metadata   json.RawMessage `json:"metadata,omitempty"`
+	Memory     *bool           `json:"memory,omitempty"`
+	Model      string          `json:"model,omitempty"`
+	Provider   string          `json:"provider,omitempty"`
+	Usage      *Usage          `json:"usage,omitempty"`
+	Budget     *Budget         `json:"budget,omitempty"`
+	ReplyToSeq int64           `json:"replyToSeq,omitempty"`
+	CoversSeq  int64           `json:"coversSeq,omitempty"`
+	TraceID    string          `json:"traceId,omitempty"`
+	CreatedAt  time.Time       `json:"createdAt,omitzero"`
+}
+
+// Record returns the message as a file holds it.
+func (m Message) Record() MessageRecord {
+	return MessageRecord{
+		Type: RecordMessage, ID: m.ID, ChatID: m.ChatID, Seq: m.Seq, Role: m.Role, Kind: m.Kind, Status: m.Status, Name: m.Name,
+		Content: &m.Content, ExternalID: m.ExternalID, Metadata: m.Metadata, Memory: new(!m.NoMemory), Model: m.Model, Provider: m.Provider,
+		Usage: m.Usage, Budget: m.Budget, ReplyToSeq: m.ReplyToSeq, CoversSeq: m.CoversSeq, TraceID: m.TraceID, CreatedAt: m.CreatedAt,
+	}
+}
+
+// Message is the reverse of Message.Record.
+func (r MessageRecord) Message() Message {
+	m := Message{ID: r.ID, ChatID: r.ChatID, Seq: r.Seq, Draft: Draft{
+		Role: r.Role, Kind: r.Kind, Status: r.Status, Name: r.Name, ExternalID: r.ExternalID, Metadata: r.Metadata,
+		NoMemory: r.Memory != nil && !*r.Memory, Model: r.Model, Provider: r.Provider, Usage: r.Usage, Budget: r.Budget,
+		ReplyToSeq: r.ReplyToSeq, CoversSeq: r.CoversSeq, TraceID: r.TraceID, CreatedAt: r.CreatedAt,
+	}}
+	if r.Content != nil {
+		m.Content = *r.Content
+	}
+	return m
+}
+
+// DeletedRecord stands in a file for a deleted message, so that no import brings it back.
+type DeletedRecord struct {
+	Type   string `json:"type"`
+	ID     string `json:"id"`
+	ChatID string `json:"chatId"`
+	Seq    int64  `json:"seq"`
+	// ExternalHash is the SHA-256 of its external id, if it had one.
+	ExternalHash []byte `json:"externalHash,omitempty"`
+}
