@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var widget = Tool{Name: "Widget 2 or later", File: "bin/widget", Packages: []string{"widget=2"}, Suitable: VersionAtLeast(2)}
+var widget = Tool{Name: "Widget 2 or later", File: "bin/widget", Packages: []string{"widget=2"}, Suitable: VersionAtLeast("--version", 2)}
 
 // machineWith leaves nothing on PATH but these shell scripts.
 func machineWith(t *testing.T, scripts map[string]string) (bin string) {

@@ -30,7 +30,7 @@ var (
 		Name:     "Valkey 7.2 or later",
 		File:     "bin/valkey-server",
 		Packages: []string{"valkey-server>=8"},
-		Suitable: VersionAtLeast(7, 2),
+		Suitable: VersionAtLeast("--version", 7, 2),
 	}
 	ONNXRuntimeTool = Tool{
 		Name:     "ONNX Runtime 1.24 or later (ONNXRUNTIME_LIBRARY names its library)",
@@ -49,7 +49,7 @@ func sharedLibrary(name string) string {
 }
 
 func suitablePostgres(ctx context.Context, path string) error {
-	if err := VersionAtLeast(17)(ctx, path); err != nil {
+	if err := VersionAtLeast("--version", 17)(ctx, path); err != nil {
 		return err
 	}
 	bin, err := realDir(path)
@@ -94,10 +94,10 @@ func suitableONNXRuntime(_ context.Context, path string) error {
 	return errors.New("its version is unknown")
 }
 
-// VersionAtLeast is a Tool.Suitable that runs the program with --version.
-func VersionAtLeast(minimum ...int) func(ctx context.Context, path string) error {
+// VersionAtLeast is a Tool.Suitable that runs the program with the flag that prints its version.
+func VersionAtLeast(flag string, minimum ...int) func(ctx context.Context, path string) error {
 	return func(ctx context.Context, path string) error {
-		output, err := exec.CommandContext(ctx, path, "--version").Output()
+		output, err := exec.CommandContext(ctx, path, flag).CombinedOutput()
 		if err != nil {
 			return fmt.Errorf("ask its version: %w", err)
 		}

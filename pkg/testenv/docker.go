@@ -16,8 +16,9 @@ import (
 
 // The images of docker-compose.yml.
 const (
-	PostgresImage = "pgvector/pgvector:0.8.6-pg18"
-	ValkeyImage   = "valkey/valkey:9.1-alpine"
+	PostgresImage  = "pgvector/pgvector:0.8.6-pg18"
+	ValkeyImage    = "valkey/valkey:9.1-alpine"
+	SeaweedFSImage = "chrislusf/seaweedfs:4.44"
 )
 
 // dockerAnswers asks the engine itself, because testcontainers panics where there is none.
@@ -69,6 +70,14 @@ func valkeyInDocker(ctx context.Context) (string, error) {
 	addr, err := runContainer(ctx, ValkeyImage, "6379/tcp",
 		testcontainers.WithCmd("valkey-server", "--requirepass", password, "--databases", "256"))
 	return fmt.Sprintf("redis://:%s@%s/0", password, addr), err
+}
+
+func seaweedFSInDocker(ctx context.Context) (string, error) {
+	secret := rand.Text()
+	addr, err := runContainer(ctx, SeaweedFSImage, "8333/tcp",
+		testcontainers.WithCmd("mini", "-master.telemetry=false"),
+		testcontainers.WithEnv(map[string]string{"AWS_ACCESS_KEY_ID": "threadkeep", "AWS_SECRET_ACCESS_KEY": secret}))
+	return fmt.Sprintf("http://threadkeep:%s@%s", secret, addr), err
 }
 
 // runContainer returns the address of a new container, which testcontainers removes after the tests.

@@ -1,8 +1,8 @@
 // Package testenv gives each test databases and queues of its own, on real servers.
 //
-// A server comes from the environment if it is named there (TEST_POSTGRES_URL, TEST_REDIS_URL), else
-// from testcontainers if a Docker engine answers, else from devstack. It is shared by the tests of
-// one process and ends with that process. No test is skipped for lack of a server.
+// A server comes from the environment if it is named there (TEST_POSTGRES_URL, TEST_REDIS_URL,
+// TEST_S3_URL), else from testcontainers if a Docker engine answers, else from devstack. It is shared
+// by the tests of one process and ends with that process. No test is skipped for lack of a server.
 package testenv
 
 import (

@@ -6,6 +6,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
+	"gocloud.dev/blob"
+	_ "gocloud.dev/blob/s3blob"
 
 	"github.com/threadkeep/threadkeep/pkg/testenv"
 )
@@ -52,4 +54,22 @@ func TestRedisKeysDoNotCrossTests(t *testing.T) {
 
 	require.NoError(t, first.Set(t.Context(), "key", "value", 0).Err())
 	require.ErrorIs(t, second.Get(t.Context(), "key").Err(), redis.Nil)
+}
+
+func TestObjectsDoNotCrossTests(t *testing.T) {
+	t.Parallel()
+	open := func() *blob.Bucket {
+		bucket, err := blob.OpenBucket(t.Context(), testenv.S3(t).URL)
+		require.NoError(t, err)
+		t.Cleanup(func() { require.NoError(t, bucket.Close()) })
+		return bucket
+	}
+	first, second := open(), open()
+
+	require.NoError(t, first.WriteAll(t.Context(), "key", []byte("value"), nil))
+	for bucket, expected := range map[*blob.Bucket]bool{first: true, second: false} {
+		found, err := bucket.Exists(t.Context(), "key")
+		require.NoError(t, err)
+		require.Equal(t, expected, found)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"maps"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -37,6 +38,7 @@ type config struct {
 	split    bool
 	private  bool
 	replicas int
+	s3       bool
 }
 
 // Option changes how a System starts.
@@ -45,7 +47,7 @@ type Option func(*config)
 // With sets one of the product's settings.
 func With(name, value string) Option { return func(c *config) { c.settings[name] = value } }
 
-// Split runs each role as its own process. TEST_SHAPE=split makes that the default.
+// Split runs each role as its own process, behind nginx. TEST_SHAPE=split makes that the default.
 func Split() Option { return func(c *config) { c.split = true } }
 
 // Replicas is Split with count processes for each role.
@@ -53,6 +55,9 @@ func Replicas(count int) Option { return func(c *config) { c.split, c.replicas =
 
 // PrivateServers gives the system two Postgres servers and a Valkey that the test may crash.
 func PrivateServers() Option { return func(c *config) { c.private = true } }
+
+// WithS3 keeps the archive in a real S3 bucket instead of a folder.
+func WithS3() Option { return func(c *config) { c.s3 = true } }
 
 // Start returns a ready system on fresh databases. It is stopped after the test.
 func Start(t testing.TB, options ...Option) *System {
@@ -73,6 +78,15 @@ func Start(t testing.TB, options ...Option) *System {
 		"ADMIN_API_KEY":       s.AdminKey,
 		"INTERNAL_TOKEN":      secret(),
 		"WORKER_TOKEN":        secret(),
+	}
+	if c.s3 {
+		bucket := testenv.S3(t)
+		s.Settings["ARCHIVE_URL"] = bucket.URL
+		maps.Copy(s.Settings, bucket.Env)
+	} else {
+		archive := filepath.Join(s.dir, "archive")
+		require.NoError(t, os.Mkdir(archive, 0o700))
+		s.Settings["ARCHIVE_URL"] = "file://" + archive
 	}
 	maps.Copy(s.Settings, c.settings)
 	s.AdminKey = s.Settings["ADMIN_API_KEY"]

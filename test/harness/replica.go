@@ -199,7 +199,7 @@ func (r *Replica) launch(t testing.TB) {
 	}
 	settings := maps.Clone(r.system.Settings)
 	maps.DeleteFunc(settings, func(name, _ string) bool {
-		return slices.ContainsFunc(withheld[r.Role], func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+		return slices.ContainsFunc(Withheld[r.Role], func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	})
 	settings["HTTP_ADDR"] = strings.TrimPrefix(r.URL, "http://")
 	settings["METRICS_ADDR"] = strings.TrimPrefix(r.MetricsURL, "http://")

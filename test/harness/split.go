@@ -1,48 +1,111 @@
 package harness
 
 import (
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/threadkeep/threadkeep/pkg/devstack"
+	"github.com/threadkeep/threadkeep/pkg/testenv"
 )
 
-// withheld are the prefixes of the settings that a role must manage without.
-var withheld = map[Role][]string{
-	Chat:         {"MEMORY_DATABASE_URL", "MEMORY_MIGRATE_URL", "ANTHROPIC_", "OPENAI_", "EMBEDDING_API_KEY", "LANGFUSE_SECRET_KEY"},
-	Memory:       {"CHAT_DATABASE_URL", "CHAT_MIGRATE_URL", "ADMIN_API_KEY", "ANTHROPIC_", "OPENAI_", "LANGFUSE_"},
-	Worker:       {"CHAT_DATABASE_URL", "CHAT_MIGRATE_URL", "ADMIN_API_KEY", "INTERNAL_TOKEN", "ANTHROPIC_", "OPENAI_", "EMBEDDING_API_KEY", "LANGFUSE_"},
-	Orchestrator: {"CHAT_DATABASE_URL", "CHAT_MIGRATE_URL", "MEMORY_DATABASE_URL", "MEMORY_MIGRATE_URL", "EMBEDDING_API_KEY"},
+// Nginx is the front of the split shape. Compose needs 1.27.3 or later, to follow Docker's DNS.
+var Nginx = devstack.Tool{
+	Name: "nginx 1.28 or later", File: "sbin/nginx", Packages: []string{"nginx>=1.28"},
+	Suitable: devstack.VersionAtLeast("-v", 1, 28),
 }
 
+// Withheld are the prefixes of the settings that a role must manage without.
+var Withheld = map[Role][]string{
+	Chat: {
+		"CHAT_MIGRATE_URL", "MEMORY_DATABASE_URL", "MEMORY_MIGRATE_URL",
+		"ANTHROPIC_", "OPENAI_", "EMBEDDING_API_KEY", "LANGFUSE_SECRET_KEY",
+	},
+	Memory: {
+		"CHAT_DATABASE_URL", "CHAT_MIGRATE_URL", "MEMORY_MIGRATE_URL", "ADMIN_API_KEY",
+		"ANTHROPIC_", "OPENAI_", "LANGFUSE_", "AWS_",
+	},
+	Worker: {
+		"CHAT_DATABASE_URL", "CHAT_MIGRATE_URL", "MEMORY_MIGRATE_URL", "ADMIN_API_KEY", "INTERNAL_TOKEN",
+		"ANTHROPIC_", "OPENAI_", "EMBEDDING_API_KEY", "PREVIOUS_EMBEDDING_API_KEY", "LANGFUSE_", "AWS_",
+	},
+	Orchestrator: {
+		"CHAT_DATABASE_URL", "CHAT_MIGRATE_URL", "MEMORY_DATABASE_URL", "MEMORY_MIGRATE_URL", "ADMIN_API_KEY",
+		"WORKER_TOKEN", "EMBEDDING_API_KEY", "AWS_",
+	},
+}
+
+// Roles are those that run apart.
+var Roles = []Role{Chat, Memory, Worker, Orchestrator}
+
+// planSplit gives each replica its address, and starts nginx in front of them.
 func (s *System) planSplit(t testing.TB, replicas int) {
 	t.Helper()
-	for _, role := range []Role{Chat, Memory, Worker, Orchestrator} {
+	var upstreams strings.Builder
+	urls := map[Role][]string{}
+	for _, role := range Roles {
+		fmt.Fprintf(&upstreams, "upstream %s {\n", role)
 		for range replicas {
-			s.addReplica(t, role)
+			url := s.addReplica(t, role).URL
+			urls[role] = append(urls[role], url)
+			fmt.Fprintf(&upstreams, "server %s max_fails=0;\n", strings.TrimPrefix(url, "http://"))
 		}
+		upstreams.WriteString("keepalive 64;\n}\n")
 	}
-	s.Settings["CHAT_SERVICE_URL"], s.Settings["MEMORY_SERVICE_URL"] = s.Replicas(Chat)[0].URL, s.Replicas(Memory)[0].URL
-	front := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		target, err := url.Parse(s.Replicas(roleOf(r.In))[0].URL)
-		require.NoError(t, err)
-		r.SetURL(target)
-	}})
-	t.Cleanup(front.Close)
-	s.URL = front.URL
+	s.Settings["CHAT_SERVICE_URL"], s.Settings["MEMORY_SERVICE_URL"] = strings.Join(urls[Chat], ","), strings.Join(urls[Memory], ",")
+	s.URL = s.startNginx(t, upstreams.String())
 }
 
-func roleOf(r *http.Request) Role {
-	switch path := r.URL.Path; {
-	case strings.HasPrefix(path, "/v1/memory/"):
-		return Memory
-	case strings.HasPrefix(path, "/v1/turns"), strings.HasPrefix(path, "/v1/tools"):
-		return Orchestrator
-	default:
-		return Chat
+// startNginx runs compose's own nginx.conf, with other addresses.
+func (s *System) startNginx(t testing.TB, upstreams string) (url string) {
+	t.Helper()
+	addr := FreeAddr(t)
+	config, err := os.ReadFile(filepath.Join(Root(t), "deploy", "nginx", "nginx.conf"))
+	require.NoError(t, err)
+	for name, content := range map[string]string{
+		"nginx.conf": string(config), "listen.conf": "listen " + addr + ";", "upstreams.conf": upstreams,
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o600))
 	}
+
+	log, err := os.Create(filepath.Join(s.dir, "nginx.log"))
+	require.NoError(t, err)
+	defer log.Close()
+	cmd := exec.CommandContext(context.WithoutCancel(t.Context()), testenv.Program(t, Nginx),
+		"-p", s.dir, "-c", filepath.Join(s.dir, "nginx.conf"), "-e", "stderr")
+	if os.Geteuid() == 0 {
+		// Under root the workers become "nobody", whose group has different names on different systems.
+		nobody, err := user.Lookup("nobody")
+		require.NoError(t, err)
+		group, err := user.LookupGroupId(nobody.Gid)
+		require.NoError(t, err)
+		cmd.Args = append(cmd.Args, "-g", "user nobody "+group.Name+";")
+	}
+	cmd.Stderr = log
+	nginx, err := devstack.StartProcess(cmd, syscall.SIGTERM)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, nginx.Stop(context.Background(), syscall.SIGTERM)) })
+
+	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	defer cancel()
+	err = nginx.Await(ctx, func(ctx context.Context) error {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
+	output, _ := os.ReadFile(log.Name()) // only adds detail to err
+	require.NoError(t, err, "nginx: %s", output)
+	return "http://" + addr
 }

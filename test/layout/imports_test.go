@@ -72,8 +72,8 @@ func brokenRule(file, imported string) string {
 		return "a domain imports only domains"
 	case service != "" && targetLayer == "data" && targetService != service:
 		return "a gateway belongs to its own slice"
-	case service != "" && targetLayer == "data" && layer != "data" && !strings.HasSuffix(file, "module.go"):
-		return "only a module names a gateway's implementation"
+	case targetLayer == "data" && (layer == "dtos" || strings.Contains(file, "controller") || strings.Contains(file, "processor")):
+		return "controllers and processors call the service, never a gateway"
 	}
 	return ""
 }
@@ -117,7 +117,7 @@ func TestEachRuleCatchesItsBreach(t *testing.T) {
 		{"services/memory/domain/rank/rank.go", "go.uber.org/fx", "no driver"},
 		{"services/chat/domain/chat.go", module + "services/chat/dtos", "only domains"},
 		{"services/memory/module.go", module + "services/chat/data/postgres", "own slice"},
-		{"services/chat/controller.go", module + "services/chat/data/postgres", "only a module"},
+		{"services/chat/controller.go", module + "services/chat/data/postgres", "never a gateway"},
 	} {
 		require.Contains(t, brokenRule(breach.file, breach.imported), breach.rule, "%s importing %s", breach.file, breach.imported)
 	}

@@ -17,7 +17,7 @@ var tools = map[string]devstack.Tool{
 		Name:     "golangci-lint 2.12 or later",
 		File:     "bin/golangci-lint",
 		Packages: []string{"golangci-lint=2.12.2"},
-		Suitable: devstack.VersionAtLeast(2, 12),
+		Suitable: devstack.VersionAtLeast("--version", 2, 12),
 	},
 	"onnxruntime": devstack.ONNXRuntimeTool,
 }
