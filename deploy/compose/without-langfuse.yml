@@ -1,0 +1,20 @@
+# For small hosts: docker compose -f docker-compose.yml -f deploy/compose/without-langfuse.yml up
+x-left-out: &left-out
+  profiles: [langfuse]
+
+x-untraced: &untraced
+  environment:
+    LANGFUSE_BASE_URL: ""
+    LANGFUSE_PUBLIC_URL: ""
+
+services:
+  secrets:
+    environment:
+      WITHOUT_LANGFUSE: "true"
+  chat: *untraced
+  orchestrator: *untraced
+  cli: *untraced
+  langfuse: *left-out
+  langfuse-worker: *left-out
+  clickhouse: *left-out
+  clickhouse-retention: *left-out

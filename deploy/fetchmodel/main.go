@@ -1,0 +1,23 @@
+// Command fetchmodel downloads the embedding model into MODEL_DIR, so that an image or an offline
+// host starts without a download.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/threadkeep/threadkeep/pkg/embedding"
+	"github.com/threadkeep/threadkeep/pkg/settings"
+)
+
+func main() {
+	model, err := settings.Load[embedding.Settings](settings.FromProcess())
+	if err == nil {
+		err = embedding.Fetch(context.Background(), model)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
