@@ -30,6 +30,9 @@ func Periods(query string, now time.Time) []Period {
 	text := " " + fold(norm.NFKC.String(query)) + " "
 	var found []mention
 	for _, rule := range dateRules {
+		if !slices.ContainsFunc(rule.cues, func(cue string) bool { return strings.Contains(text, cue) }) {
+			continue
+		}
 		for _, at := range rule.pattern.FindAllStringSubmatchIndex(text, maxPeriods) {
 			match := groups{rule.pattern, text, at}
 			periods := rule.read(match, now)
@@ -80,6 +83,8 @@ func joinRanges(text string, found []mention, now time.Time) []Period {
 
 // dateRule is one way to write a time. read returns nothing for a match that is none.
 type dateRule struct {
+	// cues spare most queries the pattern, which is slow. Every match holds one of them.
+	cues    []string
 	pattern *regexp.Regexp
 	read    func(match groups, now time.Time) []Period
 }

@@ -52,26 +52,28 @@ var (
 	}
 )
 
+var centuries, months = []string{"19", "20"}, wordsOf(monthNames)
+
 // dateRules are tried in order, the most exact first.
 var dateRules = []dateRule{
-	rule(`\b{year}[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(?:\b|t)`, readDate),
-	rule(`\b(?P<day>\d\d?)[/.](?P<month>\d\d?)[/.]{year}\b`, readEitherOrder),
-	rule(`(?:{year} ?[年년] ?|(?P<ago>去年))?(?P<month>\d\d?|十[一二]?|[一二三四五六七八九]) ?[月월](?: ?(?P<day>\d\d?) ?[日号號일]?)?`, readDate),
-	rule(`\b{day}\.? (?:of |de )?{month}(?:,? ?(?:de )?{year}\b|{end})`, readDate),
-	rule(`\b{month}\.? (?:the )?{day}(?:,? ?{year})?\b`, readDate),
-	rule(`(?:\b{part}[ -]|{start}){month},? (?:of |de )?{year}\b`, readDate),
-	rule(`{start}(?:{part}|in|during|last|this|of|en|em|im|в)[ -]{month}(?: (?:of )?(?P<ago>last year))?{end}`, readDate),
-	rule(`\b(?P<lead>since|from|between|and|to|until) {month}{end}`, readDate),
-	rule(`\b(?:(?P<season>`+anyOf(seasons)+`),? (?:of )?{year}|(?:last|this|the) (?P<season>spring|summer|autumn|winter)|last (?P<season>fall))\b`, readSeason),
-	rule(`\b(?:(?:in|during|of|en|em|im)|(?P<lead>since|from|between|and|to)) {year}\b|{year}[年년]`, readYear),
-	rule(`\b{count} (?:of )?{unit}s? (?:ago|back)\b|\b(?:hace|il y a|vor|ha) {count} {unit}(?:s|es|en|n)?\b|{count} ?{unit} ?[以之]?[前전]`, readAgo),
-	rule(`\b(?:(?:last|past) {count} (?:of )?|past |(?:in|over|during) the last ){unit}s?\b|(?:最近|过去){count}{unit}`, readRecent),
-	rule(`\b(?:last|on|this past) (?P<weekday>[a-z]{3,6}day)\b|(?P<previous>上个?)?(?:周|星期)(?P<weekday>[一二三四五六日天])`, readWeekday),
+	rule(centuries, `\b{year}[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(?:\b|t)`, readDate),
+	rule(centuries, `\b(?P<day>\d\d?)[/.](?P<month>\d\d?)[/.]{year}\b`, readEitherOrder),
+	rule([]string{"月", "월"}, `(?:{year} ?[年년] ?|(?P<ago>去年))?(?P<month>\d\d?|十[一二]?|[一二三四五六七八九]) ?[月월](?: ?(?P<day>\d\d?) ?[日号號일]?)?`, readDate),
+	rule(months, `\b{day}\.? (?:of |de )?{month}(?:,? ?(?:de )?{year}\b|{end})`, readDate),
+	rule(months, `\b{month}\.? (?:the )?{day}(?:,? ?{year})?\b`, readDate),
+	rule(months, `(?:\b{part}[ -]|{start}){month},? (?:of |de )?{year}\b`, readDate),
+	rule(months, `{start}(?:{part}|in|during|last|this|of|en|em|im|в)[ -]{month}(?: (?:of )?(?P<ago>last year))?{end}`, readDate),
+	rule(months, `\b(?P<lead>since|from|between|and|to|until) {month}{end}`, readDate),
+	rule(wordsOf(seasons), `\b(?:(?P<season>`+anyOf(seasons)+`),? (?:of )?{year}|(?:last|this|the) (?P<season>spring|summer|autumn|winter)|last (?P<season>fall))\b`, readSeason),
+	rule(centuries, `\b(?:(?:in|during|of|en|em|im)|(?P<lead>since|from|between|and|to)) {year}\b|{year}[年년]`, readYear),
+	rule([]string{"ago", "back", "hace ", "il y a", "vor ", "ha ", "前", "전"}, `\b{count} (?:of )?{unit}s? (?:ago|back)\b|\b(?:hace|il y a|vor|ha) {count} {unit}(?:s|es|en|n)?\b|{count} ?{unit} ?[以之]?[前전]`, readAgo),
+	rule([]string{"last", "past", "最近", "过去"}, `\b(?:(?:last|past) {count} (?:of )?|past |(?:in|over|during) the last ){unit}s?\b|(?:最近|过去){count}{unit}`, readRecent),
+	rule([]string{"day", "周", "星期"}, `\b(?:last|on|this past) (?P<weekday>[a-z]{3,6}day)\b|(?P<previous>上个?)?(?:周|星期)(?P<weekday>[一二三四五六日天])`, readWeekday),
 	shiftedRule(weekend), shiftedRule(day), shiftedRule(week), shiftedRule(month), shiftedRule(year),
 }
 
-func rule(pattern string, read func(groups, time.Time) []Period) dateRule {
-	return dateRule{regexp.MustCompile(strings.NewReplacer(
+func rule(cues []string, pattern string, read func(groups, time.Time) []Period) dateRule {
+	return dateRule{cues, regexp.MustCompile(strings.NewReplacer(
 		"{year}", `(?P<year>(?:19|20)\d\d)`,
 		"{month}", `(?P<month>`+anyOf(monthNames)+`)`,
 		"{day}", `(?P<day>\d\d?)(?:st|nd|rd|th|er)?`,
@@ -85,7 +87,7 @@ func rule(pattern string, read func(groups, time.Time) []Period) dateRule {
 }
 
 func shiftedRule(u unit) dateRule {
-	return rule(`{start}(?P<phrase>`+anyOf(shifted[u])+`){end}`, func(match groups, now time.Time) []Period {
+	return rule(wordsOf(shifted[u]), `{start}(?P<phrase>`+anyOf(shifted[u])+`){end}`, func(match groups, now time.Time) []Period {
 		return []Period{u.around(now, shifted[u][match.get("phrase")])}
 	})
 }
@@ -167,9 +169,10 @@ func numbered[N ~int](first N, lines ...string) map[string]N {
 	return numbers
 }
 
-// anyOf is a pattern for the words. The longest come first, as the first match wins.
-func anyOf[N any](words map[string]N) string {
-	return strings.Join(slices.SortedFunc(maps.Keys(words), func(a, b string) int {
-		return cmp.Or(len(b)-len(a), cmp.Compare(a, b))
-	}), "|")
+// wordsOf lists the longest words first, since a pattern takes the first that matches.
+func wordsOf[N any](words map[string]N) []string {
+	return slices.SortedFunc(maps.Keys(words), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 }
+
+// anyOf is a pattern for the words.
+func anyOf[N any](words map[string]N) string { return strings.Join(wordsOf(words), "|") }
