@@ -8,16 +8,25 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/health"
 	"github.com/threadkeep/threadkeep/pkg/postgres"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
+	"github.com/threadkeep/threadkeep/services/memory/data/honcho"
 	"github.com/threadkeep/threadkeep/services/memory/data/pgvector"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 
-func storeChecks(db *postgres.DB, vectors *pgvector.Gateway) []health.Check {
-	return append(db.Checks("memory"), health.Check{
+func storeChecks(settings StoreSettings, db *postgres.DB, vectors *pgvector.Gateway, server *honcho.Gateway) []health.Check {
+	checks := append(db.Checks("memory"), health.Check{
 		Name:   "pgvector",
 		Remedy: "Install pgvector 0.8.1 or later on the memory database's server, and run ALTER EXTENSION vector UPDATE.",
 		Run:    vectors.CheckExtension,
 	})
+	if settings.HonchoURL != "" {
+		checks = append(checks, health.Check{
+			Name:   "honcho",
+			Remedy: "Check that Honcho is up at HONCHO_BASE_URL, and that HONCHO_TOKEN is an admin token if it asks for one.",
+			Run:    server.Check,
+		})
+	}
+	return checks
 }
 
 func searchChecks(settings Settings, memory *domain.Service, directory *domain.Directory, pool *embedders.Pool) []health.Check {

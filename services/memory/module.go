@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/hibiken/asynq"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/fx"
@@ -19,6 +20,7 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/settings"
 	"github.com/threadkeep/threadkeep/services/memory/data/catalog"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
+	"github.com/threadkeep/threadkeep/services/memory/data/honcho"
 	"github.com/threadkeep/threadkeep/services/memory/data/pgvector"
 	"github.com/threadkeep/threadkeep/services/memory/data/queue"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
@@ -48,8 +50,8 @@ var WorkerModule = fx.Module("worker", store, work,
 )
 
 // AllModule is both roles in one process, where they share a pool and a model.
-// It needs all three of the domain's neighbours.
-var AllModule = fx.Module("memory", store, search, work, health.Provide(queueChecks(false)))
+// It needs the neighbours of both, and offers a *domain.Reindexer.
+var AllModule = fx.Module("memory", store, search, work, health.Provide(queueChecks(false)), fx.Provide(domain.NewReindexer))
 
 // store is the index, which both roles use.
 var store = fx.Options(
@@ -57,8 +59,10 @@ var store = fx.Options(
 	fx.Provide(fx.Private,
 		openDatabase, openPool, newMeter, domain.NewDirectory,
 		fx.Annotate(catalog.New, fx.As(new(domain.ICatalogGateway))),
-		newPgvector,
-		func(vectors *pgvector.Gateway) domain.IMemoryGateway { return vectors },
+		newPgvector, newHoncho,
+		func(vectors *pgvector.Gateway, server *honcho.Gateway) domain.IMemoryGateway {
+			return domain.Backends{domain.BackendPgvector: vectors, domain.BackendHoncho: server}
+		},
 	),
 	health.Provide(storeChecks),
 	fx.Invoke(keepModels),
@@ -79,7 +83,13 @@ var search = fx.Options(
 
 var work = fx.Options(
 	settings.Provide[WorkerSettings](),
-	fx.Provide(fx.Private, openRedis, domain.NewDeriver, fx.Annotate(queue.New, fx.As(new(domain.IQueueGateway)))),
+	fx.Provide(fx.Private,
+		openRedis, domain.NewDeriver,
+		fx.Annotate(queue.New, fx.As(new(domain.IQueueGateway))),
+		func(client redis.UniversalClient, settings WorkerSettings, log *slog.Logger) *asynq.Server {
+			return queue.NewServer(client, settings.Concurrency, log)
+		},
+	),
 	fx.Invoke(runProcessor, runRelay, func(registry prometheus.Registerer, tasks domain.IQueueGateway) error {
 		return registry.Register(queueCollector{tasks})
 	}),
@@ -155,4 +165,8 @@ func runRelay(lifecycle fx.Lifecycle, log *slog.Logger, settings WorkerSettings,
 
 func newPgvector(db *postgres.DB, pool *embedders.Pool, log *slog.Logger) *pgvector.Gateway {
 	return pgvector.New(db, pool, pgvector.WithLogger(log))
+}
+
+func newHoncho(db *postgres.DB, settings StoreSettings, log *slog.Logger) *honcho.Gateway {
+	return honcho.New(db, honcho.Config{BaseURL: settings.HonchoURL, Token: settings.HonchoToken, EmbedWait: settings.HonchoEmbedWait}, log)
 }

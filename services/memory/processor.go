@@ -3,21 +3,13 @@ package memory
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"log/slog"
-	"time"
 
 	"github.com/hibiken/asynq"
-	"github.com/redis/go-redis/v9"
 	"go.uber.org/fx"
 
-	"github.com/threadkeep/threadkeep/services/memory/data/queue"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
-
-// taskPoll is how often an idle worker looks for tasks. With asynq's default
-// of a second, a message would take up to 1.5 s longer to become searchable.
-const taskPoll = 20 * time.Millisecond
 
 // processor hands asynq's tasks to the deriver.
 type processor struct {
@@ -45,15 +37,8 @@ func (p processor) ProcessTask(ctx context.Context, queued *asynq.Task) error {
 	return nil
 }
 
-func runProcessor(lifecycle fx.Lifecycle, settings WorkerSettings, client redis.UniversalClient, deriver *domain.Deriver, log *slog.Logger) {
+func runProcessor(lifecycle fx.Lifecycle, server *asynq.Server, deriver *domain.Deriver, log *slog.Logger) {
 	life, end := context.WithCancel(context.Background())
-	server := asynq.NewServerFromRedisClient(client, asynq.Config{
-		Concurrency:       settings.Concurrency,
-		Queues:            map[string]int{queue.Name: 1},
-		TaskCheckInterval: taskPoll,
-		Logger:            asynqLog{log},
-		LogLevel:          asynq.WarnLevel,
-	})
 	lifecycle.Append(fx.StartStopHook(
 		func() error { return server.Start(processor{deriver: deriver, log: log, life: life}) },
 		func() {
@@ -62,17 +47,4 @@ func runProcessor(lifecycle fx.Lifecycle, settings WorkerSettings, client redis.
 			server.Shutdown()
 		},
 	))
-}
-
-// asynqLog sends asynq's messages to the structured log.
-type asynqLog struct{ log *slog.Logger }
-
-func (l asynqLog) Debug(args ...any) { l.write(slog.LevelDebug, args) }
-func (l asynqLog) Info(args ...any)  { l.write(slog.LevelInfo, args) }
-func (l asynqLog) Warn(args ...any)  { l.write(slog.LevelWarn, args) }
-func (l asynqLog) Error(args ...any) { l.write(slog.LevelError, args) }
-func (l asynqLog) Fatal(args ...any) { l.write(slog.LevelError, args) }
-
-func (l asynqLog) write(level slog.Level, args []any) {
-	l.log.Log(context.Background(), level, "task queue", "detail", fmt.Sprint(args...))
 }

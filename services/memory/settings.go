@@ -1,6 +1,9 @@
 package memory
 
 import (
+	"slices"
+	"time"
+
 	"github.com/threadkeep/threadkeep/pkg/embedding"
 	"github.com/threadkeep/threadkeep/pkg/settings"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
@@ -11,17 +14,29 @@ import (
 // StoreSettings say where the index is. Both roles read them.
 type StoreSettings struct {
 	DatabaseURL string `env:"MEMORY_DATABASE_URL,notEmpty"`
+
+	HonchoURL       string        `env:"HONCHO_BASE_URL"`
+	HonchoToken     string        `env:"HONCHO_TOKEN"`
+	HonchoEmbedWait time.Duration `env:"HONCHO_EMBED_WAIT" envDefault:"5s"`
 }
 
 // Problems lists what is wrong with the settings.
 func (s StoreSettings) Problems() []string {
-	return settings.CheckURL("MEMORY_DATABASE_URL", s.DatabaseURL, "postgres", "postgresql")
+	problems := slices.Concat(
+		settings.CheckURL("MEMORY_DATABASE_URL", s.DatabaseURL, "postgres", "postgresql"),
+		settings.CheckURL("HONCHO_BASE_URL", s.HonchoURL, "http", "https"),
+	)
+	if s.HonchoEmbedWait < 0 {
+		problems = append(problems, "HONCHO_EMBED_WAIT must not be negative")
+	}
+	return problems
 }
 
 // Settings choose what the index is built with. Only the memory role reads
 // them; a worker builds each generation as the catalog describes it.
 type Settings struct {
 	Backend   domain.Backend `env:"MEMORY_BACKEND" envDefault:"pgvector"`
+	HonchoURL string         `env:"HONCHO_BASE_URL"`
 	Embedding embedding.Settings
 	// PreviousKey keeps the old model answering during a move to another provider.
 	PreviousKey string `env:"PREVIOUS_EMBEDDING_API_KEY"`
@@ -30,13 +45,19 @@ type Settings struct {
 // Problems lists what is wrong with the settings.
 func (s Settings) Problems() []string {
 	problems := s.Embedding.Problems()
-	if s.Backend != domain.BackendPgvector {
-		problems = append(problems, "MEMORY_BACKEND must be pgvector")
+	switch {
+	case s.Backend != domain.BackendPgvector && s.Backend != domain.BackendHoncho:
+		problems = append(problems, "MEMORY_BACKEND must be pgvector or honcho")
+	case s.Backend == domain.BackendHoncho && s.HonchoURL == "":
+		problems = append(problems, "HONCHO_BASE_URL is required with MEMORY_BACKEND=honcho")
 	}
 	return problems
 }
 
 func (s Settings) target() domain.Target {
+	if s.Backend == domain.BackendHoncho {
+		return domain.Target{Backend: s.Backend}
+	}
 	return domain.Target{Backend: s.Backend, Model: embedders.ModelOf(s.Embedding)}
 }
 

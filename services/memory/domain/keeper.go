@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
@@ -53,14 +54,16 @@ func (k *Keeper) Step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var failures []error
+	generations = slices.Clone(generations)
 	for _, one := range tracked {
 		if _, known := generations.ByID(one.ID); !known {
-			_, err := k.feed.RetireGeneration(ctx, chat.GenerationRef{GenerationID: one.ID})
-			failures = append(failures, err)
+			// The catalog was lost, and a backend may still hold this generation's text.
+			generations = append(generations, Generation{ID: one.ID, State: Retired, InState: dropDelay})
 		}
 	}
-	for _, generation := range generations {
+	var failures []error
+	// Newest first: dropping an old generation can take long, and a new one is waited for.
+	for _, generation := range slices.SortedFunc(slices.Values(generations), func(a, b Generation) int { return b.CreatedAt.Compare(a.CreatedAt) }) {
 		if err := k.tend(ctx, generation); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", generation.ID, err))
 		}
@@ -101,6 +104,9 @@ func (k *Keeper) adopt(ctx context.Context) (Generations, error) {
 
 func (k *Keeper) tend(ctx context.Context, generation Generation) error {
 	if generation.State == Retired {
+		if generation.InState < dropDelay {
+			return nil
+		}
 		return k.drop(ctx, generation)
 	}
 	if generation.Mark == 0 {
@@ -171,9 +177,6 @@ func (k *Keeper) promote(ctx context.Context, generation Generation) error {
 // drop empties the index before the feed forgets it, since an erasure takes a
 // generation with nothing pending to be clean.
 func (k *Keeper) drop(ctx context.Context, generation Generation) error {
-	if generation.InState < dropDelay {
-		return nil
-	}
 	if err := k.index.Drop(ctx, generation); err != nil {
 		return err
 	}
@@ -181,4 +184,25 @@ func (k *Keeper) drop(ctx context.Context, generation Generation) error {
 		return err
 	}
 	return k.catalog.Forget(ctx, generation.ID)
+}
+
+// rebuild makes sure that a generation is filling with the target, and returns its id.
+func (k *Keeper) rebuild(ctx context.Context) (string, error) {
+	if _, err := k.adopt(ctx); err != nil {
+		return "", err
+	}
+	if err := k.catalog.Begin(ctx, k.target); err != nil {
+		return "", err
+	}
+	generations, err := k.directory.Refresh(ctx)
+	if err != nil {
+		return "", err
+	}
+	// A replica may have promoted it already, if there was nothing to index.
+	for _, state := range []GenerationState{Filling, Active} {
+		if generation, ok := generations.In(state); ok {
+			return generation.ID, nil
+		}
+	}
+	return "", ErrNoGeneration
 }

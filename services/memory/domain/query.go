@@ -3,6 +3,8 @@ package domain
 import (
 	"slices"
 	"time"
+
+	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
 )
 
 // Query is a search as a gateway sees it: checked, scoped and with its defaults filled in.
@@ -14,6 +16,8 @@ type Query struct {
 	Now    time.Time
 	Filter Filter
 	Hidden Hidden
+	// Disable lists the signals that ranking leaves out. A backend that ranks by itself ignores it.
+	Disable []rank.Signal
 }
 
 // Filter narrows a search. A zero field lets everything through.

@@ -1,6 +1,10 @@
 package domain
 
-import "time"
+import (
+	"time"
+
+	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
+)
 
 // Reach is how far a search looks beyond one agent's chats with one user.
 type Reach string
@@ -36,6 +40,8 @@ type SearchInput struct {
 	// Wait is how long to wait for the scope's earlier changes to be indexed.
 	// If it is set, even to zero, the result says whether they were.
 	Wait *time.Duration `json:"wait,omitempty"`
+	// Disable lists ranking signals to leave out, to measure what each one earns.
+	Disable []rank.Signal `json:"disable,omitempty"`
 }
 
 // SearchResult is the reply to a search.

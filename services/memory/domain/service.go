@@ -45,7 +45,7 @@ func (s *Service) Search(ctx context.Context, caller access.Caller, in SearchInp
 	if err = cmp.Or(err, in.validate()); err != nil {
 		return SearchResult{}, err
 	}
-	query := Query{Text: scrub.Credentials(in.Query), Limit: cmp.Or(in.Limit, DefaultLimit), Now: in.Now, Filter: in.Filter}
+	query := Query{Text: scrub.Credentials(in.Query), Limit: cmp.Or(in.Limit, DefaultLimit), Now: in.Now, Filter: in.Filter, Disable: in.Disable}
 	if query.Now.IsZero() {
 		query.Now = started.UTC()
 	}

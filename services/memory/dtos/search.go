@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
 )
 
 // SearchRequest asks what memory holds on a subject.
@@ -23,6 +24,7 @@ type SearchRequest struct {
 	Now     time.Time        `json:"now,omitzero" required:"false" doc:"The time that \"last week\" is relative to. Its offset is the user's time zone."`
 	Context int              `json:"context,omitempty" minimum:"0" maximum:"5" doc:"Neighbouring messages to attach on each side of a hit."`
 	WaitMs  *int             `json:"waitMs,omitempty" minimum:"0" maximum:"30000" doc:"Wait up to this long until earlier writes and deletes in the scope are in the index."`
+	Disable []rank.Signal    `json:"disable,omitempty" enum:"keyword,vector,neighbours,chat,speaker,date,form,diversity,rerank" maxItems:"16" doc:"Ranking signals to leave out, to measure what each one earns."`
 }
 
 // SearchExclusion is a chat, or its end, that a search leaves out.
@@ -52,7 +54,7 @@ func (r SearchRequest) ToDomain() domain.SearchInput {
 	return domain.SearchInput{
 		AgentID: r.AgentID, UserID: r.UserID, Query: r.Query, Reach: domain.Reach(r.Scope), Limit: r.Limit,
 		Filter: domain.Filter{Kinds: r.Kinds, ChatID: r.ChatID, Role: r.Role, After: r.After, Before: r.Before, Exclude: r.Exclude.ToDomain()},
-		Now:    r.Now, Context: r.Context, Wait: ToWait(r.WaitMs),
+		Now:    r.Now, Context: r.Context, Wait: ToWait(r.WaitMs), Disable: r.Disable,
 	}
 }
 

@@ -1,9 +1,15 @@
 package role
 
 import (
+	"cmp"
+	"context"
+
 	"go.uber.org/fx"
 
+	"github.com/threadkeep/threadkeep/migrations"
 	"github.com/threadkeep/threadkeep/pkg/httpapi"
+	"github.com/threadkeep/threadkeep/pkg/postgres"
+	"github.com/threadkeep/threadkeep/pkg/settings"
 	"github.com/threadkeep/threadkeep/services/chat"
 	chatdomain "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/memory"
@@ -34,3 +40,18 @@ var workerApart = fx.Options(
 
 // memoryRemote stands in for the memory slice in the other roles.
 var memoryRemote = fx.Provide(func(client memoryClient) *memory.Remote { return memory.NewRemote(client.Client) })
+
+// EnsureMemorySchema migrates a memory database that lacks its schema. It leaves
+// one that has it alone, so it needs the owner's login only after a loss.
+func EnsureMemorySchema(ctx context.Context, environment settings.Environment) error {
+	url := environment["MEMORY_DATABASE_URL"]
+	db, err := postgres.Open(url, migrations.Memory)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if db.CheckVersion(ctx) == nil {
+		return nil
+	}
+	return migrations.Memory.Migrate(ctx, cmp.Or(environment["MEMORY_MIGRATE_URL"], url), url)
+}

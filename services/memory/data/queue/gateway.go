@@ -17,14 +17,12 @@ import (
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 
-// The names under which tasks are queued.
 const (
-	Name     = "threadkeep-memory"
-	TaskType = "memory:derive"
+	queueName = "threadkeep-memory"
+	taskType  = "memory:derive"
+	// taskTimeout leaves a slow model time for the longest message.
+	taskTimeout = 10 * time.Minute
 )
-
-// taskTimeout leaves a slow model time for the longest message.
-const taskTimeout = 10 * time.Minute
 
 // go-redis would print the errors that it also returns, outside the structured log.
 func init() { redis.SetLogger(silence{}) }
@@ -70,7 +68,7 @@ func (g *Gateway) Enqueue(ctx context.Context, task domain.Task) error {
 	if err != nil {
 		return err
 	}
-	_, err = g.client.EnqueueContext(ctx, asynq.NewTask(TaskType, payload), asynq.Queue(Name), asynq.MaxRetry(0), asynq.Timeout(taskTimeout))
+	_, err = g.client.EnqueueContext(ctx, asynq.NewTask(taskType, payload), asynq.Queue(queueName), asynq.MaxRetry(0), asynq.Timeout(taskTimeout))
 	if err != nil {
 		return fmt.Errorf("queue a task: %w", err)
 	}
@@ -81,7 +79,7 @@ func (g *Gateway) Enqueue(ctx context.Context, task domain.Task) error {
 // client has announced, and a client announces once, so an emptied Redis would
 // hide the queue until a restart.
 func (g *Gateway) Waiting(ctx context.Context) (int, error) {
-	waiting, err := g.redis.LLen(ctx, "asynq:{"+Name+"}:pending").Result()
+	waiting, err := g.redis.LLen(ctx, "asynq:{"+queueName+"}:pending").Result()
 	if err != nil {
 		return 0, fmt.Errorf("read the queue: %w", err)
 	}

@@ -1,0 +1,96 @@
+package domain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+const (
+	reindexPoll = 250 * time.Millisecond
+	// reindexSources is how many sources a reindex without workers takes on at once.
+	reindexSources = 32
+)
+
+var errSuperseded = errors.New("another rebuild has replaced this one; check that every memory role has the same MEMORY_BACKEND and EMBEDDING_MODEL")
+
+// Reindexer rebuilds the index for an operator. It needs no running role: it
+// leaves the work to the workers if there are any, and otherwise does it itself.
+type Reindexer struct {
+	keeper  *Keeper
+	deriver *Deriver
+	log     *slog.Logger
+}
+
+// NewReindexer returns a Reindexer. Nothing else may be stepping the keeper.
+func NewReindexer(keeper *Keeper, deriver *Deriver, log *slog.Logger) *Reindexer {
+	return &Reindexer{keeper: keeper, deriver: deriver, log: log}
+}
+
+// Reindex fills a new generation, or joins the one that is filling, and reports
+// as it goes. It returns once that one answers searches and the old one is dropped.
+func (r *Reindexer) Reindex(ctx context.Context, report func(Progress)) error {
+	id, err := r.keeper.rebuild(ctx)
+	if err != nil {
+		return err
+	}
+	for {
+		progress, done, err := r.step(ctx, id)
+		if err != nil {
+			return err
+		}
+		report(progress)
+		backlog := progress.Backlog
+		switch {
+		case done:
+			return nil
+		case progress.Generation.State == Filling && backlog.Failed > 0 && backlog.Failed == backlog.Pending:
+			return fmt.Errorf("%d chats or banks keep failing, and the log of the worker or of this command has the cause; "+
+				"the rebuild takes over once they are mended or deleted", backlog.Failed)
+		case backlog.WorkerRunning || backlog.Pending == 0:
+			err = sleep(ctx, reindexPoll)
+		default:
+			err = r.work(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (r *Reindexer) step(ctx context.Context, id string) (progress Progress, done bool, err error) {
+	if err := r.keeper.Step(ctx); err != nil {
+		return Progress{}, false, err
+	}
+	all, err := r.keeper.directory.Refresh(ctx)
+	if err != nil {
+		return Progress{}, false, err
+	}
+	generation, known := all.ByID(id)
+	if !known || generation.State == Retired {
+		return Progress{}, false, errSuperseded
+	}
+	backlog, err := r.keeper.feed.Backlog(ctx, Scope{}.in(generation))
+	_, undropped := all.In(Retired)
+	return Progress{Generation: generation, Backlog: toBacklog(backlog)}, generation.State == Active && !undropped, err
+}
+
+// work does one round of a worker's job, without a queue.
+func (r *Reindexer) work(ctx context.Context) error {
+	work, err := r.deriver.feed.Claim(ctx, chat.Claim{Limit: reindexSources, Lease: claimLease, Wait: reindexPoll})
+	var running sync.WaitGroup
+	for _, task := range toTasks(work) {
+		running.Go(func() {
+			if err := r.deriver.Derive(ctx, task); err != nil && ctx.Err() == nil {
+				r.log.WarnContext(ctx, "indexing failed and will be tried again", "tenant", task.Tenant, "sources", task.SourceIDs, "error", err)
+			}
+		})
+	}
+	running.Wait()
+	return err
+}
