@@ -42,7 +42,8 @@ type anthropicRequest struct {
 }
 
 func (anthropicDialect) authorized(h http.Header) bool {
-	return h.Get("X-Api-Key") == APIKey && h.Get("Anthropic-Version") != ""
+	hasKey := h.Get("X-Api-Key") == APIKey || h.Get("Authorization") == "Bearer "+APIKey
+	return hasKey && h.Get("Anthropic-Version") != ""
 }
 
 func (anthropicDialect) errorBody(reply Reply) object {

@@ -65,7 +65,7 @@ func (in chatRequest) check() error {
 		return errNotStreamed
 	case in.Tools != nil && !hasTools:
 		return errors.New("tools must not be empty")
-	case in.MaxTokens > 0 && strings.HasPrefix(in.Model, "gpt-"):
+	case in.MaxTokens > 0 && strings.HasPrefix(in.Model, "gpt-") && !strings.HasPrefix(in.Model, "gpt-oss"):
 		return errors.New("max_tokens is not supported with this model; use max_completion_tokens")
 	case hasTools && toolsOnResponsesOnly.MatchString(in.Model):
 		return errors.New("this model takes tools only on /v1/responses")

@@ -36,6 +36,10 @@ func (c *Controller) Routes(api huma.API) {
 		Summary: "Stop a chat's running turn, and keep what it wrote as an interrupted reply",
 	}, c.cancelTurn)
 	httpapi.Register(api, huma.Operation{
+		OperationID: "consolidate", Method: http.MethodPost, Path: "/v1/consolidations", Tags: turns, DefaultStatus: http.StatusAccepted,
+		Summary: "Summarise a chat and extract its facts now, in the background",
+	}, c.consolidate)
+	httpapi.Register(api, huma.Operation{
 		OperationID: "listTools", Method: http.MethodGet, Path: "/v1/tools", Tags: tools,
 		Summary: "List the brain tools with their JSON schemas",
 	}, c.listTools)
@@ -62,6 +66,13 @@ func (c *Controller) cancelTurn(ctx context.Context, in *httpapi.Body[dtos.ChatT
 		return nil, err
 	}
 	return httpapi.Reply(dtos.Cancellation{Cancelled: cancelled}), nil
+}
+
+func (c *Controller) consolidate(ctx context.Context, in *httpapi.Body[dtos.ChatTarget]) (*httpapi.Body[dtos.ChatTarget], error) {
+	if err := c.turns.Consolidate(ctx, access.CallerFrom(ctx), in.Body.ChatID); err != nil {
+		return nil, err
+	}
+	return in, nil
 }
 
 func (c *Controller) listTools(context.Context, *struct{}) (*httpapi.Body[httpapi.Page[dtos.Tool]], error) {

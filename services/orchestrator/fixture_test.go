@@ -324,7 +324,9 @@ func (r *traceRecorder) of(kind domain.SpanKind) []recordedSpan {
 func eachAPI(t *testing.T, test func(t *testing.T, settings env)) {
 	t.Helper()
 	for api, settings := range map[modeltest.API]env{
-		modeltest.Chat: {},
+		modeltest.Chat:      {},
+		modeltest.Responses: {"DEFAULT_MODEL": "gpt-6-astra"},
+		modeltest.Anthropic: {"DEFAULT_MODEL_PROVIDER": "anthropic"},
 	} {
 		t.Run(string(api), func(t *testing.T) {
 			t.Parallel()

@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/fx"
 
+	"github.com/threadkeep/threadkeep/pkg/health"
 	"github.com/threadkeep/threadkeep/pkg/httpapi"
 	"github.com/threadkeep/threadkeep/pkg/settings"
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/metrics"
@@ -25,8 +26,11 @@ var Module = fx.Module("orchestrator",
 		newModels,
 		newJobs,
 		newService,
+		domain.NewConversations,
 	),
 	httpapi.Provide(NewController),
+	httpapi.Provide(NewSimpleController),
+	health.Provide(modelChecks),
 )
 
 // ProvideTools registers a constructor that returns brain tools, as []domain.Tool.

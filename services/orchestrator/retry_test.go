@@ -106,7 +106,9 @@ func TestCancellingFromAnotherReplicaKeepsThePartialReplyAndARetryRunsAgain(t *t
 	f := start(t, modeltest.Script(stalled, modeltest.Say("Whole.")), nil)
 	other, id := f.replica(), f.newChat()
 	done, err := f.midReply(t.Context(), retriable(id), func() {
-		require.NoError(t, other.CancelTurn(t.Context(), id))
+		cancelled, err := other.CancelTurn(t.Context(), id)
+		require.NoError(t, err)
+		require.True(t, cancelled)
 	})
 	require.NoError(t, err)
 	require.Equal(t, []string{"interrupted", "Half a"}, []string{done.Status, done.Content})
@@ -118,7 +120,9 @@ func TestCancellingFromAnotherReplicaKeepsThePartialReplyAndARetryRunsAgain(t *t
 	require.Equal(t, []string{"user: Hi", "interrupted: Half a", "assistant: Whole."}, f.log(id))
 	require.Equal(t, []modeltest.Message{{Role: "user", Text: "Hi"}}, f.lastRequest().Messages)
 	require.Equal(t, turn.UserMessage.TraceID, turn.Message.TraceID)
-	require.NoError(t, f.CancelTurn(t.Context(), id), "cancelling an idle chat is no error")
+	cancelled, err := f.CancelTurn(t.Context(), id)
+	require.NoError(t, err)
+	require.False(t, cancelled, "the chat is idle")
 }
 
 func TestATurnOutlivesItsConnectionUnlessAskedNotTo(t *testing.T) {

@@ -24,9 +24,10 @@ const (
 // Settings configure models and turns.
 type Settings struct {
 	// Provider is anthropic if empty, unless only OpenAI is set up.
-	Provider  domain.Provider `env:"DEFAULT_MODEL_PROVIDER"`
-	Model     string          `env:"DEFAULT_MODEL"`
-	Fallbacks []string        `env:"FALLBACK_MODELS"`
+	Provider     domain.Provider `env:"DEFAULT_MODEL_PROVIDER"`
+	Model        string          `env:"DEFAULT_MODEL"`
+	Fallbacks    []string        `env:"FALLBACK_MODELS"`
+	ProfilesFile string          `env:"MODEL_PROFILES_FILE"`
 	// BuiltinResponder answers turns while no model is set up.
 	BuiltinResponder bool `env:"BUILTIN_RESPONDER" envDefault:"false"`
 
@@ -49,7 +50,9 @@ type Settings struct {
 // Problems lists what is wrong with the settings. Having no model is not a
 // problem, since everything but turns works without one.
 func (s Settings) Problems() []string {
+	_, profileProblems := readProfiles(s.ProfilesFile)
 	problems := slices.Concat(
+		profileProblems,
 		settings.CheckURL("ANTHROPIC_BASE_URL", s.AnthropicURL, "http", "https"),
 		settings.CheckURL("OPENAI_BASE_URL", s.OpenAIURL, "http", "https"),
 	)

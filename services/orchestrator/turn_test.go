@@ -188,7 +188,8 @@ func TestSomebodyElsesChatIsNotFound(t *testing.T) {
 	for _, key := range []string{"browser", "rival"} {
 		_, err = f.WithKey(key).Turn(t.Context(), ask(bobs.ID, "Hi"))
 		refusal(t, err, http.StatusNotFound, "CHAT_NOT_FOUND")
-		refusal(t, f.WithKey(key).CancelTurn(t.Context(), bobs.ID), http.StatusNotFound, "CHAT_NOT_FOUND")
+		_, err = f.WithKey(key).CancelTurn(t.Context(), bobs.ID)
+		refusal(t, err, http.StatusNotFound, "CHAT_NOT_FOUND")
 	}
 	f.fails(client.TurnRequest{ChatID: bobs.ID, UserID: "ana", Message: client.Text("Hi")}, http.StatusNotFound, "CHAT_NOT_FOUND")
 	f.fails(ask("nonsense", "Hi"), http.StatusNotFound, "CHAT_NOT_FOUND")

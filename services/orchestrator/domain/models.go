@@ -65,9 +65,13 @@ func (m *Models) Complete(ctx context.Context, span ISpan, request Request) (Com
 	return answer.Completion, err
 }
 
-// Check asks each provider in the default chain whether it answers.
+// Check asks each provider in the default chain whether it answers. An
+// installation with no model at all passes, since it may be meant only as a store.
 func (m *Models) Check(ctx context.Context) error {
-	chain, err := m.catalog.turnChain("")
+	if m.catalog.Gateways[ProviderAnthropic] == nil && m.catalog.Gateways[ProviderOpenAI] == nil {
+		return nil
+	}
+	chain, err := m.catalog.chain("")
 	if err != nil {
 		return err
 	}

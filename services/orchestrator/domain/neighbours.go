@@ -12,6 +12,8 @@ import (
 type IChatGateway interface {
 	CreateChat(ctx context.Context, caller access.Caller, in chat.NewChat) (chat.OpenedChat, error)
 	GetChat(ctx context.Context, caller access.Caller, in chat.ChatRef) (chat.Chat, error)
+	ListChats(ctx context.Context, caller access.Caller, in chat.ChatQuery) (chat.ChatPage, error)
+	DeleteChat(ctx context.Context, caller access.Caller, in chat.ChatRef) (struct{}, error)
 	NameChat(ctx context.Context, caller access.Caller, in chat.DerivedTitle) (struct{}, error)
 	Append(ctx context.Context, caller access.Caller, in chat.Append) ([]chat.Appended, error)
 	ListMessages(ctx context.Context, caller access.Caller, in chat.MessageQuery) (chat.MessagePage, error)

@@ -61,7 +61,9 @@ type prompt struct {
 	budget  chat.Budget
 	// verbatimFrom is the seq from which the prompt holds every message of the chat.
 	verbatimFrom int64
-	degraded     []string
+	// historyRoom is how many tokens earlier messages could have taken.
+	historyRoom int
+	degraded    []string
 }
 
 // fit builds the prompt, leaving at least spent tokens for a tool loop under way.
@@ -107,16 +109,17 @@ func (p promptParts) fit(model Profile, spent int) (prompt, error) {
 		fitted.degraded = append(fitted.degraded, DegradedTools)
 	}
 
-	kept := p.choose(&fitted, room)
+	fitted.historyRoom = room
+	kept := p.choose(&fitted)
 	budget.History += logTokens(kept)
 	p.lay(&fitted.request, summary, kept, last)
 	return fitted, nil
 }
 
-// choose returns the history that fits in room. When not all of it does, the
+// choose returns the history that fits. When not all of it does, the
 // assistant's older replies go first, because instructions are in the user's messages.
-func (p promptParts) choose(fitted *prompt, room int) []chat.Message {
-	messages := p.history.messages
+func (p promptParts) choose(fitted *prompt) []chat.Message {
+	messages, room := p.history.messages, fitted.historyRoom
 	chosen := make([]bool, len(messages))
 	take := func(wanted func(i int, m chat.Message) bool) {
 		for i, m := range slices.Backward(messages) {

@@ -68,7 +68,7 @@ func (r *turnRun) addOutsideTools(ctx context.Context) error {
 	if len(r.in.MCPServers) == 0 {
 		return nil
 	}
-	outside, err := r.outside.Tools(ctx, slices.Compact(slices.Sorted(slices.Values(r.in.MCPServers))))
+	outside, err := r.outside.Tools(ctx, r.caller.Tenant, slices.Compact(slices.Sorted(slices.Values(r.in.MCPServers))))
 	if err != nil {
 		return err
 	}
@@ -217,12 +217,13 @@ func (r *turnRun) answerAndStore(ctx context.Context) (outcome, error) {
 		r.log.ErrorContext(ctx, "turn failed", "chat", r.chat.ID, "error", problem)
 	}
 	if stored.complete() {
-		r.afterTurn(loop, stored.reply)
+		loop.compactIfDue(stored.reply)
+		r.tellObservers(stored.reply)
 	}
 	return stored, err
 }
 
-func (r *turnRun) afterTurn(_ *toolLoop, reply chat.Message) {
+func (r *turnRun) tellObservers(reply chat.Message) {
 	for _, observer := range r.observers {
 		observer.AfterTurn(FinishedTurn{Tenant: r.caller.Tenant, Chat: r.chat, UserMessage: r.asked, Reply: reply})
 	}

@@ -25,6 +25,8 @@ type ToolSpec struct {
 	Schema json.RawMessage `json:"schema"`
 	// ReadOnly promises that the tool changes nothing, so calls may run at once.
 	ReadOnly bool `json:"readOnly,omitempty"`
+	// Destructive warns a client that the tool removes something.
+	Destructive bool `json:"-"`
 }
 
 // Tool is something that a model or an outside orchestrator can call.
@@ -84,7 +86,7 @@ type IOutsideToolGateway interface {
 	// each other's and from the brain tools'. A name that the operator has not
 	// defined is a validation error on mcpServers. A server that does not answer
 	// is listed as unavailable, and the turn goes on without it.
-	Tools(ctx context.Context, servers []string) (OutsideTools, error)
+	Tools(ctx context.Context, tenant access.Tenant, servers []string) (OutsideTools, error)
 }
 
 // OutsideTools is what some tool servers offer.
@@ -97,7 +99,7 @@ type OutsideTools struct {
 type NoOutsideTools struct{}
 
 // Tools implements [IOutsideToolGateway].
-func (NoOutsideTools) Tools(context.Context, []string) (OutsideTools, error) {
+func (NoOutsideTools) Tools(context.Context, access.Tenant, []string) (OutsideTools, error) {
 	return OutsideTools{}, apperr.Field("mcpServers", "names a server that is not configured")
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
-var orchestratorRoutes = httpapi.Catalog{&orchestrator.Controller{}}
+var orchestratorRoutes = httpapi.Catalog{&orchestrator.Controller{}, &orchestrator.SimpleController{}}
 
 var orchestratorTogether = fx.Options(
 	orchestrator.Module,

@@ -17,9 +17,12 @@ import (
 // servers may ignore its successor, as Ollama does.
 var ownModel = regexp.MustCompile(`^(gpt-\d|o\d|chatgpt-)`)
 
+// toolsOrReasoning matches the models that take tools here only with reasoning off.
+var toolsOrReasoning = regexp.MustCompile(`^gpt-(5\.6|6-sol|6-luna)`)
+
 func (g *Gateway) streamChat(ctx context.Context, model domain.Profile, request domain.Request, onText func(string)) (domain.Completion, error) {
 	stream := g.chat.NewStreaming(ctx, chatParams(model, request))
-	defer func() { _ = stream.Close() }()
+	defer stream.Close()
 
 	var reply chatReply
 	for stream.Next() {
@@ -46,6 +49,9 @@ func chatParams(model domain.Profile, request domain.Request) sdk.ChatCompletion
 		params.MaxCompletionTokens = limit
 	} else {
 		params.MaxTokens = limit
+	}
+	if params.ReasoningEffort == "" && len(request.Tools) > 0 && toolsOrReasoning.MatchString(model.Name) {
+		params.ReasoningEffort = shared.ReasoningEffortNone
 	}
 	if request.System != "" {
 		params.Messages = append(params.Messages, sdk.SystemMessage(request.System))

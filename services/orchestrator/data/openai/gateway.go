@@ -8,10 +8,13 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"regexp"
+	"strings"
 
 	sdk "github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/ssestream"
+	"github.com/openai/openai-go/v3/responses"
 
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/modelhttp"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
@@ -23,10 +26,16 @@ const (
 	maxErrorBytes = 4 << 10
 )
 
+// responsesOnly matches the models that take no tools in chat completions.
+var responsesOnly = regexp.MustCompile(`^gpt-6(-astra|\.\d)`)
+
 // Gateway is a [domain.IModelGateway].
 type Gateway struct {
-	chat   sdk.ChatCompletionService
-	models sdk.ModelService
+	chat      sdk.ChatCompletionService
+	responses responses.ResponseService
+	models    sdk.ModelService
+	// official is false for every server but OpenAI's own.
+	official bool
 }
 
 // New returns a gateway. An empty baseURL means OpenAI itself, and a local
@@ -41,14 +50,32 @@ func New(client *http.Client, baseURL, apiKey string) *Gateway {
 		option.WithMaxRetries(0),
 	}
 	return &Gateway{
-		chat:   sdk.NewChatCompletionService(options...),
-		models: sdk.NewModelService(options...),
+		chat:      sdk.NewChatCompletionService(options...),
+		responses: responses.NewResponseService(options...),
+		official:  baseURL == "" || strings.HasPrefix(baseURL, officialURL),
+		models:    sdk.NewModelService(options...),
 	}
 }
 
 // Generate implements [domain.IModelGateway].
 func (g *Gateway) Generate(ctx context.Context, model domain.Profile, request domain.Request, onText func(string)) (domain.Completion, error) {
+	if g.api(model) == domain.APIResponses {
+		return g.streamResponse(ctx, model, request, onText)
+	}
 	return g.streamChat(ctx, model, request, onText)
+}
+
+// api prefers Responses at OpenAI, where it alone allows tools with reasoning,
+// and chat completions elsewhere, which every compatible server has.
+func (g *Gateway) api(model domain.Profile) domain.API {
+	switch {
+	case model.API != "":
+		return model.API
+	case g.official, responsesOnly.MatchString(model.Name):
+		return domain.APIResponses
+	default:
+		return domain.APIChat
+	}
 }
 
 // Check implements [domain.IModelGateway].

@@ -1,0 +1,86 @@
+// Package anthropic reaches Anthropic's Messages API through the official SDK.
+package anthropic
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	sdk "github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
+
+	"github.com/threadkeep/threadkeep/services/orchestrator/data/modelhttp"
+	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+)
+
+const officialURL = "https://api.anthropic.com"
+
+// Gateway is a [domain.IModelGateway].
+type Gateway struct {
+	messages sdk.MessageService
+	models   sdk.ModelService
+}
+
+// New returns a gateway. An empty baseURL means Anthropic itself.
+func New(client *http.Client, baseURL, apiKey string) *Gateway {
+	// The services are built singly, since the SDK's client would also look for
+	// credentials in the process's environment and home folder.
+	options := []option.RequestOption{
+		option.WithHTTPClient(client),
+		option.WithBaseURL(cmp.Or(baseURL, officialURL)),
+		option.WithAPIKey(apiKey),
+		option.WithMaxRetries(0),
+		option.WithoutOpenTelemetry(), // Its spans would bypass our redaction.
+	}
+	if baseURL != "" && !strings.HasPrefix(baseURL, officialURL) {
+		// The SDK sends the key as a bearer token. Proxies and compatible servers
+		// that were written for earlier versions of the API look for it here.
+		options = append(options, option.WithHeader("X-Api-Key", apiKey))
+	}
+	return &Gateway{messages: sdk.NewMessageService(options...), models: sdk.NewModelService(options...)}
+}
+
+// Generate implements [domain.IModelGateway].
+func (g *Gateway) Generate(ctx context.Context, model domain.Profile, request domain.Request, onText func(string)) (domain.Completion, error) {
+	params, err := messageParams(model, request)
+	if err != nil {
+		return domain.Completion{}, &domain.ModelError{Fault: domain.FaultRejected, Reason: "the request could not be built", Detail: err.Error()}
+	}
+	stream := g.messages.NewStreaming(ctx, params)
+	defer stream.Close()
+
+	var reply reply
+	for stream.Next() {
+		onText(reply.add(stream.Current()))
+	}
+	switch {
+	case reply.stop != "":
+		return reply.completion(), nil
+	case stream.Err() != nil:
+		return domain.Completion{}, classify(ctx, stream.Err())
+	default:
+		return domain.Completion{}, modelhttp.ErrCut
+	}
+}
+
+// Check implements [domain.IModelGateway].
+func (g *Gateway) Check(ctx context.Context) error {
+	if _, err := g.models.List(ctx, sdk.ModelListParams{}); err != nil {
+		return classify(ctx, err)
+	}
+	return nil
+}
+
+func classify(ctx context.Context, err error) error {
+	refused, ok := errors.AsType[*sdk.Error](err)
+	switch {
+	case !ok:
+		return modelhttp.Broken(ctx, err)
+	case refused.StatusCode < http.StatusBadRequest:
+		return modelhttp.InStream(refused.RawJSON())
+	default:
+		return modelhttp.Refusal(refused.Response, refused.RawJSON())
+	}
+}

@@ -1,0 +1,191 @@
+package anthropic
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	sdk "github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
+
+	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+)
+
+// The types of content block that a reply can hold.
+const (
+	textBlock     = "text"
+	thinkingBlock = "thinking"
+	redactedBlock = "redacted_thinking"
+	toolUseBlock  = "tool_use"
+)
+
+func messageParams(model domain.Profile, request domain.Request) (sdk.MessageNewParams, error) {
+	params := sdk.MessageNewParams{Model: model.Name, MaxTokens: int64(request.MaxOutputTokens)}
+	for _, tool := range request.Tools {
+		definition := sdk.ToolParam{Name: tool.Name, InputSchema: param.Override[sdk.ToolInputSchemaParam](tool.Schema)}
+		if tool.Description != "" {
+			definition.Description = sdk.String(tool.Description)
+		}
+		params.Tools = append(params.Tools, sdk.ToolUnionParam{OfTool: &definition})
+	}
+	if request.ToolsClosed && len(request.Tools) > 0 {
+		params.ToolChoice.OfNone = &sdk.ToolChoiceNoneParam{}
+	}
+	// Anthropic caches only up to marked blocks. The tools and system prompt
+	// serve every chat, the stable messages the next turn, and the last tool
+	// result the next round.
+	if request.System != "" {
+		params.System = []sdk.TextBlockParam{{Text: request.System, CacheControl: sdk.NewCacheControlEphemeralParam()}}
+	}
+	var content []sdk.ContentBlockParamUnion
+	for i, message := range request.Messages {
+		blocks, err := contentBlocks(message)
+		if err != nil {
+			return params, err
+		}
+		last := i == len(request.Messages)-1
+		endsLoop := last && message.Role == domain.RoleTool
+		if mark := blocks[len(blocks)-1].GetCacheControl(); mark != nil && (i == request.StableMessages-1 || endsLoop) {
+			*mark = sdk.NewCacheControlEphemeralParam()
+		}
+		// All the results of a round go in one message.
+		content = append(content, blocks...)
+		if message.Role == domain.RoleTool && !last && request.Messages[i+1].Role == domain.RoleTool {
+			continue
+		}
+		if message.Role == domain.RoleAssistant {
+			params.Messages = append(params.Messages, sdk.NewAssistantMessage(content...))
+		} else {
+			params.Messages = append(params.Messages, sdk.NewUserMessage(content...))
+		}
+		content = nil
+	}
+	return params, nil
+}
+
+func contentBlocks(message domain.PromptMessage) ([]sdk.ContentBlockParamUnion, error) {
+	if message.Role == domain.RoleTool {
+		return []sdk.ContentBlockParamUnion{sdk.NewToolResultBlock(message.CallID, message.Text(), message.Failed)}, nil
+	}
+	layout, err := layoutOf(message)
+	if err != nil {
+		return nil, err
+	}
+	var blocks []sdk.ContentBlockParamUnion
+	calls := message.Calls
+	for _, b := range layout {
+		switch {
+		case b.Type == thinkingBlock:
+			blocks = append(blocks, sdk.NewThinkingBlock(b.Signature, b.Text))
+		case b.Type == redactedBlock:
+			blocks = append(blocks, sdk.NewRedactedThinkingBlock(b.Text))
+		case b.Type == textBlock && strings.TrimSpace(b.Text) != "":
+			blocks = append(blocks, sdk.NewTextBlock(b.Text))
+		case b.Type == toolUseBlock && len(calls) > 0:
+			blocks = append(blocks, sdk.NewToolUseBlock(calls[0].ID, json.RawMessage(calls[0].Arguments), calls[0].Name))
+			calls = calls[1:]
+		}
+	}
+	return blocks, nil
+}
+
+// layoutOf returns a message's blocks as the model wrote them, since thinking
+// must come back unchanged and in its place.
+func layoutOf(message domain.PromptMessage) (layout []block, err error) {
+	if message.Native != nil {
+		err = json.Unmarshal(message.Native, &layout)
+		return layout, err
+	}
+	for _, part := range message.Parts {
+		layout = append(layout, block{Type: textBlock, Text: part})
+	}
+	for range message.Calls {
+		layout = append(layout, block{Type: toolUseBlock})
+	}
+	return layout, nil
+}
+
+// block is one content block of a reply. A list of them is a completion's Native.
+type block struct {
+	Type string
+	// Text is the block's text, thinking, redacted data or tool arguments.
+	Text      string
+	Signature string
+
+	id, name string
+	// input is a call's arguments, from a server that sends them whole.
+	input json.RawMessage
+}
+
+// reply joins the events of a stream. The SDK's accumulator would lose
+// arguments that are not JSON, which the model must be told about.
+type reply struct {
+	blocks []block
+	stop   sdk.StopReason
+	usage  sdk.MessageDeltaUsage
+}
+
+// add returns the event's text for the user.
+func (r *reply) add(event sdk.MessageStreamEventUnion) string {
+	switch event.Type {
+	case "message_start":
+		usage := event.Message.Usage
+		r.count(usage.InputTokens, usage.OutputTokens, usage.CacheReadInputTokens, usage.CacheCreationInputTokens)
+	case "message_delta":
+		usage := event.Usage
+		r.count(usage.InputTokens, usage.OutputTokens, usage.CacheReadInputTokens, usage.CacheCreationInputTokens)
+		r.stop = cmp.Or(event.Delta.StopReason, r.stop)
+	case "content_block_start":
+		start := event.ContentBlock
+		input, _ := json.Marshal(start.Input) // It was just decoded from JSON.
+		r.blocks = append(r.blocks, block{
+			Type: start.Type, Text: start.Text + start.Thinking + start.Data, Signature: start.Signature,
+			id: start.ID, name: start.Name, input: input,
+		})
+		return start.Text
+	case "content_block_delta":
+		if event.Index < 0 || event.Index >= int64(len(r.blocks)) {
+			return ""
+		}
+		b, delta := &r.blocks[event.Index], event.Delta
+		b.Text += delta.Text + delta.Thinking + delta.PartialJSON
+		b.Signature += delta.Signature
+		return delta.Text
+	}
+	return ""
+}
+
+// count takes running totals, of which an event may leave some out.
+func (r *reply) count(input, output, cacheRead, cacheWrite int64) {
+	u := &r.usage
+	u.InputTokens, u.OutputTokens = cmp.Or(input, u.InputTokens), cmp.Or(output, u.OutputTokens)
+	u.CacheReadInputTokens = cmp.Or(cacheRead, u.CacheReadInputTokens)
+	u.CacheCreationInputTokens = cmp.Or(cacheWrite, u.CacheCreationInputTokens)
+}
+
+func (r *reply) completion() domain.Completion {
+	u := r.usage
+	completion := domain.Completion{Finish: domain.FinishStop, Usage: domain.Usage{
+		// Anthropic counts cached tokens apart from the rest of the input.
+		InputTokens:      int(u.InputTokens + u.CacheReadInputTokens + u.CacheCreationInputTokens),
+		OutputTokens:     int(u.OutputTokens),
+		CacheReadTokens:  int(u.CacheReadInputTokens),
+		CacheWriteTokens: int(u.CacheCreationInputTokens),
+	}}
+	switch r.stop {
+	case sdk.StopReasonMaxTokens, sdk.StopReasonModelContextWindowExceeded:
+		completion.Finish = domain.FinishLength
+	case sdk.StopReasonRefusal:
+		completion.Finish = domain.FinishRefusal
+		return completion // A call that was being written when the model was stopped must not run.
+	}
+	for _, b := range r.blocks {
+		if b.Type == toolUseBlock {
+			completion.Calls = append(completion.Calls, domain.ToolCall{ID: b.id, Name: b.name, Arguments: cmp.Or(b.Text, string(b.input))})
+		}
+	}
+	if len(completion.Calls) > 0 {
+		completion.Native, _ = json.Marshal(r.blocks) // It holds only strings.
+	}
+	return completion
+}

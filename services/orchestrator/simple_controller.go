@@ -1,0 +1,79 @@
+package orchestrator
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/threadkeep/threadkeep/pkg/httpapi"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/dtos"
+)
+
+const conversationPath = "/api/chat/{conversationId}"
+
+// SimpleController serves the simple chat API, for clients written against that older shape.
+type SimpleController struct {
+	conversations *domain.Conversations
+}
+
+// NewSimpleController returns the controller.
+func NewSimpleController(conversations *domain.Conversations) *SimpleController {
+	return &SimpleController{conversations: conversations}
+}
+
+// Routes implements httpapi.Controller.
+func (c *SimpleController) Routes(api huma.API) {
+	tags := []string{"Simple chat"}
+	httpapi.Register(api, huma.Operation{
+		OperationID: "simpleSend", Method: http.MethodPost, Path: "/api/chat", Tags: tags,
+		Summary:   "Run a turn, which disconnecting cancels",
+		Responses: turnReplies[dtos.SimpleReply](api),
+	}, c.send)
+	httpapi.Register(api, huma.Operation{
+		OperationID: "simpleList", Method: http.MethodGet, Path: "/api/chat/conversations", Tags: tags,
+		Summary: "List the conversations of the key's agent and user",
+	}, c.list)
+	httpapi.Register(api, huma.Operation{
+		OperationID: "simpleHistory", Method: http.MethodGet, Path: conversationPath, Tags: tags,
+		Summary: "Read a conversation's latest messages",
+	}, c.history)
+	httpapi.Register(api, huma.Operation{
+		OperationID: "simpleDelete", Method: http.MethodDelete, Path: conversationPath, Tags: tags,
+		Summary: "Delete a conversation",
+	}, c.delete)
+}
+
+func (c *SimpleController) send(ctx context.Context, in *httpapi.Body[dtos.SimpleRequest]) (*huma.StreamResponse, error) {
+	turn, err := c.conversations.Send(ctx, access.CallerFrom(ctx), in.Body.ConversationID, in.Body.Message)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, turn.Cancel)
+	return reply(ctx, turn, in.Body.Stream, dtos.SimpleReplyFrom)
+}
+
+func (c *SimpleController) list(ctx context.Context, in *dtos.SimpleLimit) (*httpapi.Body[dtos.SimpleConversations], error) {
+	chats, err := c.conversations.List(ctx, access.CallerFrom(ctx), in.Limit)
+	if err != nil {
+		return nil, err
+	}
+	return httpapi.Reply(dtos.SimpleConversationsFrom(chats)), nil
+}
+
+func (c *SimpleController) history(ctx context.Context, in *dtos.SimpleHistoryQuery) (*httpapi.Body[dtos.SimpleHistory], error) {
+	messages, err := c.conversations.Latest(ctx, access.CallerFrom(ctx), in.ConversationID, in.Limit)
+	if err != nil {
+		return nil, err
+	}
+	return httpapi.Reply(dtos.SimpleHistoryFrom(in.ConversationID, messages)), nil
+}
+
+func (c *SimpleController) delete(ctx context.Context, in *dtos.SimplePath) (*httpapi.Body[dtos.SimpleDeletion], error) {
+	if err := c.conversations.Delete(ctx, access.CallerFrom(ctx), in.ConversationID); err != nil {
+		return nil, err
+	}
+	return httpapi.Reply(dtos.SimpleDeletion{Success: true, ConversationID: in.ConversationID}), nil
+}
