@@ -29,7 +29,7 @@ func storeChecks(settings StoreSettings, db *postgres.DB, vectors *pgvector.Gate
 	return checks
 }
 
-func searchChecks(settings Settings, memory *domain.Service, directory *domain.Directory, pool *embedders.Pool) []health.Check {
+func searchChecks(settings Settings, memory *domain.Service, auditor *domain.Auditor, directory *domain.Directory, pool *embedders.Pool) []health.Check {
 	return []health.Check{
 		{
 			Name:   "index",
@@ -65,6 +65,12 @@ func searchChecks(settings Settings, memory *domain.Service, directory *domain.D
 				}
 				return nil
 			}),
+		},
+		{
+			Name:   "index matches the chat store",
+			Remedy: "Run `threadkeep doctor --repair` to queue what is missing, or `threadkeep reindex` to rebuild it all.",
+			Run:    auditor.Check,
+			Repair: auditor.Repair,
 		},
 	}
 }

@@ -33,6 +33,11 @@ func (c *Controller) Routes(api huma.API) {
 		OperationID: "getMemoryStatus", Method: http.MethodGet, Path: "/v1/memory/status", Tags: tags,
 		Summary: "Report what the index holds and what it is behind on",
 	}, c.status)
+	httpapi.Register(api, huma.Operation{
+		OperationID: "clearMemory", Method: http.MethodPost, Path: "/v1/memory/clear", Tags: tags, DefaultStatus: http.StatusNoContent,
+		Summary:     "Forget one user's messages so far, and their own facts",
+		Description: "The chats and the shared banks stay. What is said afterwards is remembered again.",
+	}, c.clear)
 }
 
 func (c *Controller) search(ctx context.Context, in *httpapi.Body[dtos.SearchRequest]) (*httpapi.Body[dtos.SearchResult], error) {
@@ -49,4 +54,8 @@ func (c *Controller) status(ctx context.Context, in *dtos.MemoryStatusQuery) (*h
 		return nil, err
 	}
 	return httpapi.Reply(dtos.FromStatus(status)), nil
+}
+
+func (c *Controller) clear(ctx context.Context, in *httpapi.Body[dtos.ClearMemory]) (*struct{}, error) {
+	return &struct{}{}, c.memory.Clear(ctx, access.CallerFrom(ctx), domain.ClearInput(in.Body))
 }

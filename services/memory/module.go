@@ -36,7 +36,7 @@ const (
 	warmUpTimeout = 8 * time.Second
 )
 
-// Module is the memory role. It needs a domain.IFeedState and a domain.IChatReader.
+// Module is the memory role. It needs a domain.IFeedState and a domain.IChatStore.
 var Module = fx.Module("memory", store, search)
 
 // WorkerModule is the worker role. It needs a domain.IFeedWork, and an
@@ -70,7 +70,7 @@ var store = fx.Options(
 
 var search = fx.Options(
 	settings.Provide[Settings](),
-	fx.Provide(fx.Private, Settings.target, domain.NewKeeper,
+	fx.Provide(fx.Private, Settings.target, domain.NewKeeper, domain.NewAuditor,
 		func(s Settings) embedders.Opener { return embedders.Direct(s.Embedding, s.PreviousKey) },
 	),
 	fx.Provide(domain.NewService),

@@ -123,7 +123,7 @@ func (r *rig) serverModules() fx.Option {
 			httpapi.NewRouter,
 			func() httpapi.Guard { return callerGuard{} },
 			func(feed *chatdomain.Feed) domain.IFeedState { return feed },
-			func(chats *chatdomain.Service) domain.IChatReader { return chats },
+			func(chats *chatdomain.Service) domain.IChatStore { return chats },
 			func(lifecycle fx.Lifecycle) (*postgres.DB, error) {
 				db, err := postgres.Open(r.chatDB.URL, migrations.Chat)
 				lifecycle.Append(fx.StopHook(func() { db.Close() }))

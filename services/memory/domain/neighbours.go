@@ -8,9 +8,10 @@ import (
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
-// IChatReader reads messages that memory may return from the chat store.
-type IChatReader interface {
+// IChatStore is the chat store, which alone knows what memory may return.
+type IChatStore interface {
 	Recall(ctx context.Context, caller access.Caller, windows []chat.Window) ([]chat.Excerpt, error)
+	Clear(ctx context.Context, caller access.Caller, in chat.Clearing) (struct{}, error)
 }
 
 // IFeedState is the part of the change feed that the memory role needs: which
@@ -24,6 +25,9 @@ type IFeedState interface {
 	Unindexed(ctx context.Context, in chat.FeedScope) (chat.Unindexed, error)
 	CaughtUp(ctx context.Context, in chat.CatchUp) (bool, error)
 	Backlog(ctx context.Context, in chat.FeedScope) (chat.Backlog, error)
+
+	Census(ctx context.Context, in chat.CensusQuery) (chat.Census, error)
+	Requeue(ctx context.Context, in chat.Requeue) (struct{}, error)
 }
 
 // IFeedWork is all that a worker may do with the chat store.

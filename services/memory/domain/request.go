@@ -67,3 +67,9 @@ type GetResult struct {
 	Message Item      `json:"message"`
 	Context []Passage `json:"context,omitempty"`
 }
+
+// ClearInput names the agent and the user whose memory is cleared.
+type ClearInput struct {
+	AgentID string
+	UserID  string
+}

@@ -25,7 +25,7 @@ type Service struct {
 	index     IMemoryGateway
 	directory *Directory
 	feed      IFeedState
-	chats     IChatReader
+	chats     IChatStore
 	meter     IMeter
 	log       *slog.Logger
 
@@ -33,7 +33,7 @@ type Service struct {
 }
 
 // NewService returns a Service.
-func NewService(index IMemoryGateway, directory *Directory, feed IFeedState, chats IChatReader, meter IMeter, log *slog.Logger) *Service {
+func NewService(index IMemoryGateway, directory *Directory, feed IFeedState, chats IChatStore, meter IMeter, log *slog.Logger) *Service {
 	return &Service{index: index, directory: directory, feed: feed, chats: chats, meter: meter, log: log}
 }
 
@@ -118,6 +118,13 @@ func (s *Service) await(ctx context.Context, scope chat.FeedScope, deadline time
 	// More may have been deleted during the wait.
 	unindexed, err = s.feed.Unindexed(ctx, scope)
 	return unindexed, caughtUp, err
+}
+
+// Clear forgets one user's messages so far, and their own facts. The chat store
+// records it, so it holds at once and survives a rebuild.
+func (s *Service) Clear(ctx context.Context, caller access.Caller, in ClearInput) error {
+	_, err := s.chats.Clear(ctx, caller, chat.Clearing(in))
+	return err
 }
 
 // in is the scope as the change feed knows it.

@@ -23,13 +23,13 @@ var memoryTogether = fx.Options(
 	memory.AllModule,
 	bind[domain.IFeedState, *chatdomain.Feed](),
 	bind[domain.IFeedWork, *chatdomain.Feed](),
-	bind[domain.IChatReader, *chatdomain.Service](),
+	bind[domain.IChatStore, *chatdomain.Service](),
 )
 
 var memoryApart = fx.Options(
 	memory.Module, chatRemotes,
 	bind[domain.IFeedState, *chat.RemoteFeed](),
-	bind[domain.IChatReader, *chat.Remote](),
+	bind[domain.IChatStore, *chat.Remote](),
 )
 
 var workerApart = fx.Options(
