@@ -44,6 +44,10 @@ func (c *SimpleController) Routes(api huma.API) {
 		OperationID: "simpleDelete", Method: http.MethodDelete, Path: conversationPath, Tags: tags,
 		Summary: "Delete a conversation",
 	}, c.delete)
+	httpapi.Register(api, huma.Operation{
+		OperationID: "simpleHandoff", Method: http.MethodPost, Path: "/api/conversations/{id}/assistant-handoff", Tags: tags,
+		Summary: "Hand a conversation off to HANDOFF_AGENT_ID",
+	}, c.handOff)
 }
 
 func (c *SimpleController) send(ctx context.Context, in *httpapi.Body[dtos.SimpleRequest]) (*huma.StreamResponse, error) {
@@ -76,4 +80,12 @@ func (c *SimpleController) delete(ctx context.Context, in *dtos.SimplePath) (*ht
 		return nil, err
 	}
 	return httpapi.Reply(dtos.SimpleDeletion{Success: true, ConversationID: in.ConversationID}), nil
+}
+
+func (c *SimpleController) handOff(ctx context.Context, in *dtos.SimpleHandoffPath) (*httpapi.Body[dtos.SimpleHandoff], error) {
+	target, err := c.conversations.HandOff(ctx, access.CallerFrom(ctx), in.ID)
+	if err != nil {
+		return nil, err
+	}
+	return httpapi.Reply(dtos.SimpleHandoff{TargetConversationID: target}), nil
 }

@@ -74,3 +74,20 @@ func TestLeavingASimpleTurnCancelsIt(t *testing.T) {
 	require.Contains(t, f.log(id)[1], "interrupted")
 	f.untilStreaming(0)
 }
+
+func TestAHandedOffConversationOpensWithWhatTheUserSaid(t *testing.T) {
+	t.Parallel()
+	f := start(t, hello, nil)
+	first, err := f.Simple().Send(t.Context(), client.SimpleRequest{Message: "I need a refund for order 17"})
+	require.NoError(t, err)
+	target, err := f.Simple().HandOff(t.Context(), first.ConversationID)
+	require.NoError(t, err)
+	chat, err := f.GetChat(t.Context(), target)
+	require.NoError(t, err)
+	require.Equal(t, "pm", chat.AgentID)
+
+	_, err = f.Simple().Send(t.Context(), client.SimpleRequest{ConversationID: target, Message: "Well?"})
+	require.NoError(t, err)
+	require.Contains(t, f.lastRequest().Last().Text, "refund for order 17")
+	require.NotContains(t, f.lastRequest().Prompt(), "Hello there.")
+}

@@ -56,3 +56,9 @@ func (c *Conversations) Delete(ctx context.Context, caller access.Caller, chatID
 	_, err := c.chats.DeleteChat(ctx, caller, chat.ChatRef{ChatID: chatID})
 	return err
 }
+
+// HandOff opens a conversation with the configured hand-off agent, and returns its id.
+func (c *Conversations) HandOff(ctx context.Context, caller access.Caller, chatID string) (string, error) {
+	target, err := c.chats.HandOff(ctx, caller, chat.Handoff{ChatID: chatID})
+	return target.ID, err
+}

@@ -14,6 +14,7 @@ type IChatGateway interface {
 	GetChat(ctx context.Context, caller access.Caller, in chat.ChatRef) (chat.Chat, error)
 	ListChats(ctx context.Context, caller access.Caller, in chat.ChatQuery) (chat.ChatPage, error)
 	DeleteChat(ctx context.Context, caller access.Caller, in chat.ChatRef) (struct{}, error)
+	HandOff(ctx context.Context, caller access.Caller, in chat.Handoff) (chat.Chat, error)
 	NameChat(ctx context.Context, caller access.Caller, in chat.DerivedTitle) (struct{}, error)
 	Append(ctx context.Context, caller access.Caller, in chat.Append) ([]chat.Appended, error)
 	ListMessages(ctx context.Context, caller access.Caller, in chat.MessageQuery) (chat.MessagePage, error)
