@@ -9,10 +9,10 @@ TOOL := go run ./test/tool
 # Property tests repeat themselves; RAPID_SEED=0 draws a new seed.
 export RAPID_SEED ?= 1
 
-.PHONY: help run build test lint eval bench faults
+.PHONY: help run build test lint lint-alerts eval bench faults fuzz-api dist
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 run: build ## Start everything on this machine; ARGS='--dir D --addr HOST:PORT'
 	@exec bin/threadkeep dev $(ARGS)
@@ -21,17 +21,38 @@ build: ## Build bin/threadkeep
 	$(BUILD) -o bin/threadkeep ./cmd/threadkeep
 
 test: export THREADKEEP_BINARY := $(CURDIR)/bin/threadkeep-race
-test: ## Run every test with the race detector
+test: ## Run every test with the race detector, and the end-to-end tests in both shapes
 	$(BUILD) -race -o '$(THREADKEEP_BINARY)' ./cmd/threadkeep
-	go test -race -timeout 20m $(PACKAGES)
+	go test -race -count 1 -timeout 20m $(PACKAGES)
+	TEST_SHAPE=split go test -race -count 1 -timeout 20m ./test/e2e
 
 lint: ## Run gofmt, go vet and golangci-lint
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt -w on:" $$unformatted; exit 1; }
 	go vet $(PACKAGES)
 	linter=$$($(TOOL) golangci-lint) && "$$linter" run $(PACKAGES)
 
-eval: ## Measure recall; see docs/search.md for ARGS
-	go run ./test/eval $(ARGS)
+lint-alerts: ## Check and test the alert rules; needs promtool
+	promtool check rules deploy/monitoring/alerts.yml
+	promtool test rules deploy/monitoring/alerts_test.yml
+
+eval: ## Measure recall: DATA=<folder>; see docs/search.md for ARGS
+	go run ./test/eval $(if $(DATA),-data "$(DATA)") $(ARGS)
 
 bench: ## Measure speed; see docs/performance.md for ARGS
 	go run ./test/bench $(ARGS)
+
+faults: build ## Run every fault under 100,000 writes; ARGS='-seed 7 -only worker'
+	cd test/faults && THREADKEEP_BINARY='$(CURDIR)/bin/threadkeep' go test -v -count 1 -timeout 1h -run TestFaults -full $(ARGS)
+
+fuzz-api: build ## Run Schemathesis against /openapi.json; needs Python 3
+	test/schemathesis/run $(ARGS)
+
+DIST := threadkeep-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
+
+dist: ## Build a release archive and its checksum in dist/
+	rm -rf dist/$(DIST)
+	$(BUILD) -trimpath -o dist/$(DIST)/threadkeep ./cmd/threadkeep
+	cp -R $(wildcard README.md LICENSE*) docs deploy/monitoring deploy/nginx dist/$(DIST)
+	tar -C dist -czf dist/$(DIST).tar.gz $(DIST)
+	rm -r dist/$(DIST)
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) $(DIST).tar.gz | tee $(DIST).tar.gz.sha256

@@ -141,6 +141,7 @@ services:
       <<: [*process, *api, *models, *langfuse-links, *retention]
       CHAT_SERVICE_URL: http://chat:8080
       MEMORY_SERVICE_URL: http://memory:8080
+      CONSOLE_API_URL: http://nginx:8080
       MAX_CONVERSATION_HISTORY: ${MAX_CONVERSATION_HISTORY:-}
       CONTEXT_WINDOW_TOKENS: ${CONTEXT_WINDOW_TOKENS:-}
       MEMORY_INJECTION_TOKENS: ${MEMORY_INJECTION_TOKENS:-}

@@ -18,13 +18,13 @@ var shared struct {
 	owner  *lasting
 }
 
-// Shared returns the one system with default settings that a package's tests share. Each test makes
-// a tenant of its own there, and stops nothing. The package's TestMain must call Main.
+// Shared returns the one system that a package's tests share, with the built-in responder as its
+// model. Each test makes a tenant of its own there, and stops nothing. TestMain must call Main.
 func Shared(t testing.TB) *System {
 	t.Helper()
 	shared.once.Do(func() {
 		shared.owner = &lasting{TB: t}
-		shared.system = Start(shared.owner)
+		shared.system = Start(shared.owner, With("BUILTIN_RESPONDER", "true"))
 	})
 	require.NotNil(t, shared.system, "the shared system failed to start in an earlier test")
 	return shared.system

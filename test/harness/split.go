@@ -64,6 +64,7 @@ func (s *System) planSplit(t testing.TB, replicas int) {
 	}
 	s.Settings["CHAT_SERVICE_URL"], s.Settings["MEMORY_SERVICE_URL"] = strings.Join(urls[Chat], ","), strings.Join(urls[Memory], ",")
 	s.URL = s.startNginx(t, upstreams.String())
+	s.Settings["CONSOLE_API_URL"] = s.URL
 }
 
 // startNginx runs compose's own nginx.conf, with other addresses.
