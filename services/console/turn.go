@@ -1,0 +1,114 @@
+package console
+
+import (
+	"encoding/json"
+	"html/template"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/services/console/markup"
+)
+
+var errNothingToRetry = &client.Error{Status: http.StatusNotFound, Detail: "The message to answer has been deleted."}
+
+// An update is one line of a streamed turn, for static/chat.js.
+type update struct {
+	// ChatID comes first, once the user's message is stored.
+	ChatID string `json:"chatId,omitempty"`
+	// HTML is the whole reply so far, and Text is to be added to the last HTML.
+	HTML template.HTML   `json:"html,omitempty"`
+	Text string          `json:"text,omitempty"`
+	Tool *client.ToolRef `json:"tool,omitempty"`
+	// Error ends a turn that failed.
+	Error string `json:"error,omitempty"`
+}
+
+func runTurn(v *visit) error {
+	request, err := v.turnRequest()
+	if err != nil {
+		return err
+	}
+	if !v.scripted() {
+		turn, err := v.api.Turn(v.ctx(), request)
+		if err != nil {
+			return err
+		}
+		return v.redirect(chatLink(turn.ChatID))
+	}
+
+	var reply growingReply
+	started := false
+	for event, err := range v.api.StreamTurn(v.ctx(), request) {
+		switch {
+		case err != nil && !started:
+			return err
+		case err != nil:
+			v.send(update{Error: v.explain(err).Detail})
+		case event.Type == client.EventStart:
+			started = true
+			v.w.Header().Set("Content-Type", "application/x-ndjson")
+			v.w.Header().Set("X-Accel-Buffering", "no")
+			v.send(update{ChatID: event.ChatID})
+		case event.Type == client.EventToken:
+			v.send(reply.add(event.Token))
+		case event.Type == client.EventTool:
+			v.send(update{Tool: &client.ToolRef{CallID: event.CallID, Name: event.Name, Status: event.Status}})
+		}
+	}
+	return nil
+}
+
+// turnRequest reads a new message, or finds the stored one to answer again.
+func (v *visit) turnRequest() (client.TurnRequest, error) {
+	request := client.TurnRequest{
+		ChatID: v.field("chat"), AgentID: v.field("agent"), UserID: v.field("user"),
+		Message: client.Text(v.field("message")), ExternalID: v.field("attempt"),
+	}
+	seq := v.seq("retry")
+	if seq == 0 {
+		return request, nil
+	}
+	asked, err := v.api.ListMessages(v.ctx(), request.ChatID, client.MessageQuery{AfterSeq: seq - 1, BeforeSeq: seq + 1})
+	if err != nil {
+		return request, err
+	}
+	if len(asked.Items) == 0 {
+		return request, errNothingToRetry
+	}
+	request.Message, request.ExternalID = asked.Items[0].Content, asked.Items[0].ExternalID
+	return request, nil
+}
+
+// send ignores failure: a visitor who has left cancels the request, and that ends the stream.
+func (v *visit) send(u update) {
+	_ = json.NewEncoder(v.w).Encode(u)
+	_ = http.NewResponseController(v.w).Flush()
+}
+
+// A growingReply renders its Markdown now and then, and less often as it grows.
+// Doing so for every token would take quadratic time.
+type growingReply struct {
+	text       strings.Builder
+	nextRender time.Time
+}
+
+func (g *growingReply) add(token string) update {
+	const pause, pausePerByte = 50 * time.Millisecond, 20 * time.Microsecond
+	g.text.WriteString(token)
+	if time.Now().Before(g.nextRender) {
+		return update{Text: token}
+	}
+	g.nextRender = time.Now().Add(pause + time.Duration(g.text.Len())*pausePerByte)
+	// Markdown drops the white space at the end, which the next token follows.
+	text := g.text.String()
+	return update{HTML: markup.Markdown(text), Text: text[len(strings.TrimRight(text, " \t\n")):]}
+}
+
+func stopTurn(v *visit) error {
+	if _, err := v.api.CancelTurn(v.ctx(), v.id()); err != nil {
+		return err
+	}
+	return v.redirect(chatLink(v.id()))
+}
