@@ -56,8 +56,8 @@ CREATE TABLE item (
     role        text NOT NULL,
     name        text NOT NULL,
     importance  double precision NOT NULL,
-    -- A hash that is close for near-duplicates.
-    sketch      bigint NOT NULL,
+    -- Stands in for the text while candidates are ranked.
+    digest      bytea NOT NULL,
     passages    integer NOT NULL,
     created_at  timestamptz NOT NULL,
     PRIMARY KEY (tenant, scope, ordinal)

@@ -40,14 +40,15 @@ func forEachSpan(first, span int32, documents []document, visit func(first int32
 func queueItems(batch *pgx.Batch, scope int64, first int32, documents []document) {
 	const sql = `
 		INSERT INTO item (tenant, scope, ordinal, source, id, kind, seq, external_id, role, name,
-		                  importance, sketch, passages, created_at)
+		                  importance, digest, passages, created_at)
 		SELECT current_tenant(), $1, *
 		FROM unnest($2::integer[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::text[], $8::text[], $9::text[],
-		            $10::float8[], $11::bigint[], $12::integer[], $13::timestamptz[])`
+		            $10::float8[], $11::bytea[], $12::integer[], $13::timestamptz[])`
 	var (
 		ordinals, passages                             []int32
 		sources, ids, kinds, externalIDs, roles, names []string
-		seqs, sketches                                 []int64
+		seqs                                           []int64
+		digests                                        [][]byte
 		importances                                    []float64
 		times                                          []time.Time
 	)
@@ -56,10 +57,10 @@ func queueItems(batch *pgx.Batch, scope int64, first int32, documents []document
 		ordinals, passages = append(ordinals, first+int32(i)), append(passages, int32(len(doc.passages)))
 		sources, ids, kinds = append(sources, doc.source), append(ids, doc.ID), append(kinds, string(doc.Kind))
 		externalIDs, roles, names = append(externalIDs, doc.ExternalID), append(roles, doc.Role), append(names, doc.Name)
-		seqs, sketches = append(seqs, doc.Seq), append(sketches, int64(doc.sketch))
+		seqs, digests = append(seqs, doc.Seq), append(digests, doc.digest)
 		importances, times = append(importances, doc.Importance), append(times, doc.CreatedAt)
 	}
-	batch.Queue(sql, scope, ordinals, sources, ids, kinds, seqs, externalIDs, roles, names, importances, sketches, passages, times)
+	batch.Queue(sql, scope, ordinals, sources, ids, kinds, seqs, externalIDs, roles, names, importances, digests, passages, times)
 }
 
 func queuePassages(batch *pgx.Batch, scope int64, first int32, documents []document) {

@@ -21,7 +21,7 @@ type document struct {
 	source   string
 	counts   map[uint64]int
 	length   int
-	sketch   uint64
+	digest   lexicon.Digest
 	passages []passage
 }
 
@@ -40,9 +40,8 @@ func (g *Gateway) analyse(ctx context.Context, generation domain.Generation, cha
 	for _, change := range changes {
 		own := make([]document, len(change.Added))
 		for i, item := range change.Added {
-			own[i] = document{Item: item, source: change.Source.ID}
+			own[i] = document{Item: item, source: change.Source.ID, digest: lexicon.DigestOf(item.Text)}
 			if strings.TrimSpace(item.Text) != "" {
-				own[i].sketch = lexicon.Sketch(item.Text)
 				own[i].counts, own[i].length = countTerms(strings.Join(append([]string{item.Text}, item.Entities...), "\n"))
 				worded = append(worded, &own[i])
 			}

@@ -12,9 +12,9 @@ import (
 // loadCandidates returns the shortlist's candidates, and the index of each in the roster.
 func (s *search) loadCandidates(ctx context.Context, survey *rank.Survey) ([]int, []rank.Candidate, error) {
 	const sql = `
-		SELECT wanted.n - 1, item.name, item.seq, item.importance, item.sketch, passage.similarity, passage.terms
+		SELECT wanted.n - 1, item.name, item.seq, item.importance, item.digest, passage.similarity, passage.terms
 		FROM unnest($2::bigint[], $3::integer[]) WITH ORDINALITY AS wanted (scope, ordinal, n),
-		     LATERAL (SELECT name, seq, importance, sketch
+		     LATERAL (SELECT name, seq, importance, digest
 		              FROM item
 		              WHERE scope = wanted.scope AND ordinal = wanted.ordinal
 		              OFFSET 0) AS item,
@@ -29,15 +29,14 @@ func (s *search) loadCandidates(ctx context.Context, survey *rank.Survey) ([]int
 
 		n          int
 		row        rank.Detail
-		sketch     int64
 		similarity float64
 		terms      pgtype.DriverBytes
 	)
 	batch := s.batch(s.tenant)
 	batch.Queue(sql, s.halfvec(), scopes, ordinals).Query(forEach(
-		[]any{&n, &row.Speaker, &row.Seq, &row.Importance, &sketch, &similarity, &terms},
+		[]any{&n, &row.Speaker, &row.Seq, &row.Importance, (*[]byte)(&row.Digest), &similarity, &terms},
 		func() {
-			row.Sketch, row.Passages = uint64(sketch), details[n].Passages
+			row.Passages = details[n].Passages
 			row.Passages = append(row.Passages, rank.Passage{Similarity: similarity, Terms: findTerms(terms, s.terms)})
 			details[n] = row
 		}))

@@ -32,10 +32,10 @@ type search struct {
 
 // Search scores every item in scope by its words and its meaning, and ranks the best.
 func (g *Gateway) Search(ctx context.Context, scope domain.Scope, generation domain.Generation, query domain.Query) (domain.Matches, error) {
-	awaitVector, cancel := g.startEmbedding(ctx, generation, query.Text)
+	s := &search{Gateway: g, tenant: scope.Tenant, query: rank.Parse(query.Text, query.Now, query.Disable...)}
+	awaitVector, cancel := s.startEmbedding(ctx, generation)
 	defer cancel()
 
-	s := &search{Gateway: g, tenant: scope.Tenant, query: rank.Parse(query.Text, query.Now)}
 	for _, term := range s.query.Terms {
 		s.terms = append(s.terms, int64(hashOf(term)))
 	}
@@ -47,7 +47,7 @@ func (g *Gateway) Search(ctx context.Context, scope domain.Scope, generation dom
 		return domain.Matches{}, fmt.Errorf("survey scopes: %w", err)
 	}
 	var matches domain.Matches
-	if s.vector, err = awaitVector(s.dimensions); err != nil {
+	if s.vector, err = awaitVector(); err != nil {
 		if ctx.Err() != nil {
 			return domain.Matches{}, ctx.Err()
 		}

@@ -21,9 +21,9 @@ const (
 )
 
 // startEmbedding embeds the query while the index is read. await keeps to the
-// timeout even if the embedder does not. A blank query has no vector.
-func (g *Gateway) startEmbedding(ctx context.Context, generation domain.Generation, text string) (await func(dimensions int) ([]float32, error), cancel func()) {
-	ctx, cancel = context.WithTimeout(ctx, g.queryTimeout)
+// timeout even if the embedder does not.
+func (s *search) startEmbedding(ctx context.Context, generation domain.Generation) (await func() ([]float32, error), cancel func()) {
+	ctx, cancel = context.WithTimeout(ctx, s.queryTimeout)
 	var (
 		vector []float32
 		err    error
@@ -31,9 +31,9 @@ func (g *Gateway) startEmbedding(ctx context.Context, generation domain.Generati
 	)
 	go func() {
 		defer close(done)
-		vector, err = g.embedQuery(ctx, generation, text)
+		vector, err = s.embedQuery(ctx, generation)
 	}()
-	return func(dimensions int) ([]float32, error) {
+	return func() ([]float32, error) {
 		select {
 		case <-done:
 		case <-ctx.Done():
@@ -44,25 +44,26 @@ func (g *Gateway) startEmbedding(ctx context.Context, generation domain.Generati
 		default:
 			return nil, ctx.Err()
 		}
-		if err != nil || vector == nil || dimensions == 0 {
+		if err != nil || vector == nil || s.dimensions == 0 {
 			return nil, err
 		}
-		if err := checkDimensions(len(vector), dimensions); err != nil {
+		if err := checkDimensions(len(vector), s.dimensions); err != nil {
 			return nil, err
 		}
 		return vector, nil
 	}, cancel
 }
 
-func (g *Gateway) embedQuery(ctx context.Context, generation domain.Generation, text string) ([]float32, error) {
-	if strings.TrimSpace(text) == "" {
+// embedQuery returns no vector, and no error, for a query that needs none.
+func (s *search) embedQuery(ctx context.Context, generation domain.Generation) ([]float32, error) {
+	if !s.query.Uses(rank.Vector) || strings.TrimSpace(s.query.Text) == "" {
 		return nil, nil
 	}
-	embedder, err := g.embedders.For(ctx, generation.Model)
+	embedder, err := s.embedders.For(ctx, generation.Model)
 	if err != nil {
 		return nil, err
 	}
-	return embedder.EmbedQuery(ctx, text)
+	return embedder.EmbedQuery(ctx, s.query.Text)
 }
 
 // halfvec is the query's vector as a parameter, or NULL.

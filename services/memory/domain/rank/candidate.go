@@ -1,6 +1,10 @@
 package rank
 
-import "time"
+import (
+	"time"
+
+	"github.com/threadkeep/threadkeep/pkg/lexicon"
+)
 
 // Reach is how many messages on each side of a candidate come with it.
 const Reach = 2
@@ -51,8 +55,8 @@ type Candidate struct {
 	Part, Passages int
 	// Coverage is the share of the query's term weight found in that passage.
 	Coverage float64
-	// Sketch is lexicon.Sketch of the item's text.
-	Sketch uint64
+	// Digest stands in for the item's text.
+	Digest lexicon.Digest
 
 	Speaker   string
 	CreatedAt time.Time

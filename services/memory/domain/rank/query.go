@@ -32,7 +32,7 @@ func Parse(text string, now time.Time, disabled ...Signal) Query {
 	if len(terms) > maxTerms {
 		terms = append(terms[:maxTerms/2], terms[len(terms)-maxTerms/2:]...)
 	}
-	return Query{Text: text, Now: now, Terms: terms}
+	return Query{Text: text, Now: now, Terms: terms, disabled: disabled}
 }
 
 // Uses reports whether a signal counts for this query.

@@ -14,7 +14,6 @@ type Detail struct {
 	Speaker    string
 	Seq        int64
 	Importance float64
-	Sketch     uint64
 	Digest     lexicon.Digest
 	// Passages has at least one element.
 	Passages []Passage
@@ -35,7 +34,7 @@ func (s *Survey) Candidate(index int, detail Detail) Candidate {
 	candidate := Candidate{
 		Match:      s.match(index),
 		Passages:   len(detail.Passages),
-		Sketch:     detail.Sketch,
+		Digest:     detail.Digest,
 		Speaker:    detail.Speaker,
 		CreatedAt:  time.UnixMicro(s.entries[index].CreatedAt),
 		Seq:        detail.Seq,
