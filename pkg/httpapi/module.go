@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -39,6 +40,11 @@ func (s Settings) Problems() (problems []string) {
 		problems = append(problems, "MAX_OPEN_REQUESTS must be at least 1")
 	}
 	return problems
+}
+
+// AllowsOrigin reports whether pages from the origin may call the API.
+func (s Settings) AllowsOrigin(origin string) bool {
+	return slices.Contains(s.CORSOrigins, origin) || slices.Contains(s.CORSOrigins, "*")
 }
 
 // Module serves what was given to [Provide] and [ProvideMounts], and the

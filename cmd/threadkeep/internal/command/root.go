@@ -34,6 +34,8 @@ func Root(environment settings.Environment) *cobra.Command {
 		devCommand(environment),
 		serveCommand(environment),
 		migrateCommand(environment),
+		doctorCommand(environment),
+		reindexCommand(environment),
 		keyCommand(environment),
 		settingsCommand(environment),
 		versionCommand(),

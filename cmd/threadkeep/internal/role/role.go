@@ -23,14 +23,14 @@ type Role struct {
 }
 
 // All is every role in one process.
-var All = Role{"all", fx.Options(rpc.Module, localGuard, chatStore, memoryTogether, orchestratorTogether)}
+var All = Role{"all", fx.Options(rpc.Module, localGuard, chatStore, memoryTogether, orchestratorTogether, removalsTogether)}
 
 var roles = []Role{
 	All,
 	{"chat", fx.Options(rpc.Module, tokensRequired, localGuard, chatStore)},
 	{"memory", fx.Options(rpc.Module, tokensRequired, remoteGuard, memoryApart)},
 	{"worker", workerApart},
-	{"orchestrator", fx.Options(remoteGuard, orchestratorApart)},
+	{"orchestrator", fx.Options(remoteGuard, orchestratorApart, removalsApart)},
 }
 
 // Names lists the roles.

@@ -1,0 +1,148 @@
+package domain
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+const (
+	// traceConsumer is the trace store's name in an erasure's report.
+	traceConsumer = "langfuse"
+	retentionJob  = "trace retention"
+
+	removalsAtOnce = 100
+	// forgetQuietAfter drops what is known of removals that another replica has confirmed.
+	forgetQuietAfter = time.Hour
+)
+
+// IRemovalGateway is what the [TraceSweeper] needs of the chat store.
+type IRemovalGateway interface {
+	ClaimRemovals(ctx context.Context, in chat.RemovalClaim) ([]chat.Removal, error)
+	SettleRemovals(ctx context.Context, in chat.Settlement) (struct{}, error)
+	AcquireJob(ctx context.Context, in chat.JobLease) (bool, error)
+	ReleaseJob(ctx context.Context, in chat.JobLease) (struct{}, error)
+}
+
+// TraceSweeper deletes the traces of what has been deleted, and traces that are too old.
+type TraceSweeper struct {
+	removals IRemovalGateway
+	store    ITraceStoreGateway
+	// note is what an erasure's report says of the store once it is done.
+	note string
+
+	// quietSince holds, for each open removal, when its traces were first seen to be gone.
+	quietSince map[int64]time.Time
+}
+
+// NewTraceSweeper returns a sweeper of the store.
+func NewTraceSweeper(removals IRemovalGateway, store ITraceStoreGateway, note string) *TraceSweeper {
+	return &TraceSweeper{removals: removals, store: store, note: note, quietSince: map[int64]time.Time{}}
+}
+
+// SweepRemoved works through the removals that are due. It must not run twice at once.
+func (s *TraceSweeper) SweepRemoved(ctx context.Context) error {
+	maps.DeleteFunc(s.quietSince, func(_ int64, since time.Time) bool { return time.Since(since) > forgetQuietAfter })
+	claim := chat.RemovalClaim{Consumer: traceConsumer, Note: s.note, Limit: removalsAtOnce, Lease: max(s.store.Lag(), time.Second)}
+	for {
+		removals, err := s.removals.ClaimRemovals(ctx, claim)
+		if err != nil || len(removals) == 0 {
+			return err
+		}
+		settlement := chat.Settlement{Consumer: traceConsumer}
+		var failure error
+		if settlement.IDs, failure = s.purge(ctx, removals); failure != nil {
+			settlement.Failure = "The traces could not be deleted yet. `threadkeep doctor` says why; it is tried again by itself."
+			for _, removal := range removals {
+				settlement.IDs = append(settlement.IDs, removal.ID)
+				delete(s.quietSince, removal.ID)
+			}
+		}
+		if len(settlement.IDs) > 0 {
+			_, err = s.removals.SettleRemovals(ctx, settlement)
+		}
+		if err := errors.Join(failure, err); err != nil || len(removals) < removalsAtOnce {
+			return err
+		}
+	}
+}
+
+// purge returns the removals that are finished: those with no trace at two looks
+// that are further apart than a span can be under way.
+func (s *TraceSweeper) purge(ctx context.Context, removals []chat.Removal) (finished []int64, _ error) {
+	var selections []SpanSelection
+	// Removal i has the selections from bounds[i] up to bounds[i+1].
+	bounds := []int{0}
+	for _, removal := range removals {
+		selections = append(selections, spansOf(removal)...)
+		bounds = append(bounds, len(selections))
+	}
+	looked := time.Now()
+	found, err := s.store.Purge(ctx, selections)
+	if err != nil {
+		return nil, err
+	}
+	for i, removal := range removals {
+		if slices.Contains(found[bounds[i]:bounds[i+1]], true) {
+			delete(s.quietSince, removal.ID)
+			continue
+		}
+		if s.quietSince[removal.ID].IsZero() {
+			s.quietSince[removal.ID] = looked
+		}
+		if looked.Sub(s.quietSince[removal.ID]) >= s.store.Lag() {
+			finished = append(finished, removal.ID)
+			delete(s.quietSince, removal.ID)
+		}
+	}
+	return finished, nil
+}
+
+// spansOf selects the spans that may hold what was removed.
+func spansOf(removal chat.Removal) []SpanSelection {
+	inChat := SpanSelection{Tenant: removal.Tenant, ChatID: removal.ChatID}
+	switch removal.Kind {
+	case chat.RemovedChat:
+		return []SpanSelection{inChat}
+	case chat.RemovedMessage:
+		// Every later prompt of the chat may have held the message.
+		later, own := inChat, inChat
+		later.From, later.Before = removal.StoredAt, removal.RemovedAt
+		// A reply's own turn began before the reply was stored. Callers may set any
+		// trace id, so it counts only within this chat.
+		if own.TraceID = removal.TraceID; own.TraceID == "" {
+			return []SpanSelection{later}
+		}
+		return []SpanSelection{later, own}
+	case chat.RemovedOwner:
+		// Its chats arrive as removals of their own; this finds tool calls from outside them.
+		return []SpanSelection{{Tenant: removal.Tenant, AgentID: removal.AgentID, UserID: removal.UserID, Before: removal.RemovedAt}}
+	default:
+		// Clearing memory keeps the chats, and so their traces.
+		return nil
+	}
+}
+
+// RetentionPeriod is how often traces are checked against a retention.
+func RetentionPeriod(retention time.Duration) time.Duration {
+	return min(max(retention/10, time.Second), time.Hour)
+}
+
+// Expire deletes the traces older than retention, on one replica once a period.
+func (s *TraceSweeper) Expire(ctx context.Context, retention time.Duration) error {
+	lease := chat.JobLease{Name: retentionJob, Holder: rand.Text(), TTL: RetentionPeriod(retention)}
+	if held, err := s.removals.AcquireJob(ctx, lease); err != nil || !held {
+		return err
+	}
+	_, err := s.store.Purge(ctx, []SpanSelection{{Before: time.Now().Add(-retention)}})
+	if err != nil {
+		_, releaseErr := s.removals.ReleaseJob(ctx, lease)
+		return errors.Join(err, releaseErr)
+	}
+	return nil
+}
