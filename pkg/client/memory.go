@@ -53,6 +53,8 @@ type SearchRequest struct {
 	Context int `json:"context,omitempty"`
 	// WaitMs waits, 30,000 at most, until earlier writes in this scope are in the index.
 	WaitMs int `json:"waitMs,omitempty"`
+	// Disable names ranking signals to leave out, such as "vector", to measure what each one earns.
+	Disable []string `json:"disable,omitempty"`
 }
 
 // A SearchResult holds hits, the best first.
