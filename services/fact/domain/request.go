@@ -25,6 +25,8 @@ type NewFact struct {
 	AgentID string
 	UserID  string
 	Pinned  bool
+	// Supersedes is the id of a fact in the same bank that this one replaces, whatever their keys.
+	Supersedes string
 }
 
 // Written is a stored fact. Repeated means that it was there before.
@@ -51,7 +53,9 @@ type Query struct {
 	UserID  string
 	Kind    Kind
 	Key     string
-	// Status is Active if both it and AsOf are empty.
+	// SupersededBy selects the predecessors of a fact.
+	SupersededBy string
+	// Status is Active if it, SupersededBy and AsOf are all empty.
 	Status Status
 	// AsOf selects the facts that were active then.
 	AsOf  *time.Time
@@ -82,8 +86,8 @@ type Retention struct {
 type Forgetting struct {
 	Owner access.Owner
 	ID    string
-	// AskedIn is the message that asked for it, if any. It names the fact, and so must not become its new source.
-	AskedIn *Source
+	// AskedIn holds the message that asked for it, if any. It names the fact, and so must not become its new source.
+	AskedIn []Source
 }
 
 // MessageAt names a message by its place in a chat.
@@ -147,3 +151,12 @@ const (
 	// Invalid means that it breaks a limit.
 	Invalid Outcome = "invalid"
 )
+
+// Acquaintance asks what the banks of an agent and a user already hold, before extracting more.
+type Acquaintance struct {
+	Owner access.Owner
+	// FactIDs are the facts that a search found related.
+	FactIDs []string
+	// Recent is how many of the own bank's newest active facts to add, which the index may not have yet.
+	Recent int
+}

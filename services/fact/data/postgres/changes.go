@@ -1,0 +1,92 @@
+package postgres
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// Kind implements chat.SourceReader. A bank's cursor is a revision alone.
+func (*FactGateway) Kind() chat.SourceKind { return chat.SourceBank }
+
+type bankRow struct {
+	AgentID, UserID         string
+	Revision, ResetRevision int64
+}
+
+// changeRow is a fact at its last change. Only an active one has more than its id.
+type changeRow struct {
+	Revision   int64
+	ID         string
+	Active     bool
+	Text       string
+	CreatedAt  time.Time
+	Importance float64
+	Entities   []string
+}
+
+// Changes implements chat.SourceReader.
+func (g *FactGateway) Changes(ctx context.Context, query chat.ChangesQuery) ([]chat.Changes, error) {
+	const (
+		bankSQL    = `SELECT agent_id, user_id, revision, reset_revision FROM bank WHERE id = $1`
+		changesSQL = `
+			(SELECT revision, 'fact-' || id, status = 'active', CASE WHEN status = 'active' THEN text ELSE '' END, created_at, importance, entities
+			 FROM fact WHERE bank_id = $1 AND revision > $2 ORDER BY revision LIMIT $3)
+			UNION ALL
+			(SELECT revision, 'fact-' || fact_id, false, '', now(), 0, NULL
+			 FROM deleted_fact WHERE bank_id = $1 AND revision > greatest($2, (SELECT reset_revision FROM bank WHERE id = $1))
+			 ORDER BY revision LIMIT $3)
+			ORDER BY revision LIMIT $3`
+	)
+	banks, rows := make([][]bankRow, len(query.Sources)), make([][]changeRow, len(query.Sources))
+	err := g.snapshot(ctx, query.Tenant, func(batch *pgx.Batch) {
+		for i, source := range query.Sources {
+			id := key(bankEntity, source.SourceID)
+			batch.Queue(bankSQL, id).Query(into(&banks[i], pgx.RowToStructByPos[bankRow]))
+			// One more than a page, to tell whether another follows.
+			batch.Queue(changesSQL, id, source.Cursor.Revision, query.MaxItems+1).Query(into(&rows[i], pgx.RowToStructByPos[changeRow]))
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	pages := make([]chat.Changes, len(query.Sources))
+	for i, source := range query.Sources {
+		pages[i] = chat.GoneChanges(chat.SourceBank, source.SourceID)
+		if len(banks[i]) > 0 {
+			pages[i] = toPage(query, source, banks[i][0], rows[i])
+		}
+	}
+	return pages, nil
+}
+
+func toPage(query chat.ChangesQuery, from chat.SourceCursor, bank bankRow, rows []changeRow) chat.Changes {
+	page := chat.Changes{
+		Source: chat.Source{ID: from.SourceID, Kind: chat.SourceBank, AgentID: bank.AgentID, UserID: bank.UserID},
+		Next:   chat.Cursor{Revision: bank.Revision},
+		Reset:  from.Cursor.Revision > 0 && from.Cursor.Revision < bank.ResetRevision,
+	}
+	if from.Cursor.Revision > bank.Revision {
+		page.Ahead, page.Next = true, from.Cursor
+		return page
+	}
+	size := 0
+	for i, row := range rows {
+		if i > 0 && (i == query.MaxItems || size >= query.MaxBytes) {
+			page.More, page.Next.Revision = true, rows[i-1].Revision
+			break
+		}
+		size += len(row.Text)
+		if row.Active {
+			page.Added = append(page.Added, chat.Item{
+				ID: row.ID, Text: row.Text, CreatedAt: row.CreatedAt.UTC(), Importance: row.Importance, Entities: row.Entities,
+			})
+		} else {
+			page.Removed = append(page.Removed, row.ID)
+		}
+	}
+	return page
+}

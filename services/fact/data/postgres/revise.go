@@ -1,0 +1,237 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/pkg/entityid"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/fact/domain"
+)
+
+// lockAttempts bounds how often a write gives way to a delete.
+const lockAttempts = 30
+
+// errUnchanged rolls back the creation of a bank in which nothing was stored.
+var errUnchanged = errors.New("nothing changed")
+
+// Revise implements domain.IFactGateway.
+func (g *FactGateway) Revise(ctx context.Context, tenant access.Tenant, probe domain.Probe, revise func(*domain.Ledger) error) error {
+	for attempt := 1; ; attempt++ {
+		err := g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
+			r := revision{tx: tx, probe: probe}
+			for _, fact := range probe.Facts {
+				r.sources = append(r.sources, fact.Sources...)
+			}
+			return r.run(ctx, revise)
+		})
+		failure, failed := errors.AsType[*pgconn.PgError](err)
+		switch {
+		case errors.Is(err, errUnchanged):
+			return nil
+		case !failed || failure.Code != "55P03":
+			return err
+		case attempt == lockAttempts:
+			return apperr.ErrUnavailable.Wrap(err)
+		}
+	}
+}
+
+// revision is one attempt at revising a bank.
+type revision struct {
+	tx      pgx.Tx
+	probe   domain.Probe
+	sources []domain.Source
+
+	bank   [16]byte
+	number int64
+	ledger domain.Ledger
+}
+
+func (r *revision) run(ctx context.Context, revise func(*domain.Ledger) error) error {
+	if err := r.lock(ctx); err != nil {
+		return err
+	}
+	if err := r.load(ctx); err != nil {
+		return err
+	}
+	if err := revise(&r.ledger); err != nil {
+		return err
+	}
+	return r.save(ctx)
+}
+
+// lock takes the sources' chats and then the bank, as a delete does. A delete
+// that spans several chats can still cross it, so the wait is kept shorter than
+// Postgres takes to call that a deadlock: it is the write that tries again.
+func (r *revision) lock(ctx context.Context) error {
+	const (
+		chatsSQL = `SELECT FROM chat WHERE id = ANY (@chats) ORDER BY id FOR SHARE`
+		bankSQL  = `
+			INSERT INTO bank AS b (tenant, id, agent_id, user_id) VALUES (current_tenant(), $1, $2, $3)
+			ON CONFLICT (tenant, agent_id, user_id) DO UPDATE SET revision = b.revision
+			RETURNING id, revision, clock_timestamp()`
+	)
+	var batch pgx.Batch
+	batch.Queue(indexPlansSQL)
+	if r.probe.Bulk {
+		batch.Queue(`SELECT set_config('threadkeep.bulk', 'on', true)`)
+	}
+	if len(r.sources) > 0 {
+		batch.Queue(`SELECT set_config('lock_timeout', '400ms', true)`)
+		batch.Queue(chatsSQL, withSources(pgx.NamedArgs{}, r.sources))
+	}
+	batch.Queue(bankSQL, entityid.NewUUID(), r.probe.Place.AgentID, r.probe.Place.UserID).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&r.bank, &r.number, &r.ledger.Now)
+	})
+	err := r.tx.SendBatch(ctx, &batch).Close()
+	r.ledger.Now = r.ledger.Now.UTC()
+	return err
+}
+
+// concernedSQL selects the facts that a probe concerns. Each lookup is a subquery
+// with an order, which ties it to its index whatever the statistics say.
+const concernedSQL = `
+	WITH named AS (
+		SELECT id, key FROM fact WHERE id = ANY (@ids)
+	), probed_key AS (
+		SELECT unnest(@keys::text[]) AS key UNION SELECT key FROM named
+	)
+	SELECT ` + factColumns + `
+	FROM bank b, LATERAL (
+		SELECT * FROM fact WHERE id = ANY (ARRAY(
+			SELECT id FROM named
+			UNION ALL
+			SELECT (SELECT id FROM fact WHERE bank_id = @bank AND key = k.key AND key <> '' AND status = 'active') FROM probed_key k
+			UNION ALL
+			SELECT (SELECT id FROM fact WHERE bank_id = @bank AND key = k.key AND key <> '' AND status <> 'active' AND NOT isempty(active_during)
+			        ORDER BY revision DESC LIMIT 1) FROM probed_key k
+			UNION ALL
+			(SELECT id FROM fact WHERE bank_id = @bank AND fingerprint = ANY (@fingerprints) AND status <> 'superseded' ORDER BY fingerprint)
+			UNION ALL
+			(SELECT id FROM fact WHERE bank_id = @bank AND gist = ANY (@gists) AND status <> 'superseded' ORDER BY gist)
+			UNION ALL
+			(SELECT id FROM fact WHERE bank_id = @bank AND identity = ANY (@identities) ORDER BY identity)
+			UNION ALL
+			SELECT known.fact_id FROM ` + sourcesSQL + `, LATERAL (
+				SELECT fact_id FROM fact_source WHERE chat_id = s.chat_id AND seq = s.seq OFFSET 0) known
+			WHERE @loosely))
+		OFFSET 0
+	) f
+	WHERE b.id = @bank AND f.bank_id = b.id
+	ORDER BY f.revision`
+
+func (r *revision) load(ctx context.Context) error {
+	const (
+		pinnedSQL     = `SELECT coalesce(sum(char_length(text)), 0) FROM fact WHERE bank_id = @bank AND status = 'active' AND pinned`
+		deletedSQL    = `SELECT identity FROM deleted_fact WHERE bank_id = @bank AND identity = ANY (@identities) ORDER BY identity`
+		dismissedSQL  = `SELECT gist FROM deleted_fact WHERE bank_id = @bank AND gist = ANY (@gists) ORDER BY gist`
+		conditionsSQL = `
+			SELECT c.id IS NULL OR EXISTS (SELECT FROM deleted_message d WHERE d.chat_id = s.chat_id AND d.seq = s.seq),
+			       coalesce(NOT c.memory OR s.seq <= c.cleared_seq, false),
+			       EXISTS (
+			           SELECT FROM fact_source known
+			           WHERE known.chat_id = s.chat_id AND known.seq = s.seq
+			             AND coalesce((SELECT status FROM fact WHERE id = known.fact_id), 'rejected') = 'rejected')
+			FROM ` + sourcesSQL + ` LEFT JOIN LATERAL (SELECT * FROM chat WHERE id = s.chat_id OFFSET 0) c ON true
+			ORDER BY s.position`
+	)
+	var (
+		batch      pgx.Batch
+		args       = r.probeArgs()
+		facts      []domain.Fact
+		conditions []struct{ Deleted, Closed, Dismissed bool }
+	)
+	batch.Queue(concernedSQL, args).Query(into(&facts, toFact))
+	batch.Queue(pinnedSQL, args).QueryRow(func(row pgx.Row) error { return row.Scan(&r.ledger.PinnedChars) })
+	batch.Queue(deletedSQL, args).Query(into(&r.ledger.Deleted, toDigest))
+	batch.Queue(dismissedSQL, args).Query(into(&r.ledger.DismissedGists, toDigest))
+	batch.Queue(conditionsSQL, args).Query(into(&conditions, pgx.RowToStructByPos))
+	if err := r.tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return err
+	}
+	for i := range facts {
+		r.ledger.Facts = append(r.ledger.Facts, &facts[i])
+	}
+	for i, source := range conditions {
+		switch {
+		case source.Deleted:
+			r.ledger.DeletedSources = append(r.ledger.DeletedSources, r.sources[i])
+		case source.Closed:
+			r.ledger.ClosedSources = append(r.ledger.ClosedSources, r.sources[i])
+		case source.Dismissed:
+			r.ledger.DismissedSources = append(r.ledger.DismissedSources, r.sources[i])
+		}
+	}
+	return nil
+}
+
+func (r *revision) probeArgs() pgx.NamedArgs {
+	var (
+		ids                             = slices.Clone(r.probe.IDs)
+		keys                            []string
+		fingerprints, gists, identities [][]byte
+	)
+	for _, fact := range r.probe.Facts {
+		fingerprint := fact.Fingerprint()
+		ids, keys = append(ids, fact.Replaces), append(keys, fact.Key)
+		fingerprints, identities = append(fingerprints, fingerprint[:]), append(identities, fact.Identity[:])
+		if r.probe.Loosely {
+			gist := fact.Gist()
+			gists = append(gists, gist[:])
+		}
+	}
+	return withSources(pgx.NamedArgs{
+		"bank": r.bank, "ids": factKeys(ids), "keys": keys, "loosely": r.probe.Loosely,
+		"fingerprints": fingerprints, "gists": gists, "identities": identities,
+	}, r.sources)
+}
+
+const saveFactSQL = `
+	INSERT INTO fact (tenant, id, bank_id, revision, kind, key, text, entities, details, importance, pinned, standing,
+		status, origin, replaces, superseded_by, created_at, active_during, fingerprint, gist, identity)
+	VALUES (current_tenant(), @id, @bank, @revision, @kind, @key, @text, @entities, @details, @importance, @pinned, @standing,
+		@status, @origin, @replaces, @superseded_by, @created_at, @active_during, @fingerprint, @gist, @identity)
+	ON CONFLICT (id) DO UPDATE SET
+		revision      = excluded.revision,
+		importance    = excluded.importance,
+		pinned        = excluded.pinned,
+		status        = excluded.status,
+		superseded_by = excluded.superseded_by,
+		active_during = excluded.active_during`
+
+func (r *revision) save(ctx context.Context) error {
+	const saveSourcesSQL = `
+		INSERT INTO fact_source (tenant, bank_id, fact_id, chat_id, message_id, seq, position)
+		SELECT current_tenant(), @bank, @fact, s.chat_id, s.message_id, s.seq, s.position FROM ` + sourcesSQL + `
+		ON CONFLICT (fact_id, message_id) DO UPDATE SET position = excluded.position`
+	changed := r.ledger.Changed()
+	if len(changed) == 0 {
+		return errUnchanged
+	}
+	var (
+		batch pgx.Batch
+		hide  = []string{}
+	)
+	for _, fact := range changed {
+		r.number++
+		batch.Queue(saveFactSQL, toSave(fact, r.bank, r.number))
+		if len(fact.Sources) > 0 {
+			batch.Queue(saveSourcesSQL, withSources(pgx.NamedArgs{"bank": r.bank, "fact": key(domain.Entity, fact.ID)}, fact.Sources))
+		}
+		// Also if it was retired earlier: the index may not have read that, and will now read it later.
+		if fact.Status != domain.Active {
+			hide = append(hide, fact.ID)
+		}
+	}
+	batch.Queue(`UPDATE bank SET revision = $2 WHERE id = $1`, r.bank, r.number)
+	batch.Queue(`SELECT queue_change($1, $2, $3, $4, $5)`,
+		bankEntity.Format(uuid.UUID(r.bank)), r.probe.Place.AgentID, r.probe.Place.UserID, r.number, hide)
+	return r.tx.SendBatch(ctx, &batch).Close()
+}

@@ -1,0 +1,184 @@
+package domain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/threadkeep/threadkeep/pkg/apperr"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// Service keeps facts. None of its work needs a language model.
+type Service struct {
+	facts IFactGateway
+	chats IChatReader
+}
+
+// NewService returns a Service.
+func NewService(facts IFactGateway, chats IChatReader) *Service {
+	return &Service{facts: facts, chats: chats}
+}
+
+// Create stores a fact in place of the one with its key. For an exact repeat
+// of an active fact it returns that one, with the new sources added.
+func (s *Service) Create(ctx context.Context, caller access.Caller, in NewFact) (Written, error) {
+	place, err := writablePlace(caller, in.Bank, in.AgentID, in.UserID)
+	if err != nil {
+		return Written{}, err
+	}
+	fact, err := s.prepare(ctx, caller, in.Draft, place, OriginAPI)
+	if err != nil {
+		return Written{}, err
+	}
+	fact.Pinned, fact.Replaces = in.Pinned, in.Supersedes
+
+	return s.write(ctx, caller.Tenant, Probe{Place: place, Facts: []Fact{fact}}, func(ledger *Ledger) (*Fact, bool, error) {
+		replaced := ledger.byID(in.Supersedes)
+		if in.Supersedes != "" && replaced == nil {
+			return nil, false, apperr.Field("supersedes", "must be the id of a fact in the same bank")
+		}
+		twin := ledger.twin(&fact)
+		if twin == nil {
+			return ledger.add(fact, Active), false, nil
+		}
+		ledger.corroborate(twin, fact.Sources)
+		if replaced != nil && replaced != twin && replaced.Status == Active {
+			ledger.retire(replaced, Superseded, ledger.Now)
+			replaced.SupersededBy = twin.ID
+		}
+		return twin, true, nil
+	})
+}
+
+// prepare checks a draft, and looks its sources up.
+func (s *Service) prepare(ctx context.Context, caller access.Caller, draft Draft, place Place, origin Origin) (Fact, error) {
+	fact, err := draft.toFact(place, origin)
+	if err != nil {
+		return Fact{}, err
+	}
+	fact.Sources = nil
+	for i, source := range draft.Sources {
+		source.Seq, err = s.seqOf(ctx, caller, source)
+		if errors.Is(err, chat.ErrChatNotFound) || errors.Is(err, chat.ErrMessageNotFound) {
+			err = apperr.Field(fmt.Sprintf("sources[%d]", i), "must be an existing message that memory may hold")
+		}
+		if err != nil {
+			return Fact{}, err
+		}
+		fact.Sources = distinct(append(fact.Sources, source))
+	}
+	return fact, nil
+}
+
+func (s *Service) seqOf(ctx context.Context, caller access.Caller, source Source) (int64, error) {
+	message, err := s.chats.GetMessage(ctx, caller, chat.MessageRef{ChatID: source.ChatID, MessageID: source.MessageID})
+	if err == nil && message.NoMemory {
+		err = chat.ErrMessageNotFound
+	}
+	return message.Seq, err
+}
+
+// write stores the one fact of a probe, as decide sees fit, on condition that its sources are still usable.
+func (s *Service) write(ctx context.Context, tenant access.Tenant, probe Probe, decide func(*Ledger) (fact *Fact, repeated bool, err error)) (Written, error) {
+	var written Written
+	err := s.facts.Revise(ctx, tenant, probe, func(ledger *Ledger) error {
+		if i := slices.IndexFunc(probe.Facts[0].Sources, ledger.unusable); i >= 0 {
+			return apperr.Field(fmt.Sprintf("sources[%d]", i), "must not be deleted, cleared, or in a chat whose memory is off")
+		}
+		fact, repeated, err := decide(ledger)
+		if err != nil {
+			return err
+		}
+		written = Written{Fact: *fact, Repeated: repeated}
+		return ledger.checkPins()
+	})
+	return written, err
+}
+
+// Get returns a fact of any status.
+func (s *Service) Get(ctx context.Context, caller access.Caller, id string) (Fact, error) {
+	fact, err := s.facts.Get(ctx, caller.Tenant, id)
+	if err != nil {
+		return Fact{}, err
+	}
+	if !fact.Place.seenBy(caller) {
+		return Fact{}, ErrFactNotFound
+	}
+	return present(caller, fact), nil
+}
+
+// present hides the sources of a shared fact, which may be other users' chats, from a bound key.
+func present(caller access.Caller, fact Fact) Fact {
+	if !fact.Place.inside(caller) {
+		fact.Sources = nil
+	}
+	return fact
+}
+
+func (s *Service) getWritable(ctx context.Context, caller access.Caller, id string) (Fact, error) {
+	fact, err := s.Get(ctx, caller, id)
+	if err == nil && !fact.Place.inside(caller) {
+		return Fact{}, ErrSharedBank
+	}
+	return fact, err
+}
+
+// Update changes a fact's status, pin or importance. A fact that becomes active supersedes the holder of its key.
+func (s *Service) Update(ctx context.Context, caller access.Caller, in Patch) (Fact, error) {
+	if err := in.validate(); err != nil {
+		return Fact{}, err
+	}
+	updated, err := s.getWritable(ctx, caller, in.ID)
+	if err != nil {
+		return Fact{}, err
+	}
+	updated.Sources = nil // They need no checking, and so their chats no lock.
+	probe := Probe{Place: updated.Place, IDs: []string{in.ID}, Facts: []Fact{updated}}
+	err = s.facts.Revise(ctx, caller.Tenant, probe, func(ledger *Ledger) error {
+		fact := ledger.byID(in.ID)
+		if fact == nil {
+			return ErrFactNotFound
+		}
+		in.apply(ledger, fact)
+		updated = *fact
+		return ledger.checkPins()
+	})
+	return updated, err
+}
+
+func (p Patch) validate() error {
+	if p.Importance != nil {
+		if err := checkImportance(*p.Importance); err != nil {
+			return err
+		}
+	}
+	return checkStatus(cmp.Or(p.Status, Active))
+}
+
+func (p Patch) apply(ledger *Ledger, fact *Fact) {
+	if p.Pinned != nil && *p.Pinned != fact.Pinned {
+		ledger.edit(fact, func() { fact.Pinned = *p.Pinned })
+	}
+	if p.Importance != nil && *p.Importance != fact.Importance {
+		ledger.edit(fact, func() { fact.Importance = *p.Importance })
+	}
+	switch p.Status {
+	case "", fact.Status:
+	case Active:
+		ledger.activate(fact, ledger.Now)
+	default:
+		ledger.retire(fact, p.Status, ledger.Now)
+	}
+}
+
+// Delete removes a fact for good. Its predecessor stays superseded.
+func (s *Service) Delete(ctx context.Context, caller access.Caller, id string) error {
+	if _, err := s.getWritable(ctx, caller, id); err != nil {
+		return err
+	}
+	return s.facts.Delete(ctx, caller.Tenant, id, nil)
+}
