@@ -8,16 +8,18 @@ CREATE TABLE bank (
     revision       bigint NOT NULL DEFAULT 0,
     -- The revision of the last clear.
     reset_revision bigint NOT NULL DEFAULT 0,
-    UNIQUE (tenant, agent_id, user_id),
     UNIQUE (tenant, id)
 );
 
-CREATE INDEX bank_by_user ON bank (tenant, user_id);
+-- As on chat, a predicate that always holds keeps an index to the queries that repeat it.
+CREATE UNIQUE INDEX bank_by_owner ON bank (tenant, agent_id, user_id) WHERE tenant <> '';
+CREATE INDEX bank_by_user ON bank (tenant, user_id) WHERE user_id <> '';
 
 CREATE TABLE fact (
     tenant        text COLLATE "C" NOT NULL,
     id            uuid PRIMARY KEY,
-    bank_id       uuid NOT NULL REFERENCES bank ON DELETE CASCADE,
+    -- No foreign key, whose index on bank_id alone would tempt every plan.
+    bank_id       uuid NOT NULL,
     -- The bank's revision at this row's last change. No two rows of a bank share one.
     revision      bigint NOT NULL,
     kind          text NOT NULL,
@@ -45,12 +47,12 @@ CREATE TABLE fact (
 
 CREATE UNIQUE INDEX fact_holding_key ON fact (bank_id, key) WHERE status = 'active' AND key <> '';
 CREATE INDEX fact_by_key ON fact (bank_id, key, revision) WHERE key <> '';
-CREATE INDEX fact_by_revision ON fact (bank_id, revision);
-CREATE INDEX fact_by_date ON fact (bank_id, created_at, id);
-CREATE INDEX fact_of_tenant ON fact (tenant, created_at, id);
-CREATE INDEX fact_by_fingerprint ON fact (bank_id, fingerprint);
-CREATE INDEX fact_by_gist ON fact (bank_id, gist);
-CREATE INDEX fact_by_identity ON fact (bank_id, identity);
+CREATE INDEX fact_by_revision ON fact (bank_id, revision) WHERE revision > 0;
+CREATE INDEX fact_by_date ON fact (bank_id, created_at, id) WHERE kind <> '';
+CREATE INDEX fact_of_tenant ON fact (tenant, created_at, id) WHERE kind <> '';
+CREATE INDEX fact_by_fingerprint ON fact (fingerprint, bank_id);
+CREATE INDEX fact_by_gist ON fact (gist, bank_id);
+CREATE INDEX fact_by_identity ON fact (identity, bank_id);
 CREATE INDEX fact_by_successor ON fact (superseded_by) WHERE superseded_by IS NOT NULL;
 -- These two keep a memory block's cost apart from the size of its banks.
 CREATE INDEX fact_pinned ON fact (bank_id) WHERE status = 'active' AND pinned;
@@ -84,8 +86,8 @@ CREATE TABLE deleted_fact (
     PRIMARY KEY (bank_id, revision)
 );
 
-CREATE INDEX deleted_fact_by_identity ON deleted_fact (bank_id, identity);
-CREATE INDEX deleted_fact_by_gist ON deleted_fact (bank_id, gist) WHERE gist IS NOT NULL;
+CREATE INDEX deleted_fact_by_identity ON deleted_fact (identity, bank_id);
+CREATE INDEX deleted_fact_by_gist ON deleted_fact (gist, bank_id) WHERE gist IS NOT NULL;
 
 -- How far extraction has read a chat.
 CREATE TABLE extraction_cursor (
@@ -106,7 +108,7 @@ CREATE OR REPLACE VIEW data_scope WITH (security_invoker) AS
     SELECT tenant, agent_id, user_id, 1 AS chats, message_count AS messages FROM chat
     UNION ALL
     SELECT tenant, agent_id, user_id, 0, 0 FROM bank b
-    WHERE agent_id <> '' AND user_id <> '' AND EXISTS (SELECT FROM fact f WHERE f.bank_id = b.id);
+    WHERE EXISTS (SELECT FROM fact f WHERE f.bank_id = b.id AND f.revision > 0);
 
 -- Deletes some facts of a locked bank, or all of them if ids is NULL, and returns how many there were.
 CREATE FUNCTION discard_facts(b bank, ids uuid[], dismissed boolean) RETURNS bigint
@@ -114,7 +116,7 @@ CREATE FUNCTION discard_facts(b bank, ids uuid[], dismissed boolean) RETURNS big
     AS $$
 DECLARE
     source    text := 'bank-' || b.id;
-    doomed    uuid[] := coalesce(ids, ARRAY(SELECT id FROM fact WHERE bank_id = b.id));
+    doomed    uuid[] := coalesce(ids, ARRAY(SELECT id FROM fact WHERE bank_id = b.id AND revision > 0));
     discarded bigint;
 BEGIN
     WITH gone AS (
@@ -161,7 +163,7 @@ BEGIN
     END LOOP;
 
     FOR r IN SELECT agent_id, user_id FROM removed WHERE kind = 'clear' LOOP
-        FOR b IN SELECT * FROM bank WHERE agent_id = r.agent_id AND user_id = r.user_id FOR NO KEY UPDATE LOOP
+        FOR b IN SELECT * FROM bank WHERE tenant <> '' AND agent_id = r.agent_id AND user_id = r.user_id FOR NO KEY UPDATE LOOP
             PERFORM discard_facts(b, NULL, false);
             DELETE FROM fact_source WHERE bank_id = b.id;
         END LOOP;
@@ -169,6 +171,7 @@ BEGIN
 
     FOR r IN SELECT agent_id, user_id FROM removed WHERE kind = 'erasure' LOOP
         FOR b IN DELETE FROM bank WHERE r.agent_id IN ('', agent_id) AND r.user_id IN ('', user_id) RETURNING * LOOP
+            DELETE FROM fact WHERE bank_id = b.id AND revision > 0;
             PERFORM queue_change('bank-' || b.id, b.agent_id, b.user_id, b.revision + 1, ARRAY['bank-' || b.id]);
         END LOOP;
     END LOOP;

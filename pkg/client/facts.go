@@ -42,6 +42,8 @@ const (
 	FactActive     FactStatus = "active"
 	FactSuperseded FactStatus = "superseded"
 	FactRejected   FactStatus = "rejected"
+	// FactAnyStatus makes a [FactQuery] list the whole history.
+	FactAnyStatus FactStatus = "all"
 )
 
 // An Origin says how a fact arrived.
@@ -98,6 +100,8 @@ type NewFact struct {
 	Entities  []string        `json:"entities,omitempty"`
 	Details   json.RawMessage `json:"details,omitempty"`
 	CreatedAt time.Time       `json:"createdAt,omitzero"`
+	// Supersedes is the id of a fact in the same bank that this one replaces, whatever their keys.
+	Supersedes string `json:"supersedes,omitempty"`
 }
 
 // A FactPatch changes the fields that are set. New text is a new fact.
@@ -115,6 +119,8 @@ type FactQuery struct {
 	Kind    FactKind
 	Key     string
 	Status  FactStatus
+	// SupersededBy selects the predecessors of the fact with this id.
+	SupersededBy string
 	// AsOf selects the facts that were active then.
 	AsOf   time.Time
 	Limit  int
@@ -135,7 +141,7 @@ func (c *Client) GetFact(ctx context.Context, id string) (Fact, error) {
 func (c *Client) ListFacts(ctx context.Context, q FactQuery) (Page[Fact], error) {
 	return call[Page[Fact]](ctx, c, get("/v1/facts", query{
 		"bank": string(q.Bank), "agentId": q.AgentID, "userId": q.UserID, "kind": string(q.Kind), "key": q.Key,
-		"status": string(q.Status), "asOf": instant(q.AsOf), "limit": number(q.Limit), "cursor": q.Cursor,
+		"status": string(q.Status), "supersededBy": q.SupersededBy, "asOf": instant(q.AsOf), "limit": number(q.Limit), "cursor": q.Cursor,
 	}))
 }
 

@@ -119,6 +119,8 @@ type MemoryContext struct {
 	PinnedTokens int             `json:"pinnedTokens"`
 	Sources      []ContextSource `json:"sources"`
 	Degraded     []string        `json:"degraded"`
+	// Fresh answers WaitMs, and is nil without it.
+	Fresh *bool `json:"fresh,omitempty"`
 }
 
 // A ContextSource is a message or fact in a [MemoryContext].

@@ -60,4 +60,5 @@ type Probe struct {
 type IChatReader interface {
 	GetChat(ctx context.Context, caller access.Caller, in chat.ChatRef) (chat.Chat, error)
 	GetMessage(ctx context.Context, caller access.Caller, in chat.MessageRef) (chat.Message, error)
+	ResolveImported(ctx context.Context, caller access.Caller, refs []chat.MessageRef) ([]chat.MessageRef, error)
 }

@@ -136,7 +136,7 @@ type Proposal struct {
 	Replaces string
 }
 
-// Outcome says what became of a proposal or an imported fact.
+// Outcome says what became of a proposal.
 type Outcome string
 
 // The outcomes.

@@ -14,13 +14,14 @@ import (
 
 // Service keeps facts. None of its work needs a language model.
 type Service struct {
-	facts IFactGateway
-	chats IChatReader
+	facts   IFactGateway
+	chats   IChatReader
+	signals chat.ISignalGateway
 }
 
 // NewService returns a Service.
-func NewService(facts IFactGateway, chats IChatReader) *Service {
-	return &Service{facts: facts, chats: chats}
+func NewService(facts IFactGateway, chats IChatReader, signals chat.ISignalGateway) *Service {
+	return &Service{facts: facts, chats: chats, signals: signals}
 }
 
 // Create stores a fact in place of the one with its key. For an exact repeat
@@ -85,7 +86,7 @@ func (s *Service) seqOf(ctx context.Context, caller access.Caller, source Source
 // write stores the one fact of a probe, as decide sees fit, on condition that its sources are still usable.
 func (s *Service) write(ctx context.Context, tenant access.Tenant, probe Probe, decide func(*Ledger) (fact *Fact, repeated bool, err error)) (Written, error) {
 	var written Written
-	err := s.facts.Revise(ctx, tenant, probe, func(ledger *Ledger) error {
+	err := s.revise(ctx, tenant, probe, func(ledger *Ledger) error {
 		if i := slices.IndexFunc(probe.Facts[0].Sources, ledger.unusable); i >= 0 {
 			return apperr.Field(fmt.Sprintf("sources[%d]", i), "must not be deleted, cleared, or in a chat whose memory is off")
 		}
@@ -138,7 +139,7 @@ func (s *Service) Update(ctx context.Context, caller access.Caller, in Patch) (F
 	}
 	updated.Sources = nil // They need no checking, and so their chats no lock.
 	probe := Probe{Place: updated.Place, IDs: []string{in.ID}, Facts: []Fact{updated}}
-	err = s.facts.Revise(ctx, caller.Tenant, probe, func(ledger *Ledger) error {
+	err = s.revise(ctx, caller.Tenant, probe, func(ledger *Ledger) error {
 		fact := ledger.byID(in.ID)
 		if fact == nil {
 			return ErrFactNotFound
@@ -180,5 +181,16 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, id string) e
 	if _, err := s.getWritable(ctx, caller, id); err != nil {
 		return err
 	}
-	return s.facts.Delete(ctx, caller.Tenant, id, nil)
+	return s.discard(ctx, caller.Tenant, id, nil)
+}
+
+// revise and discard are the two ways to change a bank. Each wakes the worker.
+func (s *Service) revise(ctx context.Context, tenant access.Tenant, probe Probe, revise func(*Ledger) error) error {
+	defer s.signals.Signal()
+	return s.facts.Revise(ctx, tenant, probe, revise)
+}
+
+func (s *Service) discard(ctx context.Context, tenant access.Tenant, id string, askedIn []Source) error {
+	defer s.signals.Signal()
+	return s.facts.Delete(ctx, tenant, id, askedIn)
 }

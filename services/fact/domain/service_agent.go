@@ -51,7 +51,7 @@ func (s *Service) Forget(ctx context.Context, caller access.Caller, in Forgettin
 	} else if err != nil {
 		return struct{}{}, err
 	}
-	return struct{}{}, s.facts.Delete(ctx, caller.Tenant, fact.ID, in.AskedIn)
+	return struct{}{}, s.discard(ctx, caller.Tenant, fact.ID, in.AskedIn)
 }
 
 // ExtractedThrough returns the last seq of a chat that extraction has read.
@@ -101,7 +101,7 @@ func (s *Service) Learn(ctx context.Context, caller access.Caller, in Lesson) ([
 		probe.Facts, places = append(probe.Facts, fact), append(places, i)
 	}
 	if len(probe.Facts) > 0 {
-		err = s.facts.Revise(ctx, caller.Tenant, probe, func(ledger *Ledger) error {
+		err = s.revise(ctx, caller.Tenant, probe, func(ledger *Ledger) error {
 			earlier := slices.Clone(ledger.Facts)
 			for i, fact := range probe.Facts {
 				outcomes[places[i]] = ledger.learn(fact, earlier, in.Review)

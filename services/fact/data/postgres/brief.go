@@ -15,7 +15,7 @@ func (g *FactGateway) Brief(ctx context.Context, tenant access.Tenant, query dom
 	const (
 		fourBanksSQL = `
 			WITH b AS MATERIALIZED (
-				SELECT * FROM bank WHERE agent_id IN (@agent, '') AND user_id IN (@user, '') ORDER BY agent_id, user_id
+				SELECT * FROM bank WHERE tenant <> '' AND agent_id IN (@agent, '') AND user_id IN (@user, '')
 			)
 			SELECT ` + unsourcedColumns + ` FROM b`
 		pinnedSQL = fourBanksSQL + `, LATERAL (
@@ -28,7 +28,7 @@ func (g *FactGateway) Brief(ctx context.Context, tenant access.Tenant, query dom
 				SELECT *, id AS fact_id FROM fact WHERE bank_id = b.id AND status = 'active' AND standing AND NOT pinned ` + standingOrder + `
 			) f ` + standingOrder
 		foundSQL = fourBanksSQL + `
-			JOIN (SELECT * FROM fact WHERE id = ANY (@ids) ORDER BY id OFFSET 0) f ON f.bank_id = b.id
+			JOIN (SELECT * FROM fact WHERE id = ANY (@ids) OFFSET 0) f ON f.bank_id = b.id
 			WHERE f.status = 'active'`
 		outdatedSQL = `
 			SELECT 'chat-' || s.chat_id, s.seq FROM ` + sourcesSQL + `
@@ -87,9 +87,9 @@ func (g *FactGateway) Stats(ctx context.Context, tenant access.Tenant, filter ac
 	sql := `
 		SELECT ` + sortOfBankSQL + `, sum(f.facts)::bigint, max(f.latest)
 		FROM bank b, LATERAL (
-			SELECT count(*) AS facts, max(created_at) AS latest FROM fact WHERE bank_id = b.id AND status = 'active'
+			SELECT count(*) AS facts, max(created_at) AS latest FROM fact WHERE bank_id = b.id AND revision > 0 AND status = 'active'
 		) f
-		WHERE (` + covered + `) AND f.facts > 0
+		WHERE b.tenant <> '' AND (` + covered + `) AND f.facts > 0
 		GROUP BY 1`
 	return postgres.Collect(ctx, g.db, string(tenant), pgx.RowToStructByPos[domain.BankStats], sql,
 		pgx.NamedArgs{"agent": filter.AgentID, "user": filter.UserID})

@@ -34,7 +34,7 @@ func (g *FactGateway) Changes(ctx context.Context, query chat.ChangesQuery) ([]c
 		bankSQL    = `SELECT agent_id, user_id, revision, reset_revision FROM bank WHERE id = $1`
 		changesSQL = `
 			(SELECT revision, 'fact-' || id, status = 'active', CASE WHEN status = 'active' THEN text ELSE '' END, created_at, importance, entities
-			 FROM fact WHERE bank_id = $1 AND revision > $2 ORDER BY revision LIMIT $3)
+			 FROM fact WHERE bank_id = $1 AND revision > 0 AND revision > $2 ORDER BY revision LIMIT $3)
 			UNION ALL
 			(SELECT revision, 'fact-' || fact_id, false, '', now(), 0, NULL
 			 FROM deleted_fact WHERE bank_id = $1 AND revision > greatest($2, (SELECT reset_revision FROM bank WHERE id = $1))

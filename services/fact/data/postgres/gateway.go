@@ -58,12 +58,12 @@ func (g *FactGateway) List(ctx context.Context, tenant access.Tenant, query doma
 	}
 	// If the ids name one bank, its page is a walk along one index.
 	oneBank := (query.AgentID != "" || query.Bank != "" && !query.Bank.HasAgent()) && (query.UserID != "" || query.Bank != "" && !query.Bank.HasUser())
-	where := []string{`f.tenant = @tenant`}
+	where := []string{`f.tenant = @tenant AND f.kind <> '' AND b.tenant <> ''`}
 	for _, condition := range []struct {
 		wanted bool
 		sql    string
 	}{
-		{oneBank, `f.bank_id = (SELECT id FROM bank WHERE tenant = @tenant AND agent_id = @agent AND user_id = @user)`},
+		{oneBank, `f.bank_id = (SELECT id FROM bank WHERE tenant <> '' AND agent_id = @agent AND user_id = @user)`},
 		{query.AgentID != "", `b.agent_id = @agent`},
 		{query.UserID != "", `b.user_id = @user`},
 		{query.Bank != "", sortOfBankSQL + ` = @bank`},

@@ -75,7 +75,7 @@ func (r *revision) lock(ctx context.Context) error {
 		chatsSQL = `SELECT FROM chat WHERE id = ANY (@chats) ORDER BY id FOR SHARE`
 		bankSQL  = `
 			INSERT INTO bank AS b (tenant, id, agent_id, user_id) VALUES (current_tenant(), $1, $2, $3)
-			ON CONFLICT (tenant, agent_id, user_id) DO UPDATE SET revision = b.revision
+			ON CONFLICT (tenant, agent_id, user_id) WHERE tenant <> '' DO UPDATE SET revision = b.revision
 			RETURNING id, revision, clock_timestamp()`
 	)
 	var batch pgx.Batch
@@ -95,8 +95,7 @@ func (r *revision) lock(ctx context.Context) error {
 	return err
 }
 
-// concernedSQL selects the facts that a probe concerns. Each lookup is a subquery
-// with an order, which ties it to its index whatever the statistics say.
+// concernedSQL selects the facts that a probe concerns. OFFSET 0 keeps a lookup from being merged into a join.
 const concernedSQL = `
 	WITH named AS (
 		SELECT id, key FROM fact WHERE id = ANY (@ids)
@@ -113,11 +112,11 @@ const concernedSQL = `
 			SELECT (SELECT id FROM fact WHERE bank_id = @bank AND key = k.key AND key <> '' AND status <> 'active' AND NOT isempty(active_during)
 			        ORDER BY revision DESC LIMIT 1) FROM probed_key k
 			UNION ALL
-			(SELECT id FROM fact WHERE bank_id = @bank AND fingerprint = ANY (@fingerprints) AND status <> 'superseded' ORDER BY fingerprint)
+			SELECT id FROM fact WHERE bank_id = @bank AND fingerprint = ANY (@fingerprints) AND status <> 'superseded'
 			UNION ALL
-			(SELECT id FROM fact WHERE bank_id = @bank AND gist = ANY (@gists) AND status <> 'superseded' ORDER BY gist)
+			SELECT id FROM fact WHERE bank_id = @bank AND gist = ANY (@gists) AND status <> 'superseded'
 			UNION ALL
-			(SELECT id FROM fact WHERE bank_id = @bank AND identity = ANY (@identities) ORDER BY identity)
+			SELECT id FROM fact WHERE bank_id = @bank AND identity = ANY (@identities)
 			UNION ALL
 			SELECT known.fact_id FROM ` + sourcesSQL + `, LATERAL (
 				SELECT fact_id FROM fact_source WHERE chat_id = s.chat_id AND seq = s.seq OFFSET 0) known
@@ -130,8 +129,8 @@ const concernedSQL = `
 func (r *revision) load(ctx context.Context) error {
 	const (
 		pinnedSQL     = `SELECT coalesce(sum(char_length(text)), 0) FROM fact WHERE bank_id = @bank AND status = 'active' AND pinned`
-		deletedSQL    = `SELECT identity FROM deleted_fact WHERE bank_id = @bank AND identity = ANY (@identities) ORDER BY identity`
-		dismissedSQL  = `SELECT gist FROM deleted_fact WHERE bank_id = @bank AND gist = ANY (@gists) ORDER BY gist`
+		deletedSQL    = `SELECT identity FROM deleted_fact WHERE bank_id = @bank AND identity = ANY (@identities)`
+		dismissedSQL  = `SELECT gist FROM deleted_fact WHERE bank_id = @bank AND gist = ANY (@gists)`
 		conditionsSQL = `
 			SELECT c.id IS NULL OR EXISTS (SELECT FROM deleted_message d WHERE d.chat_id = s.chat_id AND d.seq = s.seq),
 			       coalesce(NOT c.memory OR s.seq <= c.cleared_seq, false),

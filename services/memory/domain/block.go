@@ -1,0 +1,179 @@
+package domain
+
+import (
+	_ "embed"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/threadkeep/threadkeep/pkg/tokens"
+	fact "github.com/threadkeep/threadkeep/services/fact/domain"
+)
+
+// The tags around a memory block.
+const (
+	BlockOpening = "<memory>"
+	BlockClosing = "</memory>"
+)
+
+const (
+	pinnedHeading   = "Pinned:\n"
+	standingHeading = "Directives and open decisions:\n"
+	relevantHeading = "Relevant:\n"
+
+	// minLineTokens is less than a line's date and label cost.
+	minLineTokens = 10
+	// minExcerptTokens is the shortest start of a message that is worth showing.
+	minExcerptTokens = 24
+	// maxDetailTokens bounds a decision's details, which may take 16 KiB.
+	maxDetailTokens = 150
+	ellipsis        = "…"
+)
+
+//go:embed block_notice.txt
+var blockNotice string
+
+// tagStart matches what could close this block, or one around it, or open another.
+var tagStart = regexp.MustCompile(`(?i)[<＜]([\s\p{Cf}]*(?:[/／]|memory))`)
+
+// PromptLine makes recalled text safe to quote as one line of a tagged part of a prompt.
+func PromptLine(text string) string {
+	return tagStart.ReplaceAllString(strings.Join(strings.Fields(text), " "), "&lt;$1")
+}
+
+// block is a memory block being written.
+type block struct {
+	body    strings.Builder
+	heading string
+	// spent is never below the estimate of the finished text.
+	spent, limit int
+	zone         *time.Location
+	sources      []ContextSource
+	said         map[string]bool
+}
+
+// compose writes a block. What is not pinned goes in by rank, as far as it fits.
+func compose(briefing fact.Briefing, hits []Hit, in ContextInput) ContextResult {
+	b := &block{zone: in.Now.Location(), said: map[string]bool{}}
+	var result ContextResult
+
+	for _, pinned := range briefing.Pinned {
+		b.write(pinnedHeading, b.factLine(pinned))
+	}
+	result.PinnedTokens = tokens.Estimate(b.String())
+	b.spent, b.limit = result.PinnedTokens, result.PinnedTokens+in.MaxTokens
+
+	for _, standing := range briefing.Standing {
+		if !b.offer(standingHeading, b.factLine(standing)) {
+			result.Degraded = []Degradation{DegradedDirectives}
+		}
+	}
+	outdated := func(message fact.MessageAt) bool { return slices.Contains(briefing.Outdated, message) }
+	for _, hit := range hits {
+		if i := slices.IndexFunc(briefing.Found, func(found fact.Fact) bool { return found.ID == hit.ID }); i >= 0 {
+			b.offer(relevantHeading, b.factLine(briefing.Found[i]))
+		} else if hit.Kind == KindMessage && !slices.ContainsFunc(hit.voices(), outdated) {
+			b.offerMessage(hit)
+		}
+	}
+
+	result.Text, result.Sources = b.String(), b.sources
+	result.Tokens = tokens.Estimate(result.Text)
+	return result
+}
+
+// line is one recalled item. Its label and text are safe to quote.
+type line struct {
+	source      ContextSource
+	label, text string
+}
+
+func (l line) String() string { return "- " + l.label + ": " + l.text + "\n" }
+
+func (b *block) label(date time.Time, who string) string {
+	return "[" + date.In(b.zone).Format(time.DateOnly) + "] " + PromptLine(who)
+}
+
+func (b *block) factLine(f fact.Fact) line {
+	who, text := string(f.Kind), f.Text
+	if f.Key != "" {
+		// With the key, a model can supersede the fact.
+		who += " (" + f.Key + ")"
+	}
+	if f.Kind == fact.KindDecision && len(f.Details) > 0 {
+		text += " " + shorten(string(f.Details), maxDetailTokens)
+	}
+	return line{ContextSource{Kind: KindFact, ID: f.ID}, b.label(f.CreatedAt, who), PromptLine(text)}
+}
+
+// offerMessage adds a message, or as much of its start as fits.
+func (b *block) offerMessage(hit Hit) {
+	who := hit.Role
+	if hit.Name != "" {
+		who += " (" + hit.Name + ")"
+	}
+	whole := line{ContextSource{Kind: KindMessage, ID: hit.ID}, b.label(hit.CreatedAt, who), PromptLine(hit.Text)}
+	if hit.Truncated {
+		whole.text = ellipsis + whole.text + ellipsis
+	}
+	if whole.text == "" || b.offer(relevantHeading, whole) {
+		return
+	}
+	start := line{source: whole.source, label: whole.label}
+	if room := b.limit - b.spent - b.cost(relevantHeading, start); room >= minExcerptTokens {
+		start.text = shorten(whole.text, room)
+		b.offer(relevantHeading, start)
+	}
+}
+
+// offer adds a line if it fits, and reports whether the block now says it.
+func (b *block) offer(heading string, l line) bool {
+	if b.said[l.text] {
+		return true
+	}
+	cost := b.cost(heading, l)
+	if b.spent+cost > b.limit {
+		return false
+	}
+	b.spent += cost
+	b.write(heading, l)
+	return true
+}
+
+func (b *block) cost(heading string, l line) int {
+	added := l.String()
+	if heading != b.heading {
+		added += heading
+	}
+	if b.body.Len() == 0 {
+		added = framed(added)
+	}
+	return tokens.Estimate(added)
+}
+
+func (b *block) write(heading string, l line) {
+	if heading != b.heading {
+		b.heading = heading
+		b.body.WriteString(heading)
+	}
+	b.body.WriteString(l.String())
+	b.sources, b.said[l.text] = append(b.sources, l.source), true
+}
+
+func (b *block) String() string {
+	if b.body.Len() == 0 {
+		return ""
+	}
+	return framed(b.body.String())
+}
+
+func framed(body string) string { return BlockOpening + "\n" + blockNotice + body + BlockClosing }
+
+// shorten cuts a text to a number of tokens, and marks the cut.
+func shorten(text string, limit int) string {
+	if tokens.Estimate(text) <= limit {
+		return text
+	}
+	return tokens.Clip(text, limit-tokens.Estimate(ellipsis)) + ellipsis
+}

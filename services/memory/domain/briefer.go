@@ -1,0 +1,115 @@
+package domain
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/threadkeep/threadkeep/pkg/apperr"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	fact "github.com/threadkeep/threadkeep/services/fact/domain"
+)
+
+const (
+	// tokensPerHit is about what a recalled line costs, and so sizes the search.
+	tokensPerHit = 40
+	// blockSearchTimeout keeps a stalled index from holding up the pinned facts.
+	blockSearchTimeout = 5 * time.Second
+)
+
+// IFactBriefing reads the facts of a memory block from their store.
+type IFactBriefing interface {
+	Brief(ctx context.Context, caller access.Caller, in fact.BriefingQuery) (fact.Briefing, error)
+}
+
+// Briefer writes the memory block of a prompt.
+type Briefer struct {
+	memory *Service
+	facts  IFactBriefing
+	log    *slog.Logger
+}
+
+// NewBriefer returns a Briefer.
+func NewBriefer(memory *Service, facts IFactBriefing, log *slog.Logger) *Briefer {
+	return &Briefer{memory: memory, facts: facts, log: log}
+}
+
+// Context returns the pinned facts, then directives and open decisions, then
+// what a search finds. It costs one search and one read of the chat database,
+// and only the last part depends on the index.
+func (b *Briefer) Context(ctx context.Context, caller access.Caller, in ContextInput) (ContextResult, error) {
+	owner, err := caller.Owner(in.AgentID, in.UserID)
+	if err = cmp.Or(err, in.validate()); err != nil {
+		return ContextResult{}, err
+	}
+	found := b.search(ctx, caller, in)
+	query := fact.BriefingQuery{Owner: owner}
+	if in.MaxTokens > 0 {
+		// One more than can fit, so that leaving any out shows.
+		query.Standing = in.MaxTokens/minLineTokens + 1
+	}
+	for _, hit := range found.Hits {
+		if hit.Kind == KindFact {
+			query.FactIDs = append(query.FactIDs, hit.ID)
+		}
+		query.Messages = append(query.Messages, hit.voices()...)
+	}
+	briefing, err := b.facts.Brief(ctx, caller, query)
+	if err != nil {
+		return ContextResult{}, err
+	}
+	result := compose(briefing, found.Hits, in)
+	result.Degraded, result.Fresh = slices.Concat(found.Degraded, result.Degraded), found.Fresh
+	return result, nil
+}
+
+func (in ContextInput) validate() error {
+	if in.MaxTokens < 0 || in.MaxTokens > MaxContextTokens {
+		return apperr.Field("maxTokens", "must be from 0 to %d", MaxContextTokens)
+	}
+	return Filter{Exclude: in.Exclude}.validate()
+}
+
+// search reports a failure as a degraded result.
+func (b *Briefer) search(ctx context.Context, caller access.Caller, in ContextInput) SearchResult {
+	query := chat.FirstChars(strings.TrimSpace(in.Query), MaxQueryLength)
+	if query == "" || in.MaxTokens == 0 {
+		return SearchResult{}
+	}
+	timeout := blockSearchTimeout
+	if in.Wait != nil {
+		timeout += *in.Wait
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		timeout = min(timeout, time.Until(deadline)*3/4)
+	}
+	started := time.Now()
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	found, err := b.memory.Search(limited, caller, SearchInput{
+		AgentID: in.AgentID, UserID: in.UserID, Query: query, Limit: min(max(in.MaxTokens/tokensPerHit, DefaultLimit), MaxLimit),
+		Filter: Filter{Exclude: in.Exclude}, Now: in.Now, Wait: in.Wait,
+	})
+	if err != nil {
+		b.log.WarnContext(ctx, "writing a memory block without a search", "error", err)
+		found = SearchResult{Degraded: []Degradation{DegradedSearch}}
+		b.memory.meter.Searched(time.Since(started), found.Degraded)
+	}
+	return found
+}
+
+// voices returns the messages whose content a hit may carry: its own, and for a reply the one that it answers.
+func (h Hit) voices() []fact.MessageAt {
+	switch {
+	case h.Kind != KindMessage:
+		return nil
+	case h.Role == string(chat.RoleAssistant):
+		return []fact.MessageAt{{ChatID: h.ChatID, Seq: h.Seq}, {ChatID: h.ChatID, Seq: h.Seq - 1}}
+	default:
+		return []fact.MessageAt{{ChatID: h.ChatID, Seq: h.Seq}}
+	}
+}
