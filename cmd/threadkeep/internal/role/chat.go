@@ -6,12 +6,13 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/httpapi"
 	"github.com/threadkeep/threadkeep/services/access"
 	"github.com/threadkeep/threadkeep/services/chat"
+	"github.com/threadkeep/threadkeep/services/fact"
 )
 
-var chatRoutes = httpapi.Catalog{&access.Controller{}, &chat.Controller{}}
+var chatRoutes = httpapi.Catalog{&access.Controller{}, &chat.Controller{}, &fact.Controller{}}
 
 // chatStore is the slices that live in the chat database.
-var chatStore = fx.Options(chatDatabase, access.Module, chat.Module)
+var chatStore = fx.Options(chatDatabase, access.Module, chat.Module, fact.Module)
 
 // chatRemotes stand in for them in the other roles.
 var chatRemotes = fx.Provide(

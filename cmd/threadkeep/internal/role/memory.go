@@ -17,17 +17,17 @@ import (
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 
-var memoryRoutes = httpapi.Catalog{&memory.Controller{}}
+var memoryRoutes = httpapi.Catalog{&memory.Controller{}, &memory.ContextController{}}
 
 var memoryTogether = fx.Options(
-	memory.AllModule,
+	memory.AllModule, contextTogether,
 	bind[domain.IFeedState, *chatdomain.Feed](),
 	bind[domain.IFeedWork, *chatdomain.Feed](),
 	bind[domain.IChatStore, *chatdomain.Service](),
 )
 
 var memoryApart = fx.Options(
-	memory.Module, chatRemotes,
+	memory.Module, chatRemotes, factRemote, contextApart,
 	bind[domain.IFeedState, *chat.RemoteFeed](),
 	bind[domain.IChatStore, *chat.Remote](),
 )
