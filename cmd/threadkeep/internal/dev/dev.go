@@ -20,6 +20,7 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/httpapi"
 	"github.com/threadkeep/threadkeep/pkg/settings"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/console"
 )
 
 const tenant = "dev"
@@ -63,8 +64,9 @@ func Run(ctx context.Context, options Options) (err error) {
 	var (
 		keys    *access.Service
 		address *httpapi.Address
+		links   *console.SignInLinks
 	)
-	application := fx.Options(role.All.Application(withProcessSettings(environment, stack.Dir)), fx.Populate(&keys, &address))
+	application := fx.Options(role.All.Application(withProcessSettings(environment, stack.Dir)), fx.Populate(&keys, &address, &links))
 	return role.Serve(ctx, application, func() error {
 		key, err := tenantKey(ctx, keys, filepath.Join(stack.Dir, "api-key"))
 		if err != nil {
@@ -73,7 +75,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		if err := writeEnvFile(envFile, environment, address.URL(), key); err != nil {
 			return err
 		}
-		return welcome(options.Out, installation{URL: address.URL(), Key: key, EnvFile: envFile})
+		return welcome(options.Out, installation{URL: address.URL(), Key: key, SignIn: address.URL() + links.Mint(key), EnvFile: envFile})
 	})
 }
 

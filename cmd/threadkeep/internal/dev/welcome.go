@@ -11,7 +11,7 @@ var welcomeText string
 
 // installation is what a newcomer needs to know.
 type installation struct {
-	URL, Key, EnvFile string
+	URL, Key, SignIn, EnvFile string
 }
 
 func welcome(out io.Writer, ready installation) error {

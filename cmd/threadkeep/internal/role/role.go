@@ -14,6 +14,7 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/rpc"
 	"github.com/threadkeep/threadkeep/pkg/settings"
 	"github.com/threadkeep/threadkeep/services/access"
+	"github.com/threadkeep/threadkeep/services/console"
 )
 
 // Role is one kind of process.
@@ -23,14 +24,14 @@ type Role struct {
 }
 
 // All is every role in one process.
-var All = Role{"all", fx.Options(rpc.Module, localGuard, chatStore, memoryTogether, orchestratorTogether, removalsTogether)}
+var All = Role{"all", fx.Options(rpc.Module, localGuard, chatStore, memoryTogether, orchestratorTogether, removalsTogether, console.Module)}
 
 var roles = []Role{
 	All,
 	{"chat", fx.Options(rpc.Module, tokensRequired, localGuard, chatStore)},
 	{"memory", fx.Options(rpc.Module, tokensRequired, remoteGuard, memoryApart)},
 	{"worker", workerApart},
-	{"orchestrator", fx.Options(remoteGuard, orchestratorApart, removalsApart)},
+	{"orchestrator", fx.Options(remoteGuard, orchestratorApart, removalsApart, console.Module)},
 }
 
 // Names lists the roles.
