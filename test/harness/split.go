@@ -60,7 +60,7 @@ func (s *System) planSplit(t testing.TB, replicas int) {
 			urls[role] = append(urls[role], url)
 			fmt.Fprintf(&upstreams, "server %s max_fails=0;\n", strings.TrimPrefix(url, "http://"))
 		}
-		upstreams.WriteString("keepalive 64;\n}\n")
+		upstreams.WriteString("keepalive 64;\nkeepalive_timeout 1s;\n}\n")
 	}
 	s.Settings["CHAT_SERVICE_URL"], s.Settings["MEMORY_SERVICE_URL"] = strings.Join(urls[Chat], ","), strings.Join(urls[Memory], ",")
 	s.URL = s.startNginx(t, upstreams.String())
@@ -82,16 +82,7 @@ func (s *System) startNginx(t testing.TB, upstreams string) (url string) {
 	log, err := os.Create(filepath.Join(s.dir, "nginx.log"))
 	require.NoError(t, err)
 	defer log.Close()
-	cmd := exec.CommandContext(context.WithoutCancel(t.Context()), testenv.Program(t, Nginx),
-		"-p", s.dir, "-c", filepath.Join(s.dir, "nginx.conf"), "-e", "stderr")
-	if os.Geteuid() == 0 {
-		// Under root the workers become "nobody", whose group has different names on different systems.
-		nobody, err := user.Lookup("nobody")
-		require.NoError(t, err)
-		group, err := user.LookupGroupId(nobody.Gid)
-		require.NoError(t, err)
-		cmd.Args = append(cmd.Args, "-g", "user nobody "+group.Name+";")
-	}
+	cmd := exec.CommandContext(context.WithoutCancel(t.Context()), testenv.Program(t, Nginx), NginxArguments(t, s.dir)...)
 	cmd.Stderr = log
 	nginx, err := devstack.StartProcess(cmd, syscall.SIGTERM)
 	require.NoError(t, err)
@@ -109,4 +100,19 @@ func (s *System) startNginx(t testing.TB, upstreams string) (url string) {
 	output, _ := os.ReadFile(log.Name()) // only adds detail to err
 	require.NoError(t, err, "nginx: %s", output)
 	return "http://" + addr
+}
+
+// NginxArguments make nginx use the nginx.conf in dir, and keep its files there.
+func NginxArguments(t testing.TB, dir string) []string {
+	t.Helper()
+	args := []string{"-p", dir, "-c", filepath.Join(dir, "nginx.conf"), "-e", "stderr"}
+	if os.Geteuid() != 0 {
+		return args
+	}
+	// Under root the workers become "nobody", whose group has different names on different systems.
+	nobody, err := user.Lookup("nobody")
+	require.NoError(t, err)
+	group, err := user.LookupGroupId(nobody.Gid)
+	require.NoError(t, err)
+	return append(args, "-g", "user nobody "+group.Name+";")
 }
