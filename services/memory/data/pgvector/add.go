@@ -75,17 +75,17 @@ func queuePassages(batch *pgx.Batch, scope int64, first int32, documents []docum
 		ordinals, parts []int32
 		models, texts   []string
 		terms           [][]byte
-		vectors         []float32
+		vectors         [][]float32
 	)
 	for i := range documents {
 		for part, p := range documents[i].passages {
 			ordinals, parts = append(ordinals, first+int32(i)), append(parts, int32(part))
 			models, texts, terms = append(models, p.model), append(texts, p.text), append(terms, p.terms)
-			vectors = append(vectors, p.vector...)
+			vectors = append(vectors, p.vector)
 		}
 	}
 	if len(ordinals) > 0 {
-		batch.Queue(sql, scope, ordinals, parts, models, terms, texts, vectors, len(vectors)/len(ordinals))
+		batch.Queue(sql, scope, ordinals, parts, models, terms, texts, slices.Concat(vectors...), len(vectors[0]))
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/threadkeep/threadkeep/pkg/embedding"
 	"github.com/threadkeep/threadkeep/pkg/postgres"
@@ -20,7 +21,12 @@ import (
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 
-const defaultQueryTimeout = 2 * time.Second
+const (
+	defaultQueryTimeout = 2 * time.Second
+	// maxSurveyed bounds the items in the scopes of all running searches, and so
+	// their memory. A search of more than that runs alone.
+	maxSurveyed = 2 << 20
+)
 
 // Embedders gives each generation the model that it was built with.
 type Embedders interface {
@@ -33,6 +39,8 @@ type Gateway struct {
 	embedders    Embedders
 	log          *slog.Logger
 	queryTimeout time.Duration
+	cache        *pageCache
+	surveyed     *semaphore.Weighted
 }
 
 var _ domain.IMemoryGateway = (*Gateway)(nil)
@@ -53,7 +61,10 @@ func WithQueryTimeout(timeout time.Duration) Option {
 
 // New returns a gateway on the memory database.
 func New(db *postgres.DB, embedders Embedders, options ...Option) *Gateway {
-	g := &Gateway{db: db, embedders: embedders, log: slog.Default(), queryTimeout: defaultQueryTimeout}
+	g := &Gateway{
+		db: db, embedders: embedders, log: slog.Default(), queryTimeout: defaultQueryTimeout,
+		cache: newPageCache(cacheSize), surveyed: semaphore.NewWeighted(maxSurveyed),
+	}
 	for _, option := range options {
 		option(g)
 	}

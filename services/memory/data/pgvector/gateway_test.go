@@ -60,6 +60,7 @@ type fixture struct {
 	t          *testing.T
 	database   testenv.Database
 	db         *postgres.DB
+	embedder   embedding.Embedder
 	gateway    *pgvector.Gateway
 	generation domain.Generation
 }
@@ -71,7 +72,7 @@ func newFixture(t *testing.T, embedder embedding.Embedder) *fixture {
 
 func fixtureOn(t *testing.T, database testenv.Database, embedder embedding.Embedder) *fixture {
 	t.Helper()
-	f := &fixture{t: t, database: database, generation: domain.Generation{ID: "generation-1"}}
+	f := &fixture{t: t, database: database, embedder: embedder, generation: domain.Generation{ID: "generation-1"}}
 	var err error
 	f.db, err = postgres.Open(f.database.URL, migrations.Memory)
 	require.NoError(t, err)

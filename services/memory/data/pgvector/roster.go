@@ -13,7 +13,8 @@ import (
 type roster struct {
 	entries []rank.Entry
 	pages   []rosterPage
-	byKey   map[pageKey]rosterPage
+	// byKey points into pages.
+	byKey map[pageKey]int32
 }
 
 type pageKey struct {
@@ -28,15 +29,23 @@ type rosterPage struct {
 	first int32
 	// present has a bit for each offset that has an entry.
 	present uint64
+	signs   []byte
 }
 
 func newRoster(items int) *roster {
-	return &roster{entries: make([]rank.Entry, 0, items), byKey: make(map[pageKey]rosterPage, items/pageSize+1)}
+	pages := items/pageSize + 1
+	return &roster{
+		// A cached page may be a little ahead of the count.
+		entries: make([]rank.Entry, 0, items+pageSize),
+		pages:   make([]rosterPage, 0, pages),
+		byKey:   make(map[pageKey]int32, pages),
+	}
 }
 
-func (r *roster) addPage(key pageKey, packed []byte, sieve *sieve) {
-	page := rosterPage{pageKey: key, first: int32(len(r.entries))}
-	for e := new(entry); len(packed) >= entrySize; packed = packed[entrySize:] {
+func (r *roster) addPage(scope int64, stored page, sieve *sieve) {
+	key := pageKey{scope, stored.number}
+	page := rosterPage{pageKey: key, first: int32(len(r.entries)), signs: stored.signs}
+	for e, packed := new(entry), stored.entries; len(packed) >= entrySize; packed = packed[entrySize:] {
 		offset := offsetOf(packed, pageSize)
 		e.read((*[entrySize]byte)(packed))
 		if !sieve.sees(place{key.scope, key.number*pageSize + offset}, e) {
@@ -48,33 +57,53 @@ func (r *roster) addPage(key pageKey, packed []byte, sieve *sieve) {
 		})
 	}
 	if page.present != 0 {
+		r.byKey[key] = int32(len(r.pages))
 		r.pages = append(r.pages, page)
-		r.byKey[key] = page
 	}
 }
 
 // index fails for an item that is hidden, or was written after the page was read.
-func (p rosterPage) index(offset int32) (int32, bool) {
-	bit := uint64(1) << offset
+func (p *rosterPage) index(offset int32) (int32, bool) {
+	bit := uint64(1) << (offset & (pageSize - 1))
 	return p.first + int32(bits.OnesCount64(p.present&(bit-1))), p.present&bit != 0
 }
 
-func (r *roster) index(at place) (int32, bool) {
-	return r.byKey[pageKey{at.scope, at.ordinal / pageSize}].index(at.ordinal % pageSize)
+// absent stands for a page with no entry on the roster.
+var absent rosterPage
+
+func (r *roster) page(scope int64, ordinal int32) *rosterPage {
+	if i, ok := r.byKey[pageKey{scope, ordinal / pageSize}]; ok {
+		return &r.pages[i]
+	}
+	return &absent
 }
 
-// appendPostings decodes a block's postings for the items on the roster.
-func (r *roster) appendPostings(postings []rank.Posting, scope int64, block int32, packed []byte) []rank.Posting {
-	var page rosterPage
-	for number := int32(-1); len(packed) >= postingSize; packed = packed[postingSize:] {
-		ordinal := block*blockSize + offsetOf(packed, blockSize)
-		if ordinal/pageSize != number {
-			number = ordinal / pageSize
-			page = r.byKey[pageKey{scope, number}]
+func (r *roster) index(at place) (int32, bool) {
+	return r.page(at.scope, at.ordinal).index(at.ordinal % pageSize)
+}
+
+// postings decodes, for each term, the postings of the items on the roster.
+func (r *roster) postings(terms int, rows []postingRow) [][]rank.Posting {
+	sizes, postings := make([]int, terms), make([][]rank.Posting, terms)
+	for _, row := range rows {
+		sizes[row.term] += len(row.entries) / postingSize
+	}
+	for _, row := range rows {
+		list := postings[row.term]
+		if list == nil {
+			list = make([]rank.Posting, 0, sizes[row.term])
 		}
-		if index, ok := page.index(ordinal % pageSize); ok {
-			postings = append(postings, rank.Posting{Entry: index, Count: countOf(packed)})
+		page, number := &absent, int32(-1)
+		for packed := row.entries; len(packed) >= postingSize; packed = packed[postingSize:] {
+			ordinal := row.block*blockSize + offsetOf(packed, blockSize)
+			if ordinal/pageSize != number {
+				page, number = r.page(row.scope, ordinal), ordinal/pageSize
+			}
+			if index, ok := page.index(ordinal % pageSize); ok {
+				list = append(list, rank.Posting{Entry: index, Count: countOf(packed)})
+			}
 		}
+		postings[row.term] = list
 	}
 	return postings
 }

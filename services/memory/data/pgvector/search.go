@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/jackc/pgx/v5/pgtype"
-
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
@@ -19,9 +17,10 @@ import (
 type search struct {
 	*Gateway
 
-	tenant access.Tenant
-	query  rank.Query
-	terms  []int64
+	tenant     access.Tenant
+	generation string
+	query      rank.Query
+	terms      []int64
 
 	dimensions int
 	scopes     []scopeRow
@@ -32,7 +31,7 @@ type search struct {
 
 // Search scores every item in scope by its words and its meaning, and ranks the best.
 func (g *Gateway) Search(ctx context.Context, scope domain.Scope, generation domain.Generation, query domain.Query) (domain.Matches, error) {
-	s := &search{Gateway: g, tenant: scope.Tenant, query: rank.Parse(query.Text, query.Now, query.Disable...)}
+	s := &search{Gateway: g, tenant: scope.Tenant, generation: generation.ID, query: rank.Parse(query.Text, query.Now, query.Disable...)}
 	awaitVector, cancel := s.startEmbedding(ctx, generation)
 	defer cancel()
 
@@ -42,6 +41,11 @@ func (g *Gateway) Search(ctx context.Context, scope domain.Scope, generation dom
 	if err := s.findScopes(ctx, scope, generation); err != nil {
 		return domain.Matches{}, fmt.Errorf("find scopes: %w", err)
 	}
+	share := int64(min(s.items(), maxSurveyed))
+	if err := g.surveyed.Acquire(ctx, share); err != nil {
+		return domain.Matches{}, err
+	}
+	defer g.surveyed.Release(share)
 	survey, err := s.survey(ctx, query)
 	if err != nil {
 		return domain.Matches{}, fmt.Errorf("survey scopes: %w", err)
@@ -93,56 +97,9 @@ func (s *search) scopeIDs() []int64 {
 	return ids
 }
 
-// survey reads the roster and the postings of the query's terms.
-func (s *search) survey(ctx context.Context, query domain.Query) (*rank.Survey, error) {
-	const (
-		hiddenSQL = `SELECT scope, ordinal FROM item WHERE id = ANY ($1)`
-		pagesSQL  = `SELECT scope, number, entries FROM page WHERE scope = ANY ($1) ORDER BY scope, number`
-		// OFFSET 0, here and elsewhere, keeps a subquery as one index lookup for each outer row.
-		postingsSQL = `
-			SELECT wanted.scope, wanted.block, found.term, found.entries
-			FROM unnest($1::bigint[], $2::integer[]) AS wanted (scope, block),
-			     LATERAL (SELECT term, entries
-			              FROM posting
-			              WHERE scope = wanted.scope AND block = wanted.block AND term = ANY ($3)
-			              OFFSET 0) AS found`
-	)
-	var (
-		items       int
-		blockScopes []int64
-		blocks      []int32
-	)
+func (s *search) items() (items int) {
 	for _, scope := range s.scopes {
 		items += scope.messages + scope.facts
-		for block := int32(0); block*blockSize < scope.nextOrdinal; block++ {
-			blockScopes, blocks = append(blockScopes, scope.id), append(blocks, block)
-		}
 	}
-	var (
-		sieve    = newSieve(query)
-		postings = make([][]rank.Posting, len(s.terms))
-
-		scope, term int64
-		number      int32
-		packed      pgtype.DriverBytes
-	)
-	s.roster = newRoster(items)
-	batch := s.batch(s.tenant)
-	if len(query.Hidden.Items) > 0 {
-		batch.Queue(hiddenSQL, query.Hidden.Items).Query(forEach([]any{&scope, &number}, func() {
-			sieve.hidden[place{scope, number}] = true
-		}))
-	}
-	batch.Queue(pagesSQL, s.scopeIDs()).Query(forEach([]any{&scope, &number, &packed}, func() {
-		s.roster.addPage(pageKey{scope, number}, packed, sieve)
-	}))
-	// Blocks come in the order of the pages, which keeps each term's postings in the roster's order.
-	batch.Queue(postingsSQL, blockScopes, blocks, s.terms).Query(forEach([]any{&scope, &number, &term, &packed}, func() {
-		t := slices.Index(s.terms, term)
-		postings[t] = s.roster.appendPostings(postings[t], scope, number, packed)
-	}))
-	if err := batch.Send(ctx); err != nil {
-		return nil, err
-	}
-	return rank.NewSurvey(s.query, s.roster.entries, postings), nil
+	return items
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -145,4 +146,29 @@ func TestAScopeRanksAfterDeletesAsIfTheyHadNeverBeenThere(t *testing.T) {
 	}
 	require.NotEmpty(t, scores(bob))
 	require.Equal(t, scores(bob), scores(ada))
+}
+
+func TestAReplicaThatHasSearchedAScopeSeesEveryLaterChange(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, remember(t))
+	texts, random := chatter(), rand.New(rand.NewPCG(1, 1))
+	query := domain.Query{Text: "late invoice", Limit: 50, Now: epoch}
+	chat := opening(ada, "chat", texts[:60]...)
+	for range 24 {
+		// Another replica writes, and a third has never searched.
+		writer := pgvector.New(f.db, only{f.embedder}, patient)
+		_, err := writer.Apply(t.Context(), tenant, f.generation, []domain.Change{chat})
+		require.NoError(t, err)
+		want, err := pgvector.New(f.db, only{f.embedder}, patient).Search(t.Context(), ada, f.generation, query)
+		require.NoError(t, err)
+		got, err := f.gateway.Search(t.Context(), ada, f.generation, query)
+		require.NoError(t, err)
+		require.NotEmpty(t, want.Hits)
+		require.Equal(t, want, got)
+
+		chat = following(chat, texts[chat.To.Seq:][:random.IntN(3)*random.IntN(20)]...)
+		if random.IntN(3) == 0 {
+			chat.Removed = []string{want.Hits[0].ID}
+		}
+	}
 }

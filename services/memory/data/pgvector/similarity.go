@@ -5,7 +5,6 @@ import (
 	"math"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/pgvector/pgvector-go"
 
 	"github.com/threadkeep/threadkeep/services/memory/domain"
@@ -93,9 +92,7 @@ func (s *search) measureSimilarity(ctx context.Context) error {
 		return s.compare(ctx, sql, s.halfvec(), s.scopeIDs())
 	}
 
-	if err := s.estimate(ctx); err != nil {
-		return err
-	}
+	s.estimate()
 	const sql = `
 		SELECT wanted.scope, wanted.ordinal, found.similarity
 		FROM unnest($2::bigint[], $3::integer[]) AS wanted (scope, ordinal),
@@ -124,25 +121,18 @@ func (s *search) compare(ctx context.Context, sql string, args ...any) error {
 	return batch.Send(ctx)
 }
 
-// estimate reads the sign bits of every passage in scope.
-func (s *search) estimate(ctx context.Context) error {
-	const sql = `SELECT scope, number, signs FROM page WHERE scope = ANY ($1)`
-	var (
-		key    pageKey
-		packed pgtype.DriverBytes
-	)
+// estimate goes by the sign bits of every passage in scope.
+func (s *search) estimate() {
 	estimator, size := newEstimator(s.vector), signsSize(s.dimensions)
 	closest := closestPassage{entries: s.roster.entries, current: -1}
-	batch := s.batch(s.tenant)
-	batch.Queue(sql, s.scopeIDs()).Query(forEach([]any{&key.scope, &key.number, &packed}, func() {
-		page := s.roster.byKey[key]
-		for signs := []byte(packed); len(signs) >= size; signs = signs[size:] {
+	for i := range s.roster.pages {
+		page := &s.roster.pages[i]
+		for signs := page.signs; len(signs) >= size; signs = signs[size:] {
 			if index, ok := page.index(offsetOf(signs, pageSize)); ok {
 				closest.offer(index, estimator.similarity(signs[2:size]))
 			}
 		}
-	}))
-	return batch.Send(ctx)
+	}
 }
 
 // closestPassage sets each entry's similarity to the highest in its run of passages.
@@ -160,22 +150,23 @@ func (c *closestPassage) offer(index int32, similarity float32) {
 // estimator multiplies the query's full vector with a passage's signs. That
 // keeps more of the true order than a Hamming distance, which reduces the query
 // to signs as well. It holds, for each byte of each word of signs, the product
-// for all 256 values.
-type estimator [][8][256]float32
+// for all 256 values, in fixed point so that the tables fit a first-level cache.
+type estimator [][8][256]int16
+
+// fixedOne is 1 in the estimator's tables. No sum for a unit vector exceeds 1.26, so none overflows.
+const fixedOne = 1 << 13
 
 func newEstimator(vector []float32) estimator {
 	// With this factor the product estimates a cosine, if components are spread normally.
-	scale := float32(math.Sqrt(math.Pi / 2 / float64(len(vector))))
+	scale := fixedOne * math.Sqrt(math.Pi/2/float64(len(vector)))
 	e := make(estimator, (len(vector)+63)/64)
 	for start := 0; start < len(vector); start += 8 {
 		table := &e[start/64][start/8%8]
-		components := vector[start:min(start+8, len(vector))]
-		for _, component := range components {
-			table[0] -= scale * component
-		}
-		for bit, component := range components {
+		for bit, component := range vector[start:min(start+8, len(vector))] {
+			weight := int16(math.Round(scale * float64(component)))
 			for lower := range 1 << bit {
-				table[1<<bit|lower] = table[lower] + 2*scale*component
+				table[1<<bit|lower] = table[lower] + weight
+				table[lower] -= weight
 			}
 		}
 	}
@@ -183,10 +174,10 @@ func newEstimator(vector []float32) estimator {
 }
 
 func (e estimator) similarity(signs []byte) float32 {
-	var sum float32
+	var sum int16
 	for i := range e {
 		t, b := &e[i], (*[8]byte)(signs[8*i:])
-		sum += ((t[0][b[0]] + t[1][b[1]]) + (t[2][b[2]] + t[3][b[3]])) + ((t[4][b[4]] + t[5][b[5]]) + (t[6][b[6]] + t[7][b[7]]))
+		sum += t[0][b[0]] + t[1][b[1]] + t[2][b[2]] + t[3][b[3]] + t[4][b[4]] + t[5][b[5]] + t[6][b[6]] + t[7][b[7]]
 	}
-	return sum
+	return float32(sum) / fixedOne
 }
