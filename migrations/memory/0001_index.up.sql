@@ -17,6 +17,8 @@ CREATE TABLE source (
     id         text COLLATE "C" NOT NULL,
     revision   bigint NOT NULL DEFAULT 0,
     seq        bigint NOT NULL DEFAULT 0,
+    -- How many rows of item there should be.
+    items      integer NOT NULL DEFAULT 0,
     -- Hashes of the caller's ids. Both are NULL in a tombstone.
     agent_key  uuid,
     user_key   uuid,

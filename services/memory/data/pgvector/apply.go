@@ -97,16 +97,16 @@ type writer struct {
 	generation string
 	dimensions int
 	documents  map[string][]document
+	sources    map[string]*sourceRow
 }
 
 func (w *writer) write(ctx context.Context, changes []domain.Change) (stale []string, err error) {
-	sources, err := w.lockSources(ctx, changes)
-	if err != nil {
+	if err := w.lockSources(ctx, changes); err != nil {
 		return nil, err
 	}
 	byOwner := map[owner][]domain.Change{}
 	for _, change := range changes {
-		if source, live := sources[change.Source.ID]; live && source.cursor == change.From {
+		if source, live := w.sources[change.Source.ID]; live && source.cursor == change.From {
 			byOwner[source.owner] = append(byOwner[source.owner], change)
 		} else {
 			stale = append(stale, change.Source.ID)
@@ -123,11 +123,12 @@ func (w *writer) write(ctx context.Context, changes []domain.Change) (stale []st
 type sourceRow struct {
 	cursor domain.Cursor
 	owner  owner
+	items  int
 }
 
-// lockSources returns the sources that are no tombstones, and creates those
+// lockSources reads the sources that are no tombstones, and creates those
 // whose change starts from nothing.
-func (w *writer) lockSources(ctx context.Context, changes []domain.Change) (map[string]sourceRow, error) {
+func (w *writer) lockSources(ctx context.Context, changes []domain.Change) error {
 	const (
 		createSQL = `
 			INSERT INTO source (tenant, generation, id, agent_key, user_key)
@@ -136,7 +137,7 @@ func (w *writer) lockSources(ctx context.Context, changes []domain.Change) (map[
 			ORDER BY id
 			ON CONFLICT DO NOTHING`
 		lockSQL = `
-			SELECT id, revision, seq, agent_key, user_key
+			SELECT id, revision, seq, items, agent_key, user_key
 			FROM source
 			WHERE generation = $1 AND id = ANY ($2) AND agent_key IS NOT NULL
 			ORDER BY id
@@ -158,15 +159,15 @@ func (w *writer) lockSources(ctx context.Context, changes []domain.Change) (map[
 		id    string
 		row   sourceRow
 	)
-	sources := make(map[string]sourceRow, len(changes))
+	w.sources = make(map[string]*sourceRow, len(changes))
 	batch.Queue(pinPlansSQL)
 	// The lock makes Drop wait for this transaction, or this transaction see the drop.
 	batch.Queue(liveGenerationSQL+` FOR SHARE`, w.generation).QueryRow(scanDimensions(&w.dimensions))
 	batch.Queue(createSQL, w.generation, newIDs, agents, users)
 	batch.Queue(lockSQL, w.generation, ids).Query(forEach(
-		[]any{&id, &row.cursor.Revision, &row.cursor.Seq, &row.owner.agent, &row.owner.user},
-		func() { sources[id] = row }))
-	return sources, w.tx.SendBatch(ctx, &batch).Close()
+		[]any{&id, &row.cursor.Revision, &row.cursor.Seq, &row.items, &row.owner.agent, &row.owner.user},
+		func() { w.sources[id] = new(row) }))
+	return w.tx.SendBatch(ctx, &batch).Close()
 }
 
 func (w *writer) writeScope(ctx context.Context, o owner, changes []domain.Change) error {
@@ -206,10 +207,12 @@ func (w *writer) queueCursor(batch *pgx.Batch, change domain.Change) {
 		UPDATE source
 		SET revision  = $3,
 		    seq       = $4,
+		    items     = $6,
 		    agent_key = CASE WHEN NOT $5 THEN agent_key END,
 		    user_key  = CASE WHEN NOT $5 THEN user_key END
 		WHERE generation = $1 AND id = $2`
-	batch.Queue(sql, w.generation, change.Source.ID, change.To.Revision, change.To.Seq, change.Gone)
+	items := w.sources[change.Source.ID].items + len(change.Added)
+	batch.Queue(sql, w.generation, change.Source.ID, change.To.Revision, change.To.Seq, change.Gone, items)
 }
 
 // queueCounters saves the scope's counters. An empty scope goes, so that

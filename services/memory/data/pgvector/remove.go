@@ -16,8 +16,18 @@ func (w *writer) remove(ctx context.Context, scope *scopeRow, changes []domain.C
 		return nil
 	}
 	removed, err := w.deleteItems(ctx, scope, changes)
-	if err != nil || len(removed) == 0 {
+	if err != nil {
 		return err
+	}
+	for _, change := range changes {
+		if (change.Gone || change.Reset) && w.sources[change.Source.ID].items > 0 {
+			if err := w.findLost(ctx, scope, change.Source, removed); err != nil {
+				return err
+			}
+		}
+	}
+	if len(removed) == 0 {
+		return nil
 	}
 	const passagesSQL = `DELETE FROM passage WHERE scope = $1 AND ordinal = ANY ($2)`
 	var reads, writes pgx.Batch
@@ -48,11 +58,12 @@ func (w *writer) deleteItems(ctx context.Context, scope *scopeRow, changes []dom
 		passages int
 	)
 	removed := map[int32]bool{}
-	note := forEach([]any{&ordinal, &kind, &passages}, func() {
-		removed[ordinal] = true
-		scope.tally(kind, passages, -1)
-	})
 	for _, change := range changes {
+		note := forEach([]any{&ordinal, &kind, &passages}, func() {
+			removed[ordinal] = true
+			scope.tally(kind, passages, -1)
+			w.sources[change.Source.ID].items--
+		})
 		if change.Gone || change.Reset {
 			batch.Queue(allSQL, scope.id, change.Source.ID).Query(note)
 			continue
@@ -64,6 +75,32 @@ func (w *writer) deleteItems(ctx context.Context, scope *scopeRow, changes []dom
 		batch.Queue(byIDSQL, scope.id, change.Source.ID, ids).Query(note)
 	}
 	return removed, w.tx.SendBatch(ctx, &batch).Close()
+}
+
+// findLost adds to removed the items of a source whose rows have been lost to
+// damage. That takes a walk through the scope, but a repair or a delete then
+// leaves nothing of them.
+func (w *writer) findLost(ctx context.Context, scope *scopeRow, source domain.Source, removed map[int32]bool) error {
+	const sql = `SELECT number, entries FROM page WHERE scope = $1 AND position($2::bytea IN entries) > 0`
+	var (
+		number  int32
+		entries []byte
+		e       entry
+	)
+	hash := hashOf(source.ID)
+	rows, _ := w.tx.Query(ctx, sql, scope.id, le.AppendUint64(nil, hash))
+	err := forEach([]any{&number, &entries}, func() {
+		for record := range slices.Chunk(entries, entrySize) {
+			if e.read((*[entrySize]byte)(record)); e.source == hash {
+				removed[number*pageSize+offsetOf(record, pageSize)] = true
+			}
+		}
+	})(rows)
+	for row := w.sources[source.ID]; row.items > 0; row.items-- {
+		// The true number of passages is lost too. It only chooses a plan.
+		scope.tally(source.Kind, 0, -1)
+	}
+	return err
 }
 
 // filterPages queues a read that, as it runs, queues the rewriting of each page.

@@ -199,25 +199,32 @@ func TestTheInstalledExtensionIsRecentEnough(t *testing.T) {
 	require.NoError(t, newFixture(t, nil).gateway.CheckExtension(t.Context()))
 }
 
-func TestTallyNoticesALostRowAndAResetMendsIt(t *testing.T) {
+func TestTallyNoticesLostRowsAndAResetMendsThem(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, realModel(t))
-	chat := opening(ada, "chat", "One.", "Two.", " ")
-	f.apply(chat)
+	chat := opening(ada, "chat", "Apples.", "Pears.", "Plums.", " ")
+	f.apply(chat, opening(ada, "other", "Bananas."))
 	tally := func() map[string]int64 {
 		tally, err := f.gateway.Tally(t.Context(), tenant, f.generation, []string{"chat", "unknown"})
 		require.NoError(t, err)
 		return tally
 	}
-	require.Equal(t, map[string]int64{"chat": 3}, tally())
+	require.Equal(t, map[string]int64{"chat": 4}, tally())
 
-	_, err := f.owner().Exec(t.Context(), `DELETE FROM passage WHERE text = 'Two.'`)
+	owner := f.owner()
+	_, err := owner.Exec(t.Context(), `DELETE FROM passage WHERE text = 'Apples.'; DELETE FROM item WHERE id = 'chat/2'`)
 	require.NoError(t, err)
 	require.Equal(t, map[string]int64{"chat": 2}, tally())
+	require.Equal(t, "chat/3", idsOf(f.search(ada, domain.Query{Text: "plums"}))[0])
 
 	f.apply(domain.Change{Source: chat.Source, From: chat.To, Reset: true})
+	for _, sql := range []string{
+		`SELECT messages FROM scope`, `SELECT count(*) FROM passage`, `SELECT count(*) FROM posting`, `SELECT length(entries) / 31 FROM page`,
+	} {
+		require.Equal(t, 1, f.number(owner, sql), "only the other chat is left: %s", sql)
+	}
 	f.apply(chat)
-	require.Equal(t, map[string]int64{"chat": 3}, tally())
+	require.Equal(t, map[string]int64{"chat": 4}, tally())
 }
 
 func TestTheSchemaSitsBesideAnotherApplicationsTables(t *testing.T) {
