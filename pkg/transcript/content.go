@@ -1,0 +1,109 @@
+package transcript
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// The store's limits. Checking them here lets a dry run find them, and names the line.
+const (
+	maxTextBytes     = 1 << 20
+	maxMetadataBytes = 16 << 10
+	maxIDChars       = 256
+	maxTitleChars    = 1000
+	maxFactChars     = 4000
+)
+
+// content is what one record holds.
+type content struct {
+	chat     Chat
+	messages []Message
+	facts    []Fact
+	skipped  []Reason
+}
+
+func (c *content) skip(reason Reason) { c.skipped = append(c.skipped, reason) }
+
+// add keeps a message that has text.
+func (c *content) add(message Message) error {
+	switch {
+	case strings.TrimSpace(message.Text) == "":
+		c.skip(SkipEmpty)
+		return nil
+	case len(message.Text) > maxTextBytes:
+		return fmt.Errorf("a message has %d bytes of text, and the limit is 1 MiB", len(message.Text))
+	case len(message.Metadata) > maxMetadataBytes:
+		return fmt.Errorf("a message has %d bytes of metadata, and the limit is 16 KiB", len(message.Metadata))
+	}
+	message.ID = fitID(message.ID)
+	c.messages = append(c.messages, message)
+	return nil
+}
+
+func (c content) send(line int, sink Sink) error {
+	for _, reason := range c.skipped {
+		sink.Skip(reason)
+	}
+	chat := c.chat
+	chat.ID, chat.Title = fitID(chat.ID), firstChars(strings.TrimSpace(chat.Title), maxTitleChars)
+	for _, message := range c.messages {
+		if chat.CreatedAt.IsZero() {
+			chat.CreatedAt = message.CreatedAt
+		}
+		if err := sink.Message(line, chat, message); err != nil {
+			return err
+		}
+	}
+	for _, fact := range c.facts {
+		if err := sink.Fact(line, fact); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// derivedID stands in where the input has no id. The position keeps two equal
+// messages apart; the digest keeps a rewritten file from hiding a new one.
+func derivedID(position int, parts ...string) string {
+	return fmt.Sprintf("%d-%s", position, digest(parts...))
+}
+
+func digest(parts ...string) string {
+	hash := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(hash, "%d:%s", len(part), part)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:10])
+}
+
+// fitID shortens an id that is too long for the store, keeping it distinct.
+func fitID(id string) string {
+	if utf8.RuneCountInString(id) <= maxIDChars {
+		return id
+	}
+	tail := "-" + digest(id)
+	return firstChars(id, maxIDChars-len(tail)) + tail
+}
+
+func firstChars(text string, count int) string {
+	for offset := range text {
+		if count--; count < 0 {
+			return text[:offset]
+		}
+	}
+	return text
+}
+
+// paragraphs joins the parts of a message that hold any text.
+func paragraphs(parts []string) string {
+	var kept []string
+	for _, part := range parts {
+		if strings.TrimSpace(part) != "" {
+			kept = append(kept, part)
+		}
+	}
+	return strings.Join(kept, "\n\n")
+}

@@ -1,0 +1,158 @@
+package transcript
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+)
+
+// maxRecordBytes bounds one conversation, which must be held whole.
+const maxRecordBytes = 64 << 20
+
+var (
+	errUnfinishedLine = errors.New("the file ends in the middle of a record")
+	errUnfinished     = errors.New("the file ends in the middle of the JSON that starts here")
+	errTooLarge       = errors.New("this record is larger than 64 MiB")
+	errNotUTF8        = errors.New("the text is not valid UTF-8; save the file as UTF-8")
+
+	// listStart matches what comes before the first record of a list. A wrapper
+	// may have plain fields, such as a version, before its conversations.
+	listStart = regexp.MustCompile(`^\s*(\{\s*("[^"]*"\s*:\s*("[^"]*"|[\w.+-]+)\s*,\s*)*"conversations"\s*:\s*)?\[`)
+)
+
+// record is one JSON object, and the line on which it starts.
+type record struct {
+	json []byte
+	line int
+}
+
+// records yields the objects of JSON lines, of a JSON array, or of
+// {"conversations": [...]}. An error is the last thing that it yields.
+func records(text *bufio.Reader) iter.Seq2[record, error] {
+	return func(yield func(record, error) bool) {
+		s := &splitter{text: text, line: 1}
+		opening := listStart.Find(peek(text, 1024))
+		inList, wrapped := opening != nil, bytes.Contains(opening, []byte("{"))
+		for range opening {
+			_, _ = s.readByte() // They are in the buffer.
+		}
+		for {
+			next, err := s.skipSpace(inList)
+			if errors.Is(err, io.EOF) && !inList {
+				return
+			}
+			if err == nil && inList && next == ']' {
+				if _, _ = s.readByte(); wrapped {
+					return
+				}
+				inList = false
+				continue
+			}
+			found := record{line: s.line}
+			if err == nil {
+				found.json, err = s.readObject()
+			}
+			if errors.Is(err, io.EOF) {
+				if err = errUnfinished; !inList && s.line == found.line {
+					err = errUnfinishedLine
+				}
+			}
+			if !yield(found, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// splitter finds where objects end and counts lines; encoding/json checks the rest.
+// Its own decoder can do neither without holding on to the input.
+type splitter struct {
+	text     *bufio.Reader
+	line     int
+	previous byte
+}
+
+func (s *splitter) readByte() (byte, error) {
+	b, err := s.text.ReadByte()
+	if b == '\r' || (b == '\n' && s.previous != '\r') {
+		s.line++
+	}
+	s.previous = b
+	return b, err
+}
+
+// skipSpace returns the next byte that matters, without consuming it.
+func (s *splitter) skipSpace(inList bool) (byte, error) {
+	for {
+		ahead, err := s.text.Peek(len(byteOrderMark))
+		switch {
+		case len(ahead) == 0:
+			return 0, err
+		case string(ahead) == byteOrderMark: // Left over from joining files.
+			_, _ = s.text.Discard(len(ahead))
+		case bytes.IndexByte([]byte(" \t\r\n\x1a"), ahead[0]) >= 0, inList && ahead[0] == ',':
+			_, _ = s.readByte()
+		default:
+			return ahead[0], nil
+		}
+	}
+}
+
+func (s *splitter) readObject() ([]byte, error) {
+	if ahead := peek(s.text, 20); ahead[0] != '{' {
+		start, _, _ := bytes.Cut(ahead, []byte("\n"))
+		return nil, fmt.Errorf("expected a JSON object, but found %q", bytes.TrimSpace(start))
+	}
+	var (
+		object            []byte
+		depth             int
+		inString, escaped bool
+	)
+	for len(object) < maxRecordBytes {
+		b, err := s.readByte()
+		if err != nil {
+			return nil, err
+		}
+		object = append(object, b)
+		switch {
+		case inString && (b == '\n' || b == '\r'):
+			return nil, errors.New("the line ends inside a string")
+		case escaped:
+			escaped = false
+		case inString:
+			escaped, inString = b == '\\', b != '"'
+		case b == '"':
+			inString = true
+		case b == '{':
+			depth++
+		case b == '}':
+			if depth--; depth > 0 {
+				continue
+			}
+			if !utf8.Valid(object) {
+				return nil, errNotUTF8
+			}
+			return object, nil
+		}
+	}
+	return nil, errTooLarge
+}
+
+// explain words encoding/json's errors without its Go types.
+func explain(err error) error {
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		field := mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:]
+		return fmt.Errorf("%s must not be of type %s", strings.ToLower(field), mismatch.Value)
+	}
+	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("not valid JSON: %w", err)
+	}
+	return err
+}
