@@ -43,7 +43,7 @@ CREATE TABLE scope (
     PRIMARY KEY (generation, tenant, agent_key, user_key)
 ) WITH (fillfactor = 70);
 
-CREATE INDEX scope_of_user ON scope (user_key);
+CREATE INDEX scope_of_user ON scope (generation, tenant, user_key);
 
 -- A message or a fact.
 CREATE TABLE item (

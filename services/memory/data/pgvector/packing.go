@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 
+	"github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
 )
 
@@ -123,6 +124,13 @@ func findTerms(packed []byte, wanted []int64) []int {
 		}
 	}
 	return found
+}
+
+func kindOf(role rank.Role) domain.Kind {
+	if role == rank.Fact {
+		return domain.KindFact
+	}
+	return domain.KindMessage
 }
 
 func roleOf(role string) rank.Role {

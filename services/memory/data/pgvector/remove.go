@@ -21,7 +21,7 @@ func (w *writer) remove(ctx context.Context, scope *scopeRow, changes []domain.C
 	}
 	for _, change := range changes {
 		if (change.Gone || change.Reset) && w.sources[change.Source.ID].items > 0 {
-			if err := w.findLost(ctx, scope, change.Source, removed); err != nil {
+			if err := w.findLost(ctx, scope, change.Source.ID, removed); err != nil {
 				return err
 			}
 		}
@@ -80,26 +80,29 @@ func (w *writer) deleteItems(ctx context.Context, scope *scopeRow, changes []dom
 // findLost adds to removed the items of a source whose rows have been lost to
 // damage. That takes a walk through the scope, but a repair or a delete then
 // leaves nothing of them.
-func (w *writer) findLost(ctx context.Context, scope *scopeRow, source domain.Source, removed map[int32]bool) error {
+func (w *writer) findLost(ctx context.Context, scope *scopeRow, sourceID string, removed map[int32]bool) error {
 	const sql = `SELECT number, entries FROM page WHERE scope = $1 AND position($2::bytea IN entries) > 0`
 	var (
 		number  int32
 		entries []byte
 		e       entry
 	)
-	hash := hashOf(source.ID)
+	source, hash := w.sources[sourceID], hashOf(sourceID)
 	rows, _ := w.tx.Query(ctx, sql, scope.id, le.AppendUint64(nil, hash))
 	err := forEach([]any{&number, &entries}, func() {
 		for record := range slices.Chunk(entries, entrySize) {
-			if e.read((*[entrySize]byte)(record)); e.source == hash {
-				removed[number*pageSize+offsetOf(record, pageSize)] = true
+			ordinal := number*pageSize + offsetOf(record, pageSize)
+			if e.read((*[entrySize]byte)(record)); e.source == hash && !removed[ordinal] {
+				removed[ordinal] = true
+				// The number of its passages is lost too, but that count only chooses a plan.
+				scope.tally(kindOf(e.role), 0, -1)
+				source.items--
 			}
 		}
 	})(rows)
-	for row := w.sources[source.ID]; row.items > 0; row.items-- {
-		// The true number of passages is lost too. It only chooses a plan.
-		scope.tally(source.Kind, 0, -1)
-	}
+	// What has no entry either was a blank message.
+	scope.messages -= source.items
+	source.items = 0
 	return err
 }
 

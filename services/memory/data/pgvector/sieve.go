@@ -38,10 +38,7 @@ func newSieve(query domain.Query) *sieve {
 		before:     ceilMicro(filter.Before, math.MaxInt64),
 	}
 	for role := range rank.System + 1 {
-		kind := domain.KindMessage
-		if role == rank.Fact {
-			kind = domain.KindFact
-		}
+		kind := kindOf(role)
 		s.roles[role] = (len(filter.Kinds) == 0 || slices.Contains(filter.Kinds, kind)) &&
 			(filter.Role == "" || roleOf(filter.Role) == role) &&
 			(filter.ChatID == "" || kind == domain.KindMessage)

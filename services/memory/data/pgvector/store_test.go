@@ -212,12 +212,12 @@ func TestTallyNoticesLostRowsAndAResetMendsThem(t *testing.T) {
 	require.Equal(t, map[string]int64{"chat": 4}, tally())
 
 	owner := f.owner()
-	_, err := owner.Exec(t.Context(), `DELETE FROM passage WHERE text = 'Apples.'; DELETE FROM item WHERE id = 'chat/2'`)
+	_, err := owner.Exec(t.Context(), `DELETE FROM passage WHERE text = 'Apples.'; DELETE FROM item WHERE id IN ('chat/2', 'chat/4')`)
 	require.NoError(t, err)
-	require.Equal(t, map[string]int64{"chat": 2}, tally())
+	require.Equal(t, map[string]int64{"chat": 1}, tally())
 	require.Equal(t, "chat/3", idsOf(f.search(ada, domain.Query{Text: "plums"}))[0])
 
-	f.apply(domain.Change{Source: chat.Source, From: chat.To, Reset: true})
+	f.apply(domain.Change{Source: domain.Source{ID: "chat"}, From: chat.To, Reset: true})
 	for _, sql := range []string{
 		`SELECT messages FROM scope`, `SELECT count(*) FROM passage`, `SELECT count(*) FROM posting`, `SELECT length(entries) / 31 FROM page`,
 	} {
