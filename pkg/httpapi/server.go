@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/fx"
@@ -16,7 +17,9 @@ import (
 const (
 	headerTimeout = 10 * time.Second
 	idleTimeout   = 2 * time.Minute
-	// drainTimeout is how long open requests get to end at shutdown.
+	// At shutdown, clients get leaveTimeout to give up their connections, and
+	// then open requests get drainTimeout to end.
+	leaveTimeout = 2 * time.Second
 	drainTimeout = 15 * time.Second
 )
 
@@ -41,37 +44,79 @@ func (a *Address) URL() string {
 	return "http://" + own.String()
 }
 
-// serve runs a server for the application's lifetime. The setting's name is for errors.
+// server is a listener that runs for the application's lifetime.
+type server struct {
+	// setting names the address in errors.
+	setting   string
+	log       *slog.Logger
+	handler   http.Handler
+	listening func(*net.TCPAddr)
+
+	http        http.Server
+	listener    net.Listener
+	connections atomic.Int64
+	leaving     atomic.Bool
+}
+
 func serve(lifecycle fx.Lifecycle, log *slog.Logger, setting, addr string, handler http.Handler, listening func(*net.TCPAddr)) {
-	server := &http.Server{
-		Handler:           handler,
+	s := &server{setting: setting, log: log, handler: handler, listening: listening}
+	s.http = http.Server{
+		Addr:              addr,
+		Handler:           s,
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
+		ConnState:         s.countConnections,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
-	start := func(ctx context.Context) error {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
-		if err != nil {
-			return fmt.Errorf("%s: %w", setting, err)
-		}
-		if bound, ok := listener.Addr().(*net.TCPAddr); ok {
-			listening(bound)
-		}
-		go func() {
-			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-				log.Error("the listener failed", "setting", setting, "error", err)
-			}
-		}()
-		return nil
+	lifecycle.Append(fx.StartStopHook(s.start, s.stop))
+}
+
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if s.leaving.Load() {
+		w.Header().Set("Connection", "close")
 	}
-	stop := func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, drainTimeout)
-		defer cancel()
-		if server.Shutdown(ctx) != nil {
-			log.WarnContext(ctx, "closing requests that did not end in time")
-			return server.Close()
-		}
-		return nil
+	s.handler.ServeHTTP(w, r)
+}
+
+func (s *server) countConnections(_ net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		s.connections.Add(1)
+	case http.StateClosed, http.StateHijacked:
+		s.connections.Add(-1)
 	}
-	lifecycle.Append(fx.StartStopHook(start, stop))
+}
+
+func (s *server) start(ctx context.Context) (err error) {
+	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", s.http.Addr); err != nil {
+		return fmt.Errorf("%s: %w", s.setting, err)
+	}
+	if bound, ok := s.listener.Addr().(*net.TCPAddr); ok {
+		s.listening(bound)
+	}
+	go func() {
+		if err := s.http.Serve(s.listener); !s.leaving.Load() {
+			s.log.Error("the listener failed", "setting", s.setting, "error", err)
+		}
+	}()
+	return nil
+}
+
+// stop first lets clients leave by themselves. Shutdown alone closes idle
+// connections just as a proxy reuses them, which fails requests in a rolling restart.
+func (s *server) stop(ctx context.Context) error {
+	s.leaving.Store(true)
+	if err := s.listener.Close(); err != nil {
+		return err
+	}
+	for until := time.Now().Add(leaveTimeout); s.connections.Load() > 0 && time.Now().Before(until); {
+		time.Sleep(leaveTimeout / 100)
+	}
+	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
+	defer cancel()
+	if errors.Is(s.http.Shutdown(ctx), context.DeadlineExceeded) {
+		s.log.WarnContext(ctx, "closing requests that did not end in time")
+		return s.http.Close()
+	}
+	return nil
 }
