@@ -140,11 +140,19 @@ type MemoryStatus struct {
 	// Active reports that the index is complete.
 	Active bool `json:"active"`
 	// Writable reports that a worker is running.
-	Writable   bool     `json:"writable"`
-	Searchable bool     `json:"searchable"`
-	Degraded   []string `json:"degraded"`
+	Writable   bool        `json:"writable"`
+	Searchable bool        `json:"searchable"`
+	Degraded   []string    `json:"degraded"`
+	Banks      []BankCount `json:"banks"`
 	// Rebuild is the index that is being filled to replace this one, if any.
 	Rebuild *IndexProgress `json:"rebuild,omitempty"`
+}
+
+// A BankCount counts the active facts in the banks of one sort.
+type BankCount struct {
+	Bank         Bank      `json:"bank"`
+	Facts        int64     `json:"facts"`
+	LatestFactAt time.Time `json:"latestFactAt,omitzero"`
 }
 
 // IndexProgress says what an index holds, and what it has yet to take in.

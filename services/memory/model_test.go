@@ -56,7 +56,11 @@ func newModelServer(t *testing.T) *modelServer {
 
 	m := &modelServer{key: rand.Text(), embedder: sharedModel.embedder}
 	server := httptest.NewServer(m)
-	t.Cleanup(server.Close)
+	t.Cleanup(func() {
+		// A test that fails may leave a request hanging.
+		server.CloseClientConnections()
+		server.Close()
+	})
 	m.url = server.URL + "/v1"
 	return m
 }

@@ -36,7 +36,7 @@ const (
 	warmUpTimeout = 8 * time.Second
 )
 
-// Module is the memory role. It needs a domain.IFeedState and a domain.IChatStore.
+// Module is the memory role. It needs the domain's IFeedState, IChatStore and IFactStats.
 var Module = fx.Module("memory", store, search)
 
 // WorkerModule is the worker role. It needs a domain.IFeedWork, and an

@@ -30,6 +30,8 @@ import (
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat"
 	chatdomain "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/fact"
+	factdomain "github.com/threadkeep/threadkeep/services/fact/domain"
 	"github.com/threadkeep/threadkeep/services/memory"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
@@ -99,6 +101,7 @@ func (r *rig) startServer() {
 	var router *echo.Echo
 	r.server = r.start(r.serverSettings(), r.serverModules(), fx.Populate(&router))
 	r.router.Store(router)
+	r.Cleanup(r.stopServer)
 }
 
 func (r *rig) stopServer() {
@@ -117,13 +120,14 @@ func (r *rig) serverSettings() settings.Environment {
 
 func (r *rig) serverModules() fx.Option {
 	return fx.Options(
-		rpc.Module, chat.Module, memory.Module,
+		rpc.Module, chat.Module, fact.Module, memory.Module,
 		fx.Supply(httpapi.Settings{}),
 		fx.Provide(
 			httpapi.NewRouter,
 			func() httpapi.Guard { return callerGuard{} },
 			func(feed *chatdomain.Feed) domain.IFeedState { return feed },
 			func(chats *chatdomain.Service) domain.IChatStore { return chats },
+			func(facts *factdomain.Service) domain.IFactStats { return facts },
 			func(lifecycle fx.Lifecycle) (*postgres.DB, error) {
 				db, err := postgres.Open(r.chatDB.URL, migrations.Chat)
 				lifecycle.Append(fx.StopHook(func() { db.Close() }))

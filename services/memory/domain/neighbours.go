@@ -6,12 +6,18 @@ import (
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	fact "github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
 // IChatStore is the chat store, which alone knows what memory may return.
 type IChatStore interface {
 	Recall(ctx context.Context, caller access.Caller, windows []chat.Window) ([]chat.Excerpt, error)
 	Clear(ctx context.Context, caller access.Caller, in chat.Clearing) (struct{}, error)
+}
+
+// IFactStats counts the facts in the banks that a filter sees.
+type IFactStats interface {
+	Stats(ctx context.Context, caller access.Caller, in access.Filter) ([]fact.BankStats, error)
 }
 
 // IFeedState is the part of the change feed that the memory role needs: which

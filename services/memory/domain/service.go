@@ -26,6 +26,7 @@ type Service struct {
 	directory *Directory
 	feed      IFeedState
 	chats     IChatStore
+	facts     IFactStats
 	meter     IMeter
 	log       *slog.Logger
 
@@ -33,8 +34,10 @@ type Service struct {
 }
 
 // NewService returns a Service.
-func NewService(index IMemoryGateway, directory *Directory, feed IFeedState, chats IChatStore, meter IMeter, log *slog.Logger) *Service {
-	return &Service{index: index, directory: directory, feed: feed, chats: chats, meter: meter, log: log}
+func NewService(
+	index IMemoryGateway, directory *Directory, feed IFeedState, chats IChatStore, facts IFactStats, meter IMeter, log *slog.Logger,
+) *Service {
+	return &Service{index: index, directory: directory, feed: feed, chats: chats, facts: facts, meter: meter, log: log}
 }
 
 // Search returns the messages and facts that best match a query. It fails

@@ -7,6 +7,7 @@ import (
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	fact "github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
 const (
@@ -55,6 +56,8 @@ type Status struct {
 	Rebuild *Progress
 	// Degraded lists what searches have lately gone without.
 	Degraded []Degradation
+	// Banks counts the active facts in the chat store, indexed or not.
+	Banks []fact.BankStats
 }
 
 // Status reports on the index. It fails rather than guess at what is pending.
@@ -83,6 +86,9 @@ func (s *Service) Status(ctx context.Context, caller access.Caller, in StatusInp
 			return Status{}, err
 		}
 		status.Rebuild = &rebuild
+	}
+	if status.Banks, err = s.facts.Stats(ctx, caller, filter); err != nil {
+		return Status{}, err
 	}
 	if last := s.lastOutage.Load(); last != nil && time.Since(last.at) < outageMemory {
 		status.Degraded = slices.Clone(last.parts)

@@ -31,7 +31,15 @@ type MemoryStatus struct {
 	Writable   bool                 `json:"writable" doc:"A worker is running, so changes reach the index."`
 	Searchable bool                 `json:"searchable" doc:"The index answers."`
 	Degraded   []domain.Degradation `json:"degraded" nullable:"false" doc:"What searches have lately gone without."`
+	Banks      []BankCount          `json:"banks" nullable:"false"`
 	Rebuild    *IndexProgress       `json:"rebuild,omitempty" doc:"The index that is filling beside this one, and takes over when it is complete."`
+}
+
+// BankCount counts the active facts in the banks of one sort.
+type BankCount struct {
+	Bank         string    `json:"bank" enum:"own,agent,user,tenant"`
+	Facts        int64     `json:"facts"`
+	LatestFactAt time.Time `json:"latestFactAt,omitzero" required:"false"`
 }
 
 // FromStatus returns the reply of the status route.
@@ -43,6 +51,9 @@ func FromStatus(status domain.Status) MemoryStatus {
 		// An index that cannot be read has no status, but a 503.
 		Searchable: true,
 		Degraded:   FromDegraded(status.Degraded),
+	}
+	for _, bank := range status.Banks {
+		reply.Banks = append(reply.Banks, BankCount{Bank: string(bank.Bank), Facts: bank.Facts, LatestFactAt: bank.LatestAt.UTC()})
 	}
 	if status.Rebuild != nil {
 		reply.Rebuild = new(fromProgress(*status.Rebuild))

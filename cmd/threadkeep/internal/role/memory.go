@@ -12,6 +12,8 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/settings"
 	"github.com/threadkeep/threadkeep/services/chat"
 	chatdomain "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/fact"
+	factdomain "github.com/threadkeep/threadkeep/services/fact/domain"
 	"github.com/threadkeep/threadkeep/services/memory"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
@@ -24,12 +26,14 @@ var memoryTogether = fx.Options(
 	bind[domain.IFeedState, *chatdomain.Feed](),
 	bind[domain.IFeedWork, *chatdomain.Feed](),
 	bind[domain.IChatStore, *chatdomain.Service](),
+	bind[domain.IFactStats, *factdomain.Service](),
 )
 
 var memoryApart = fx.Options(
 	memory.Module, chatRemotes, factRemote, contextApart,
 	bind[domain.IFeedState, *chat.RemoteFeed](),
 	bind[domain.IChatStore, *chat.Remote](),
+	bind[domain.IFactStats, *fact.Remote](),
 )
 
 var workerApart = fx.Options(
