@@ -1,0 +1,117 @@
+package domain
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/threadkeep/threadkeep/pkg/apperr"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	fact "github.com/threadkeep/threadkeep/services/fact/domain"
+)
+
+// The names of the tools that change facts.
+const (
+	ToolMemoryRetain = "memory_retain"
+	ToolMemoryForget = "memory_forget"
+)
+
+// ErrMemoryOff refuses to remember anything from a chat that is kept out of memory.
+var ErrMemoryOff = apperr.New(apperr.Conflict, "MEMORY_OFF", "Memory is off for this chat, so nothing from it can be remembered.")
+
+// IFactGateway is what tools and extraction need of the fact store. It offers no way to write a shared bank.
+type IFactGateway interface {
+	Retain(ctx context.Context, caller access.Caller, in fact.Retention) (fact.Written, error)
+	Forget(ctx context.Context, caller access.Caller, in fact.Forgetting) (struct{}, error)
+	Related(ctx context.Context, caller access.Caller, in fact.Acquaintance) ([]fact.Fact, error)
+	ExtractedThrough(ctx context.Context, caller access.Caller, in chat.ChatRef) (int64, error)
+	Learn(ctx context.Context, caller access.Caller, in fact.Lesson) ([]fact.Outcome, error)
+}
+
+// FactTools returns memory_retain and memory_forget.
+func FactTools(gateway IFactGateway) []Tool {
+	tools := factTools{gateway}
+	return []Tool{{
+		ToolSpec: ToolSpec{
+			Name:        ToolMemoryRetain,
+			Description: "Remember something durable that the user has just stated or confirmed. Never store what you recalled.",
+			Schema: json.RawMessage(`{
+				"type": "object",
+				"properties": {
+					"text":       {"type": "string", "description": "One sentence that stands alone."},
+					"kind":       {"type": "string", "enum": ["fact", "preference", "directive", "decision"]},
+					"key":        {"type": "string", "description": "The subject, such as employer. Replaces the fact with this key."},
+					"importance": {"type": "number", "minimum": 0, "maximum": 1}
+				},
+				"required": ["text"],
+				"additionalProperties": false
+			}`),
+		},
+		Run: Typed(tools.retain),
+	}, {
+		ToolSpec: ToolSpec{
+			Name:        ToolMemoryForget,
+			Description: "Delete a fact for good, when the user asks. Find its id with memory_search.",
+			Destructive: true,
+			Schema: json.RawMessage(`{
+				"type": "object",
+				"properties": {"id": {"type": "string"}},
+				"required": ["id"],
+				"additionalProperties": false
+			}`),
+		},
+		Run: Typed(tools.forget),
+	}}
+}
+
+type retainArguments struct {
+	Text, Key  string
+	Kind       fact.Kind
+	Importance *float64
+}
+
+type retainResult struct {
+	ID   string    `json:"id"`
+	Kind fact.Kind `json:"kind"`
+	Key  string    `json:"key,omitempty"`
+	// Text is as it was stored: without credentials, and in the earlier words if AlreadyKnown.
+	Text         string `json:"text"`
+	AlreadyKnown bool   `json:"alreadyKnown"`
+}
+
+type forgetResult struct {
+	ID        string `json:"id"`
+	Forgotten bool   `json:"forgotten"`
+}
+
+type factTools struct{ facts IFactGateway }
+
+func (t factTools) retain(ctx context.Context, call Invocation, in retainArguments) (retainResult, error) {
+	sources := call.Turn.sources()
+	if len(sources) > 0 && !call.Turn.Memory {
+		return retainResult{}, ErrMemoryOff
+	}
+	written, err := t.facts.Retain(ctx, call.Caller, fact.Retention{Owner: call.Owner, Draft: fact.Draft{
+		Statement: fact.Statement{Kind: in.Kind, Key: in.Key, Text: in.Text}, Importance: in.Importance, Sources: sources,
+	}})
+	if invalid, ok := errors.AsType[*apperr.Error](err); ok && invalid.Code == apperr.CodeValidation {
+		err = apperr.Field("arguments."+invalid.Field, "%s", strings.TrimPrefix(invalid.Message, invalid.Field+" "))
+	}
+	stored := written.Fact
+	return retainResult{ID: stored.ID, Kind: stored.Kind, Key: stored.Key, Text: stored.Text, AlreadyKnown: written.Repeated}, err
+}
+
+func (t factTools) forget(ctx context.Context, call Invocation, in struct{ ID string }) (forgetResult, error) {
+	_, err := t.facts.Forget(ctx, call.Caller, fact.Forgetting{Owner: call.Owner, ID: in.ID, AskedIn: call.Turn.sources()})
+	return forgetResult{ID: in.ID, Forgotten: true}, err
+}
+
+// sources returns the user's message as a fact's source, or nothing outside a turn.
+func (t TurnRef) sources() []fact.Source {
+	if t.MessageID == "" {
+		return nil
+	}
+	return []fact.Source{{ChatID: t.ChatID, MessageID: t.MessageID, Seq: t.Seq}}
+}
