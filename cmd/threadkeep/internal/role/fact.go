@@ -7,6 +7,8 @@ import (
 	factdomain "github.com/threadkeep/threadkeep/services/fact/domain"
 	"github.com/threadkeep/threadkeep/services/memory"
 	memorydomain "github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator"
+	orchestratordomain "github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
 // factRemote stands in for the fact slice in the other roles.
@@ -15,4 +17,9 @@ var factRemote = fx.Provide(func(client chatClient) *fact.Remote { return fact.N
 var (
 	contextTogether = fx.Options(memory.ContextModule, bind[memorydomain.IFactBriefing, *factdomain.Service]())
 	contextApart    = fx.Options(memory.ContextModule, bind[memorydomain.IFactBriefing, *fact.Remote]())
+)
+
+var (
+	extractionTogether = fx.Options(orchestrator.FactsModule, bind[orchestratordomain.IFactGateway, *factdomain.Service]())
+	extractionApart    = fx.Options(orchestrator.FactsModule, factRemote, bind[orchestratordomain.IFactGateway, *fact.Remote]())
 )

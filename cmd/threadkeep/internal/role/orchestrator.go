@@ -15,13 +15,13 @@ import (
 var orchestratorRoutes = httpapi.Catalog{&orchestrator.Controller{}, &orchestrator.SimpleController{}}
 
 var orchestratorTogether = fx.Options(
-	orchestrator.Module,
+	orchestrator.Module, extractionTogether,
 	bind[domain.IChatGateway, *chatdomain.Service](),
 	bind[domain.IMemoryGateway, *memorydomain.Service](),
 )
 
 var orchestratorApart = fx.Options(
-	orchestrator.Module, chatRemotes, callsMemory, memoryRemote,
+	orchestrator.Module, chatRemotes, extractionApart, callsMemory, memoryRemote,
 	bind[domain.IChatGateway, *chat.Remote](),
 	bind[domain.IMemoryGateway, *memory.Remote](),
 )
