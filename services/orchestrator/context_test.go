@@ -17,6 +17,7 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/tokens"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	memory "github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
@@ -73,6 +74,29 @@ func (o *observer) Consolidate(context.Context, domain.ISpan, access.Tenant, cha
 	return nil
 }
 
+func TestTheMemoryBlockGoesWithTheCurrentMessageSoThatThePrefixStaysStable(t *testing.T) {
+	t.Parallel()
+	f := start(t, hello, env{"MEMORY_INJECTION_TOKENS": "321"})
+	const block = "<memory>Works at Birch.</memory>"
+	f.memory.block = memory.ContextResult{Text: block, Tokens: 30, PinnedTokens: 10, Degraded: []memory.Degradation{"vector"}}
+	id := f.newChat()
+	f.say(id, "One")
+	f.say(id, "Two")
+	turn := f.say(id, "Three")
+
+	require.Equal(t, memory.ContextInput{
+		AgentID: agent, UserID: "ana", Query: "Three", MaxTokens: 321, Exclude: memory.Exclusion{ChatID: id, FromSeq: 1},
+	}, f.memory.lastRecall())
+	require.Equal(t, []int{10, 20}, []int{turn.Budget.Pinned, turn.Budget.Memory})
+	require.Equal(t, []string{"vector"}, turn.Degraded)
+	require.Equal(t, block, f.traces.of(domain.SpanRecall)[0].Output)
+
+	second, third := f.model.Requests()[1], f.model.Requests()[2]
+	require.Equal(t, block+"\n\nThree", third.Last().Text)
+	require.Equal(t, 1, strings.Count(third.Prompt(), block))
+	require.Equal(t, second.Messages[:2], third.Messages[:2])
+}
+
 func TestHistoryLeavesThePromptOnlyOnceASummaryCoversIt(t *testing.T) {
 	t.Parallel()
 	written := make(chan struct{})
@@ -100,6 +124,7 @@ func TestHistoryLeavesThePromptOnlyOnceASummaryCoversIt(t *testing.T) {
 	require.Positive(t, turn.Budget.Summary)
 	require.Len(t, f.lastRequest().Messages, 7)
 	require.Equal(t, rules, rulesIn(f.lastRequest()))
+	require.EqualValues(t, 39, f.memory.lastRecall().Exclude.FromSeq, "what has left the prompt can be recalled")
 	require.EqualValues(t, 3, hooks.turns.Load())
 	require.Equal(t, id, f.traces.of(domain.SpanJob)[0].ChatID)
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
-// Module runs turns and serves their routes. It needs a domain.IChatGateway and
-// a domain.IMemoryGateway.
+// Module runs turns and serves their routes. It needs a domain.IChatGateway,
+// a domain.IMemoryGateway and a domain.IRecallGateway.
 var Module = fx.Module("orchestrator",
 	settings.Provide[Settings](),
 	tracing,
@@ -56,7 +56,7 @@ type serviceParts struct {
 	Settings  Settings
 	Log       *slog.Logger
 	Chats     domain.IChatGateway
-	Memory    domain.IMemoryGateway
+	Recaller  domain.IRecallGateway
 	Outside   domain.IOutsideToolGateway
 	Traces    domain.ITraceGateway
 	Metrics   domain.IMetricsGateway
@@ -68,7 +68,7 @@ type serviceParts struct {
 
 func newService(p serviceParts) *domain.Service {
 	service := domain.NewService(domain.Parts{
-		Chats: p.Chats, Memory: p.Memory, Outside: p.Outside, Traces: p.Traces, Metrics: p.Metrics,
+		Chats: p.Chats, Recaller: p.Recaller, Outside: p.Outside, Traces: p.Traces, Metrics: p.Metrics,
 		Models: p.Models, Toolbox: p.Toolbox, Jobs: p.Jobs, Observers: p.Observers,
 		Limits: p.Settings.limits(), Log: p.Log,
 	})

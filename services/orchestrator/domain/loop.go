@@ -67,6 +67,7 @@ func (l *toolLoop) gather(ctx context.Context) error {
 		return err
 	}
 	l.parts = promptParts{system: l.in.System, today: time.Now(), tools: l.tools.Specs(), history: history, asked: l.asked}
+	l.parts.memory = l.recall(ctx)
 	return nil
 }
 

@@ -25,8 +25,13 @@ type IChatGateway interface {
 	CancelTurn(ctx context.Context, caller access.Caller, in chat.ChatRef) (bool, error)
 }
 
-// IMemoryGateway is what turns and brain tools need of memory.
+// IMemoryGateway is what the brain tools need of memory.
 type IMemoryGateway interface {
 	Search(ctx context.Context, caller access.Caller, in memory.SearchInput) (memory.SearchResult, error)
 	Get(ctx context.Context, caller access.Caller, in memory.GetInput) (memory.GetResult, error)
+}
+
+// IRecallGateway writes the memory block of a turn's prompt.
+type IRecallGateway interface {
+	Context(ctx context.Context, caller access.Caller, in memory.ContextInput) (memory.ContextResult, error)
 }

@@ -38,13 +38,6 @@ func Enclose(tag, text string) string {
 	return "<" + tag + ">\n" + ownTag.ReplaceAllString(text, "&lt;$1") + "\n</" + tag + ">"
 }
 
-// memoryBlock is what recall adds to a prompt.
-type memoryBlock struct {
-	text string
-	// tokens includes pinnedTokens.
-	tokens, pinnedTokens int
-}
-
 // promptParts is everything that a turn's prompt could hold.
 type promptParts struct {
 	system  string

@@ -38,7 +38,7 @@ func (l Limits) keptMessages() int { return (l.MaxHistory + 1) / 2 }
 // Parts is what a [Service] is made of.
 type Parts struct {
 	Chats     IChatGateway
-	Memory    IMemoryGateway
+	Recaller  IRecallGateway
 	Outside   IOutsideToolGateway
 	Traces    ITraceGateway
 	Metrics   IMetricsGateway
@@ -53,7 +53,7 @@ type Parts struct {
 // Service runs turns.
 type Service struct {
 	chats     IChatGateway
-	memory    IMemoryGateway
+	recaller  IRecallGateway
 	outside   IOutsideToolGateway
 	traces    ITraceGateway
 	metrics   IMetricsGateway
@@ -69,7 +69,7 @@ type Service struct {
 // NewService returns a Service. Call [Service.Stop] before the process ends.
 func NewService(p Parts) *Service {
 	return &Service{
-		chats: p.Chats, memory: p.Memory, outside: p.Outside, traces: p.Traces, metrics: p.Metrics,
+		chats: p.Chats, recaller: p.Recaller, outside: p.Outside, traces: p.Traces, metrics: p.Metrics,
 		models: p.Models, toolbox: p.Toolbox, jobs: p.Jobs, observers: p.Observers, limits: p.Limits, log: p.Log,
 		crew: newCrew(p.Limits.MaxOpenTurns, ErrTooManyTurns),
 	}

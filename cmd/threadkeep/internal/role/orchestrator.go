@@ -18,10 +18,12 @@ var orchestratorTogether = fx.Options(
 	orchestrator.Module, extractionTogether,
 	bind[domain.IChatGateway, *chatdomain.Service](),
 	bind[domain.IMemoryGateway, *memorydomain.Service](),
+	bind[domain.IRecallGateway, *memorydomain.Briefer](),
 )
 
 var orchestratorApart = fx.Options(
 	orchestrator.Module, chatRemotes, extractionApart, callsMemory, memoryRemote,
 	bind[domain.IChatGateway, *chat.Remote](),
 	bind[domain.IMemoryGateway, *memory.Remote](),
+	bind[domain.IRecallGateway, *memory.Remote](),
 )
