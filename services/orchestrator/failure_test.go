@@ -136,8 +136,8 @@ func TestAFailureNoticeIsInEveryPromptUntilATurnSucceeds(t *testing.T) {
 
 func TestAnEmptyReplyIsAskedForAgain(t *testing.T) {
 	t.Parallel()
-	f := start(t, modeltest.Script(modeltest.Reply{}, modeltest.Say("Here\x00.")), nil)
-	require.Equal(t, "Here\uFFFD.", f.say(f.newChat(), "Hi").Message.Content.Text)
+	f := start(t, modeltest.Script(modeltest.Reply{}, modeltest.Say(" \n"), modeltest.Say("  Here\x00.")), nil)
+	require.Equal(t, "  Here\uFFFD.", f.say(f.newChat(), "Hi").Message.Content.Text)
 }
 
 func TestRunawayRepetitionIsStoppedButALongTableIsNot(t *testing.T) {

@@ -98,6 +98,7 @@ func (f *fixture) replica(options ...fx.Option) *fixture {
 			func() httpapi.Guard { return guard{} },
 			func() prometheus.Registerer { return next.registry },
 			func(chats *chat.Service) domain.IChatGateway { return chats },
+			func(chats *chat.Service) domain.IRemovalGateway { return chats },
 			func() domain.IMemoryGateway { return f.memory },
 			func() domain.IRecallGateway { return f.memory },
 		),

@@ -48,19 +48,18 @@ func (m *Models) attempt(ctx context.Context, parent ISpan, model Profile, reque
 		if text == "" || guarded.Err() != nil {
 			return
 		}
-		text = cleantext.String(text)
-		if runaway := reply.add(text); runaway {
-			stop(errRunaway)
-		}
-		if onText != nil {
+		if text = reply.add(cleantext.String(text)); text != "" && onText != nil {
 			onText(text)
+		}
+		if reply.ranAway() {
+			stop(errRunaway)
 		}
 	})
 	completion.Text = string(reply.text)
 	switch {
 	case guarded.Err() != nil:
 		err = context.Cause(guarded)
-	case err == nil && strings.TrimSpace(completion.Text) == "" && len(completion.Calls) == 0:
+	case err == nil && completion.Text == "" && len(completion.Calls) == 0:
 		err = emptyReply(completion.Finish)
 	}
 	if completion.Usage == (Usage{}) && (err == nil || completion.Text != "") {
@@ -98,17 +97,28 @@ func emptyReply(finish Finish) error {
 
 // transcript gathers a reply and watches it for runaway repetition.
 type transcript struct {
-	text      []byte
+	text []byte
+	// lead is white space that nothing has followed yet.
+	lead      string
 	firstAt   time.Time
 	checkedAt int
 }
 
-// add reports whether the reply has run away.
-func (t *transcript) add(text string) bool {
-	if t.firstAt.IsZero() {
-		t.firstAt = time.Now()
+// add returns the text to show. Leading white space is held back: some models
+// write a blank line before a tool call, and showing it would rule out a fallback.
+func (t *transcript) add(text string) string {
+	if len(t.text) == 0 {
+		if strings.TrimSpace(text) == "" {
+			t.lead += text
+			return ""
+		}
+		text, t.firstAt = t.lead+text, time.Now()
 	}
 	t.text = append(t.text, text...)
+	return text
+}
+
+func (t *transcript) ranAway() bool {
 	if len(t.text) < max(repeatWindow, t.checkedAt+repeatCheckStep) {
 		return false
 	}

@@ -164,7 +164,7 @@ func (c compaction) fold(ctx context.Context, span ISpan, summary *chat.Draft, p
 	if err != nil {
 		return err
 	}
-	if answer.Finish == FinishRefusal || strings.TrimSpace(answer.Text) == "" {
+	if answer.Finish == FinishRefusal || answer.Text == "" {
 		return ErrModelUnavailable.Saying("The model declined to write a summary.")
 	}
 	summary.Content.Text = strings.TrimSpace(answer.Text)

@@ -118,7 +118,7 @@ func (l *toolLoop) request(model Profile) (Request, error) {
 
 func (l *toolLoop) conclude(last Completion) error {
 	// Some servers let a model go on calling tools after they are closed.
-	if strings.TrimSpace(last.Text) == "" {
+	if last.Text == "" {
 		return ErrToolLoop
 	}
 	if last.Finish != FinishStop {

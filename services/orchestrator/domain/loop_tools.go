@@ -51,7 +51,7 @@ type pendingCall struct {
 // with no result. A call that fails is answered with its error.
 func (l *toolLoop) runTools(ctx context.Context, completion Completion) {
 	step := PromptMessage{Role: RoleAssistant, Native: completion.Native}
-	if strings.TrimSpace(completion.Text) != "" {
+	if completion.Text != "" {
 		step.Parts = []string{completion.Text}
 	}
 	calls := make([]*pendingCall, len(completion.Calls))

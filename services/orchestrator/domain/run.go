@@ -162,31 +162,47 @@ func (r *turnRun) finish(ctx context.Context) (result TurnResult, err error) {
 // awaitOthers returns an outcome that another request stored, or none once this
 // request holds the lease and must answer. A retry waits here for the running
 // turn, and takes over if that turn's replica has died.
-func (r *turnRun) awaitOthers(ctx context.Context) (outcome, error) {
-	latest := r.earlier
-	for {
-		if latest.complete() || latest.seq > r.earlier.seq {
-			if r.held {
-				r.lease.release(ctx)
-			}
-			return latest, nil
-		}
+func (r *turnRun) awaitOthers(ctx context.Context) (latest outcome, err error) {
+	settled := func() bool { return latest.complete() || latest.seq > r.earlier.seq }
+	for latest = r.earlier; err == nil && !settled(); {
 		if r.held {
 			return outcome{}, nil
 		}
+		if latest, err = r.nextOutcome(ctx); err == nil && !settled() {
+			latest, err = r.takeOver(ctx)
+		}
+	}
+	if r.held {
+		r.lease.release(ctx)
+	}
+	return latest, err
+}
+
+// nextOutcome waits until no request is answering the message. It only watches
+// the lease, since taking it even briefly could turn the chat's next turn away.
+func (r *turnRun) nextOutcome(ctx context.Context) (outcome, error) {
+	for {
 		if err := pause(ctx, pollEvery); err != nil {
 			return outcome{}, err
 		}
-		state, err := r.lease.acquire(ctx)
+		now, err := r.chats.GetChat(ctx, r.store, chat.ChatRef{ChatID: r.chat.ID})
 		if err != nil {
 			return outcome{}, err
 		}
-		r.held = state.Held
-		if latest, err = r.latestOutcome(ctx); err != nil {
-			r.lease.release(ctx)
-			return outcome{}, err
+		if now.ActiveTurn == nil || now.ActiveTurn.ExternalID != r.in.ExternalID {
+			return r.latestOutcome(ctx)
 		}
 	}
+}
+
+// takeOver tries for the lease, and then looks again in case another retry was quicker.
+func (r *turnRun) takeOver(ctx context.Context) (outcome, error) {
+	state, err := r.lease.acquire(ctx)
+	if err != nil {
+		return outcome{}, err
+	}
+	r.held = state.Held
+	return r.latestOutcome(ctx)
 }
 
 // answerAndStore runs the model under the lease and the turn's trace. Its error

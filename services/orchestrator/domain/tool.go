@@ -95,14 +95,6 @@ type OutsideTools struct {
 	Unavailable []string
 }
 
-// NoOutsideTools is the [IOutsideToolGateway] that knows no server.
-type NoOutsideTools struct{}
-
-// Tools implements [IOutsideToolGateway].
-func (NoOutsideTools) Tools(context.Context, access.Tenant, []string) (OutsideTools, error) {
-	return OutsideTools{}, apperr.Field("mcpServers", "names a server that is not configured")
-}
-
 // Toolbox holds the brain tools, each defined once for every way of calling it.
 type Toolbox struct {
 	tools   []checkedTool

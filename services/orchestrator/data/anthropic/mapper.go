@@ -1,9 +1,9 @@
 package anthropic
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
-	"strings"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
@@ -76,11 +76,11 @@ func contentBlocks(message domain.PromptMessage) ([]sdk.ContentBlockParamUnion, 
 	for _, b := range layout {
 		switch {
 		case b.Type == thinkingBlock:
-			blocks = append(blocks, sdk.NewThinkingBlock(b.Signature, b.Text))
+			blocks = append(blocks, sdk.NewThinkingBlock(b.Signature, string(b.Text)))
 		case b.Type == redactedBlock:
-			blocks = append(blocks, sdk.NewRedactedThinkingBlock(b.Text))
-		case b.Type == textBlock && strings.TrimSpace(b.Text) != "":
-			blocks = append(blocks, sdk.NewTextBlock(b.Text))
+			blocks = append(blocks, sdk.NewRedactedThinkingBlock(string(b.Text)))
+		case b.Type == textBlock && len(bytes.TrimSpace(b.Text)) > 0:
+			blocks = append(blocks, sdk.NewTextBlock(string(b.Text)))
 		case b.Type == toolUseBlock && len(calls) > 0:
 			blocks = append(blocks, sdk.NewToolUseBlock(calls[0].ID, json.RawMessage(calls[0].Arguments), calls[0].Name))
 			calls = calls[1:]
@@ -97,7 +97,7 @@ func layoutOf(message domain.PromptMessage) (layout []block, err error) {
 		return layout, err
 	}
 	for _, part := range message.Parts {
-		layout = append(layout, block{Type: textBlock, Text: part})
+		layout = append(layout, block{Type: textBlock, Text: []byte(part)})
 	}
 	for range message.Calls {
 		layout = append(layout, block{Type: toolUseBlock})
@@ -109,7 +109,7 @@ func layoutOf(message domain.PromptMessage) (layout []block, err error) {
 type block struct {
 	Type string
 	// Text is the block's text, thinking, redacted data or tool arguments.
-	Text      string
+	Text      []byte
 	Signature string
 
 	id, name string
@@ -139,7 +139,7 @@ func (r *reply) add(event sdk.MessageStreamEventUnion) string {
 		start := event.ContentBlock
 		input, _ := json.Marshal(start.Input) // It was just decoded from JSON.
 		r.blocks = append(r.blocks, block{
-			Type: start.Type, Text: start.Text + start.Thinking + start.Data, Signature: start.Signature,
+			Type: start.Type, Text: []byte(start.Text + start.Thinking + start.Data), Signature: start.Signature,
 			id: start.ID, name: start.Name, input: input,
 		})
 		return start.Text
@@ -148,7 +148,7 @@ func (r *reply) add(event sdk.MessageStreamEventUnion) string {
 			return ""
 		}
 		b, delta := &r.blocks[event.Index], event.Delta
-		b.Text += delta.Text + delta.Thinking + delta.PartialJSON
+		b.Text = append(b.Text, delta.Text+delta.Thinking+delta.PartialJSON...)
 		b.Signature += delta.Signature
 		return delta.Text
 	}
@@ -181,11 +181,11 @@ func (r *reply) completion() domain.Completion {
 	}
 	for _, b := range r.blocks {
 		if b.Type == toolUseBlock {
-			completion.Calls = append(completion.Calls, domain.ToolCall{ID: b.id, Name: b.name, Arguments: cmp.Or(b.Text, string(b.input))})
+			completion.Calls = append(completion.Calls, domain.ToolCall{ID: b.id, Name: b.name, Arguments: cmp.Or(string(b.Text), string(b.input))})
 		}
 	}
 	if len(completion.Calls) > 0 {
-		completion.Native, _ = json.Marshal(r.blocks) // It holds only strings.
+		completion.Native, _ = json.Marshal(r.blocks) // It holds only text.
 	}
 	return completion
 }
