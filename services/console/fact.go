@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/url"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -93,12 +94,36 @@ func (v *visit) quoteAll(shelves []shelf) error {
 
 func (v *visit) history(fact client.Fact) ([]client.Fact, error) {
 	if fact.Key == "" {
-		return []client.Fact{fact}, nil
+		return v.lineage(fact)
 	}
 	versions, err := v.api.ListFacts(v.ctx(), client.FactQuery{
-		Bank: fact.Bank, AgentID: fact.AgentID, UserID: fact.UserID, Key: fact.Key, Status: "all", Limit: maxHistory,
+		Bank: fact.Bank, AgentID: fact.AgentID, UserID: fact.UserID, Key: fact.Key, Status: client.FactAnyStatus, Limit: maxHistory,
 	})
 	return versions.Items, err
+}
+
+// lineage follows the links between facts that have no key to find each other by.
+func (v *visit) lineage(fact client.Fact) ([]client.Fact, error) {
+	line := []client.Fact{fact}
+	for line[0].SupersededBy != "" && len(line) < maxHistory {
+		successor, err := v.api.GetFact(v.ctx(), line[0].SupersededBy)
+		if errors.Is(err, client.ErrNotFound) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		line = slices.Insert(line, 0, successor)
+	}
+	for i := len(line) - 1; i < len(line) && len(line) < maxHistory; i++ {
+		predecessors, err := v.api.ListFacts(v.ctx(), client.FactQuery{
+			Bank: fact.Bank, AgentID: fact.AgentID, UserID: fact.UserID, SupersededBy: line[i].ID,
+		})
+		if err != nil {
+			return nil, err
+		}
+		line = append(line, predecessors.Items...)
+	}
+	return line, nil
 }
 
 func addFact(v *visit) error {
@@ -127,6 +152,7 @@ func (v *visit) decisionDetails(earlier json.RawMessage) json.RawMessage {
 			questions = append(questions, question)
 		}
 	}
+	delete(details, "open_questions")
 	// Strings, and JSON that has just been decoded, always encode.
 	details["state"], _ = json.Marshal(cmp.Or(v.field("state"), "open"))
 	details["openQuestions"], _ = json.Marshal(questions)
@@ -141,7 +167,7 @@ func supersedeFact(v *visit) error {
 	}
 	fact := client.NewFact{
 		Text: strings.TrimSpace(v.field("text")), Bank: old.Bank, AgentID: old.AgentID, UserID: old.UserID, Kind: old.Kind,
-		Key: old.Key, Importance: &old.Importance, Pinned: old.Pinned, Details: old.Details,
+		Key: old.Key, Importance: &old.Importance, Pinned: old.Pinned, Details: old.Details, Supersedes: old.ID,
 	}
 	if fact.Kind == client.KindDecision {
 		fact.Details = v.decisionDetails(old.Details)

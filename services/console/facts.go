@@ -74,15 +74,18 @@ type shownFact struct {
 }
 
 type decision struct {
-	State         string   `json:"state,omitempty"`
-	OpenQuestions []string `json:"openQuestions,omitempty"`
-	Files         []string `json:"files,omitempty"`
+	State         string   `json:"state"`
+	OpenQuestions []string `json:"openQuestions"`
+	Files         []string `json:"files"`
+	// An imported decision keeps its source's spelling.
+	ImportedQuestions []string `json:"open_questions"`
 }
 
 func (v *visit) present(fact client.Fact) shownFact {
 	shown := shownFact{Fact: fact, Writable: v.mayWrite(fact.Bank)}
 	if fact.Kind == client.KindDecision {
 		_ = json.Unmarshal(fact.Details, &shown.Decision) // Details are free-form: what does not fit is left out.
+		shown.Decision.OpenQuestions = append(shown.Decision.OpenQuestions, shown.Decision.ImportedQuestions...)
 	}
 	return shown
 }
@@ -120,16 +123,16 @@ func (view memoryView) show(v *visit) error {
 }
 
 // shelves reads a page of each of the four banks that an agent and user see.
-func (v *visit) shelves(scope scope, filter client.FactQuery, cursorOf func(bank string) string) ([]shelf, error) {
+func (v *visit) shelves(scope scope, filter client.FactQuery, cursorOf func(field string) string) ([]shelf, error) {
 	shelves := make([]shelf, len(banks))
 	loads, ctx := errgroup.WithContext(v.ctx())
 	for i, bank := range banks {
-		query := filter
+		query, cursorField := filter, string(bank.ID)+"-facts"
 		query.Bank, query.AgentID, query.UserID = bank.ID, scope.Agent, scope.User
-		query.Limit, query.Cursor = factsPerPage, cursorOf(string(bank.ID))
+		query.Limit, query.Cursor = factsPerPage, cursorOf(cursorField)
 		loads.Go(func() error {
 			page, err := v.api.ListFacts(ctx, query)
-			shelves[i] = shelf{bank: bank, More: v.nextPage(string(bank.ID), page.NextCursor), Writable: v.mayWrite(bank.ID)}
+			shelves[i] = shelf{bank: bank, More: v.nextPage(cursorField, page.NextCursor), Writable: v.mayWrite(bank.ID)}
 			for _, fact := range page.Items {
 				shelves[i].Facts = append(shelves[i].Facts, v.present(fact))
 			}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -33,3 +34,8 @@ func formatSeconds(seconds float64) string {
 
 // words makes an enum value readable: "tool_limit" is "tool limit".
 func words(value any) string { return strings.ReplaceAll(fmt.Sprint(value), "_", " ") }
+
+// markdownSigns only clutter a preview of two lines.
+var markdownSigns = regexp.MustCompile("(?m)```\\w*|`|\\*\\*|^#+ ")
+
+func preview(text string) string { return markdownSigns.ReplaceAllString(text, "") }

@@ -31,6 +31,7 @@ func newViews() (*views, error) {
 	shared, err := template.New("").Funcs(template.FuncMap{
 		"asset":    func(name string) string { return path.Join(root, "static", version, name) },
 		"markdown": markup.Markdown,
+		"preview":  preview,
 		"count":    formatCount,
 		"plural":   plural,
 		"span":     formatSeconds,

@@ -6,7 +6,6 @@ import { $, element, enhance, keepingInView, on, toast, updateFrom } from "./pag
 import { inspect, startInspector } from "./inspector.js";
 
 const watchEvery = 1000;
-const titleChecks = [1500, 5000, 15000];
 
 const composer = $("#composer");
 const entries = $("#entries");
@@ -90,7 +89,6 @@ async function showStored() {
     }
     if (running) addPending("#pending-reply");
   });
-  entries.toggleAttribute("data-untitled", "untitled" in stored.dataset);
   updateFrom(page);
   return running;
 }
@@ -112,10 +110,6 @@ async function watchUntilIdle() {
   setBusy(false);
   $("#announcer").textContent = entries.lastElementChild?.innerText ?? "";
   inspect();
-  // A title is written in the background, some time after the first reply.
-  if ("untitled" in entries.dataset) {
-    for (const delay of titleChecks) setTimeout(() => fetchPage(chatUrl()).then(updateFrom, () => {}), delay);
-  }
 }
 
 async function runTurn(fields) {
