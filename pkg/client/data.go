@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"time"
 )
 
 // An ErasureStatus is how far an erasure, or one store's part in it, has come.
@@ -18,9 +19,11 @@ const (
 
 // An Erasure is a request to remove a user's or an agent's data from every store.
 type Erasure struct {
-	ID     string         `json:"id"`
-	Status ErasureStatus  `json:"status"`
-	Stores []ErasureStore `json:"stores"`
+	ID        string         `json:"id"`
+	Status    ErasureStatus  `json:"status"`
+	Stores    []ErasureStore `json:"stores"`
+	CreatedAt time.Time      `json:"createdAt"`
+	DoneAt    time.Time      `json:"doneAt,omitzero"`
 }
 
 // An ErasureStore is one store's part in an [Erasure].
@@ -55,11 +58,23 @@ func (c *Client) Export(ctx context.Context, whose Owner, w io.Writer) error {
 	return nil
 }
 
-// An ImportResult counts what an import stored.
+// An ImportResult says what became of a file's records.
 type ImportResult struct {
-	Chats    int64 `json:"chats"`
-	Messages int64 `json:"messages"`
-	Facts    int64 `json:"facts"`
+	Chats    ImportTally `json:"chats"`
+	Messages ImportTally `json:"messages"`
+	Facts    ImportTally `json:"facts"`
+	// Unknown counts the records of a type that the server does not know.
+	Unknown int64 `json:"unknown"`
+}
+
+// An ImportTally counts the records of one type.
+type ImportTally struct {
+	Stored   int64 `json:"stored"`
+	Existing int64 `json:"existing"`
+	// Deleted were deleted earlier, and are not stored again.
+	Deleted int64 `json:"deleted"`
+	// Conflicting are stored with another role or content, which was kept.
+	Conflicting int64 `json:"conflicting"`
 }
 
 // Import stores what [Client.Export] wrote. Repeating it stores nothing twice.

@@ -45,6 +45,7 @@ type slice struct {
 	feed     *domain.Feed
 	internal *rpc.Server
 	router   http.Handler
+	archiver *domain.Archiver
 }
 
 func newSlice(t *testing.T, environment settings.Environment, more ...fx.Option) slice {
@@ -64,7 +65,7 @@ func newSlice(t *testing.T, environment settings.Environment, more ...fx.Option)
 			fx.Annotate(httpapi.NewRouter, fx.As(new(http.Handler))),
 		),
 		chat.Module,
-		fx.Populate(&s.chats, &s.feed, &s.router),
+		fx.Populate(&s.chats, &s.feed, &s.router, &s.archiver),
 		fx.Options(more...),
 	)
 	t.Cleanup(app.RequireStart().RequireStop)

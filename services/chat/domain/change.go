@@ -177,6 +177,8 @@ type Unindexed struct {
 	HiddenItems   []string
 	// Pending is true if the index lacks any change in the scope.
 	Pending bool
+	// Mark is the generation's mark; see GenerationMark.
+	Mark int64
 	// AsOf is the store's time of this answer.
 	AsOf time.Time
 }

@@ -13,6 +13,9 @@ var (
 	ErrIdempotencyConflict = apperr.New(apperr.Conflict, "IDEMPOTENCY_CONFLICT", "This externalId already names a message with another role or content.")
 	ErrSourcesDeleted      = apperr.New(apperr.Conflict, "SOURCES_DELETED", "A message was deleted while text was being derived from the chat.")
 	ErrUserMessagesOnly    = apperr.New(apperr.Forbidden, "USER_MESSAGES_ONLY", "This key may append only user messages. Mint it as trusted to append others.")
+	ErrErasureNotFound     = apperr.New(apperr.NotFound, "ERASURE_NOT_FOUND", "No such erasure.")
+	ErrArchiveUnavailable  = apperr.New(apperr.Unavailable, "ARCHIVE_UNAVAILABLE", "The archive is unavailable. Try again shortly.")
+	ErrArchiveDamaged      = apperr.New(apperr.Internal, "ARCHIVE_DAMAGED", "A chat's object in the archive is missing or damaged. The server's log names it: put it back from a backup, or delete the chat.")
 	ErrGenerationNotOpen   = apperr.New(apperr.Conflict, "GENERATION_NOT_OPEN", "The chat store keeps no changes for this generation of the index.")
 )
 

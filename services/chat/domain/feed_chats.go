@@ -7,10 +7,10 @@ const maxPageRemovals = 1000
 
 // ChatReader is the SourceReader of chats. A cursor's Revision covers
 // deletions and resets, and its Seq covers messages.
-type ChatReader struct{ service *Service }
+type ChatReader struct{ logs *Logs }
 
 // NewChatReader returns a ChatReader.
-func NewChatReader(service *Service) *ChatReader { return &ChatReader{service: service} }
+func NewChatReader(logs *Logs) *ChatReader { return &ChatReader{logs: logs} }
 
 // Kind implements SourceReader.
 func (*ChatReader) Kind() SourceKind { return SourceChat }
@@ -28,7 +28,7 @@ func (r *ChatReader) Changes(ctx context.Context, query ChangesQuery) ([]Changes
 			}},
 		}
 	}
-	logs, err := r.service.readLogs(ctx, query.Tenant, reads)
+	logs, err := r.logs.read(ctx, query.Tenant, reads)
 	if err != nil {
 		return nil, err
 	}

@@ -149,6 +149,8 @@ const (
 	Repeated Outcome = "repeated"
 	// Deleted means that its external id belonged to a message that was deleted.
 	Deleted Outcome = "deleted"
+	// Conflicting is Repeated with another role or content. An import counts it; an append fails.
+	Conflicting Outcome = "conflicting"
 )
 
 // Appended answers one draft. If it is Deleted, Message holds only the ids and the seq.
@@ -232,5 +234,9 @@ func (s Selection) full(messages []Message) bool {
 	for _, m := range messages {
 		size += len(m.Content.Text)
 	}
-	return len(messages) >= s.Limit || s.MaxBytes > 0 && size >= s.MaxBytes
+	return s.reached(len(messages), size)
+}
+
+func (s Selection) reached(count, size int) bool {
+	return count >= s.Limit || s.MaxBytes > 0 && size >= s.MaxBytes
 }

@@ -13,6 +13,8 @@ type Options struct {
 	HandoffAgentID string
 	// TraceURLPrefix and a trace id make the trace's URL. If it is empty, traces have none.
 	TraceURLPrefix string
+	// Archiving is true if there is a bucket.
+	Archiving bool
 }
 
 // Service is the chat store as callers see it.
@@ -20,12 +22,13 @@ type Service struct {
 	chats   IChatGateway
 	leases  ILeaseGateway
 	signals ISignalGateway
+	logs    *Logs
 	options Options
 }
 
 // NewService returns a Service.
-func NewService(chats IChatGateway, leases ILeaseGateway, signals ISignalGateway, options Options) *Service {
-	return &Service{chats: chats, leases: leases, signals: signals, options: options}
+func NewService(logs *Logs, leases ILeaseGateway, options Options) *Service {
+	return &Service{chats: logs.chats, signals: logs.signals, logs: logs, leases: leases, options: options}
 }
 
 // CreateChat opens a chat, or finds the one that has its external id.
@@ -80,7 +83,7 @@ func (s *Service) NameChat(ctx context.Context, caller access.Caller, in Derived
 
 // DeleteChat removes a chat and all that was derived from it.
 func (s *Service) DeleteChat(ctx context.Context, caller access.Caller, in ChatRef) (struct{}, error) {
-	return struct{}{}, s.write(ctx, caller.Tenant, func() error {
+	return struct{}{}, s.logs.write(ctx, caller.Tenant, func() error {
 		return s.chats.DeleteChat(ctx, caller.Tenant, reach(caller, in.ChatID))
 	})
 }
@@ -103,7 +106,7 @@ func (s *Service) ListScopes(ctx context.Context, caller access.Caller, in Scope
 
 // read returns a chat and selections from its log, or ErrChatNotFound.
 func (s *Service) read(ctx context.Context, caller access.Caller, chatID string, selections ...Selection) (Log, error) {
-	logs, err := s.readLogs(ctx, caller.Tenant, []LogQuery{{Target: reach(caller, chatID), Selections: selections}})
+	logs, err := s.logs.read(ctx, caller.Tenant, []LogQuery{{Target: reach(caller, chatID), Selections: selections}})
 	if err != nil {
 		return Log{}, err
 	}
@@ -116,12 +119,6 @@ func (s *Service) read(ctx context.Context, caller access.Caller, chatID string,
 		}
 	}
 	return logs[0], nil
-}
-
-// write makes a change to a log, and wakes the relay.
-func (s *Service) write(_ context.Context, _ access.Tenant, change func() error) error {
-	defer s.signals.Signal()
-	return change()
 }
 
 // present shows or hides a message's trace, as befits the caller.
@@ -143,9 +140,4 @@ func pageSize(limit int) int {
 		return DefaultPageSize
 	}
 	return min(limit, maxInternalPageSize)
-}
-
-// readLogs answers queries on chats' logs.
-func (s *Service) readLogs(ctx context.Context, tenant access.Tenant, queries []LogQuery) ([]Log, error) {
-	return s.chats.Read(ctx, tenant, queries)
 }

@@ -34,7 +34,7 @@ func (s *Service) Append(ctx context.Context, caller access.Caller, in Append) (
 	in.Drafts = unique.drafts
 
 	var appended []Appended
-	err = s.write(ctx, caller.Tenant, func() (err error) {
+	err = s.logs.write(ctx, caller.Tenant, func() (err error) {
 		appended, err = s.chats.Append(ctx, caller.Tenant, reach(caller, in.ChatID), in)
 		return err
 	})
@@ -81,7 +81,7 @@ func (s *Service) GetMessage(ctx context.Context, caller access.Caller, in Messa
 
 // DeleteMessage removes a message and all that was derived from it.
 func (s *Service) DeleteMessage(ctx context.Context, caller access.Caller, in MessageRef) (struct{}, error) {
-	return struct{}{}, s.write(ctx, caller.Tenant, func() error {
+	return struct{}{}, s.logs.write(ctx, caller.Tenant, func() error {
 		return s.chats.DeleteMessage(ctx, caller.Tenant, reach(caller, in.ChatID), in.MessageID)
 	})
 }
@@ -96,7 +96,7 @@ func (s *Service) Recall(ctx context.Context, caller access.Caller, windows []Wi
 			{Recallable: true, Ascending: true, AfterSeq: seq - 1, Limit: neighbours + 1},
 		}}
 	}
-	logs, err := s.readLogs(ctx, caller.Tenant, queries)
+	logs, err := s.logs.read(ctx, caller.Tenant, queries)
 	if err != nil {
 		return nil, err
 	}

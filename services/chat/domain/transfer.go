@@ -31,6 +31,20 @@ type Tally struct {
 	Conflicting int64
 }
 
+// Count counts one record.
+func (t *Tally) Count(outcome Outcome) {
+	switch outcome {
+	case Stored:
+		t.Stored++
+	case Repeated:
+		t.Existing++
+	case Deleted:
+		t.Deleted++
+	case Conflicting:
+		t.Conflicting++
+	}
+}
+
 func (t *Tally) add(other Tally) {
 	t.Stored += other.Stored
 	t.Existing += other.Existing
@@ -51,4 +65,50 @@ type ImportReport struct {
 // in order. One that was not imported, or has been deleted, maps to the zero value.
 func (s *Service) ResolveImported(ctx context.Context, caller access.Caller, refs []MessageRef) ([]MessageRef, error) {
 	return s.chats.ResolveImported(ctx, caller.Tenant, refs)
+}
+
+// ExportedChat is a chat, with what an export needs beside its messages.
+type ExportedChat struct {
+	Chat    Chat
+	Handoff *HandoffSource
+	// Deleted is in the order of seqs.
+	Deleted []DeletedRecord
+}
+
+// ImportedChat is a chat's record and some of the entries that follow it in a file.
+type ImportedChat struct {
+	Record  ChatRecord
+	Entries []ImportedEntry
+	// Continued is true if an earlier batch has counted this record.
+	Continued bool
+}
+
+// ImportedEntry is a message as its file numbers it, or what remains of a deleted one.
+type ImportedEntry struct {
+	// Message has its id and seq from the file, if that gives them.
+	Message Message
+	Deleted bool
+	// ExternalHash is set only if Deleted.
+	ExternalHash []byte
+}
+
+// ITransferGateway reads and writes chats in bulk.
+type ITransferGateway interface {
+	// ExportChats returns the next chats in the order of their ids, in which a hand-off's source comes first.
+	ExportChats(ctx context.Context, tenant access.Tenant, filter access.Filter, afterID string, limit int) ([]ExportedChat, error)
+	// Import stores what is new among valid records, all or none. A message keeps
+	// its seq unless the chat is past it. What was deleted here is not stored again.
+	Import(ctx context.Context, tenant access.Tenant, chats []ImportedChat) (ImportReport, error)
+}
+
+// Transfer exports and imports a tenant's data as a stream.
+type Transfer struct {
+	store ITransferGateway
+	logs  *Logs
+	facts FactRecords
+}
+
+// NewTransfer returns a Transfer. With nil for facts, it knows only chats.
+func NewTransfer(store ITransferGateway, logs *Logs, facts FactRecords) *Transfer {
+	return &Transfer{store: store, logs: logs, facts: facts}
 }

@@ -37,6 +37,7 @@ func Root(environment settings.Environment) *cobra.Command {
 		doctorCommand(environment),
 		reindexCommand(environment),
 		keyCommand(environment),
+		archiveCommand(environment),
 		settingsCommand(environment),
 		versionCommand(),
 	)

@@ -4,15 +4,22 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/threadkeep/threadkeep/pkg/httpapi"
+	"github.com/threadkeep/threadkeep/pkg/rpc"
+	"github.com/threadkeep/threadkeep/pkg/settings"
 	"github.com/threadkeep/threadkeep/services/access"
 	"github.com/threadkeep/threadkeep/services/chat"
 	"github.com/threadkeep/threadkeep/services/fact"
 )
 
-var chatRoutes = httpapi.Catalog{&access.Controller{}, &chat.Controller{}, &fact.Controller{}}
+var chatRoutes = httpapi.Catalog{&access.Controller{}, &chat.Controller{}, &chat.DataController{}, &fact.Controller{}}
 
 // chatStore is the slices that live in the chat database.
 var chatStore = fx.Options(chatDatabase, access.Module, chat.Module, fact.Module)
+
+// Chats is the chat slice alone, for [Build].
+func Chats(environment settings.Environment) fx.Option {
+	return fx.Options(frame(environment), rpc.Module, chatDatabase, chat.Module)
+}
 
 // chatRemotes stand in for them in the other roles.
 var chatRemotes = fx.Provide(

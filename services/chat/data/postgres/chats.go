@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/threadkeep/threadkeep/pkg/postgres"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
@@ -25,7 +24,7 @@ func (g *ChatGateway) toCreate(ctx context.Context, chat domain.NewChat) ([16]by
 		"chat": id, "agent": chat.AgentID, "user": chat.UserID, "agentHash": agentHash(chat.AgentID),
 		"externalID": chat.ExternalID, "externalHash": hash(chat.ExternalID),
 		"title": chat.Title, "metadata": []byte(chat.Metadata), "memory": !chat.NoMemory,
-		"createdAt": pgtype.Timestamptz{Time: chat.CreatedAt, Valid: !chat.CreatedAt.IsZero()},
+		"createdAt": nullable(chat.CreatedAt),
 	}, g.partitions.ensureFor(ctx, id)
 }
 

@@ -79,10 +79,10 @@ const deleteMessageSQL = `
 // selects. A note's chat is newer than its source, so locks are taken in one order.
 func deleteNotes(ctx context.Context, tx pgx.Tx, condition string, args ...any) error {
 	rows, _ := tx.Query(ctx, `
-		SELECT c.id, c.archived_at IS NOT NULL
-		FROM handoff_note JOIN chat c ON c.id = chat_id
-		WHERE `+condition+`
-		FOR NO KEY UPDATE OF c`, args...)
+		SELECT id, archived_at IS NOT NULL FROM chat
+		WHERE id = ANY (ARRAY(SELECT chat_id FROM handoff_note WHERE `+condition+`))
+		ORDER BY id
+		FOR NO KEY UPDATE`, args...)
 	holders, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct {
 		ID       [16]byte
 		Archived bool
@@ -120,21 +120,27 @@ func (g *ChatGateway) DeleteChat(ctx context.Context, tenant access.Tenant, targ
 		}
 		var batch pgx.Batch
 		batch.Queue(rememberSQL, hash(chat.UserID), hash(chat.AgentID), hash(chat.ExternalID), originHash(chat.ID), id)
-		batch.Queue(discardChatsSQL, [][16]byte{id})
-		batch.Queue(`DELETE FROM message WHERE chat_id = $1 AND agent_hash = $2`, id, agentHash(chat.AgentID))
-		batch.Queue(`DELETE FROM message_key WHERE chat_id = $1`, id)
+		batch.Queue(discardChatsSQL(`ARRAY[$1::uuid]`), id)
+		queueDeleteLog(&batch, id, agentHash(chat.AgentID))
 		return tx.SendBatch(ctx, &batch).Close()
 	})
 }
 
-// discardChatsSQL deletes the locked chats $1 but for their messages, which nothing can reach afterwards.
-const discardChatsSQL = `
-	WITH gone AS (
-		DELETE FROM chat WHERE id = ANY ($1) RETURNING id, agent_id, user_id
-	), cancelled AS (
-		UPDATE chat_lease SET cancelled = true WHERE chat_id = ANY ($1)
-	), released AS (
-		UPDATE archive_object SET live = false WHERE chat_id = ANY ($1)
-	)
-	INSERT INTO removal (tenant, kind, agent_id, user_id, chat_id)
-	SELECT current_tenant(), 'chat', agent_id, user_id, id FROM gone`
+// discardChatsSQL deletes the locked chats in an SQL array of ids, but for their logs, which nothing can reach afterwards.
+func discardChatsSQL(ids string) string {
+	return `
+		WITH gone AS (
+			DELETE FROM chat WHERE id = ANY (` + ids + `) RETURNING id, agent_id, user_id
+		), cancelled AS (
+			UPDATE chat_lease SET cancelled = true WHERE chat_id = ANY (` + ids + `)
+		), discarded AS (
+			UPDATE archive_object SET state = 'discarded' WHERE chat_id = ANY (` + ids + `) AND state = 'live'
+		)
+		INSERT INTO removal (tenant, kind, agent_id, user_id, chat_id)
+		SELECT current_tenant(), 'chat', agent_id, user_id, id FROM gone`
+}
+
+func queueDeleteLog(batch *pgx.Batch, chatID [16]byte, agentHash int32) {
+	batch.Queue(`DELETE FROM message WHERE chat_id = $1 AND agent_hash = $2`, chatID, agentHash)
+	batch.Queue(`DELETE FROM message_key WHERE chat_id = $1`, chatID)
+}

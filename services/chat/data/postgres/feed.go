@@ -105,14 +105,14 @@ func (g *FeedGateway) aboutGeneration(ctx context.Context, tenant access.Tenant,
 func (g *FeedGateway) Unindexed(ctx context.Context, tenant access.Tenant, scope domain.FeedScope) (domain.Unindexed, error) {
 	condition, args := inScope(scope)
 	sql := `
-		SELECT hidden.sources, hidden.items, NOT g.queued OR EXISTS (SELECT FROM pending_change WHERE ` + condition + `), now()
+		SELECT hidden.sources, hidden.items, NOT g.queued OR EXISTS (SELECT FROM pending_change WHERE ` + condition + `), g.mark, now()
 		FROM index_generation g, (
 			SELECT array_agg(item_id) FILTER (WHERE item_id = source_id) AS sources,
 			       array_agg(item_id) FILTER (WHERE item_id <> source_id) AS items
 			FROM hidden_item WHERE ` + condition + `
 		) hidden`
 	var u domain.Unindexed
-	err := g.aboutGeneration(ctx, tenant, sql, args, &u.HiddenSources, &u.HiddenItems, &u.Pending, &u.AsOf)
+	err := g.aboutGeneration(ctx, tenant, sql, args, &u.HiddenSources, &u.HiddenItems, &u.Pending, &u.Mark, &u.AsOf)
 	return u, err
 }
 

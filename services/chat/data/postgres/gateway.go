@@ -132,9 +132,14 @@ func into[T any](collected *[]T, mapRow pgx.RowToFunc[T]) func(pgx.Rows) error {
 // optional returns a batch callback that scans a query's row, and notes whether there was one.
 // A callback that fails makes pgx prepare the whole batch again, so no row must not be an error.
 func optional(found *bool, targets ...any) func(pgx.Rows) error {
+	return forEach(func() { *found = true }, targets...)
+}
+
+// forEach returns a batch callback that scans each row into targets, and then calls scanned.
+func forEach(scanned func(), targets ...any) func(pgx.Rows) error {
 	return func(rows pgx.Rows) error {
 		_, err := pgx.ForEachRow(rows, targets, func() error {
-			*found = true
+			scanned()
 			return nil
 		})
 		return err
@@ -149,9 +154,24 @@ func orMissing(err, missing error) error {
 	return err
 }
 
-func isLockTimeout(err error) bool {
+// unless returns err, or nil if it is the expected one.
+func unless(err, expected error) error {
+	if errors.Is(err, expected) {
+		return nil
+	}
+	return err
+}
+
+// The SQLSTATEs that are worth another try.
+const (
+	uniqueViolation = "23505"
+	deadlock        = "40P01"
+	lockTimeout     = "55P03"
+)
+
+func hasState(err error, states ...string) bool {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && failure.Code == "55P03"
+	return ok && slices.Contains(states, failure.Code)
 }
 
 // skipFlushSQL lets a transaction commit without waiting for the disk. It is for

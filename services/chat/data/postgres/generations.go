@@ -50,7 +50,7 @@ func (g *FeedGateway) RetireGeneration(ctx context.Context, generationID string)
 func (g *FeedGateway) execWhenUnlocked(ctx context.Context, sql string, args ...any) error {
 	for {
 		_, err := g.db.Exec(ctx, sql, args...)
-		if !isLockTimeout(err) {
+		if !hasState(err, lockTimeout) {
 			return err
 		}
 		select {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -127,10 +128,13 @@ func (c *draftColumns) add(id [16]byte, d domain.Draft) {
 	c.memory = append(c.memory, !d.NoMemory)
 	c.replyToSeqs = append(c.replyToSeqs, d.ReplyToSeq)
 	c.coversSeqs = append(c.coversSeqs, d.CoversSeq)
-	c.createdAts = append(c.createdAts, pgtype.Timestamptz{Time: d.CreatedAt, Valid: !d.CreatedAt.IsZero()})
+	c.createdAts = append(c.createdAts, nullable(d.CreatedAt))
 	c.externalHashes = append(c.externalHashes, hash(d.ExternalID))
 	c.contentHashes = append(c.contentHashes, contentHash(d))
 }
+
+// nullable makes the zero time NULL.
+func nullable(t time.Time) pgtype.Timestamptz { return pgtype.Timestamptz{Time: t, Valid: !t.IsZero()} }
 
 // encodeExtras returns nil if there are none.
 func encodeExtras(more extras) []byte {

@@ -24,7 +24,8 @@ func (g *ChatGateway) ResolveImported(ctx context.Context, tenant access.Tenant,
 	const sql = `
 		SELECT 'chat-' || chat_id, 'message-' || message_id FROM (
 			SELECT o.chat_id, k.message_id
-			FROM chat_origin o JOIN message_key k ON k.chat_id = o.chat_id AND k.external_hash = @messageOrigin
+			FROM chat_origin o,
+			LATERAL (SELECT message_id FROM message_key WHERE chat_id = o.chat_id AND external_hash = @messageOrigin LIMIT 1) k
 			WHERE o.origin_hash = @chatOrigin
 			UNION ALL
 			SELECT id, @id::uuid FROM chat

@@ -1,0 +1,157 @@
+package postgres
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/threadkeep/threadkeep/pkg/postgres"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// ArchiveGateway implements domain.IArchiveGateway.
+type ArchiveGateway struct{ db *postgres.DB }
+
+// NewArchiveGateway returns an ArchiveGateway.
+func NewArchiveGateway(db *postgres.DB) *ArchiveGateway { return &ArchiveGateway{db: db} }
+
+// IdleChats implements domain.IArchiveGateway.
+func (g *ArchiveGateway) IdleChats(ctx context.Context, query domain.IdleQuery) ([]domain.TenantRef, error) {
+	rows, _ := g.db.Query(ctx, `SELECT tenant, 'chat-' || id FROM idle_chats($1, $2, $3, $4, $5)`,
+		query.IdleSince, nullable(query.StoredBefore), query.After.Tenant, key(chatEntity, query.After.ID), query.Limit)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[domain.TenantRef])
+}
+
+// Reserve implements domain.IArchiveGateway.
+func (g *ArchiveGateway) Reserve(ctx context.Context, tenant access.Tenant, chatID string) (string, error) {
+	// The id's random end spreads a tenant's objects over 256 folders.
+	objectKey := fmt.Sprintf("%s/%s/%s-%s.jsonl.zst", tenant, chatID[len(chatID)-2:], chatID, strings.ToLower(rand.Text()))
+	batch := g.db.Batch(string(tenant))
+	batch.Queue(`INSERT INTO archive_object (tenant, key, chat_id) VALUES (current_tenant(), $1, $2)`, objectKey, key(chatEntity, chatID))
+	return objectKey, batch.Send(ctx)
+}
+
+// Commit implements domain.IArchiveGateway.
+func (g *ArchiveGateway) Commit(ctx context.Context, tenant access.Tenant, chat domain.Chat, object domain.Object) (bool, error) {
+	const (
+		// The sweep may have forgotten the row already, if this upload outlived its lease.
+		decideSQL = `
+			INSERT INTO archive_object AS o (tenant, key, chat_id, state) VALUES (current_tenant(), @key, @chat, 'discarded')
+			ON CONFLICT (key) DO UPDATE SET blocks = @blocks, state = CASE
+				WHEN o.state = 'uploading'
+				 AND EXISTS (SELECT FROM chat WHERE id = @chat AND revision = @revision AND message_count = @count AND archived_at IS NULL)
+				 AND NOT EXISTS (SELECT FROM chat_lease WHERE chat_id = @chat AND purpose = 'turn' AND expires_at > now())
+				THEN 'live' ELSE 'discarded' END
+			RETURNING state = 'live'`
+		isLiveSQL = ` AND EXISTS (SELECT FROM archive_object WHERE key = @key AND state = 'live')`
+	)
+	count := 0
+	for _, block := range object.Blocks {
+		count += block.Messages
+	}
+	args := pgx.NamedArgs{
+		"key": object.Key, "blocks": object.Blocks, "count": count,
+		"chat": key(chatEntity, chat.ID), "agentHash": agentHash(chat.AgentID), "revision": chat.Revision,
+	}
+	var committed bool
+	batch := indexed(g.db, tenant)
+	batch.Queue(`SELECT FROM chat WHERE id = @chat FOR NO KEY UPDATE`, args)
+	batch.Queue(decideSQL, args).Query(optional(new(bool), &committed))
+	batch.Queue(`UPDATE chat SET archived_at = now() WHERE id = @chat`+isLiveSQL, args)
+	batch.Queue(`DELETE FROM message WHERE chat_id = @chat AND agent_hash = @agentHash`+isLiveSQL, args)
+	err := batch.Send(ctx)
+	return committed && err == nil, err
+}
+
+// Object implements domain.IArchiveGateway.
+func (g *ArchiveGateway) Object(ctx context.Context, tenant access.Tenant, chatID string) (domain.Object, bool, error) {
+	const sql = `
+		SELECT o.key, o.blocks
+		FROM chat c LEFT JOIN archive_object o ON o.chat_id = c.id AND o.state = 'live'
+		WHERE c.id = $1 AND c.archived_at IS NOT NULL`
+	var (
+		archived  bool
+		objectKey pgtype.Text
+		blocks    []domain.Block
+	)
+	batch := indexed(g.db, tenant)
+	batch.Queue(sql, key(chatEntity, chatID)).Query(optional(&archived, &objectKey, &blocks))
+	if err := batch.Send(ctx); err != nil {
+		return domain.Object{}, false, err
+	}
+	if archived && len(blocks) == 0 {
+		return domain.Object{}, false, domain.ErrArchiveDamaged.Wrap(fmt.Errorf("no object is recorded for %s", chatID))
+	}
+	return domain.Object{Key: objectKey.String, Blocks: blocks}, archived, nil
+}
+
+// Restore implements domain.IArchiveGateway.
+func (g *ArchiveGateway) Restore(ctx context.Context, tenant access.Tenant, chatID, objectKey string, pages domain.Pages) error {
+	const takeSQL = `
+		WITH released AS (
+			UPDATE archive_object SET state = 'discarded' WHERE key = $2 AND state = 'live' RETURNING chat_id
+		)
+		UPDATE chat SET archived_at = NULL WHERE id = $1 AND id = (SELECT chat_id FROM released)`
+	return g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
+		chat, err := lockChat(ctx, tx, domain.Target{ChatID: chatID})
+		if err != nil {
+			return unless(err, domain.ErrChatNotFound)
+		}
+		id := key(chatEntity, chatID)
+		if taken, err := tx.Exec(ctx, takeSQL, id, objectKey); err != nil || taken.RowsAffected() == 0 {
+			return err
+		}
+		for page, err := range pages {
+			if err != nil {
+				return err
+			}
+			var rows messageRows
+			for _, m := range page {
+				rows.add(id, agentHash(chat.AgentID), key(messageEntity, m.ID), m.Seq, m.Draft)
+			}
+			if _, err := tx.Exec(ctx, insertMessagesSQL, rows.args()...); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Discarded implements domain.IArchiveGateway.
+func (g *ArchiveGateway) Discarded(ctx context.Context, limit int) ([]domain.TenantRef, error) {
+	rows, _ := g.db.Query(ctx, `SELECT tenant, key FROM discarded_objects($1)`, limit)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[domain.TenantRef])
+}
+
+// Swept implements domain.IArchiveGateway.
+func (g *ArchiveGateway) Swept(ctx context.Context, tenant access.Tenant, objectKey string, deleted bool) error {
+	sql := `UPDATE archive_object SET failed_at = now() WHERE key = $1`
+	if deleted {
+		sql = `DELETE FROM archive_object WHERE key = $1 AND state = 'discarded'`
+	}
+	batch := g.db.Batch(string(tenant))
+	batch.Queue(sql, objectKey)
+	return batch.Send(ctx)
+}
+
+// Compact implements domain.IArchiveGateway. A partition that is in use is left for the next time.
+func (g *ArchiveGateway) Compact(ctx context.Context) (freed int64, err error) {
+	rows, _ := g.db.Query(ctx, `SELECT sparse_partitions()`)
+	sparse, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
+		return 0, err
+	}
+	for _, partition := range sparse {
+		var bytes int64
+		if err := g.db.QueryRow(ctx, `SELECT rewrite_partition($1)`, partition).Scan(&bytes); err != nil && !hasState(err, lockTimeout) {
+			return freed, err
+		}
+		freed += max(bytes, 0)
+	}
+	return freed, nil
+}

@@ -1,0 +1,189 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/threadkeep/threadkeep/pkg/entityid"
+	"github.com/threadkeep/threadkeep/pkg/postgres"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+const (
+	erasureEntity entityid.Entity = "erasure"
+	// cleanBatch is how many chats' messages one transaction deletes.
+	cleanBatch = 50
+)
+
+// ErasureGateway implements domain.IErasureGateway.
+type ErasureGateway struct{ db *postgres.DB }
+
+// NewErasureGateway returns an ErasureGateway.
+func NewErasureGateway(db *postgres.DB) *ErasureGateway { return &ErasureGateway{db: db} }
+
+// Accept implements domain.IErasureGateway.
+func (g *ErasureGateway) Accept(ctx context.Context, tenant access.Tenant, filter access.Filter) (domain.Erasure, error) {
+	id, matching := newKey(), ownerConditions(filter).and()
+	args := pgx.NamedArgs{
+		"erasure": id, "agent": filter.AgentID, "user": filter.UserID, "agentHash": hash(filter.AgentID), "userHash": hash(filter.UserID),
+	}
+	erasure := domain.Erasure{ID: publicID(erasureEntity, id)}
+	batch := g.db.Batch(string(tenant))
+	batch.Queue(`
+		INSERT INTO erasure (tenant, id, agent_id, user_id, agent_hash, user_hash)
+		VALUES (current_tenant(), @erasure, @agent, @user, @agentHash, @userHash)`, args)
+	batch.Queue(`
+		INSERT INTO erasure_chat (tenant, erasure_id, chat_id, agent_hash, erased)
+		SELECT current_tenant(), @erasure, id, agent_hash, true FROM chat WHERE true`+matching+` ORDER BY id FOR UPDATE`, args)
+	batch.Queue(`
+		INSERT INTO erasure_chat (tenant, erasure_id, chat_id, agent_hash, erased)
+		SELECT current_tenant(), @erasure, chat_id, 0, false FROM handoff_note WHERE source_chat_id = ANY (`+erasedChatsSQL+`)
+		ON CONFLICT DO NOTHING`, args)
+	batch.Queue(discardChatsSQL(erasedChatsSQL), args)
+	batch.Queue(`
+		DELETE FROM deleted_chat
+		WHERE agent_hash = coalesce(@agentHash, agent_hash) AND user_hash = coalesce(@userHash, user_hash)`, args)
+	// The keys belong to the access slice, but must go in this commit: each holds the erased ids.
+	batch.Queue(`DELETE FROM api_key WHERE true`+matching, args)
+	batch.Queue(`INSERT INTO removal (tenant, kind, agent_id, user_id) VALUES (current_tenant(), 'erasure', @agent, @user)`, args)
+	// From here on, accepted_at is later than every record that the erasure has to wait for.
+	batch.Queue(`UPDATE erasure SET accepted_at = clock_timestamp() WHERE id = @erasure RETURNING accepted_at`, args).
+		Query(optional(new(bool), &erasure.AcceptedAt))
+	err := batch.Send(ctx)
+	erasure.AcceptedAt = erasure.AcceptedAt.UTC()
+	return erasure, err
+}
+
+const erasedChatsSQL = `ARRAY(SELECT chat_id FROM erasure_chat WHERE erasure_id = @erasure AND erased)`
+
+// Get implements domain.IErasureGateway.
+func (g *ErasureGateway) Get(ctx context.Context, tenant access.Tenant, reach access.Filter, id string) (domain.Erasure, error) {
+	const sql = `
+		SELECT accepted_at, done_at, stores FROM erasure
+		WHERE id = $1 AND ($2::bytea IS NULL OR agent_hash = $2) AND ($3::bytea IS NULL OR user_hash = $3)`
+	var (
+		erasure = domain.Erasure{ID: id}
+		found   bool
+		doneAt  pgtype.Timestamptz
+	)
+	batch := g.db.Batch(string(tenant))
+	batch.Queue(sql, key(erasureEntity, id), hash(reach.AgentID), hash(reach.UserID)).
+		Query(optional(&found, &erasure.AcceptedAt, &doneAt, &erasure.Stores))
+	if err := batch.Send(ctx); err != nil {
+		return domain.Erasure{}, err
+	}
+	if !found {
+		return domain.Erasure{}, domain.ErrErasureNotFound
+	}
+	erasure.AcceptedAt, erasure.DoneAt = erasure.AcceptedAt.UTC(), doneAt.Time.UTC()
+	return erasure, nil
+}
+
+// Unfinished implements domain.IErasureGateway.
+func (g *ErasureGateway) Unfinished(ctx context.Context) ([]domain.TenantRef, error) {
+	rows, _ := g.db.Query(ctx, `SELECT tenant, 'erasure-' || id FROM unfinished_erasures()`)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[domain.TenantRef])
+}
+
+// Clean implements domain.IErasureGateway. The notes come last, since one may have to wait for the bucket.
+func (g *ErasureGateway) Clean(ctx context.Context, tenant access.Tenant, id string) (more bool, err error) {
+	const takeSQL = `
+		UPDATE erasure_chat SET cleaned = true
+		WHERE erasure_id = $1 AND chat_id = ANY (ARRAY(
+			SELECT chat_id FROM erasure_chat WHERE erasure_id = $1 AND erased = $2 AND NOT cleaned
+			LIMIT $3
+			FOR UPDATE SKIP LOCKED))
+		RETURNING chat_id, agent_hash`
+	type takenChat struct {
+		ID        [16]byte
+		AgentHash int32
+	}
+	err = g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
+		take := func(erased bool, limit int) ([]takenChat, error) {
+			rows, _ := tx.Query(ctx, takeSQL, key(erasureEntity, id), erased, limit)
+			chats, err := pgx.CollectRows(rows, pgx.RowToStructByPos[takenChat])
+			more = len(chats) > 0
+			return chats, err
+		}
+		chats, err := take(true, cleanBatch)
+		if err != nil {
+			return err
+		}
+		if more {
+			var batch pgx.Batch
+			batch.Queue(indexPlansSQL)
+			for _, chat := range chats {
+				queueDeleteLog(&batch, chat.ID, chat.AgentHash)
+			}
+			return tx.SendBatch(ctx, &batch).Close()
+		}
+		if chats, err = take(false, 1); err != nil || !more {
+			return err
+		}
+		return deleteNotes(ctx, tx, `chat_id = $1`, chats[0].ID)
+	})
+	return more, err
+}
+
+// concernsSQL selects, among rows with an owner, those that erasure e waits for. A
+// bank that is shared on one side counts: its facts may rest on erased messages.
+const concernsSQL = `(e.agent_id = '' OR x.agent_id IN (e.agent_id, '')) AND (e.user_id = '' OR x.user_id IN (e.user_id, ''))`
+
+// Remainder implements domain.IErasureGateway.
+func (g *ErasureGateway) Remainder(ctx context.Context, tenant access.Tenant, id string) (domain.Remainder, error) {
+	const (
+		storesSQL = `
+			WITH e AS (
+				SELECT * FROM erasure WHERE id = $1 AND done_at IS NULL
+			), own AS (
+				SELECT * FROM erasure_chat WHERE erasure_id = $1
+			), unindexed AS (
+				SELECT p.attempts FROM hidden_item x
+				JOIN index_generation g ON g.id = x.generation
+				JOIN pending_change p USING (source_id, generation), e
+				WHERE x.hidden_at <= e.accepted_at AND ` + concernsSQL + `
+				   OR x.source_id IN (SELECT 'chat-' || chat_id FROM own WHERE NOT erased)
+			), unswept AS (
+				-- An object may be of a chat that was deleted earlier, and no longer says whose that was.
+				SELECT failed_at FROM archive_object
+				WHERE state <> 'live' AND (state = 'discarded' OR NOT EXISTS (SELECT FROM chat WHERE id = chat_id) OR chat_id IN (SELECT chat_id FROM own))
+			)
+			SELECT EXISTS (SELECT FROM own WHERE NOT cleaned),
+			       EXISTS (SELECT FROM chat_lease l JOIN own USING (chat_id) WHERE own.erased AND l.expires_at > now()),
+			       EXISTS (SELECT FROM unindexed), EXISTS (SELECT FROM unindexed WHERE attempts >= $2),
+			       EXISTS (SELECT FROM unswept), EXISTS (SELECT FROM unswept WHERE failed_at IS NOT NULL)`
+		consumersSQL = `
+			SELECT c.name, c.note, count(task.consumer) > 0, coalesce(max(task.failure), '')
+			FROM removal_consumer c
+			LEFT JOIN (
+				SELECT t.consumer, t.failure FROM removal_task t JOIN removal x ON x.id = t.removal_id, erasure e
+				WHERE e.id = $1 AND e.done_at IS NULL
+				  AND (x.removed_at <= e.accepted_at AND ` + concernsSQL + `
+				       OR x.chat_id IN (SELECT chat_id FROM erasure_chat WHERE erasure_id = $1 AND NOT erased))
+			) task ON task.consumer = c.name
+			GROUP BY c.name
+			ORDER BY c.name`
+	)
+	var r domain.Remainder
+	batch := g.db.Batch(string(tenant))
+	// Each step of an erasure can make work for those after it, so they are looked at in that order.
+	batch.Queue(storesSQL, key(erasureEntity, id), failedAfter).
+		Query(optional(new(bool), &r.Messages, &r.Running, &r.Index, &r.IndexFailed, &r.Objects, &r.ObjectFailed))
+	batch.Queue(consumersSQL, key(erasureEntity, id)).Query(into(&r.Consumers, pgx.RowToStructByPos[domain.ConsumerRemainder]))
+	err := batch.Send(ctx)
+	return r, err
+}
+
+// Finish implements domain.IErasureGateway.
+func (g *ErasureGateway) Finish(ctx context.Context, tenant access.Tenant, id string, stores []domain.StoreReport) error {
+	args := pgx.NamedArgs{"erasure": key(erasureEntity, id), "stores": stores}
+	batch := g.db.Batch(string(tenant))
+	batch.Queue(`UPDATE erasure SET agent_id = '', user_id = '', done_at = now(), stores = @stores WHERE id = @erasure AND done_at IS NULL`, args)
+	batch.Queue(`DELETE FROM chat_lease WHERE chat_id = ANY (`+erasedChatsSQL+`)`, args)
+	batch.Queue(`DELETE FROM erasure_chat WHERE erasure_id = @erasure`, args)
+	batch.Queue(`SELECT drop_finished_records(), drop_retired_changes()`)
+	return batch.Send(ctx)
+}

@@ -1,0 +1,166 @@
+package postgres
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// importAttempts bounds the retries of a batch that raced with another writer of the same chats.
+const importAttempts = 5
+
+// Import implements domain.ITransferGateway. However many chats a batch holds,
+// it reads what exists in a few statements, decides in Go, and writes each table once.
+func (g *ChatGateway) Import(ctx context.Context, tenant access.Tenant, chats []domain.ImportedChat) (domain.ImportReport, error) {
+	for attempt := 1; ; attempt++ {
+		// Minted outside the transaction, since a new month's partition needs a connection of its own.
+		ids := make([][16]byte, len(chats))
+		for i := range ids {
+			ids[i] = newKey()
+			if err := g.partitions.ensureFor(ctx, ids[i]); err != nil {
+				return domain.ImportReport{}, err
+			}
+		}
+		var plan *importPlan
+		err := g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
+			if _, err := tx.Exec(ctx, indexPlansSQL+`, set_config('threadkeep.bulk', 'on', true)`); err != nil {
+				return err
+			}
+			targets, err := findTargets(ctx, tx, chats, ids)
+			if err != nil {
+				return err
+			}
+			if plan, err = planImport(chats, targets); err != nil {
+				return err
+			}
+			return plan.write(ctx, tx)
+		})
+		if err == nil {
+			return plan.report, nil
+		}
+		if !hasState(err, uniqueViolation, deadlock) || attempt == importAttempts {
+			return domain.ImportReport{}, err
+		}
+	}
+}
+
+// findTargetsSQL gives each chat record the chat that it names here, if any, and whether such a chat was deleted.
+const findTargetsSQL = `
+	SELECT coalesce(
+	           (SELECT id FROM chat WHERE id = r.id AND (agent_id || '', user_id || '') = (r.agent_id, r.user_id)),
+	           (SELECT id FROM chat WHERE external_hash = r.external_hash AND agent_id = r.agent_id AND user_id = r.user_id),
+	           (SELECT o.chat_id FROM chat_origin o
+	            WHERE o.origin_hash = r.origin_hash
+	              AND (SELECT (agent_id, user_id) = (r.agent_id, r.user_id) FROM chat WHERE id = o.chat_id)
+	            LIMIT 1)),
+	       (SELECT count(*) > 0 FROM deleted_chat d
+	        WHERE d.user_hash = sha256(convert_to(r.user_id, 'UTF8')) AND d.agent_hash = sha256(convert_to(r.agent_id, 'UTF8'))
+	          AND d.external_hash = ANY (ARRAY[r.external_hash, r.origin_hash]))
+	FROM unnest($1::uuid[], $2::text[], $3::text[], $4::bytea[], $5::bytea[]) AS r (id, agent_id, user_id, external_hash, origin_hash)`
+
+// findTargets returns a target for each record, or nil where the chat was
+// deleted. Records of one chat share a target, and a chat that exists is locked.
+func findTargets(ctx context.Context, tx pgx.Tx, chats []domain.ImportedChat, newIDs [][16]byte) ([]*importTarget, error) {
+	var (
+		ids                [][16]byte
+		agents, users      []string
+		externals, origins [][]byte
+	)
+	for _, chat := range chats {
+		r := chat.Record
+		ids, agents, users = append(ids, key(chatEntity, r.ID)), append(agents, r.AgentID), append(users, r.UserID)
+		externals, origins = append(externals, hash(r.ExternalID)), append(origins, originHash(r.ID))
+	}
+	rows, _ := tx.Query(ctx, findTargetsSQL, ids, agents, users, externals, origins)
+	found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct {
+		ID      *[16]byte
+		Deleted bool
+	}])
+	if err != nil {
+		return nil, err
+	}
+
+	targets := make([]*importTarget, len(chats))
+	existing, fresh := map[[16]byte]*importTarget{}, map[[4]string]*importTarget{}
+	for i, match := range found {
+		r := chats[i].Record
+		identity := [4]string{r.AgentID, r.UserID, r.ExternalID}
+		if r.ExternalID == "" {
+			identity[3] = r.ID
+		}
+		switch {
+		case match.ID != nil:
+			if existing[*match.ID] == nil {
+				existing[*match.ID] = newTarget(*match.ID, r)
+			}
+			targets[i] = existing[*match.ID]
+		case !match.Deleted:
+			if fresh[identity] == nil {
+				fresh[identity] = newTarget(newIDs[i], r)
+				fresh[identity].fresh = true
+			}
+			targets[i] = fresh[identity]
+		}
+	}
+	if len(existing) == 0 {
+		return targets, nil
+	}
+	if err := loadTargets(ctx, tx, existing, chats, targets); err != nil {
+		return nil, err
+	}
+	for i, target := range targets {
+		// It was deleted while this import waited for its lock.
+		if target != nil && !target.fresh && !target.locked {
+			targets[i] = nil
+		}
+	}
+	return targets, nil
+}
+
+// loadTargets locks the chats that exist, and then reads what they know of the entries.
+func loadTargets(ctx context.Context, tx pgx.Tx, existing map[[16]byte]*importTarget, chats []domain.ImportedChat, targets []*importTarget) error {
+	const (
+		lockSQL = `
+			SELECT id, last_seq, cleared_seq, revision, archived_at IS NOT NULL FROM chat
+			WHERE id = ANY ($1)
+			ORDER BY id
+			FOR NO KEY UPDATE`
+		keysSQL = `
+			SELECT k.chat_id, k.external_hash, k.message_id, k.seq, k.content_hash
+			FROM unnest($1::uuid[], $2::bytea[]) AS wanted (chat_id, external_hash),
+			LATERAL (SELECT * FROM message_key WHERE chat_id = wanted.chat_id AND external_hash = wanted.external_hash LIMIT 1) k`
+		deletedSQL = `SELECT chat_id, seq FROM deleted_message WHERE chat_id = ANY ($1)`
+	)
+	var wanted keyRows
+	for i, target := range targets {
+		if target == nil || target.fresh {
+			continue
+		}
+		for _, entry := range chats[i].Entries {
+			for _, name := range keysOf(entry) {
+				wanted.add(target.id, name, storedKey{})
+			}
+		}
+	}
+	var (
+		ids   = slices.Collect(maps.Keys(existing))
+		batch pgx.Batch
+		id    [16]byte
+		state chatState
+		name  []byte
+		known storedKey
+	)
+	batch.Queue(lockSQL, ids).Query(forEach(func() {
+		existing[id].chatState, existing[id].before, existing[id].locked = state, state, true
+	}, &id, &state.lastSeq, &state.clearedSeq, &state.revision, &state.archived))
+	batch.Queue(keysSQL, wanted.chatIDs, wanted.names).Query(forEach(func() {
+		existing[id].keys[string(name)] = known
+	}, &id, &name, &known.messageID, &known.seq, &known.content))
+	batch.Queue(deletedSQL, ids).Query(forEach(func() { existing[id].deleted[known.seq] = true }, &id, &known.seq))
+	return tx.SendBatch(ctx, &batch).Close()
+}

@@ -1,0 +1,161 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// messageRows holds messages whose seqs are settled, for insertMessagesSQL.
+type messageRows struct {
+	drafts      draftColumns
+	chatIDs     [][16]byte
+	agentHashes []int32
+	seqs        []int64
+}
+
+// insertMessagesSQL takes the place of COPY, which row-level security rules out.
+const insertMessagesSQL = `
+	INSERT INTO message (tenant, chat_id, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
+	                     metadata, extras, memory, reply_to_seq, covers_seq, created_at)
+	SELECT current_tenant(), chat_id, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
+	       NULLIF(metadata, '')::json, NULLIF(extras, '')::json, memory, NULLIF(reply_to_seq, 0),
+	       CASE WHEN kind = 'summary' THEN covers_seq END, created_at
+	FROM unnest(` + draftArraysSQL + `, $17::uuid[], $18::integer[], $19::bigint[]) AS d (` + draftNamesSQL + `, chat_id, agent_hash, seq)`
+
+func (r *messageRows) add(chatID [16]byte, agentHash int32, id [16]byte, seq int64, draft domain.Draft) {
+	r.drafts.add(id, draft)
+	r.chatIDs, r.agentHashes, r.seqs = append(r.chatIDs, chatID), append(r.agentHashes, agentHash), append(r.seqs, seq)
+}
+
+func (r *messageRows) args() []any { return r.drafts.args(r.chatIDs, r.agentHashes, r.seqs) }
+
+type keyRows struct {
+	chatIDs, messageIDs [][16]byte
+	names, contents     [][]byte
+	seqs                []int64
+}
+
+func (r *keyRows) add(chatID [16]byte, name []byte, stored storedKey) {
+	r.chatIDs, r.messageIDs, r.seqs = append(r.chatIDs, chatID), append(r.messageIDs, stored.messageID), append(r.seqs, stored.seq)
+	r.names, r.contents = append(r.names, name), append(r.contents, stored.content)
+}
+
+type tombstoneRows struct {
+	chatIDs, messageIDs [][16]byte
+	revisions, seqs     []int64
+}
+
+func (r *tombstoneRows) add(chatID [16]byte, revision, seq int64, messageID [16]byte) {
+	r.chatIDs, r.messageIDs = append(r.chatIDs, chatID), append(r.messageIDs, messageID)
+	r.revisions, r.seqs = append(r.revisions, revision), append(r.seqs, seq)
+}
+
+// chatRow is an imported chat, for json_to_recordset and importedChatsSQL.
+type chatRow struct {
+	ID         uuid.UUID `json:"id"`
+	AgentID    string    `json:"agent_id"`
+	UserID     string    `json:"user_id"`
+	AgentHash  int32     `json:"agent_hash"`
+	ExternalID string    `json:"external_id"`
+	Title      string    `json:"title"`
+	TitleSeq   int64     `json:"title_seq"`
+	Metadata   string    `json:"metadata"`
+	Memory     bool      `json:"memory"`
+	Added      int64     `json:"added"`
+	LastSeq    int64     `json:"last_seq"`
+	ClearedSeq int64     `json:"cleared_seq"`
+	Revision   int64     `json:"revision"`
+	CreatedAt  time.Time `json:"created_at"`
+	UpdatedAt  time.Time `json:"updated_at"`
+}
+
+const importedChatsSQL = `
+	json_to_recordset($1) AS r (
+		id uuid, agent_id text, user_id text, agent_hash integer, external_id text, title text, title_seq bigint, metadata text,
+		memory boolean, added bigint, last_seq bigint, cleared_seq bigint, revision bigint, created_at timestamptz, updated_at timestamptz)`
+
+func (t *importTarget) row(now time.Time) chatRow {
+	r := t.record
+	if t.chatState != t.before {
+		t.revision++
+	}
+	// Without dates of its own, a chat takes them from its messages.
+	createdAt := cmp.Or(r.CreatedAt, t.firstAt, now)
+	return chatRow{
+		ID: t.id, AgentID: r.AgentID, UserID: r.UserID, AgentHash: t.agentHash, ExternalID: r.ExternalID,
+		Title: r.Title, TitleSeq: r.TitleSeq, Metadata: string(r.Metadata), Memory: r.Memory == nil || *r.Memory,
+		Added: t.added, LastSeq: t.lastSeq, ClearedSeq: t.clearedSeq, Revision: t.revision,
+		CreatedAt: createdAt, UpdatedAt: cmp.Or(r.UpdatedAt, t.lastAt, createdAt),
+	}
+}
+
+func (p *importPlan) write(ctx context.Context, tx pgx.Tx) error {
+	const (
+		insertChatsSQL = `
+			INSERT INTO chat (tenant, id, agent_id, user_id, agent_hash, external_id, external_hash, title, title_seq, metadata, memory,
+			                  message_count, last_seq, cleared_seq, revision, created_at, updated_at)
+			SELECT current_tenant(), id, agent_id, user_id, agent_hash, external_id, sha256(convert_to(NULLIF(external_id, ''), 'UTF8')),
+			       title, title_seq, NULLIF(metadata, '')::json, memory, added, last_seq, cleared_seq, revision, created_at, updated_at
+			FROM ` + importedChatsSQL
+		// The index must start over only if messages that it may hold are now cleared.
+		updateChatSQL = `
+			UPDATE chat SET
+				message_count  = message_count + $2,
+				last_seq       = $3,
+				cleared_seq    = $4,
+				revision       = $5,
+				reset_revision = CASE WHEN $4 > cleared_seq AND last_seq > cleared_seq THEN $5 ELSE reset_revision END,
+				updated_at     = CASE WHEN $2 > 0 THEN greatest(updated_at, $6) ELSE updated_at END
+			WHERE id = $1`
+		keysSQL = `
+			INSERT INTO message_key (tenant, chat_id, external_hash, message_id, seq, content_hash)
+			SELECT current_tenant(), * FROM unnest($1::uuid[], $2::bytea[], $3::uuid[], $4::bigint[], $5::bytea[])`
+		tombstonesSQL = `
+			INSERT INTO deleted_message (tenant, chat_id, revision, seq, message_id)
+			SELECT current_tenant(), * FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::uuid[])`
+		originSQL = `
+			INSERT INTO chat_origin (tenant, origin_hash, chat_id) VALUES (current_tenant(), $1, $2)
+			ON CONFLICT DO NOTHING`
+		noteSQL = `
+			INSERT INTO handoff_note (tenant, chat_id, source_chat_id, source_seqs)
+			SELECT current_tenant(), $1, chat_id, $3 FROM chat_origin WHERE origin_hash = $2 AND chat_id < $1
+			ORDER BY chat_id DESC
+			LIMIT 1`
+	)
+	var (
+		fresh = []chatRow{}
+		each  pgx.Batch
+	)
+	for _, target := range p.targets {
+		row, r := target.row(p.now), target.record
+		if target.fresh {
+			fresh = append(fresh, row)
+		} else if target.chatState != target.before {
+			each.Queue(updateChatSQL, target.id, row.Added, row.LastSeq, row.ClearedSeq, row.Revision, row.UpdatedAt)
+		}
+		if r.ID != "" && key(chatEntity, r.ID) != target.id {
+			each.Queue(originSQL, originHash(r.ID), target.id)
+		}
+		if target.fresh && r.Handoff != nil && len(r.Handoff.Seqs) > 0 {
+			each.Queue(noteSQL, target.id, originHash(r.Handoff.ChatID), r.Handoff.Seqs)
+		}
+	}
+	encoded, err := json.Marshal(fresh)
+	if err != nil {
+		return err
+	}
+	var batch pgx.Batch
+	batch.Queue(insertChatsSQL, encoded)
+	batch.Queue(insertMessagesSQL, p.messages.args()...)
+	batch.Queue(keysSQL, p.keys.chatIDs, p.keys.names, p.keys.messageIDs, p.keys.seqs, p.keys.contents)
+	batch.Queue(tombstonesSQL, p.tombstones.chatIDs, p.tombstones.revisions, p.tombstones.seqs, p.tombstones.messageIDs)
+	batch.QueuedQueries = append(batch.QueuedQueries, each.QueuedQueries...)
+	return tx.SendBatch(ctx, &batch).Close()
+}

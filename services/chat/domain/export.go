@@ -1,0 +1,112 @@
+package domain
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+)
+
+// exportBatch is how many chats share a round trip, each with the first page of its log.
+const exportBatch = 32
+
+// Export writes the chats, messages and facts that a filter selects. A chat's
+// log is cut where it stood when the export reached it. Without its end record,
+// the output is incomplete.
+func (t *Transfer) Export(ctx context.Context, caller access.Caller, filter access.Filter, out io.Writer) error {
+	filter, err := caller.Filter(filter.AgentID, filter.UserID)
+	if err != nil {
+		return err
+	}
+	file := json.NewEncoder(out)
+	file.SetEscapeHTML(false)
+	if err := file.Encode(Header()); err != nil {
+		return err
+	}
+	for after := ""; ; {
+		chats, err := t.store.ExportChats(ctx, caller.Tenant, filter, after, exportBatch)
+		if err != nil {
+			return err
+		}
+		if len(chats) == 0 {
+			break
+		}
+		if err := t.exportChats(ctx, caller, chats, file); err != nil {
+			return err
+		}
+		after = chats[len(chats)-1].Chat.ID
+	}
+	if t.facts != nil {
+		if err := t.facts.ExportRecords(ctx, caller, filter, func(record json.RawMessage) error { return file.Encode(record) }); err != nil {
+			return err
+		}
+	}
+	return file.Encode(MarkerRecord{Type: RecordEnd})
+}
+
+func (t *Transfer) exportChats(ctx context.Context, caller access.Caller, chats []ExportedChat, file *json.Encoder) error {
+	queries := make([]LogQuery, len(chats))
+	for i, exported := range chats {
+		opening := pageOfLog(0)
+		opening.BeforeSeq, opening.MaxBytes = exported.Chat.LastSeq+1, opening.MaxBytes/4
+		queries[i] = LogQuery{Target: Target{ChatID: exported.Chat.ID}, Selections: []Selection{opening}}
+	}
+	logs, err := t.logs.read(ctx, caller.Tenant, queries)
+	if err != nil {
+		return err
+	}
+	for i, log := range logs {
+		if log.Found {
+			if err := t.exportChat(ctx, caller, chats[i], log.Selected[0], file); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// exportChat writes a chat, then its messages and tombstones in the order of their seqs.
+func (t *Transfer) exportChat(ctx context.Context, caller access.Caller, exported ExportedChat, opening []Message, file *json.Encoder) error {
+	chat, deleted := exported.Chat, exported.Deleted
+	record := chat.Record()
+	record.Handoff = exported.Handoff
+	if err := file.Encode(record); err != nil {
+		return err
+	}
+	writeDeleted := func(beforeSeq int64) (err error) {
+		for ; err == nil && len(deleted) > 0 && deleted[0].Seq < beforeSeq; deleted = deleted[1:] {
+			err = file.Encode(deleted[0])
+		}
+		return err
+	}
+	writePage := func(page []Message) error {
+		for _, m := range page {
+			if caller.Bound() {
+				m.TraceID = ""
+			}
+			if err := writeDeleted(m.Seq); err != nil {
+				return err
+			}
+			if err := file.Encode(m.Record()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+
+	if err := writePage(opening); err != nil {
+		return err
+	}
+	if len(opening) > 0 {
+		for page, err := range t.logs.pages(ctx, caller.Tenant, chat.ID, opening[len(opening)-1].Seq, chat.LastSeq) {
+			if err == nil {
+				err = writePage(page)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return writeDeleted(chat.LastSeq + 1)
+}

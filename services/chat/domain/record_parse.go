@@ -1,0 +1,131 @@
+package domain
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/threadkeep/threadkeep/pkg/apperr"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+)
+
+// maxImportedSeq leaves a chat room to grow, within what every JSON reader holds exactly.
+const maxImportedSeq = 1 << 50
+
+// recordType returns a record's type. Our own files put it first, which spares them a second decoding.
+func recordType(line []byte) (string, error) {
+	for _, common := range []string{RecordMessage, RecordChat} {
+		if bytes.HasPrefix(line, []byte(`{"type":"`+common+`"`)) {
+			return common, nil
+		}
+	}
+	var record struct{ Type string }
+	if err := decodeRecord(line, &record); err != nil {
+		return "", err
+	}
+	if record.Type == "" {
+		return "", apperr.Field("type", "is required; for other formats than our own, use `threadkeep import`")
+	}
+	return record.Type, nil
+}
+
+// decodeRecord ignores unknown fields, which a later release may have written.
+func decodeRecord[T any](line []byte, record *T) error {
+	err := json.Unmarshal(line, record)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+		return apperr.Field(mismatch.Field, "may not be a JSON %s", mismatch.Value)
+	}
+	if _, ok := errors.AsType[*time.ParseError](err); ok {
+		return apperr.Field("createdAt", "and updatedAt must be RFC 3339 times")
+	}
+	if err != nil {
+		return apperr.Field("body", "must hold one JSON object on each line: %v", err)
+	}
+	return nil
+}
+
+func checkHeader(line []byte) error {
+	var header MarkerRecord
+	switch err := decodeRecord(line, &header); {
+	case err != nil:
+		return err
+	case header.Format != FormatName:
+		return apperr.Field("format", "must be %q", FormatName)
+	case header.Version < 1 || header.Version > FormatVersion:
+		return apperr.Field("version", "is %d, and this release reads only up to %d", header.Version, FormatVersion)
+	}
+	return nil
+}
+
+func checkSeq(field string, seq, least int64) error {
+	if seq < least || seq > maxImportedSeq {
+		return apperr.Field(field, "must be from %d to %d", least, int64(maxImportedSeq))
+	}
+	return nil
+}
+
+// checkKnown refuses a record that a second import could not recognise.
+func checkKnown(id, externalID string) error {
+	if id == "" && externalID == "" {
+		return apperr.Field("externalId", "or id is required")
+	}
+	return nil
+}
+
+func parseChat(caller access.Caller, line []byte) (ChatRecord, error) {
+	var r ChatRecord
+	if err := decodeRecord(line, &r); err != nil {
+		return r, err
+	}
+	owner, err := caller.Owner(r.AgentID, r.UserID)
+	r.AgentID, r.UserID = owner.AgentID, owner.UserID
+	err = cmp.Or(err,
+		checkKnown(r.ID, r.ExternalID),
+		normalizeName("externalId", &r.ExternalID),
+		checkLength("title", r.Title, MaxTitleChars),
+		NormalizeObject("metadata", &r.Metadata),
+		checkSeq("titleSeq", r.TitleSeq, 0),
+		checkSeq("clearedSeq", r.ClearedSeq, 0),
+		normalizeTime("createdAt", &r.CreatedAt),
+		normalizeTime("updatedAt", &r.UpdatedAt),
+	)
+	return r, err
+}
+
+func parseEntry(kind string, line []byte) (ImportedEntry, error) {
+	if kind == RecordDeleted {
+		return parseDeleted(line)
+	}
+	var r MessageRecord
+	if err := decodeRecord(line, &r); err != nil {
+		return ImportedEntry{}, err
+	}
+	if r.Content == nil {
+		return ImportedEntry{}, apperr.Field("content", "is required")
+	}
+	m := r.Message()
+	err := cmp.Or(
+		m.normalize(""),
+		checkKnown(m.ID, m.ExternalID),
+		checkSeq("seq", m.Seq, 0),
+		checkSeq("replyToSeq", m.ReplyToSeq, 0),
+		checkSeq("coversSeq", m.CoversSeq, 0),
+	)
+	return ImportedEntry{Message: m}, err
+}
+
+func parseDeleted(line []byte) (ImportedEntry, error) {
+	var r DeletedRecord
+	switch err := decodeRecord(line, &r); {
+	case err != nil:
+		return ImportedEntry{}, err
+	case r.ID == "":
+		return ImportedEntry{}, apperr.Field("id", "is required")
+	case r.ExternalHash != nil && len(r.ExternalHash) != sha256.Size:
+		return ImportedEntry{}, apperr.Field("externalHash", "must be a SHA-256 in base64")
+	}
+	return ImportedEntry{Message: Message{ID: r.ID, ChatID: r.ChatID, Seq: r.Seq}, Deleted: true, ExternalHash: r.ExternalHash}, checkSeq("seq", r.Seq, 1)
+}

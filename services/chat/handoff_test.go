@@ -1,0 +1,75 @@
+package chat_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/dtos"
+)
+
+func (u user) handOff(chat, agentID string) string {
+	return "/v1/chats/" + decode[dtos.Handoff](u.post(chat+"/handoff", `{"targetAgentId":"`+agentID+`"}`), http.StatusCreated).TargetChatID
+}
+
+func TestAHandoffNoteQuotesTheUserAndGoesWithItsSource(t *testing.T) {
+	t.Parallel()
+	api := newSlice(t, nil).as(t, acme)
+	chat := api.open(supportChat)
+	stored := api.append(chat, said("Plan\na launch."), `{"role":"assistant","content":"Certainly."}`, said("In May."))
+	target := api.handOff(chat, "planner")
+	require.Contains(t, api.get(target).body, `"agentId":"planner","userId":"ana","memory":true,"messageCount":1`)
+	require.Contains(t, api.get(target+"/messages").body, `"role":"system","kind":"handoff_context","status":"complete",`+
+		`"content":{"text":"This chat was handed off from another. There the user said:\n- Plan a launch.\n- In May."},"memory":true`)
+
+	api.append(target, said("Go on."), `{"role":"system","kind":"summary","content":"A launch in May."}`)
+	api.delete(chat + "/messages/" + stored[1].ID)
+	require.Len(t, api.page(target, "kind=all").Items, 3)
+	api.delete(chat + "/messages/" + stored[2].ID)
+	require.Equal(t, []string{"Go on."}, api.page(target, "kind=all").texts())
+
+	second := api.handOff(chat, "planner")
+	api.delete(chat).is(http.StatusNoContent)
+	require.Empty(t, api.page(second, "").Items)
+}
+
+func TestAHandoffNoteKeepsTheGoalAndTheLatestWithinItsLimit(t *testing.T) {
+	t.Parallel()
+	api := newSlice(t, nil).as(t, acme)
+	for _, count := range []int{0, 1, 2, 60} {
+		chat := api.open(supportChat)
+		for i := range count {
+			api.append(chat, said(fmt.Sprintf("<%d> %s", i, strings.Repeat("語", 2000))))
+		}
+		note := api.page(api.handOff(chat, "pm"), "").texts()[0]
+		require.LessOrEqual(t, utf8.RuneCountInString(note), 1500)
+		require.Equal(t, count > 0, strings.Contains(note, "<0>") && strings.Contains(note, fmt.Sprintf("<%d>", count-1)), note)
+	}
+}
+
+func TestAHandoffKeepsPrivateTextOutOfMemory(t *testing.T) {
+	t.Parallel()
+	api := newSlice(t, nil).as(t, acme)
+	require.Contains(t, api.get(api.handOff(api.open(`{"agentId":"support","memory":false}`), "pm")).body, `"memory":false`)
+
+	chat := api.open(supportChat)
+	api.append(chat, `{"role":"user","content":"Use postgres://me:hunter2hunter2@db/x","memory":false}`)
+	note := api.get(api.handOff(chat, "pm") + "/messages").body
+	require.Contains(t, note, `"memory":false`)
+	require.NotContains(t, note, "hunter2")
+}
+
+func TestAKeyBoundToAnAgentHandsOffOnlyToTheConfiguredOne(t *testing.T) {
+	t.Parallel()
+	s := newSlice(t, nil)
+	support := s.as(t, access.Caller{Tenant: "acme", AgentID: "support"})
+	chat := support.open(supportChat)
+	support.post(chat+"/handoff", `{"targetAgentId":"billing"}`).is(http.StatusForbidden)
+	s.as(t, acme).get(support.handOff(chat, "pm")).is(http.StatusOK)
+	s.as(t, access.Caller{Tenant: "acme", UserID: "ben"}).post(chat+"/handoff", `{"targetAgentId":"pm"}`).is(http.StatusNotFound)
+}
