@@ -89,6 +89,8 @@ CREATE TABLE deleted_message (
     revision   bigint NOT NULL,
     seq        bigint NOT NULL,
     message_id uuid NOT NULL,
+    -- True if it was deleted before the export that brought it here.
+    imported   boolean NOT NULL DEFAULT false,
     PRIMARY KEY (chat_id, revision),
     FOREIGN KEY (tenant, chat_id) REFERENCES chat ON DELETE CASCADE
 );

@@ -235,6 +235,10 @@ func TestAnIndexThatFollowsTheFeedShowsNothingRemovedAndEndsUpEqual(t *testing.T
 			"switch memory": func(t *rapid.T) {
 				api.patch(chat, fmt.Sprintf(`{"memory":%t}`, rapid.IntRange(0, 3).Draw(t, "on") != 3)).is(http.StatusOK)
 			},
+			"clear": func(t *rapid.T) {
+				_, err := s.chats.Clear(t.Context(), caller, domain.Clearing{AgentID: "support", UserID: "ana"})
+				require.NoError(t, err)
+			},
 			"index": func(t *rapid.T) { unconfirmed = append(unconfirmed, index.step(t)) },
 			"confirm, late or again": func(t *rapid.T) {
 				if len(unconfirmed) > 0 {

@@ -107,7 +107,8 @@ func TestAnExportComesBackTheSameFromAnotherTenant(t *testing.T) {
 	}
 
 	there.delete(chat + "/messages/" + first.ID).is(http.StatusNoContent)
-	there.importing(export)
+	s.as(t, acme).append(original, `{"role":"system","kind":"summary","content":"She said: cleared"}`)
+	there.importing(s.as(t, acme).export(""))
 	require.NotContains(t, there.export(""), `cleared"`, "its title and its hand-off note went with it, and no import brings them back")
 	there.delete(chat).is(http.StatusNoContent)
 	require.EqualValues(t, 1, there.importing(export).Chats.Deleted)

@@ -33,6 +33,8 @@ func RunChats(t *testing.T, stores Stores) {
 		"a delete takes the summaries that cover it":         coveringSummaries,
 		"derived text is refused once a source is deleted":   deletedSources,
 		"selections pick what they say":                      selections,
+		"a clear reaches all of one owner, so far":           clearing,
+		"a hand-off is refused once a source is deleted":     staleHandoff,
 		"a deleted chat is missing, and frees its id":        deletedChat,
 	}.run(t, shared(stores))
 }
@@ -217,4 +219,25 @@ func deletedChat(f fixture) {
 	again := domain.Target{ChatID: f.create(in).ID}
 	require.NotEqual(f.t, target, again)
 	require.Equal(f.t, domain.Stored, f.append(again, keyed("m", "hello"))[0].Outcome)
+}
+
+func clearing(f fixture) {
+	cleared, neighbour := f.chat("ana", "before"), f.chat("ben", "his")
+	require.NoError(f.t, f.Chats.Clear(f.t.Context(), f.tenant, access.Owner{AgentID: "support", UserID: "ana"}))
+	f.append(cleared, said("after"))
+	recallable := domain.Selection{Recallable: true, Limit: 9}
+	require.Equal(f.t, []string{"after"}, texts(f.read(cleared, recallable).Selected[0]))
+	require.Equal(f.t, []string{"his"}, texts(f.read(neighbour, recallable).Selected[0]))
+	require.Len(f.t, f.messages(cleared), 2)
+}
+
+func staleHandoff(f fixture) {
+	source := f.chat("ana", "secret")
+	note := domain.HandoffNote{Draft: said("she said: secret"), Source: f.read(source).Chat, QuotedSeqs: []int64{1}}
+	f.deleteSeq(source, 1)
+	f.append(source, said("as many messages as before"))
+	_, err := f.Chats.HandOff(f.t.Context(), f.tenant, domain.NewChat{AgentID: "pm", UserID: "ana"}, note)
+	require.ErrorIs(f.t, err, domain.ErrSourcesDeleted)
+	ids, _ := f.list(domain.ChatQuery{Limit: 9})
+	require.Equal(f.t, []string{source.ChatID}, ids)
 }

@@ -17,11 +17,12 @@ const (
 // RunFeed checks the contract of domain.IFeedGateway. Claims span tenants, so open must return an empty store each time.
 func RunFeed(t *testing.T, open func(*testing.T) Stores) {
 	cases{
-		"each generation tracks every source until it is retired": generations,
-		"a change after the read stays pending":                   lateChange,
-		"what was taken away is hidden until it is confirmed":     hiding,
-		"claims take turns between tenants, and expire":           fairClaims,
-		"failed work stays pending, and is counted":               failures,
+		"each generation tracks every source until it is retired":   generations,
+		"a change after the read stays pending":                     lateChange,
+		"what was taken away is hidden until it is confirmed":       hiding,
+		"claims take turns between tenants, and expire":             fairClaims,
+		"a census counts what memory may hold, and can be requeued": census,
+		"failed work stays pending, and is counted":                 failures,
 	}.run(t, open)
 }
 
@@ -195,4 +196,27 @@ func failures(f fixture) {
 	backlog = f.backlog(generation)
 	require.EqualValues(f.t, 1, backlog.Failed)
 	require.NotNil(f.t, backlog.WorkerSilence)
+}
+
+func census(f fixture) {
+	f.open(generation)
+	indexed, pending := f.chat("ana", "one", "two"), f.chat("ana", "one")
+	f.append(indexed, summary("not for memory", 0))
+	f.confirm(f.receipt(indexed))
+
+	var counted []domain.CountedSource
+	for query := (domain.CensusQuery{GenerationID: generation, Limit: 1}); len(counted) == 0 || query.After != nil; {
+		page, err := f.Feed.Census(f.t.Context(), query)
+		require.NoError(f.t, err)
+		counted, query.After = append(counted, page.Sources...), page.Next
+		require.NotEmpty(f.t, counted)
+	}
+	require.Equal(f.t, []domain.CountedSource{
+		{Tenant: f.tenant, SourceID: indexed.ChatID, Revision: 3, Items: 2},
+		{Tenant: f.tenant, SourceID: pending.ChatID, Revision: 1, Items: 1, Pending: true},
+	}, counted)
+
+	const unknown = "chat-01900000-0000-7000-8000-000000000000"
+	require.NoError(f.t, f.Feed.Requeue(f.t.Context(), f.tenant, generation, []string{indexed.ChatID, pending.ChatID, unknown}))
+	require.Len(f.t, f.claim(10, 10, time.Hour), 3)
 }

@@ -13,9 +13,12 @@ import (
 
 // Stores are gateways onto one store.
 type Stores struct {
-	Chats  domain.IChatGateway
-	Feed   domain.IFeedGateway
-	Leases domain.ILeaseGateway
+	Chats     domain.IChatGateway
+	Feed      domain.IFeedGateway
+	Leases    domain.ILeaseGateway
+	Archives  domain.IArchiveGateway
+	Erasures  domain.IErasureGateway
+	Transfers domain.ITransferGateway
 }
 
 // fixture is a tenant of one test's own.

@@ -37,7 +37,10 @@ func newStore(t *testing.T) store {
 func openStores(t *testing.T) gatewaytest.Stores {
 	t.Helper()
 	s := newStore(t)
-	return gatewaytest.Stores{Chats: s.chats, Feed: s.feed, Leases: NewLeaseGateway(s.db)}
+	return gatewaytest.Stores{
+		Chats: s.chats, Feed: s.feed, Leases: NewLeaseGateway(s.db),
+		Archives: NewArchiveGateway(s.db), Erasures: NewErasureGateway(s.db), Transfers: s.chats,
+	}
 }
 
 // owner connects as the role that owns the tables.
@@ -82,6 +85,11 @@ func TestTheChatGatewayConforms(t *testing.T) {
 func TestTheFeedGatewayConforms(t *testing.T) {
 	t.Parallel()
 	gatewaytest.RunFeed(t, openStores)
+}
+
+func TestTheArchiveErasureAndTransferGatewaysConform(t *testing.T) {
+	t.Parallel()
+	gatewaytest.RunLifecycle(t, openStores(t))
 }
 
 func TestTheLeaseGatewayConforms(t *testing.T) {

@@ -134,7 +134,7 @@ func loadTargets(ctx context.Context, tx pgx.Tx, existing map[[16]byte]*importTa
 			SELECT k.chat_id, k.external_hash, k.message_id, k.seq, k.content_hash
 			FROM unnest($1::uuid[], $2::bytea[]) AS wanted (chat_id, external_hash),
 			LATERAL (SELECT * FROM message_key WHERE chat_id = wanted.chat_id AND external_hash = wanted.external_hash LIMIT 1) k`
-		deletedSQL = `SELECT chat_id, seq FROM deleted_message WHERE chat_id = ANY ($1)`
+		deletedSQL = `SELECT chat_id, seq, imported FROM deleted_message WHERE chat_id = ANY ($1)`
 	)
 	var wanted keyRows
 	for i, target := range targets {
@@ -148,12 +148,13 @@ func loadTargets(ctx context.Context, tx pgx.Tx, existing map[[16]byte]*importTa
 		}
 	}
 	var (
-		ids   = slices.Collect(maps.Keys(existing))
-		batch pgx.Batch
-		id    [16]byte
-		state chatState
-		name  []byte
-		known storedKey
+		ids      = slices.Collect(maps.Keys(existing))
+		batch    pgx.Batch
+		id       [16]byte
+		state    chatState
+		name     []byte
+		known    storedKey
+		imported bool
 	)
 	batch.Queue(lockSQL, ids).Query(forEach(func() {
 		existing[id].chatState, existing[id].before, existing[id].locked = state, state, true
@@ -161,6 +162,9 @@ func loadTargets(ctx context.Context, tx pgx.Tx, existing map[[16]byte]*importTa
 	batch.Queue(keysSQL, wanted.chatIDs, wanted.names).Query(forEach(func() {
 		existing[id].keys[string(name)] = known
 	}, &id, &name, &known.messageID, &known.seq, &known.content))
-	batch.Queue(deletedSQL, ids).Query(forEach(func() { existing[id].deleted[known.seq] = true }, &id, &known.seq))
+	batch.Queue(deletedSQL, ids).Query(forEach(func() {
+		existing[id].deleted[known.seq] = true
+		existing[id].edited = existing[id].edited || !imported
+	}, &id, &known.seq, &imported))
 	return tx.SendBatch(ctx, &batch).Close()
 }

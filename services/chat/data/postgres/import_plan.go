@@ -33,6 +33,8 @@ type importTarget struct {
 	fresh, locked bool
 	keys          map[string]storedKey
 	deleted       map[int64]bool
+	// edited is true if a message was deleted here, rather than before the export.
+	edited bool
 
 	added int64
 	// firstAt and lastAt are the earliest and the latest date among the added messages.
@@ -129,6 +131,10 @@ var noContent = []byte{}
 
 func (p *importPlan) add(target *importTarget, record domain.ChatRecord, entry domain.ImportedEntry) domain.Outcome {
 	m, id := entry.Message, newKey()
+	if m.Kind == domain.KindSummary && target.edited {
+		// It was written elsewhere, and may retell what was deleted here.
+		return domain.Deleted
+	}
 	target.lastSeq = max(m.Seq, target.lastSeq+1)
 	seq := target.lastSeq
 	p.addKey(target, externalKey(entry), storedKey{id, seq, contentHash(m.Draft)})

@@ -118,8 +118,8 @@ func (p *importPlan) write(ctx context.Context, tx pgx.Tx) error {
 			INSERT INTO message_key (tenant, chat_id, external_hash, message_id, seq, content_hash)
 			SELECT current_tenant(), * FROM unnest($1::uuid[], $2::bytea[], $3::uuid[], $4::bigint[], $5::bytea[])`
 		tombstonesSQL = `
-			INSERT INTO deleted_message (tenant, chat_id, revision, seq, message_id)
-			SELECT current_tenant(), * FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::uuid[])`
+			INSERT INTO deleted_message (tenant, imported, chat_id, revision, seq, message_id)
+			SELECT current_tenant(), true, * FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::uuid[])`
 		originSQL = `
 			INSERT INTO chat_origin (tenant, origin_hash, chat_id) VALUES (current_tenant(), $1, $2)
 			ON CONFLICT DO NOTHING`
