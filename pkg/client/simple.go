@@ -25,6 +25,9 @@ type SimpleReply struct {
 	Content        string `json:"content"`
 	Role           Role   `json:"role"`
 	Timestamp      int64  `json:"timestamp"`
+	// Status and Degraded are as in a [Turn].
+	Status   MessageStatus `json:"status"`
+	Degraded []string      `json:"degraded"`
 }
 
 // A SimpleConversation is a chat.

@@ -97,6 +97,16 @@ func TestTheMemoryBlockGoesWithTheCurrentMessageSoThatThePrefixStaysStable(t *te
 	require.Equal(t, second.Messages[:2], third.Messages[:2])
 }
 
+func TestPinnedFactsThatCannotFitFailTheTurnRatherThanVanish(t *testing.T) {
+	t.Parallel()
+	f := start(t, hello, env{"CONTEXT_WINDOW_TOKENS": "1000"})
+	f.memory.block = memory.ContextResult{Text: strings.Repeat("pin ", 900), Tokens: 900, PinnedTokens: 900}
+	id := f.newChat()
+	f.fails(ask(id, "Hi"), http.StatusUnprocessableEntity, "CONTEXT_OVERFLOW")
+	require.Equal(t, "user: Hi", f.log(id)[0])
+	require.Less(t, f.memory.lastRecall().MaxTokens, 500, "a small window gets less than the setting")
+}
+
 func TestHistoryLeavesThePromptOnlyOnceASummaryCoversIt(t *testing.T) {
 	t.Parallel()
 	written := make(chan struct{})

@@ -1,16 +1,24 @@
 package orchestrator_test
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/fx"
 
+	"github.com/threadkeep/threadkeep/pkg/apperr"
 	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/pkg/modeltest"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
@@ -154,4 +162,56 @@ func TestRunawayRepetitionIsStoppedButALongTableIsNot(t *testing.T) {
 	partial := f.messages(id)[3]
 	require.Less(t, len(partial.Content.Text), 4000)
 	require.False(t, partial.Memory)
+}
+
+// flakyChats loses one append of a reply before its commit, and the answer to the next after it.
+type flakyChats struct {
+	domain.IChatGateway
+
+	replies atomic.Int64
+}
+
+func (c *flakyChats) Append(ctx context.Context, caller access.Caller, in chat.Append) ([]chat.Appended, error) {
+	if in.Drafts[0].Role != chat.RoleAssistant {
+		return c.IChatGateway.Append(ctx, caller, in)
+	}
+	if c.replies.Add(1) == 1 {
+		return nil, apperr.ErrUnavailable
+	}
+	_, err := c.IChatGateway.Append(ctx, caller, in)
+	return nil, cmp.Or(err, error(apperr.ErrUnavailable))
+}
+
+func TestAReplyOutwaitsABriefOutageOfTheChatStoreAndIsStoredOnce(t *testing.T) {
+	t.Parallel()
+	f := start(t, hello, nil, fx.Decorate(func(chats domain.IChatGateway) domain.IChatGateway { return &flakyChats{IChatGateway: chats} }))
+	id := f.newChat()
+	f.say(id, "Hi")
+	require.Equal(t, []string{"user: Hi", "assistant: Hello there."}, f.log(id))
+}
+
+func TestACancelAlsoEndsAWaitToRetryAndARunningTool(t *testing.T) {
+	t.Parallel()
+	var toolRuns atomic.Bool
+	tools := orchestrator.ProvideTools(func() []domain.Tool {
+		return []domain.Tool{extraTool("slow", true, func(ctx context.Context, _ domain.Invocation) (string, error) {
+			toolRuns.Store(true)
+			<-ctx.Done()
+			return "", ctx.Err()
+		})}
+	})
+	limited := modeltest.Reply{Status: http.StatusTooManyRequests, RetryAfter: "30"}
+	f := start(t, modeltest.Script(limited, modeltest.Call("slow", "{}")), nil, tools)
+	for _, waiting := range []func() bool{func() bool { return len(f.model.Requests()) == 1 }, toolRuns.Load} {
+		id := f.newChat()
+		wait := f.pending(t.Context(), ask(id, "Hi"))
+		f.until("the turn is waiting", waiting)
+		_, err := f.CancelTurn(t.Context(), id)
+		require.NoError(t, err)
+		turn, err := wait()
+		require.NoError(t, err)
+		require.Empty(t, turn.Degraded)
+		require.Equal(t, []string{"user: Hi", "interrupted: "}, f.log(id))
+	}
+	require.Len(t, f.model.Requests(), 2)
 }

@@ -33,7 +33,7 @@ func everyChatRow(t *testing.T, system *harness.System) string {
 	defer conn.Close(t.Context())
 	var dump string
 	require.NoError(t, conn.QueryRow(t.Context(), `
-		SELECT string_agg(query_to_xml(format('TABLE %I.%I', schemaname, tablename), false, true, '')::text, '')
+		SELECT string_agg(query_to_xml(format('TABLE ONLY %I.%I', schemaname, tablename), false, true, '')::text, '')
 		FROM pg_tables
 		WHERE schemaname NOT IN ('pg_catalog', 'information_schema')`).Scan(&dump))
 	return dump

@@ -83,7 +83,9 @@ func (l *toolLoop) runTools(ctx context.Context, completion Completion) {
 		if i < maxCallsPerRound {
 			l.refs = append(l.refs, call.ref())
 		}
-		l.noteDegradation(call)
+		if ctx.Err() == nil {
+			l.noteDegradation(call)
+		}
 	}
 }
 
