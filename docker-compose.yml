@@ -121,6 +121,7 @@ services:
     environment:
       <<: [*process, *api, *memory-database, *embedding]
       CHAT_SERVICE_URL: http://chat:8080
+      MEMORY_INJECTION_TOKENS: ${MEMORY_INJECTION_TOKENS:-}
     volumes: ["memory-secrets:/run/threadkeep:ro"]
     depends_on: { chat: *healthy }
 
@@ -138,7 +139,8 @@ services:
     <<: *role
     command: [serve, orchestrator]
     environment:
-      <<: [*process, *api, *models, *langfuse-links, *retention]
+      <<: [*process, *api, *models, *retention]
+      LANGFUSE_BASE_URL: http://langfuse:3000
       CHAT_SERVICE_URL: http://chat:8080
       MEMORY_SERVICE_URL: http://memory:8080
       CONSOLE_API_URL: http://nginx:8080

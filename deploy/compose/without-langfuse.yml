@@ -12,7 +12,9 @@ services:
     environment:
       WITHOUT_LANGFUSE: "true"
   chat: *untraced
-  orchestrator: *untraced
+  orchestrator:
+    environment:
+      LANGFUSE_BASE_URL: ""
   cli: *untraced
   langfuse: *left-out
   langfuse-worker: *left-out

@@ -97,6 +97,10 @@ func makePassable(dir string) (string, error) {
 	if !info.IsDir() {
 		return "", fmt.Errorf("%s is not a folder", dir)
 	}
+	if dir == filepath.Clean(os.Getenv("HOME")) {
+		// Opening that up is for its owner to decide.
+		return dir, nil
+	}
 	return dir, os.Chmod(dir, info.Mode()|0o011)
 }
 

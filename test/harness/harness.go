@@ -47,6 +47,11 @@ type Option func(*config)
 // With sets one of the product's settings.
 func With(name, value string) Option { return func(c *config) { c.settings[name] = value } }
 
+// WithAll sets several settings.
+func WithAll(settings map[string]string) Option {
+	return func(c *config) { maps.Copy(c.settings, settings) }
+}
+
 // Split runs each role as its own process, behind nginx. TEST_SHAPE=split makes that the default.
 func Split() Option { return func(c *config) { c.split = true } }
 
