@@ -35,7 +35,7 @@ func formatSeconds(seconds float64) string {
 // words makes an enum value readable: "tool_limit" is "tool limit".
 func words(value any) string { return strings.ReplaceAll(fmt.Sprint(value), "_", " ") }
 
-// markdownSigns only clutter a preview of two lines.
+// markdownSigns only clutter an excerpt, which is not rendered.
 var markdownSigns = regexp.MustCompile("(?m)```\\w*|`|\\*\\*|^#+ ")
 
 func preview(text string) string { return markdownSigns.ReplaceAllString(text, "") }

@@ -71,7 +71,7 @@ func (p *searchPage) search(v *visit, scope scope) (err error) {
 	}
 	marker := markup.NewMarker(p.Query)
 	for _, hit := range found.Hits {
-		p.Hits = append(p.Hits, markedHit{hit, marker.Mark(hit.Text)})
+		p.Hits = append(p.Hits, markedHit{hit, marker.Mark(preview(hit.Text))})
 	}
 	p.Degraded, p.Behind = found.Degraded, !found.Fresh
 	return nil

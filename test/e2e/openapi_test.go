@@ -31,10 +31,12 @@ func TestTheClientMatchesEveryOperationOfTheOpenAPIDocument(t *testing.T) {
 	require.NotEmpty(t, api.Paths)
 	calls := recordEveryMethod(t)
 
+	undocumented := maps.Clone(calls)
 	for path, operations := range api.Paths {
 		for method, operation := range operations {
 			name := strings.ToUpper(method) + " " + path
 			route := regexp.MustCompile(`\{\w+\}`).ReplaceAllString(name, sampleText)
+			delete(undocumented, route)
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				require.NotEmpty(t, calls[route], "no method of the client calls this operation")
@@ -43,6 +45,8 @@ func TestTheClientMatchesEveryOperationOfTheOpenAPIDocument(t *testing.T) {
 			})
 		}
 	}
+	require.Subset(t, []string{"GET /healthz", "GET /readyz", "GET /openapi.json"}, slices.Collect(maps.Keys(undocumented)),
+		"the client calls a route that the server lacks")
 }
 
 type apiDocument struct {

@@ -1,0 +1,63 @@
+package console
+
+import (
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/threadkeep/threadkeep/pkg/httpapi"
+)
+
+// These script the API, for states that test/browser's real one is not in on demand.
+func pageOf(t *testing.T, path string, api http.HandlerFunc) *httptest.ResponseRecorder {
+	t.Helper()
+	upstream := httptest.NewServer(api)
+	t.Cleanup(upstream.Close)
+	mounted, err := mounts(Settings{APIURL: upstream.URL}, &httpapi.Address{}, NewSignInLinks(), slog.New(slog.DiscardHandler))
+	require.NoError(t, err)
+	request, page := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
+	request.AddCookie(&http.Cookie{Name: "threadkeep_key", Value: "key"})
+	mounted[0].Handler.ServeHTTP(page, request)
+	return page
+}
+
+// answering replies to one route, and with an empty object to the others.
+func answering(route string, status int, body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != route {
+			_, _ = io.WriteString(w, "{}")
+			return
+		}
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, body)
+	}
+}
+
+func TestTroubleIsPutInPlainWords(t *testing.T) {
+	t.Parallel()
+	const status, search, healthy = "/v1/memory/status", "/v1/memory/search", `{"backend":"pgvector","searchable":true,"writable":true,`
+	for _, c := range []struct {
+		page string
+		api  http.HandlerFunc
+		want string
+	}{
+		{"status", answering(status, 200, `{"backend":"pgvector","searchable":true}`), "No worker is running"},
+		{"status", answering(status, 200, healthy+`"pending":1200,"failed":1200}`), "1,200 failing"},
+		{"status", answering(status, 200, healthy+`"pending":3,"oldestPendingSeconds":180}`), "3 min"},
+		{"status", answering(status, 200, healthy+`"degraded":["vector"]}`), "Unavailable: vector"},
+		{"status", answering(status, 200, healthy+`"messages":200,"rebuild":{"messages":50}}`), `<progress max="100" value="25"`},
+		{"status", answering(status, 503, `{"detail":"The database is down."}`), "The database is down."},
+		{"search?q=a", answering(search, 200, `{"degraded":["vector"],"fresh":true}`), "Unavailable: vector"},
+		{"search?q=a", answering(search, 200, `{"fresh":false}`), "not indexed yet"},
+		{"search?q=a", answering(search, 503, `{"detail":"The database is down."}`), "The database is down."},
+		{"search?q=a&from=soon", answering("", 0, ""), "Write a date as"},
+		{"", answering("/v1/identity", 404, `{"code":"ROUTE_NOT_FOUND"}`), "Set CONSOLE_API_URL"},
+		{"", answering("/v1/chats", 502, "<html>a proxy's page</html>"), `href="/console/">Try again`},
+	} {
+		require.Contains(t, pageOf(t, root+"/"+c.page, c.api).Body.String(), c.want)
+	}
+}

@@ -1,0 +1,89 @@
+// Package browser_test uses the console in headless Chromium, against the real binary.
+package browser_test
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/threadkeep/threadkeep/pkg/langfusetest"
+	"github.com/threadkeep/threadkeep/pkg/modeltest"
+	"github.com/threadkeep/threadkeep/test/harness"
+)
+
+// The cases share one installation and one Chromium, which are slow to start.
+// Each has a tenant, cookies and a tab of its own.
+func TestConsole(t *testing.T) {
+	s := newSite(t)
+	for name, test := range map[string]func(*testing.T, *visitor){
+		"signing in leads to the wanted page, and signing out ends it": signInAndOut,
+		"a newcomer loads the sample and sees recall work":             newcomer,
+		"a reply streams in as Markdown, with tool chips":              streamedTurn,
+		"stop keeps what was written, also after a reload":             stoppedTurn,
+		"a failed turn says why and is retried without a second copy":  failedTurn,
+		"a refused message stays in the composer":                      refusedMessage,
+		"a chat is renamed, handed off and deleted":                    chatActions,
+		"a long chat opens with one page and grows on scroll":          longChat,
+		"the inspector opens by shortcut, for tenant keys only":        inspector,
+		"a hit has its words marked and opens its message":             searchToMessage,
+		"candidates are accepted and rejected":                         review,
+		"a fact is added, pinned, superseded and deleted":              factLife,
+		"markup stays text and no image is fetched":                    hostileText,
+		"the keyboard alone reaches menus, dialogs and the theme":      keyboardAlone,
+		"every page fits a phone and a desktop":                        tour,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, s.newVisitor(t))
+		})
+	}
+}
+
+type site struct {
+	*harness.System
+	browser context.Context
+	// scripts maps a user's message to the modeltest.Responder that answers it.
+	scripts sync.Map
+}
+
+func newSite(t *testing.T) *site {
+	t.Helper()
+	s := &site{browser: startChromium(t)}
+	options := []harness.Option{harness.With("FACT_EXTRACTION", "off")}
+	settings := modeltest.New(t, s.respond).Env("openai")
+	maps.Copy(settings, langfusetest.New(t).Env())
+	for name, value := range settings {
+		options = append(options, harness.With(name, value))
+	}
+	s.System = harness.Start(t, options...)
+	return s
+}
+
+// script makes the model answer a message in a certain way, and returns the message.
+func (s *site) script(message string, respond modeltest.Responder) string {
+	s.scripts.Store(message, respond)
+	return message
+}
+
+func (s *site) respond(request modeltest.Request) modeltest.Reply {
+	var asked string
+	for _, message := range request.Messages {
+		if message.Role == "user" {
+			asked = message.Text
+		}
+	}
+	for message, respond := range s.scripts.Range {
+		if strings.HasSuffix(asked, message.(string)) {
+			return respond.(modeltest.Responder)(request)
+		}
+	}
+	return modeltest.Fail(http.StatusBadRequest)
+}
+
+// afterSearching is a model that calls memory_search and then gives the reply.
+func afterSearching(query string, reply modeltest.Reply) modeltest.Responder {
+	return modeltest.Script(modeltest.Call("memory_search", `{"query":"`+query+`"}`), reply)
+}
