@@ -210,6 +210,27 @@ func TestADeletedMessageSurvivesInNoSummaryEvenOneBeingWritten(t *testing.T) {
 	require.Equal(t, []string{"RULE-002"}, rulesIn(f.lastRequest()))
 }
 
+func TestOneTenantsBacklogOfJobsDoesNotHoldUpAnother(t *testing.T) {
+	t.Parallel()
+	f := start(t, func(r modeltest.Request) modeltest.Reply {
+		if strings.Contains(r.Prompt(), "backlog") {
+			return stalled
+		}
+		return modeltest.Say("Done")
+	}, nil)
+	for range 10 {
+		require.NoError(t, f.Consolidate(t.Context(), f.newChat(client.UserMessage("backlog"))))
+	}
+	f.untilStreaming(4)
+
+	rival := *f
+	rival.Client = f.WithKey("rival")
+	id := rival.newChat(client.UserMessage("Hi"))
+	require.NoError(t, rival.Consolidate(t.Context(), id))
+	f.untilJobsEnd("ok", 1)
+	require.Equal(t, "summary: Done", rival.log(id)[1])
+}
+
 func TestAFailedSummaryStoresNothingAndTheNextTurnTriesAgain(t *testing.T) {
 	t.Parallel()
 	summaries := modeltest.Script(modeltest.Reply{Text: "Half", Fault: modeltest.Cut}, modeltest.Say("Whole"))

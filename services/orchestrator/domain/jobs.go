@@ -17,7 +17,9 @@ const (
 	// maxWaitingJobs is per tenant, and maxRunningJobs per replica.
 	maxWaitingJobs = 1000
 	maxRunningJobs = 8
-	jobTimeout     = 10 * time.Minute
+	// maxTenantJobs keeps one tenant's backlog from taking every slot.
+	maxTenantJobs = maxRunningJobs / 2
+	jobTimeout    = 10 * time.Minute
 )
 
 // IChatObserver does background work on chats, such as extracting facts.
@@ -50,6 +52,20 @@ type Job struct {
 
 type jobKey struct{ name, chatID string }
 
+// slots bounds how many jobs run at once.
+type slots chan struct{}
+
+func (s slots) take(ctx context.Context) error {
+	select {
+	case s <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (s slots) free() { <-s }
+
 // Jobs runs traced jobs, one at a time in each chat across all replicas.
 type Jobs struct {
 	chats   IChatGateway
@@ -57,10 +73,11 @@ type Jobs struct {
 	metrics IMetricsGateway
 	log     *slog.Logger
 	crew    *crew
-	slots   chan struct{}
+	slots   slots
 
 	mu      sync.Mutex
 	waiting map[jobKey]bool
+	shares  map[access.Tenant]slots
 }
 
 // NewJobs returns a runner. Call [Jobs.Stop] before the process ends.
@@ -68,7 +85,8 @@ func NewJobs(chats IChatGateway, traces ITraceGateway, metrics IMetricsGateway, 
 	return &Jobs{
 		chats: chats, traces: traces, metrics: metrics, log: log,
 		crew:    newCrew(maxWaitingJobs, ErrTooManyJobs),
-		slots:   make(chan struct{}, maxRunningJobs),
+		slots:   make(slots, maxRunningJobs),
+		shares:  map[access.Tenant]slots{},
 		waiting: map[jobKey]bool{},
 	}
 }
@@ -88,9 +106,13 @@ func (j *Jobs) Submit(job Job) error {
 		return err
 	}
 	j.waiting[key] = true
+	if j.shares[job.Tenant] == nil {
+		j.shares[job.Tenant] = make(slots, maxTenantJobs)
+	}
+	share := j.shares[job.Tenant]
 	go func() {
 		defer shift.end()
-		j.report(ctx, job, j.work(ctx, shift, key, job))
+		j.report(ctx, job, j.work(ctx, shift, share, job))
 	}()
 	return nil
 }
@@ -98,16 +120,17 @@ func (j *Jobs) Submit(job Job) error {
 // Stop cancels all jobs and waits for them to end.
 func (j *Jobs) Stop(ctx context.Context) error { return j.crew.stop(ctx, 0) }
 
-func (j *Jobs) work(ctx context.Context, shift shift, key jobKey, job Job) (err error) {
+func (j *Jobs) work(ctx context.Context, shift shift, share slots, job Job) (err error) {
 	lease := newLease(j.chats, job.Tenant, job.Chat.ID, purposeJob, "")
-	err = j.awaitTurn(ctx, lease)
+	err = j.await(ctx, share, lease)
 	j.mu.Lock()
-	delete(j.waiting, key)
+	delete(j.waiting, jobKey{job.Name, job.Chat.ID})
 	j.mu.Unlock()
 	if err != nil {
 		return err
 	}
-	defer func() { <-j.slots }()
+	defer share.free()
+	defer j.slots.free()
 	defer lease.keep(ctx, shift.cancel)()
 
 	trace := Trace{ID: NewTraceID(), Tenant: job.Tenant, Owner: job.Chat.Owner(), ChatID: job.Chat.ID}
@@ -120,19 +143,22 @@ func (j *Jobs) work(ctx context.Context, shift shift, key jobKey, job Job) (err 
 	return job.Run(limited, span)
 }
 
-// awaitTurn returns holding both a slot and the lease.
-func (j *Jobs) awaitTurn(ctx context.Context, lease lease) error {
+// await returns holding one of the tenant's slots, one of the replica's, and the lease.
+func (j *Jobs) await(ctx context.Context, share slots, lease lease) error {
 	for {
-		select {
-		case j.slots <- struct{}{}:
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := share.take(ctx); err != nil {
+			return err
+		}
+		if err := j.slots.take(ctx); err != nil {
+			share.free()
+			return err
 		}
 		state, err := lease.acquire(ctx)
 		if err == nil && state.Held {
 			return nil
 		}
-		<-j.slots
+		j.slots.free()
+		share.free()
 		if err != nil {
 			return err
 		}
