@@ -15,7 +15,7 @@ import (
 )
 
 // MaxQueryTerms bounds the work that one query can cause.
-const MaxQueryTerms = 72
+const MaxQueryTerms = 48
 
 // Terms returns the terms of a text in order, with repeats. Words are folded and
 // stemmed, and stop words left out. An identifier gives itself and its parts.

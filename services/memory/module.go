@@ -69,6 +69,7 @@ var store = fx.Options(
 )
 
 var search = fx.Options(
+	reranking,
 	settings.Provide[Settings](),
 	fx.Provide(fx.Private, Settings.target, domain.NewKeeper, domain.NewAuditor,
 		func(s Settings) embedders.Opener { return embedders.Direct(s.Embedding, s.PreviousKey) },

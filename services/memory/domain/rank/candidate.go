@@ -6,8 +6,8 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/lexicon"
 )
 
-// Reach is how many messages on each side of a candidate come with it.
-const Reach = 2
+// reach is how many messages on each side of a candidate come with it.
+const reach = 2
 
 // Role says who is behind an item. Indexes store these values.
 type Role uint8
@@ -20,72 +20,64 @@ const (
 	System
 )
 
-// Match says how well one message or fact matches the query by itself.
-type Match struct {
-	// Terms holds the BM25 score of the whole item for each of the query's
-	// terms, in the order of Corpus.Terms. It is nil when no term occurs.
-	Terms []float64
-	// Keyword is the sum of Terms.
-	Keyword float64
-	// Similarity is the cosine between the query and the item's closest
-	// passage, or zero in a search without vectors.
-	Similarity float64
-	// Length counts the item's terms.
-	Length int
-	Role   Role
+// match says how well one message or fact matches the query by itself.
+type match struct {
+	entry int
+	// terms holds the BM25 score for each of the query's terms. It is nil when none occurs.
+	terms []float64
+	// similarity is the cosine between the query and the item's closest passage.
+	similarity float64
+	length     int
 }
 
-// Chat says how well a candidate's whole chat matches the query.
-type Chat struct {
-	// Number tells the chats of one search apart.
-	Number uint64
-	// Messages counts the chat's indexed messages.
-	Messages int
-	// Keyword is the BM25 score of the chat as one document among the chats in scope.
-	Keyword float64
-	// BestKeyword and BestSimilarity are the highest among the chat's messages.
-	BestKeyword, BestSimilarity float64
+func (m match) term(t int) float64 {
+	if m.terms == nil {
+		return 0
+	}
+	return m.terms[t]
 }
 
-// Candidate is a message or fact that may be a hit.
+// chatMatch says how well a whole chat matches the query.
+type chatMatch struct {
+	// keyword is the BM25 score of the chat as one document among the chats in scope.
+	keyword float64
+	// similarity is the highest among the chat's messages.
+	similarity float64
+}
+
+// Candidate is a message or fact that may be a hit. Survey.Candidate makes them.
 type Candidate struct {
-	Match
+	// Part is the passage that a hit shows.
+	Part int
 
-	// Part is the passage that a hit shows, one of Passages in all.
-	Part, Passages int
-	// Coverage is the share of the query's term weight found in that passage.
-	Coverage float64
-	// Digest stands in for the item's text.
-	Digest lexicon.Digest
+	match
+	// coverage is the share of the query's term weight found in that passage.
+	coverage   float64
+	digest     lexicon.Digest
+	role       Role
+	speaker    string
+	createdAt  time.Time
+	importance float64
 
-	Speaker   string
-	CreatedAt time.Time
-	Seq       int64
-
-	// Importance is set only for a fact, which has no chat and no neighbours.
-	Importance float64
-
-	// Before and After are up to Reach neighbouring messages, nearest first.
-	Before, After []Match
-	Chat          Chat
-}
-
-// Term is a term of the query with its weight in the searched scope.
-type Term struct {
-	Text string
-	// Items counts the messages and facts that hold the term.
-	Items int
-	IDF   float64
+	// before and after are up to reach neighbouring messages, nearest first. A fact has neither, and no chat.
+	before, after []match
+	chat          chatMatch
 }
 
 // Corpus describes the searched scope as a whole, so that a candidate's scores
 // can be judged against it.
 type Corpus struct {
-	Terms      []Term
-	Items      int
-	MeanLength float64
-	// Vectors is false when the embedder gave no vector for the query.
-	Vectors bool
-	// MeanSimilarity and SimilarityDeviation describe Match.Similarity over all items.
-	MeanSimilarity, SimilarityDeviation float64
+	// weights holds the weight of each of the query's terms: zero if no item has it.
+	weights     []float64
+	totalWeight float64
+	meanLength  float64
+	// keywordScale, chatScale and trust bring the three keyword scores to about 1 for a full match.
+	keywordScale, chatScale, trust float64
+
+	// vectors is false in a search by keywords alone.
+	vectors        bool
+	meanSimilarity float64
 }
+
+// meaning is how much closer to the query a similarity is than the usual item.
+func (c *Corpus) meaning(similarity float64) float64 { return similarity - c.meanSimilarity }

@@ -1,38 +1,64 @@
 package rank
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/threadkeep/threadkeep/pkg/lexicon"
 )
 
-// maxTerms bounds the cost of a long query. Its start and its end are kept,
-// which is where a stack trace or a pasted page has its point.
-const maxTerms = 48
-
-// Period is a span of time from From up to, but not including, To.
-type Period struct{ From, To time.Time }
-
 // Query is a search query as ranking understands it.
 type Query struct {
 	Text  string
-	Now   time.Time
 	Terms []string
-	// Periods are the times that the query names. The best items inside them
-	// become candidates even when better ones lie outside.
-	Periods []Period
+	// Subject is the text to embed.
+	Subject string
 
+	periods  []lexicon.Period
+	digest   lexicon.Digest
 	disabled []Signal
+	// speakers are those whom the query names, in the order that it names them.
+	speakers []string
+	// voice is the side of a conversation whose words are asked for, or else Fact.
+	voice              Role
+	asksWhen, asksSize bool
 }
 
-// Parse reads a query asked at the given time.
+// These cues are read in English and Chinese. A query without them loses only a boost.
+var (
+	assistantSaid = regexp.MustCompile(`\byou (?:(?:had|have|once|just) )?(?:[a-z]{2,}[a-df-z]ed|said|told|gave|made|wrote|sent)\b|\b(?:did|have) you\b|` +
+		`\byour (?:advice|answer|idea|recommendation|suggestion)|[你您](?:曾经?|之前|上次)?(?:给|和|跟|向|推荐|说|建议)`)
+	userSaid = regexp.MustCompile(`\b(?:i|my|me|user)\b|我`)
+	asksWhen = regexp.MustCompile(`^when\b|\bhow (?:long|many (?:days|weeks|months|years))\b|\b(?:what|which) (?:date|day|month|year)\b`)
+	asksSize = regexp.MustCompile(`\bhow (?:many|much|long|old)\b`)
+)
+
+// cueReach is how many bytes at the start of a query are read for cues.
+const cueReach = 400
+
+// Parse reads a query asked at the given time, to be ranked without the disabled signals.
 func Parse(text string, now time.Time, disabled ...Signal) Query {
-	terms := lexicon.QueryTerms(text)
-	if len(terms) > maxTerms {
-		terms = append(terms[:maxTerms/2], terms[len(terms)-maxTerms/2:]...)
+	q := Query{Text: text, Subject: text, disabled: disabled}
+	if q.Uses(Keyword) {
+		q.Terms = lexicon.QueryTerms(text)
 	}
-	return Query{Text: text, Now: now, Terms: terms, disabled: disabled}
+	if q.Uses(Date) {
+		q.periods = lexicon.Periods(text, now)
+	}
+	opening := text[:min(len(text), cueReach)]
+	q.digest = lexicon.DigestOf(opening)
+	opening = strings.ToLower(opening)
+	q.asksWhen, q.asksSize = asksWhen.MatchString(opening), asksSize.MatchString(opening)
+	switch {
+	case !q.Uses(Speaker):
+	case assistantSaid.MatchString(opening):
+		q.voice = Assistant
+	case userSaid.MatchString(opening):
+		q.voice = User
+	}
+	return q
 }
 
 // Uses reports whether a signal counts for this query.

@@ -1,38 +1,87 @@
-// Package rank orders the candidates of a search. It is pure: a backend gathers
-// the candidates and their signals, and every weight is named here.
+// Package rank orders the items of a search. It is pure, and works in three steps:
+// a Survey scores a whole scope cheaply and makes a Shortlist, the backend loads
+// a Detail for each item on it, and Rank orders those. weights.go has every weight.
 package rank
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"time"
 )
-
-// keywordWeight is the share of a score that comes from words; the rest comes from meaning.
-const keywordWeight = 0.5
 
 // Ranked is a candidate's place in the result.
 type Ranked struct {
 	// Index points into the candidates that were ranked.
 	Index int
+	// Score is above zero, and comparable only within one result.
 	Score float64
 }
 
 // Rank returns up to limit candidates, best first.
-func Rank(_ Query, _ Corpus, candidates []Candidate, limit int) []Ranked {
-	bestKeyword := 0.0
-	for i := range candidates {
-		bestKeyword = max(bestKeyword, candidates[i].Keyword)
-	}
+func Rank(query Query, corpus Corpus, candidates []Candidate, limit int) []Ranked {
+	j := newJudge(query, corpus, candidates)
 	ranked := make([]Ranked, 0, len(candidates))
 	for i := range candidates {
-		score := (1 - keywordWeight) * max(candidates[i].Similarity, 0)
-		if bestKeyword > 0 {
-			score += keywordWeight * candidates[i].Keyword / bestKeyword
+		c := &candidates[i]
+		evidence := j.ownEvidence(c) + j.query.dateEvidence(c.createdAt)
+		if query.Uses(Neighbours) {
+			evidence += j.neighbourEvidence(c)
 		}
-		if score > 0 {
-			ranked = append(ranked, Ranked{Index: i, Score: score})
+		if evidence <= 0 && !corpus.vectors {
+			continue
+		}
+		if query.Uses(WholeChat) {
+			evidence += j.corpus.chatEvidence(j.chatOf(c))
+		}
+		ranked = append(ranked, Ranked{Index: i, Score: positive(evidence) * j.speakerBoost(c) * j.formBoost(c) * j.recency(c)})
+	}
+	sortBestFirst(ranked)
+	if !query.Uses(Diversity) {
+		return ranked[:min(limit, len(ranked))]
+	}
+	j.liftOriginals(ranked, limit)
+	return j.spread(ranked, limit)
+}
+
+// judge scores the candidates of one search.
+type judge struct {
+	query      Query
+	corpus     Corpus
+	candidates []Candidate
+	// byEntry finds a neighbour among the candidates.
+	byEntry        map[int]*Candidate
+	oldest, newest time.Time
+}
+
+func newJudge(query Query, corpus Corpus, candidates []Candidate) *judge {
+	j := &judge{corpus: corpus, candidates: candidates, byEntry: make(map[int]*Candidate, len(candidates))}
+	speakers := slices.Clone(query.speakers)
+	for i := range candidates {
+		c := &candidates[i]
+		j.byEntry[c.entry] = c
+		if c.speaker != "" {
+			speakers = append(speakers, c.speaker)
+		}
+		if i == 0 || c.createdAt.Before(j.oldest) {
+			j.oldest = c.createdAt
+		}
+		if i == 0 || c.createdAt.After(j.newest) {
+			j.newest = c.createdAt
 		}
 	}
-	slices.SortStableFunc(ranked, func(a, b Ranked) int { return cmp.Compare(b.Score, a.Score) })
-	return ranked[:min(limit, len(ranked))]
+	// The backend may have known only of those who spoke lately.
+	j.query = query.WithSpeakers(speakers)
+	return j
+}
+
+// positive bends evidence above zero, keeping its order, so that boosts can multiply it.
+func positive(evidence float64) float64 {
+	const sharpness = 4
+	return math.Log1p(math.Exp(sharpness*evidence)) / sharpness
+}
+
+// sortBestFirst puts the later of two equal candidates first.
+func sortBestFirst(ranked []Ranked) {
+	slices.SortFunc(ranked, func(a, b Ranked) int { return cmp.Or(cmp.Compare(b.Score, a.Score), b.Index-a.Index) })
 }

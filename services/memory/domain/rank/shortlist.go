@@ -4,76 +4,113 @@ import (
 	"cmp"
 	"math"
 	"slices"
-)
-
-const (
-	// depth is how many items each signal puts forward. It is above the largest limit.
-	depth = 60
-	// anchors is how many of those bring their neighbours along, since an
-	// answer often shares nothing with the query but follows a message that does.
-	anchors = 15
+	"time"
 )
 
 // Shortlist returns, in ascending order, the entries that are worth loading and ranking.
 func (s *Survey) Shortlist() []int {
 	s.summarise()
-	var chosen []int
-	for _, signal := range []func(int) float32{
-		func(i int) float32 { return s.keyword[i] },
-		func(i int) float32 { return s.entries[i].Similarity },
-	} {
-		best := Best(s.entries, depth, signal)
-		chosen = append(chosen, best...)
-		for _, anchor := range best[:min(anchors, len(best))] {
-			before, after := s.neighbours(anchor)
-			chosen = append(append(chosen, before...), after...)
-		}
-		if len(s.query.Periods) > 0 {
-			chosen = append(chosen, Best(s.entries, depth/2, s.withinPeriods(signal))...)
-		}
+	own, bestOwn := make([]float32, len(s.entries)), float32(0)
+	for i := range own {
+		words := (keywordWeight + coverageWeight) * s.corpus.keywordScale * float64(s.keyword[i])
+		own[i] = float32(words + meaningWeight*s.corpus.meaning(float64(s.entries[i].Similarity)))
+		bestOwn = max(bestOwn, own[i])
 	}
+	chosen := slices.Concat(
+		Best(s.entries, depth, s.estimator(own)),
+		// Copies score the same, so these two lists reach past any number of them.
+		top(s.entries, signalDepth, true, func(i int) float32 { return s.keyword[i] }),
+		top(s.entries, signalDepth, true, func(i int) float32 { return s.entries[i].Similarity }),
+		s.earliest(own, bestOwn*originalShare*originalShare),
+		s.earliest(own, bestOwn*originalShare),
+	)
 	slices.Sort(chosen)
-	return slices.DeleteFunc(slices.Compact(chosen), func(i int) bool { return !s.entries[i].Admitted })
+	return slices.Compact(chosen)
 }
 
-func (s *Survey) withinPeriods(signal func(int) float32) func(int) float32 {
-	spans := make([][2]int64, len(s.query.Periods))
-	for i, period := range s.query.Periods {
-		spans[i] = [2]int64{period.From.UnixMicro(), period.To.UnixMicro()}
-	}
-	return func(i int) float32 {
-		for _, span := range spans {
-			if at := s.entries[i].CreatedAt; span[0] <= at && at < span[1] {
-				// Being in the period is a match in itself.
-				return 1 + signal(i)
-			}
+// estimator approximates an entry's evidence from its own and its neighbours' scores.
+func (s *Survey) estimator(own []float32) func(int) float32 {
+	chats := make([]float32, len(s.chats))
+	if s.query.Uses(WholeChat) {
+		for i := range chats {
+			chats[i] = float32(s.corpus.chatEvidence(s.chats[i].chatMatch))
 		}
-		return 0
 	}
+	withNeighbours := s.query.Uses(Neighbours)
+	return func(i int) float32 {
+		entry, link, estimate := &s.entries[i], s.links[i], own[i]
+		if link.chat == none {
+			estimate *= 2 // A fact is its own chat.
+		} else {
+			estimate += chats[link.chat]
+		}
+		if withNeighbours {
+			var context float32
+			if link.previous != none {
+				context = own[link.previous]
+				if second := s.links[link.previous].previous; second != none {
+					context = max(context, own[second])
+				}
+			}
+			if link.next != none {
+				context = max(context, own[link.next])
+			}
+			estimate += contextShare * max(context, 0) * float32(dependence(int(entry.Length)))
+		}
+		if len(s.query.periods) > 0 {
+			estimate += float32(s.query.dateEvidence(time.UnixMicro(entry.CreatedAt)))
+		}
+		if estimate == 0 && s.corpus.vectors {
+			return tieBreak // Exactly average is not the same as no match.
+		}
+		if entry.Role == s.query.voice && entry.Role != Fact && estimate > 0 {
+			estimate *= voiceBoost
+		}
+		return estimate
+	}
+}
+
+// earliest returns the oldest entries that score above least.
+func (s *Survey) earliest(own []float32, least float32) []int {
+	var oldest []int
+	for i, score := range own {
+		if score <= least || !s.entries[i].Admitted {
+			continue
+		}
+		at := len(oldest)
+		for at > 0 && s.entries[i].CreatedAt < s.entries[oldest[at-1]].CreatedAt {
+			at--
+		}
+		if at < originalDepth {
+			oldest = slices.Insert(oldest, at, i)
+			oldest = oldest[:min(len(oldest), originalDepth)]
+		}
+	}
+	return oldest
 }
 
 // summarise takes the figures that need the similarities.
 func (s *Survey) summarise() {
-	var sum, squares float64
+	var sum float64
 	for i := range s.entries {
 		similarity := float64(s.entries[i].Similarity)
 		sum += similarity
-		squares += similarity * similarity
+		s.corpus.vectors = s.corpus.vectors || similarity != 0
 		if c := s.links[i].chat; c != none {
-			chat := &s.chats[c]
-			chat.BestKeyword = max(chat.BestKeyword, float64(s.keyword[i]))
-			chat.BestSimilarity = max(chat.BestSimilarity, similarity)
+			s.chats[c].similarity = max(s.chats[c].similarity, similarity)
 		}
 	}
-	n := float64(max(len(s.entries), 1))
-	s.corpus.Vectors = squares > 0
-	s.corpus.MeanSimilarity = sum / n
-	s.corpus.SimilarityDeviation = math.Sqrt(max(squares/n-sum*sum/(n*n), 0))
+	s.corpus.meanSimilarity = sum / float64(len(s.entries)+unrelatedItems)
 }
 
 // Best returns the indexes of up to n admitted entries with the highest scores,
 // best first. A score of zero stands for no match. Of equals, the later wins.
 func Best(entries []Entry, n int, score func(index int) float32) []int {
+	return top(entries, n, false, score)
+}
+
+// top is Best, with the choice to keep only one of the entries that score the same.
+func top(entries []Entry, n int, distinct bool, score func(index int) float32) []int {
 	type scored struct {
 		index int
 		score float32
@@ -81,14 +118,18 @@ func Best(entries []Entry, n int, score func(index int) float32) []int {
 	kept := make([]scored, 0, 2*n)
 	trim := func() {
 		slices.SortFunc(kept, func(a, b scored) int { return cmp.Or(cmp.Compare(b.score, a.score), b.index-a.index) })
+		if distinct {
+			kept = slices.CompactFunc(kept, func(a, b scored) bool { return a.score == b.score })
+		}
 		kept = kept[:min(n, len(kept))]
 	}
 	floor := float32(math.Inf(-1))
 	for i := len(entries) - 1; i >= 0; i-- {
 		if value := score(i); value > floor && value != 0 && entries[i].Admitted {
 			if kept = append(kept, scored{i, value}); len(kept) == cap(kept) {
-				trim()
-				floor = kept[n-1].score
+				if trim(); len(kept) == n {
+					floor = kept[n-1].score
+				}
 			}
 		}
 	}

@@ -1,5 +1,13 @@
 package rank
 
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/threadkeep/threadkeep/pkg/lexicon"
+)
+
 // Entry is what is known of every item in scope before any is loaded. A scope
 // may have a million, so it is small and holds no pointers.
 type Entry struct {
@@ -37,8 +45,9 @@ type link struct{ chat, previous, next int32 }
 const none = -1
 
 type chatTotals struct {
-	Chat
+	chatMatch
 
+	number uint64
 	length int
 	last   int32
 }
@@ -46,8 +55,9 @@ type chatTotals struct {
 // NewSurvey scores every entry's words. It reads no similarity, so it can run
 // while the query is being embedded; fill those in before calling Shortlist.
 func NewSurvey(query Query, entries []Entry, postings [][]Posting) *Survey {
-	s := &Survey{query: query, entries: entries, postings: postings, corpus: Corpus{Items: len(entries)}}
+	s := &Survey{query: query, entries: entries, postings: postings}
 	s.linkChats()
+	s.weighTerms()
 	s.scoreEntries()
 	s.scoreChats()
 	return s
@@ -64,12 +74,12 @@ func (s *Survey) linkChats() {
 			s.links[i] = link{none, none, none}
 			continue
 		}
-		if current == none || s.chats[current].Number != entry.Chat {
+		if current == none || s.chats[current].number != entry.Chat {
 			var known bool
 			if current, known = indexOf[entry.Chat]; !known {
 				current = int32(len(s.chats))
 				indexOf[entry.Chat] = current
-				s.chats = append(s.chats, chatTotals{Chat: Chat{Number: entry.Chat}, last: none})
+				s.chats = append(s.chats, chatTotals{number: entry.Chat, last: none})
 			}
 		}
 		chat := &s.chats[current]
@@ -78,25 +88,46 @@ func (s *Survey) linkChats() {
 			s.links[chat.last].next = int32(i)
 		}
 		chat.last = int32(i)
-		chat.Messages++
 		chat.length += int(entry.Length)
 	}
-	s.corpus.MeanLength = mean(length, len(s.entries))
+	s.corpus.meanLength = mean(length, len(s.entries))
+}
+
+func (s *Survey) weighTerms() {
+	names := lexicon.Terms(strings.Join(s.query.speakers, " "))
+	s.corpus.weights = make([]float64, len(s.postings))
+	absent := 0.0
+	for t, postings := range s.postings {
+		weight := idf(max(len(postings), 1), len(s.entries))
+		if slices.Contains(names, s.query.Terms[t]) {
+			weight *= speakerTermWeight
+		}
+		if len(postings) == 0 {
+			absent += weight
+			continue
+		}
+		s.corpus.weights[t] = weight
+		s.corpus.totalWeight += weight
+	}
+	s.corpus.trust = ratio(s.corpus.totalWeight, s.corpus.totalWeight+absentTermWeight*absent)
 }
 
 func (s *Survey) scoreEntries() {
 	s.keyword = make([]float32, len(s.entries))
+	var best float32
 	for t, postings := range s.postings {
-		term := Term{Text: s.query.Terms[t], Items: len(postings), IDF: IDF(len(postings), len(s.entries))}
-		s.corpus.Terms = append(s.corpus.Terms, term)
 		for _, posting := range postings {
 			s.keyword[posting.Entry] += float32(s.termScore(t, posting))
+			best = max(best, s.keyword[posting.Entry])
 		}
 	}
+	// Against the best item alone a poor match would look perfect; against the
+	// whole query, no match of a wordy one would count. This lies between.
+	s.corpus.keywordScale = ratio(s.corpus.trust, math.Sqrt(float64(best)*s.corpus.totalWeight))
 }
 
 func (s *Survey) termScore(term int, posting Posting) float64 {
-	return BM25(s.corpus.Terms[term].IDF, int(posting.Count), float64(s.entries[posting.Entry].Length)/s.corpus.MeanLength)
+	return bm25(s.corpus.weights[term], int(posting.Count), float64(s.entries[posting.Entry].Length)/s.corpus.meanLength)
 }
 
 // scoreChats scores each chat as if it were one document.
@@ -105,7 +136,7 @@ func (s *Survey) scoreChats() {
 	for i := range s.chats {
 		length += s.chats[i].length
 	}
-	meanLength := mean(length, len(s.chats))
+	meanLength, best := mean(length, len(s.chats)), 0.0
 	counts := make([]int, len(s.chats))
 	var holding []int32
 	for _, postings := range s.postings {
@@ -118,15 +149,24 @@ func (s *Survey) scoreChats() {
 				counts[chat] += int(posting.Count)
 			}
 		}
-		idf := IDF(len(holding), len(s.chats))
+		weight := idf(len(holding), len(s.chats))
 		for _, chat := range holding {
-			s.chats[chat].Keyword += BM25(idf, counts[chat], float64(s.chats[chat].length)/meanLength)
-			counts[chat] = 0
+			s.chats[chat].keyword += bm25(weight, counts[chat], float64(s.chats[chat].length)/meanLength)
+			best, counts[chat] = max(best, s.chats[chat].keyword), 0
 		}
 	}
+	s.corpus.chatScale = ratio(s.corpus.trust, best)
 }
 
 // mean is at least 1, so that it can be divided by.
 func mean(total, count int) float64 {
 	return max(float64(total)/float64(max(count, 1)), 1)
+}
+
+// ratio is zero if there is nothing to divide by.
+func ratio(a, b float64) float64 {
+	if b == 0 {
+		return 0
+	}
+	return a / b
 }

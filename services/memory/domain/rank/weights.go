@@ -1,0 +1,137 @@
+package rank
+
+import "time"
+
+// Every number that shapes a ranking is here. docs/search.md says how they were
+// chosen and what each signal earns.
+//
+// An item's score is its evidence, a sum, times its boosts. Boosts multiply so
+// that they reorder items that match, and never lift one that does not.
+
+// BM25. Chat messages are short, and the long ones are mostly the ones that say
+// something, so both values are below the usual 1.2 and 0.75.
+const (
+	// saturation (k1) limits what repeating a term earns.
+	saturation = 0.9
+	// lengthPenalty (b) is how much a long item's matches are discounted.
+	lengthPenalty = 0.5
+)
+
+// Evidence in the item itself. A full keyword match is about 1 before its weight.
+const (
+	// keywordWeight is for the BM25 score of the whole item.
+	keywordWeight = 1.3
+	// coverageWeight is for the share of the query found in one passage, which
+	// tells an answer from a long text that has the words scattered about.
+	coverageWeight = 0.7
+	// meaningWeight is for each unit of cosine above the scope's mean.
+	meaningWeight = 1.8
+	// unrelatedItems of cosine zero are counted into that mean. In a scope of a
+	// few items the match itself would otherwise be most of it.
+	unrelatedItems = 10
+	// absentTermWeight is how much a query term that the scope lacks lowers the
+	// trust in those it has. A query in other words is then decided by meaning.
+	absentTermWeight = 0.5
+	// speakerTermWeight is what remains of a term that is a speaker's name. People
+	// say each other's names, so it mostly matches what the other person said.
+	speakerTermWeight = 0.2
+)
+
+// Evidence around the item. "Yes, last Friday" means little without the message before it.
+const (
+	// earlierWeight and laterWeight are for query terms that the item lacks and a neighbour has.
+	earlierWeight = 1.4
+	laterWeight   = 0.35
+	// answerWeight is added for terms in a question just before the item.
+	answerWeight = 0.9
+	// neighbourMeaningWeight is for the cosine of the message on each side.
+	neighbourMeaningWeight = 0.8
+	// selfContainedLength is the length in terms at which an item takes half of
+	// the above. The more it says by itself, the less its neighbours matter.
+	selfContainedLength = 30
+	// replyMeaningWeight is for the cosine of a long reply, which spells out what
+	// the message before it was about.
+	replyMeaningWeight = 1.0
+
+	// chatKeywordWeight is for the BM25 score of the chat as one document.
+	chatKeywordWeight = 0.8
+	// chatMeaningWeight is for the cosine of the chat's closest message.
+	chatMeaningWeight = 2.0
+)
+
+// Evidence in the item's date, if the query names a time.
+const (
+	// periodWeight is for an item from that time.
+	periodWeight = 2.2
+	// nearPeriodWeight is for one just outside. It fades slowly afterwards, since
+	// people tell of things days later, and quickly before.
+	nearPeriodWeight = 1.4
+	fadeAfter        = 7 * 24 * time.Hour
+	fadeBefore       = 2 * 24 * time.Hour
+)
+
+// Boosts for who spoke.
+const (
+	// namedSpeakerBoost is for the speaker whom the query names first.
+	namedSpeakerBoost = 1.35
+	// voiceBoost is for the user's words under "I" or "my", and the assistant's under "you said".
+	voiceBoost = 1.35
+	// userBoost is for the user's words otherwise: replies are long, and match much by chance.
+	userBoost = 1.1
+	// factBoost is for a fact of importance 0, and importanceBoost is added at
+	// importance 1. A fact is a message's point without the rest.
+	factBoost       = 1.15
+	importanceBoost = 0.3
+)
+
+// Boosts for an item's form.
+const (
+	// substanceExponent favours items with more terms, up to substantialLength.
+	// Greetings and thanks are close to every query and answer none.
+	substanceExponent = 0.11
+	substantialLength = 40
+	// firstPersonBoost is for speakers who tell of themselves.
+	firstPersonBoost = 1.1
+	// whenBoost is for an item that tells a time, if the query asks for one; sizeBoost is the same for a number.
+	whenBoost = 1.22
+	sizeBoost = 1.1
+	// sameQuestionPenalty is for a message that only asks what the query asks,
+	// which it does if sameQuestionOverlap of its terms are the query's.
+	sameQuestionPenalty = 0.5
+	sameQuestionOverlap = 0.7
+	// recencyBoost is for the newest candidate over the oldest. It only breaks ties.
+	recencyBoost = 1.02
+)
+
+// Repeats.
+const (
+	// duplicateOverlap is the share of terms, on both sides, that makes two items near-duplicates.
+	duplicateOverlap = 0.7
+	// duplicatePenalty applies for each near-duplicate ranked above an item, down to duplicateFloor.
+	duplicatePenalty = 0.75
+	duplicateFloor   = 0.35
+	// echoOverlap is the share of either's terms that makes a reply an echo of a
+	// user's earlier statement. Of an earlier reply it must hold replyEchoOverlap.
+	echoOverlap      = 0.5
+	replyEchoOverlap = 0.9
+	// originalShare is how well, beside its echo, an original must match the query by itself.
+	originalShare = 0.5
+	// tieBreak is the margin that puts one score above another.
+	tieBreak = 0.001
+)
+
+// rerankWeight is a reranker's say beside that of the scores above.
+const rerankWeight = 1.0
+
+// The shortlist.
+const (
+	// depth is how many items the first estimate puts forward: twice the largest limit.
+	depth = 100
+	// signalDepth is how many more words and meaning each put forward alone.
+	signalDepth = 15
+	// originalDepth is how many of the earliest good matches join them, so that
+	// no number of repeats can crowd out what they repeat.
+	originalDepth = 5
+	// contextShare stands in for the neighbour weights in the first estimate.
+	contextShare = 0.4
+)
