@@ -115,15 +115,16 @@ func isPlaceholder(s string) bool {
 }
 
 var (
-	placeholderOpenings = []string{"${", "$(", "{", "<", "%s", "%(", "your_", "your-"}
-	selector            = charsetOf(upperBytes + lowerBytes + "_.")
+	placeholderOpenings = []string{"${", "$(", "{", "<", "%s", "%(", "your_", "your-", "[your"}
+	selector            = charsetOf(alnumBytes + "_.")
 )
 
 // isCode reports whether s reads a secret from somewhere else: os.Getenv(...), req.body.password.
 func isCode(s string) bool {
 	end := selector.end(s, 0)
 	if end < len(s) {
-		return end > 0 && (s[end] == '(' || s[end] == '[') && digits.count(s) == 0
+		// A password may have a bracket too, but then it has digits and no qualified name.
+		return letters[s[0]] && (s[end] == '(' || s[end] == '[') && (digits.count(s) == 0 || strings.Contains(s[:end], "."))
 	}
 	return strings.Contains(s, ".") && sensitivityBefore(s, len(s)) != harmless
 }
