@@ -62,9 +62,9 @@ func runTurn(v *visit) error {
 
 // turnRequest reads a new message, or finds the stored one to answer again.
 func (v *visit) turnRequest() (client.TurnRequest, error) {
-	request := client.TurnRequest{
-		ChatID: v.field("chat"), AgentID: v.field("agent"), UserID: v.field("user"),
-		Message: client.Text(v.field("message")), ExternalID: v.field("attempt"),
+	request := client.TurnRequest{ChatID: v.field("chat"), Message: client.Text(v.field("message")), ExternalID: v.field("attempt")}
+	if request.ChatID == "" {
+		request.AgentID, request.UserID = v.field("agent"), v.field("user")
 	}
 	seq := v.seq("retry")
 	if seq == 0 {

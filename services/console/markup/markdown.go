@@ -17,8 +17,12 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// maxMarkdown bounds the work, which is quadratic for some hostile Markdown.
-const maxMarkdown = 64 << 10
+// These bound the work, which is quadratic for some hostile Markdown: each link
+// that is never closed is read to the end of its line.
+const (
+	maxMarkdown = 64 << 10
+	maxLinks    = 500
+)
 
 // The parsers are goldmark's own, less the two for HTML. Without them a tag is
 // text like any other; with them it would vanish from the reply.
@@ -57,7 +61,7 @@ var policy = func() *bluemonday.Policy {
 // Markdown renders a reply. HTML in it stays text, and nothing in it loads anything.
 func Markdown(source string) template.HTML {
 	var rendered strings.Builder
-	if len(source) > maxMarkdown || converter.Convert([]byte(source), &rendered) != nil {
+	if len(source) > maxMarkdown || strings.Count(source, "](") > maxLinks || converter.Convert([]byte(source), &rendered) != nil {
 		return template.HTML(`<p class="verbatim">` + template.HTMLEscapeString(source) + "</p>")
 	}
 	return template.HTML(policy.Sanitize(rendered.String()))

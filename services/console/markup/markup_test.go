@@ -25,11 +25,11 @@ func TestMarkdownIsRenderedAndAllElseStaysText(t *testing.T) {
 	}
 }
 
-func TestAVeryLongReplyIsShownWholeAsPlainText(t *testing.T) {
+func TestAReplyTooCostlyToRenderIsShownWholeAsPlainText(t *testing.T) {
 	t.Parallel()
-	rendered := string(markup.Markdown(strings.Repeat("[*<", 100_000)))
-
-	require.Equal(t, `<p class="verbatim">`+strings.Repeat("[*&lt;", 100_000)+"</p>", rendered)
+	for _, source := range []string{strings.Repeat("*a* ", 20_000), strings.Repeat("[a](", 10_000)} {
+		require.Equal(t, `<p class="verbatim">&lt;`+source+"</p>", string(markup.Markdown("<"+source)))
+	}
 }
 
 func TestAQuerysWordsAreMarkedInAnyFormOrScript(t *testing.T) {
