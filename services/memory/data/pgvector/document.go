@@ -10,10 +10,6 @@ import (
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 
-// maxHeading is how many characters of a speaker's name precede each passage
-// for the model. Split leaves room for that many.
-const maxHeading = 24
-
 // document is an item made ready for storing.
 type document struct {
 	domain.Item
@@ -66,7 +62,7 @@ func (g *Gateway) embed(ctx context.Context, generation domain.Generation, docum
 	for _, doc := range documents {
 		doc.passages = split(embedder, doc.Text)
 		for i := range doc.passages {
-			texts = append(texts, heading(doc.Name)+doc.passages[i].text)
+			texts = append(texts, doc.passages[i].text)
 			passages = append(passages, &doc.passages[i])
 		}
 	}
@@ -99,13 +95,6 @@ func split(embedder embedding.Embedder, text string) []passage {
 		passages[i] = passage{text: part.Text, terms: packTerms(counts)}
 	}
 	return passages
-}
-
-func heading(speaker string) string {
-	if speaker == "" {
-		return ""
-	}
-	return fmt.Sprintf("%.*s: ", maxHeading, speaker)
 }
 
 func countTerms(text string) (counts map[uint64]int, length int) {

@@ -32,15 +32,15 @@ type search struct {
 // Search scores every item in scope by its words and its meaning, and ranks the best.
 func (g *Gateway) Search(ctx context.Context, scope domain.Scope, generation domain.Generation, query domain.Query) (domain.Matches, error) {
 	s := &search{Gateway: g, tenant: scope.Tenant, generation: generation.ID, query: rank.Parse(query.Text, query.Now, query.Disable...)}
-	awaitVector, cancel := s.startEmbedding(ctx, generation)
-	defer cancel()
-
 	for _, term := range s.query.Terms {
 		s.terms = append(s.terms, int64(hashOf(term)))
 	}
 	if err := s.findScopes(ctx, scope, generation); err != nil {
 		return domain.Matches{}, fmt.Errorf("find scopes: %w", err)
 	}
+	awaitVector, cancel := s.startEmbedding(ctx, generation)
+	defer cancel()
+
 	share := int64(min(s.items(), maxSurveyed))
 	if err := g.surveyed.Acquire(ctx, share); err != nil {
 		return domain.Matches{}, err
@@ -75,16 +75,30 @@ func (g *Gateway) Search(ctx context.Context, scope domain.Scope, generation dom
 	return matches, nil
 }
 
+// findScopes also tells the query who has spoken there lately, so that it can tell a speaker from a subject.
 func (s *search) findScopes(ctx context.Context, scope domain.Scope, generation domain.Generation) error {
-	var row scopeRow
+	const speakersSQL = `
+		SELECT DISTINCT name
+		FROM (SELECT id FROM (%s) AS covered ORDER BY indexed_at DESC LIMIT 4) AS active,
+		     LATERAL (SELECT name FROM item WHERE scope = active.id ORDER BY ordinal DESC LIMIT 64) AS latest
+		WHERE name <> ''
+		ORDER BY name`
+	var (
+		row      scopeRow
+		name     string
+		speakers []string
+	)
 	sql, args := covered(`id, next_ordinal, messages, facts, passages`, scope, generation)
 	batch := s.batch(s.tenant)
 	batch.Queue(sql, args...).Query(forEach(
 		[]any{&row.id, &row.nextOrdinal, &row.messages, &row.facts, &row.passages},
 		func() { s.scopes = append(s.scopes, row) }))
-	// Read second, so that the dimension is known if any of those scopes has a vector.
+	sql, args = covered(`id, indexed_at`, scope, generation)
+	batch.Queue(fmt.Sprintf(speakersSQL, sql), args...).Query(forEach([]any{&name}, func() { speakers = append(speakers, name) }))
+	// Read last, so that the dimension is known if any of those scopes has a vector.
 	batch.Queue(liveGenerationSQL, generation.ID).QueryRow(scanDimensions(&s.dimensions))
 	err := batch.Send(ctx)
+	s.query = s.query.WithSpeakers(speakers)
 	slices.SortFunc(s.scopes, func(a, b scopeRow) int { return cmp.Compare(a.id, b.id) })
 	return err
 }

@@ -172,3 +172,28 @@ func TestAReplicaThatHasSearchedAScopeSeesEveryLaterChange(t *testing.T) {
 		}
 	}
 }
+
+// listening is a real model that notes the last query.
+type listening struct {
+	embedding.Embedder
+
+	heard *string
+}
+
+func (l listening) EmbedQuery(ctx context.Context, text string) ([]float32, error) {
+	*l.heard = text
+	return l.Embedder.EmbedQuery(ctx, text)
+}
+
+func TestAQueryIsEmbeddedWithoutTheNamesOfItsOwnScopesSpeakers(t *testing.T) {
+	t.Parallel()
+	var heard string
+	f := newFixture(t, listening{realModel(t), &heard})
+	own, other := opening(ada, "own", "I gave him a kite."), opening(domain.Scope{AgentID: ada.AgentID, UserID: "bob"}, "other", "Hello.")
+	own.Added[0].Name, other.Added[0].Name = "Nadia", "Oskar"
+	f.apply(own, other)
+
+	f.search(ada, domain.Query{Text: "What did Nadia give Oskar?"})
+	require.NotContains(t, heard, "Nadia")
+	require.Contains(t, heard, "Oskar")
+}

@@ -62,7 +62,7 @@ func (s *search) embedQuery(ctx context.Context, generation domain.Generation) (
 	if err != nil {
 		return nil, err
 	}
-	return embedder.EmbedQuery(ctx, s.query.Text)
+	return embedder.EmbedQuery(ctx, s.query.Subject)
 }
 
 // halfvec is the query's vector as a parameter, or NULL.
