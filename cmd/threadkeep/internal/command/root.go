@@ -38,6 +38,9 @@ func Root(environment settings.Environment) *cobra.Command {
 		reindexCommand(environment),
 		keyCommand(environment),
 		archiveCommand(environment),
+		importCommand(environment),
+		exportCommand(environment),
+		searchCommand(environment),
 		settingsCommand(environment),
 		versionCommand(),
 	)

@@ -1,0 +1,109 @@
+// Package importer sends transcripts to the API: from files, folders, zip
+// archives and standard input, once or whenever they grow.
+package importer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/pkg/transcript"
+)
+
+var errNoAgent = errors.New("say whose history this is with --agent; only Threadkeep's own exports name their agents")
+
+// Options describe an import.
+type Options struct {
+	// API is nil for a dry run, which only reads.
+	API *client.Client
+	// AgentID and UserID own what is imported from other programs' formats.
+	AgentID, UserID string
+	Stdin           io.Reader
+	// Out gets the final counts; Log gets progress and problems.
+	Out, Log io.Writer
+}
+
+// Run imports each path once; "-" is standard input. It goes on past a bad
+// file, and fails at the end if there was any.
+func Run(ctx context.Context, options Options, paths []string) error {
+	run := newRun(options)
+	err := run.importAll(ctx, paths, func(input input) error {
+		_, err := run.importOne(ctx, input, 0)
+		return err
+	})
+	run.report.print(options.Out)
+	switch {
+	case err != nil:
+		return err
+	case run.report.problems > 0:
+		return fmt.Errorf("%s, listed above; all the rest was read, and a second run adds only what is missing", count(run.report.problems, "problem"))
+	case run.report.files == 0:
+		return fmt.Errorf("found no transcript in %s", strings.Join(paths, ", "))
+	default:
+		return nil
+	}
+}
+
+// run is one pass over the inputs.
+type run struct {
+	Options
+
+	report *report
+}
+
+func newRun(options Options) *run {
+	return &run{Options: options, report: newReport(options.Log, options.API == nil)}
+}
+
+// importAll reports the faults of single inputs, and returns only an error that dooms them all.
+func (r *run) importAll(ctx context.Context, paths []string, importOne func(input) error) error {
+	for _, path := range paths {
+		for input, err := range inputsAt(path, r.Stdin) {
+			if err == nil {
+				err = importOne(input)
+			}
+			if fatal, ok := errors.AsType[fatalError](err); ok {
+				return fatal.error
+			}
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			if err != nil {
+				r.report.problem(input.path, err)
+			}
+		}
+	}
+	return nil
+}
+
+// fatalError is a failure that every later input would meet too.
+type fatalError struct{ error }
+
+// importOne passes over the first skip messages, and returns how many of the
+// input's messages, counted from its start, are now known to be stored.
+func (r *run) importOne(ctx context.Context, input input, skip int) (stored int, err error) {
+	content, err := input.open()
+	if err != nil {
+		return skip, err
+	}
+	defer content.Close()
+
+	upload := &upload{run: r, ctx: ctx, path: input.path, skip: skip}
+	err = transcript.Read(input.name, content, upload)
+	if input.found && errors.Is(err, transcript.ErrUnknownFormat) {
+		// Exports come with files such as user.json.
+		r.report.notTranscripts = append(r.report.notTranscripts, input.path)
+		return 0, nil
+	}
+	r.report.files++
+	// What came before a fault is stored all the same.
+	err = errors.Join(err, upload.flush())
+	if upload.conflicts > 0 {
+		err = errors.Join(err, fmt.Errorf("%s with the id of a stored message but other content, which was kept; give them new ids, or another chat",
+			count(upload.conflicts, "message")))
+	}
+	return max(skip, upload.acknowledged), err
+}
