@@ -166,7 +166,7 @@ func locate(err error, inputLine func(sent int) int) error {
 		return errors.New(refusal.Detail)
 	}
 	sent, _ := strconv.Atoi(match[1])
-	return &transcript.Error{Line: inputLine(sent), Cause: errors.New(match[2])}
+	return &transcript.Error{Line: inputLine(sent), Cause: errors.New(match[2] + " (what precedes it is stored, though not all counted)")}
 }
 
 // meter tells how much has been read.

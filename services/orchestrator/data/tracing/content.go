@@ -2,6 +2,7 @@ package tracing
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"github.com/threadkeep/threadkeep/pkg/scrub"
@@ -32,34 +33,24 @@ func (c Content) text(text string) string {
 	}
 }
 
+// jsonString matches each string of a valid JSON document.
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
 // redact scrubs each string inside JSON by itself, because an escape such as \n
 // would glue a secret to the word before it. It then scrubs the whole, for the
 // secrets that only their field's name gives away.
 func redact(text string) string {
-	var document any
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	if trimmed := strings.TrimSpace(text); (strings.HasPrefix(trimmed, "{") || strings.HasPrefix(trimmed, "[")) &&
-		json.Valid([]byte(text)) && decoder.Decode(&document) == nil {
-		text = encodeJSON(redactStrings(document))
+	if json.Valid([]byte(text)) {
+		text = jsonString.ReplaceAllStringFunc(text, func(literal string) string {
+			var value string
+			_ = json.Unmarshal([]byte(literal), &value) // The whole is valid.
+			if redacted := redact(value); redacted != value {
+				return encodeJSON(redacted)
+			}
+			return literal
+		})
 	}
 	return scrub.Personal(text)
-}
-
-func redactStrings(value any) any {
-	switch value := value.(type) {
-	case string:
-		return redact(value)
-	case []any:
-		for i, item := range value {
-			value[i] = redactStrings(item)
-		}
-	case map[string]any:
-		for name, item := range value {
-			value[name] = redactStrings(item)
-		}
-	}
-	return value
 }
 
 // A prompt is shown in the shape of OpenAI's chat API, which Langfuse renders as a conversation.

@@ -1,0 +1,196 @@
+package e2e_test
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/test/harness"
+)
+
+// shell runs the client commands for one new tenant.
+type shell struct {
+	*client.Client
+
+	key string
+}
+
+func newShell(t *testing.T) shell {
+	t.Helper()
+	system := harness.Shared(t)
+	key := system.NewTenant(t).Key
+	return shell{client.New(system.URL, key), key}
+}
+
+func (s shell) command(t *testing.T, stdin string, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := harness.Shared(t).Command(t, args...)
+	cmd.Env, cmd.Stdin = append(cmd.Env, "THREADKEEP_API_KEY="+s.key), strings.NewReader(stdin)
+	return cmd
+}
+
+func (s shell) run(t *testing.T, stdin string, args ...string) string {
+	t.Helper()
+	output, err := s.command(t, stdin, args...).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	return string(output)
+}
+
+func (s shell) imported(t require.TestingT, externalID string) (messages []client.Message) {
+	ctx, cancel := withPatience()
+	defer cancel()
+	chats, err := client.Collect(s.Chats(ctx, client.ChatQuery{ExternalID: externalID}))
+	require.NoError(t, err)
+	require.Len(t, chats, 1)
+	messages, err = client.Collect(s.Messages(ctx, chats[0].ID, client.MessageQuery{Order: "asc"}))
+	require.NoError(t, err)
+	return messages
+}
+
+func withPatience() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.Background(), patience)
+}
+
+func transcriptLines(texts ...string) (lines string) {
+	for _, text := range texts {
+		lines += fmt.Sprintf(`{"role":"user","content":%q}`+"\n", text)
+	}
+	return lines
+}
+
+func textsIn(messages []client.Message) (texts []string) {
+	for _, message := range messages {
+		texts = append(texts, message.Content.Text)
+	}
+	return texts
+}
+
+func TestImportingEveryFormatTwiceStoresItOnceAndRevivesNothing(t *testing.T) {
+	t.Parallel()
+	tk := newShell(t)
+	args := []string{"import", filepath.Join(harness.Root(t), "pkg", "transcript", "testdata"), "--agent", agent, "--user", user}
+
+	require.Contains(t, tk.run(t, "", append(args, "--dry-run")...), "found 24 messages and 3 facts in 6 files")
+	first := tk.run(t, "", args...)
+	require.Contains(t, first, "Stored 24 messages, 12 new chats and 3 facts from 6 files.")
+	require.Contains(t, first, "Skipped 7: tool calls")
+
+	plain := tk.imported(t, "plain")
+	require.Equal(t, []string{"Book the café in Tromsø for 数据 day.", "Booked for ten.", "ok", "ok"}, textsIn(plain))
+	require.Equal(t, time.Date(2026, 2, 25, 10, 0, 0, 0, time.UTC), plain[0].CreatedAt.UTC())
+	require.JSONEq(t, `{"channel":"sms"}`, string(plain[0].Metadata))
+	awaitIndex(t, tk.Client)
+	require.Regexp(t, `^ 1\. 2026-03-0\d .*\n +Is the greenhouse warm\?`, tk.run(t, "", "search", "greenhouse", "warm", "--agent", agent, "--user", user))
+
+	decisions, err := client.Collect(tk.Facts(t.Context(), client.FactQuery{Key: "queue"}))
+	require.NoError(t, err)
+	require.Len(t, decisions, 1)
+	require.Equal(t, "Job queue: Use Valkey.", decisions[0].Text)
+	require.NoError(t, tk.DeleteFact(t.Context(), decisions[0].ID))
+	require.NoError(t, tk.DeleteMessage(t.Context(), plain[1].ChatID, plain[1].ID))
+
+	second := tk.run(t, "", args...)
+	require.Contains(t, second, "Stored 0 messages, 0 new chats and 0 facts")
+	require.Contains(t, second, "Skipped 25: already stored\nSkipped 2: deleted here earlier\n")
+
+	// The same records, through the other two commands and into another tenant.
+	require.Contains(t, newShell(t).run(t, tk.run(t, "", "export"), "import", "-"), "Stored 23 messages, 12 new chats and 2 facts")
+}
+
+func TestAnArchiveIsImportedFromAFileOrFromStandardInput(t *testing.T) {
+	t.Parallel()
+	session := func(id, text string) *fstest.MapFile {
+		return &fstest.MapFile{Data: fmt.Appendf(nil, `{"type":"session","id":"s"}`+"\n"+
+			`{"type":"message","id":%q,"message":{"role":"user","content":%q}}`, id, text)}
+	}
+	var archive bytes.Buffer
+	writer := zip.NewWriter(&archive)
+	require.NoError(t, writer.AddFS(fstest.MapFS{
+		"logs/s.jsonl":                  session("2", "after the reset"),
+		"logs/s.jsonl.reset.2026-01-01": session("1", "before the reset"),
+		"logs/s.checkpoint.7.jsonl":     session("3", "a repeat"),
+		"__MACOSX/logs/._s.jsonl":       {Data: []byte{0, 5}},
+		"user.json":                     {Data: []byte(`{"email":"ann@example.com"}`)},
+		"chat.html":                     {Data: []byte("<html>")},
+	}))
+	require.NoError(t, writer.Close())
+	path := filepath.Join(t.TempDir(), "export.zip")
+	require.NoError(t, os.WriteFile(path, archive.Bytes(), 0o600))
+
+	for _, source := range []string{path, "-"} {
+		tk := newShell(t)
+		require.Regexp(t, `Skipped 1 file in no known format: .*user\.json`, tk.run(t, archive.String(), "import", source, "--agent", agent))
+		require.Equal(t, []string{"before the reset", "after the reset"}, textsIn(tk.imported(t, "s")))
+	}
+}
+
+func TestABadFileIsNamedWithItsLineAndHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	tk, folder := newShell(t), t.TempDir()
+	tooDeep := `{"role":"user","content":"deep","metadata":` + strings.Repeat(`{"a":`, 20) + "1" + strings.Repeat("}", 21) + "\n"
+	require.NoError(t, os.CopyFS(folder, fstest.MapFS{
+		"a.jsonl": {Data: []byte(transcriptLines("one") + "oops\n" + transcriptLines("three"))},
+		"b.jsonl": {Data: []byte(transcriptLines("one", "two") + "\n" + tooDeep)},
+		"c.jsonl": {Data: []byte(transcriptLines("fine"))},
+	}))
+	output, err := tk.command(t, "", "import", folder, filepath.Join(folder, "missing.jsonl"), "--agent", agent).CombinedOutput()
+	require.Error(t, err)
+	require.Regexp(t, `a\.jsonl:2: expected a JSON object.*\n.*b\.jsonl:4: .*metadata.*\n.*missing\.jsonl: no such file`, string(output))
+	require.Equal(t, []string{"one", "two"}, textsIn(tk.imported(t, "b")))
+	require.Equal(t, []string{"fine"}, textsIn(tk.imported(t, "c")))
+
+	repaired := filepath.Join(folder, "a.jsonl")
+	require.NoError(t, os.WriteFile(repaired, []byte(transcriptLines("one", "two", "three")), 0o600))
+	tk.run(t, "", "import", repaired, "--agent", agent)
+	require.Equal(t, []string{"one", "two", "three"}, textsIn(tk.imported(t, "a")))
+
+	output, err = tk.command(t, "", "import", repaired).CombinedOutput()
+	require.Error(t, err)
+	require.Contains(t, string(output), "--agent")
+}
+
+func TestWatchFollowsAFolderAsItsFilesGrow(t *testing.T) {
+	t.Parallel()
+	tk, folder := newShell(t), t.TempDir()
+	save := func(name, content string) {
+		require.NoError(t, os.WriteFile(filepath.Join(folder, name+".jsonl"), []byte(content), 0o600))
+	}
+	await := func(name string, texts ...string) {
+		require.EventuallyWithT(t, func(c *assert.CollectT) { require.Equal(c, texts, textsIn(tk.imported(c, name))) }, patience, pollEvery)
+	}
+	grown := transcriptLines("one", "two")
+	save("log", grown[:len(grown)-6])
+	var output bytes.Buffer
+	watch := tk.command(t, "", "import", "--watch", folder, "--agent", agent)
+	watch.Stdout = &output
+	require.NoError(t, watch.Start())
+	await("log", "one")
+
+	file, err := os.OpenFile(filepath.Join(folder, "log.jsonl"), os.O_APPEND|os.O_WRONLY, 0)
+	require.NoError(t, err)
+	_, err = file.WriteString(grown[len(grown)-6:])
+	require.NoError(t, errors.Join(err, file.Close()))
+	await("log", "one", "two")
+
+	require.NoError(t, os.Chtimes(filepath.Join(folder, "log.jsonl"), time.Time{}, time.Now().Add(time.Hour)))
+	save("new", transcriptLines("hello"))
+	await("new", "hello")
+
+	require.NoError(t, watch.Process.Signal(syscall.SIGTERM))
+	require.NoError(t, watch.Wait())
+	require.NotContains(t, output.String(), "already stored", "nothing is sent twice")
+}
