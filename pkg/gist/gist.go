@@ -26,10 +26,12 @@ var (
 	// Signs stay with their word, so that C, C++ and C# differ, as do 5 and -5.
 	word = regexp.MustCompile(`[` + unspaced + `]|\B-\d+(?:[.,:]\d+)*|\d+(?:[.,:]\d+)+|` +
 		`[^\P{L}` + unspaced + `](?:[^\P{L}` + unspaced + `]|[\pM\pN])*[+#]*|\pN+|[\p{Sc}\p{So}<>%]`)
+	// byTheUser adds nothing, whereas any other "by" says who acts.
+	byTheUser   = regexp.MustCompile(`\bby (?:the user|me)\b`)
 	contraction = regexp.MustCompile(`\b(?:can't|cannot|won't)|n't\b|'(?:s|m|re|ve|d|ll)\b`)
 
-	filler = strings.Fields(`a an the user users i me my mine they them their he his him she her it its
-		am is are be being do does has have having that which who to of for at in as by and
+	filler = strings.Fields(`a an the user users i me my mine their his its
+		am is are be being do does has have having that which who to of for at in as and
 		also really very currently now please would`)
 	families = map[string]string{
 		"no": Not, "never": Not,
@@ -44,7 +46,7 @@ const unspaced = `\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myan
 // Words returns the stems of the words that carry a text's meaning, in order.
 func Words(text string) []string {
 	text = strings.ReplaceAll(strings.ToLower(norm.NFKC.String(text)), "’", "'")
-	text = contraction.ReplaceAllStringFunc(text, func(short string) string {
+	text = contraction.ReplaceAllStringFunc(byTheUser.ReplaceAllString(text, ""), func(short string) string {
 		if strings.HasPrefix(short, "'") {
 			return ""
 		}

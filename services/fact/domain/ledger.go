@@ -38,6 +38,13 @@ func (l *Ledger) Changed() []Fact {
 	return append(retired, active...)
 }
 
+// Put stores a new fact as it is, and returns the ledger's copy.
+func (l *Ledger) Put(fact Fact) *Fact {
+	l.Facts, l.changed = append(l.Facts, &fact), append(l.changed, &fact)
+	l.PinnedChars += fact.pinnedChars()
+	return &fact
+}
+
 // edit changes a fact, and keeps the count of pinned characters.
 func (l *Ledger) edit(fact *Fact, change func()) {
 	l.PinnedChars -= fact.pinnedChars()
@@ -85,14 +92,12 @@ func (l *Ledger) add(fact Fact, status Status) *Fact {
 	if fact.Identity == (Digest{}) {
 		fact.Identity = fact.identity(l.dateOf(fact))
 	}
-	fact.CreatedAt = l.dateOf(fact)
-	l.Facts = append(l.Facts, &fact)
+	fact.CreatedAt, fact.Status = l.dateOf(fact), status
+	added := l.Put(fact)
 	if status == Active {
-		l.activate(&fact, fact.CreatedAt)
-	} else {
-		l.edit(&fact, func() { fact.Status = status })
+		l.activate(added, added.CreatedAt)
 	}
-	return &fact
+	return added
 }
 
 func (l *Ledger) dateOf(fact Fact) time.Time {

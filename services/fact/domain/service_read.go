@@ -72,7 +72,7 @@ func (s *Service) Stats(ctx context.Context, caller access.Caller, in access.Fil
 	for _, bank := range Banks() {
 		row := BankStats{Bank: bank}
 		if i := slices.IndexFunc(counted, func(row BankStats) bool { return row.Bank == bank }); i >= 0 {
-			row = counted[i]
+			row.Facts, row.LatestAt = counted[i].Facts, counted[i].LatestAt.UTC()
 		}
 		stats = append(stats, row)
 	}

@@ -1,0 +1,108 @@
+package postgres_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/require"
+
+	"github.com/threadkeep/threadkeep/migrations"
+	database "github.com/threadkeep/threadkeep/pkg/postgres"
+	"github.com/threadkeep/threadkeep/pkg/testenv"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/fact/data/postgres"
+	"github.com/threadkeep/threadkeep/services/fact/domain"
+	"github.com/threadkeep/threadkeep/services/fact/gatewaytest"
+)
+
+func open(t *testing.T, url string) *database.DB {
+	t.Helper()
+	db, err := database.Open(url, migrations.Chat)
+	require.NoError(t, err)
+	t.Cleanup(db.Close)
+	return db
+}
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	gatewaytest.Run(t, postgres.NewFactGateway(open(t, testenv.ChatDatabase(t).URL)))
+}
+
+func TestWorkDoesNotGrowWithTheBankOrTheTenant(t *testing.T) {
+	t.Parallel()
+	const (
+		tenant       = "acme"
+		bulk         = 3000
+		mostRowsRead = 300
+	)
+	// One connection, so that its plans and its counters are the only ones.
+	ctx, stored := t.Context(), testenv.ChatDatabase(t)
+	db := open(t, stored.URL+"&pool_max_conns=1")
+	facts, place := postgres.NewFactGateway(db), domain.Place{AgentID: "support", UserID: "ann"}
+	known := gatewaytest.Active(place, domain.KindFact, "known")
+	gatewaytest.Put(t, facts, tenant, known)
+
+	operations := map[string]func() error{
+		"brief": func() error {
+			_, err := facts.Brief(ctx, tenant, domain.BriefingQuery{
+				Owner: access.Owner(place), Standing: 50, FactIDs: []string{known.ID}, Messages: []domain.MessageAt{{Seq: 1}},
+			})
+			return err
+		},
+		"write and delete": func() error {
+			fact := gatewaytest.Active(place, domain.KindFact, "new")
+			fact.Key, fact.Sources, fact.Identity = "k", []domain.Source{{Seq: 1}}, domain.Digest{1}
+			require.NoError(t, facts.Revise(ctx, tenant, domain.Probe{Place: place, Facts: []domain.Fact{fact}, Loosely: true}, func(ledger *domain.Ledger) error {
+				ledger.Put(fact)
+				return nil
+			}))
+			return facts.Delete(ctx, tenant, fact.ID, nil)
+		},
+		"get": func() error {
+			_, err := facts.Get(ctx, tenant, known.ID)
+			return err
+		},
+		"list a bank": func() error {
+			_, err := facts.List(ctx, tenant, domain.Query{AgentID: place.AgentID, UserID: place.UserID, Status: domain.Active, Limit: 50})
+			return err
+		},
+	}
+	// Postgres settles on a cached plan after five runs.
+	for name, operation := range operations {
+		for range 7 {
+			require.NoError(t, operation(), name)
+		}
+	}
+	many := make([]domain.Fact, bulk)
+	for i := range many {
+		many[i] = gatewaytest.Active(place, domain.Kinds()[i%4], fmt.Sprint("fact ", i))
+		many[i].Key, many[i].Sources = fmt.Sprint(i), []domain.Source{{Seq: int64(i + 2)}}
+	}
+	gatewaytest.Put(t, facts, tenant, many...)
+	batch := db.Batch(tenant)
+	batch.Queue(`INSERT INTO bank (tenant, id, agent_id, user_id) SELECT $1, gen_random_uuid(), 'support', n FROM generate_series(1, $2::int) n`, tenant, bulk)
+	require.NoError(t, batch.Send(ctx))
+
+	rowsRead := func() (n int64) {
+		_, err := db.Exec(ctx, `SELECT pg_stat_force_next_flush()`)
+		require.NoError(t, err)
+		require.NoError(t, db.QueryRow(ctx, `
+			SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables) + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes)`).Scan(&n))
+		return n
+	}
+	for _, statistics := range []string{"stale", "fresh"} {
+		for name, operation := range operations {
+			before := rowsRead()
+			require.NoError(t, operation(), name)
+			if n := rowsRead() - before; n > mostRowsRead {
+				t.Errorf("%s read %d rows with %s statistics", name, n, statistics)
+			}
+		}
+		owner, err := pgx.Connect(ctx, stored.MigrateURL)
+		require.NoError(t, err)
+		_, err = owner.Exec(ctx, `ANALYZE threadkeep_chat.bank, threadkeep_chat.fact, threadkeep_chat.fact_source`)
+		require.NoError(t, errors.Join(err, owner.Close(ctx)))
+	}
+}
