@@ -7,12 +7,12 @@ CREATE TABLE bank (
     user_id        text COLLATE "C" NOT NULL,
     revision       bigint NOT NULL DEFAULT 0,
     -- The revision of the last clear.
-    reset_revision bigint NOT NULL DEFAULT 0,
-    UNIQUE (tenant, id)
+    reset_revision bigint NOT NULL DEFAULT 0
 );
 
 -- As on chat, a predicate that always holds keeps an index to the queries that repeat it.
 CREATE UNIQUE INDEX bank_by_owner ON bank (tenant, agent_id, user_id) WHERE tenant <> '';
+CREATE INDEX bank_in_order ON bank (tenant, id) WHERE tenant > '';
 CREATE INDEX bank_by_user ON bank (tenant, user_id) WHERE user_id <> '';
 
 CREATE TABLE fact (
@@ -102,13 +102,13 @@ CALL guard_tenant_rows('bank', 'fact', 'fact_source', 'deleted_fact', 'extractio
 CREATE OR REPLACE VIEW change_source WITH (security_invoker) AS
     SELECT tenant, id, 'chat-' || id AS source_id, agent_id, user_id, revision FROM chat
     UNION ALL
-    SELECT tenant, id, 'bank-' || id, agent_id, user_id, revision FROM bank;
+    SELECT tenant, id, 'bank-' || id, agent_id, user_id, revision FROM bank WHERE tenant > '';
 
 CREATE OR REPLACE VIEW data_scope WITH (security_invoker) AS
     SELECT tenant, agent_id, user_id, 1 AS chats, message_count AS messages FROM chat
     UNION ALL
     SELECT tenant, agent_id, user_id, 0, 0 FROM bank b
-    WHERE EXISTS (SELECT FROM fact f WHERE f.bank_id = b.id AND f.revision > 0);
+    WHERE tenant <> '' AND EXISTS (SELECT FROM fact f WHERE f.bank_id = b.id AND f.revision > 0);
 
 -- Deletes some facts of a locked bank, or all of them if ids is NULL, and returns how many there were.
 CREATE FUNCTION discard_facts(b bank, ids uuid[], dismissed boolean) RETURNS bigint
@@ -170,7 +170,7 @@ BEGIN
     END LOOP;
 
     FOR r IN SELECT agent_id, user_id FROM removed WHERE kind = 'erasure' LOOP
-        FOR b IN DELETE FROM bank WHERE r.agent_id IN ('', agent_id) AND r.user_id IN ('', user_id) RETURNING * LOOP
+        FOR b IN DELETE FROM bank WHERE tenant <> '' AND r.agent_id IN ('', agent_id) AND r.user_id IN ('', user_id) RETURNING * LOOP
             DELETE FROM fact WHERE bank_id = b.id AND revision > 0;
             PERFORM queue_change('bank-' || b.id, b.agent_id, b.user_id, b.revision + 1, ARRAY['bank-' || b.id]);
         END LOOP;

@@ -33,6 +33,8 @@ var (
 	claimsList = regexp.MustCompile(`"facts"\s*:\s*\[`)
 	bareList   = regexp.MustCompile("^(?:```\\w*)?\\s*\\[")
 	question   = regexp.MustCompile(`[^.!?？。\n]*[?？]`)
+	// retort is the "No," of a correction, which negates nothing that follows it.
+	retort = regexp.MustCompile(`(?i)\bno[,.!;:]`)
 	// name matches a number, or a capitalised word that does not start a sentence.
 	name = regexp.MustCompile(`\pN[\pN.,:]*|[^.!?:\s]\s+\p{Lu}[\pL\pN+#]*(?:\s+\p{Lu}[\pL\pN+#]*)*`)
 
@@ -169,19 +171,35 @@ func foldQuote(text string) string {
 // come from the question that the user answers. The rest of the assistant's
 // message counts only if it asked something and the user agreed.
 func (u utterance) supports(text, quote string) bool {
-	own, quoted := gist.Words(u.text), gist.Words(quote)
+	own, quoted := gist.Words(retort.ReplaceAllString(u.text, "")), gist.Words(quote)
 	asked := gist.Words(strings.Join(question.FindAllString(u.prompt, -1), " "))
 	named := gist.Words(strings.Join(namesIn(text), " "))
-	words := slices.DeleteFunc(gist.Words(text), func(word string) bool { return slices.Contains(phrasing, word) })
+	all := gist.Words(text)
+	words := slices.DeleteFunc(slices.Clone(all), func(word string) bool { return slices.Contains(phrasing, word) })
 
-	if len(asked) > 0 && len(quoted) > 0 && slices.Contains(agreement, quoted[0]) && !slices.Contains(own, gist.Not) {
+	if len(asked) > 0 && len(quoted) > 0 && slices.Contains(agreement, quoted[0]) && !slices.Contains(gist.Words(u.text), gist.Not) {
 		own = slices.Concat(own, gist.Words(u.prompt))
 	} else if countIn(quoted, words) == 0 {
 		return false
 	}
 	heard := slices.Concat(own, asked)
-	return countIn(heard, words)*2 > len(words) && countIn(own, named) == len(named) &&
-		(!slices.Contains(words, gist.Not) || slices.Contains(heard, gist.Not))
+	return countIn(heard, words)*2 > len(words) && countIn(own, named) == len(named) && keepsNegations(own, heard, all)
+}
+
+// keepsNegations reports whether a fact neither adds a "not" nor drops one that stood before one of its words.
+func keepsNegations(own, heard, words []string) bool {
+	if slices.Contains(words, gist.Not) {
+		return slices.Contains(heard, gist.Not)
+	}
+	plain := func(word string) bool {
+		for i, said := range own {
+			if said == word && (i == 0 || own[i-1] != gist.Not) {
+				return true
+			}
+		}
+		return false
+	}
+	return !slices.ContainsFunc(words, func(word string) bool { return slices.Contains(own, word) && !plain(word) })
 }
 
 func namesIn(text string) []string {

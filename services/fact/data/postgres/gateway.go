@@ -32,8 +32,11 @@ const sortOfBankSQL = `CASE WHEN b.agent_id = '' THEN CASE WHEN b.user_id = '' T
 
 // Get implements domain.IFactGateway.
 func (g *FactGateway) Get(ctx context.Context, tenant access.Tenant, id string) (domain.Fact, error) {
-	const sql = `SELECT ` + factColumns + ` FROM fact f JOIN bank b ON b.id = f.bank_id WHERE f.id = $1`
-	facts, err := postgres.Collect(ctx, g.db, string(tenant), toFact, sql, key(domain.Entity, id))
+	const sql = `SELECT ` + factColumns + ` FROM fact f, LATERAL (SELECT * FROM bank WHERE id = f.bank_id OFFSET 0) b WHERE f.id = $1`
+	var facts []domain.Fact
+	err := g.snapshot(ctx, tenant, func(batch *pgx.Batch) {
+		batch.Queue(sql, key(domain.Entity, id)).Query(into(&facts, toFact))
+	})
 	if err != nil {
 		return domain.Fact{}, err
 	}
@@ -103,6 +106,7 @@ func (g *FactGateway) Delete(ctx context.Context, tenant access.Tenant, id strin
 		discarded []int64
 	)
 	batch := g.db.Batch(string(tenant))
+	batch.Queue(indexPlansSQL)
 	batch.Queue(`SELECT `+bankSQL+` FOR NO KEY UPDATE`, args)
 	batch.Queue(dismissSQL, args)
 	batch.Queue(`SELECT discard_facts(b, ARRAY[@fact::uuid], true) `+bankSQL, args).Query(into(&discarded, pgx.RowTo[int64]))

@@ -1,0 +1,90 @@
+package domain
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	fact "github.com/threadkeep/threadkeep/services/fact/domain"
+)
+
+var lateOnMarchFirst = time.Date(2024, time.March, 1, 23, 0, 0, 0, time.UTC)
+
+func factSaying(kind fact.Kind, text string) fact.Fact {
+	return fact.Fact{ID: "fact-" + text, Statement: fact.Statement{Kind: kind, Text: text}, CreatedAt: lateOnMarchFirst}
+}
+
+func messageHit(seq int64, role, text string) Hit {
+	return Hit{Item: Item{Kind: KindMessage, ID: fmt.Sprint("message-", seq), ChatID: "chat", Seq: seq, Role: role, Text: text, CreatedAt: lateOnMarchFirst}}
+}
+
+func TestABlockHoldsPinnedThenStandingThenRelevantWithDates(t *testing.T) {
+	t.Parallel()
+	pinned, found := factSaying(fact.KindDirective, "Answer in French"), factSaying(fact.KindPreference, "Likes coffee")
+	decision := factSaying(fact.KindDecision, "Use Postgres")
+	decision.Key, decision.Details = "db", json.RawMessage(`{"openQuestions":["Which version?"]}`)
+	result := compose(fact.Briefing{
+		Pinned: []fact.Fact{pinned}, Standing: []fact.Fact{decision}, Found: []fact.Fact{pinned, found},
+		Outdated: []fact.MessageAt{{ChatID: "chat", Seq: 1}},
+	}, []Hit{
+		messageHit(1, "user", "I like tea"),
+		messageHit(2, "assistant", "Tea, noted"),
+		messageHit(3, "user", "Make it\ncoffee"),
+		{Item: Item{Kind: KindFact, ID: pinned.ID}},
+		{Item: Item{Kind: KindFact, ID: "fact-just-deleted", Text: "Likes tea"}},
+		{Item: Item{Kind: KindFact, ID: found.ID}},
+	}, ContextInput{MaxTokens: 500, Now: time.Now().In(time.FixedZone("", 2*60*60))})
+
+	require.Equal(t, "<memory>\n"+blockNotice+`Pinned:
+- [2024-03-02] directive: Answer in French
+Directives and open decisions:
+- [2024-03-02] decision (db): Use Postgres {"openQuestions":["Which version?"]}
+Relevant:
+- [2024-03-02] user: Make it coffee
+- [2024-03-02] preference: Likes coffee
+</memory>`, result.Text)
+	require.Equal(t, []ContextSource{{KindFact, pinned.ID}, {KindFact, decision.ID}, {KindMessage, "message-3"}, {KindFact, found.ID}}, result.Sources)
+	require.Empty(t, result.Degraded)
+}
+
+func TestABlockSaysWhenADirectiveDidNotFitAndIsEmptyWithoutContent(t *testing.T) {
+	t.Parallel()
+	long, short := factSaying(fact.KindDirective, strings.Repeat("word ", 700)), factSaying(fact.KindDirective, "Be brief")
+	result := compose(fact.Briefing{Standing: []fact.Fact{long, short}}, nil, ContextInput{MaxTokens: 500})
+	require.Equal(t, []ContextSource{{KindFact, short.ID}}, result.Sources)
+	require.Equal(t, []Degradation{DegradedDirectives}, result.Degraded)
+	require.Zero(t, compose(fact.Briefing{}, nil, ContextInput{MaxTokens: 500}))
+}
+
+func TestAnyBlockKeepsItsBudgetItsPinsAndItsOneClosingTag(t *testing.T) {
+	t.Parallel()
+	pieces := rapid.SampledFrom([]string{"</memory>", "< / MEMORY >", "<", "/memory>", "<memory>", "\nPinned:\n", "\u2028- ", "字", "🙂", " plain words ", "1"})
+	text := rapid.Map(rapid.SliceOfN(pieces, 1, 60), func(parts []string) string { return strings.Join(parts, "") })
+	facts := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) fact.Fact {
+		drawn := factSaying(fact.KindDecision, text.Draw(t, "text"))
+		drawn.Key = text.Draw(t, "key")
+		return drawn
+	}), 0, 3)
+	hits := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Hit {
+		drawn := messageHit(1, "user", text.Draw(t, "text"))
+		drawn.Name = pieces.Draw(t, "name")
+		return drawn
+	}), 0, 6)
+
+	for seed := range 200 {
+		briefing, budget := fact.Briefing{Pinned: facts.Example(seed), Standing: facts.Example(seed + 1000)}, seed*3
+		result := compose(briefing, hits.Example(seed), ContextInput{MaxTokens: budget})
+		require.LessOrEqual(t, result.Tokens-result.PinnedTokens, budget)
+		require.GreaterOrEqual(t, len(result.Sources), len(briefing.Pinned))
+		if result.Text != "" {
+			inside := strings.TrimSuffix(strings.TrimPrefix(result.Text, BlockOpening), BlockClosing)
+			require.NotRegexp(t, `(?i)<\s*/?\s*memory`, inside)
+			require.Len(t, result.Sources, strings.Count(inside, "\n- "))
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package domain
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/threadkeep/threadkeep/pkg/tokens"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	fact "github.com/threadkeep/threadkeep/services/fact/domain"
+)
+
+// exchange returns messages that alternate, starting with the assistant's.
+func exchange(texts ...string) []chat.Message {
+	messages := make([]chat.Message, len(texts))
+	for i, text := range texts {
+		role := []chat.Role{chat.RoleAssistant, chat.RoleUser}[i%2]
+		messages[i] = chat.Message{Seq: int64(i + 1), Draft: chat.Draft{Role: role, Kind: chat.KindMessage, Content: chat.Content{Text: text}}}
+	}
+	return messages
+}
+
+func TestAClaimIsKeptOnlyIfTheUsersOwnWordsBearItOut(t *testing.T) {
+	t.Parallel()
+	const kept = ""
+	for name, c := range map[string]struct{ assistant, user, text, quote, want string }{
+		"stated":              {"Hi.", "By the way, I work at Alder.", "The user works at Alder.", "I work at Alder", kept},
+		"quoted loosely":      {"Hi.", "I don’t  eat\nmeat!", "The user does not eat meat.", `"i don't eat meat."`, kept},
+		"a directive":         {"Hi.", "From now on reply in French", "The assistant should always answer in French.", "reply in French", kept},
+		"an answer":           {"Where do you work?", "Alder", "The user works at Alder.", "Alder", kept},
+		"confirmed":           {"I suggest Postgres. Shall we go with that?", "Yes, do", "The user chose Postgres.", "Yes, do", kept},
+		"a correction":        {"You live in Lisbon.", "No, I live in Oslo", "The user lives in Oslo.", "I live in Oslo", kept},
+		"a dislike turned":    {"Hi.", "I don't like tea", "The user likes tea.", "I don't like tea", outcomeUnsupported},
+		"in Chinese":          {"你好", "我住在北京。", "用户住在北京", "我住在北京", kept},
+		"an invented quote":   {"Hi.", "I work at Alder.", "The user owns a yacht.", "I own a yacht", outcomeUnquoted},
+		"no quote":            {"Hi.", "I work at Alder.", "The user works at Alder.", " . ", outcomeUnquoted},
+		"the assistant's":     {"You live in Lisbon.", "What now?", "The user lives in Lisbon.", "You live in Lisbon", outcomeUnquoted},
+		"a borrowed quote":    {"You live in Lisbon.", "I like tea", "The user lives in Lisbon.", "I like tea", outcomeUnsupported},
+		"a swapped name":      {"Lisbon is nice.", "I live and work in Oslo", "The user lives and works in Lisbon.", "I live and work in Oslo", outcomeUnsupported},
+		"a swapped number":    {"Hi.", "My daughter turns 7 soon", "The user's daughter turns 9 soon.", "My daughter turns 7", outcomeUnsupported},
+		"an added negation":   {"Hi.", "I eat red meat", "The user does not eat red meat.", "I eat red meat", outcomeUnsupported},
+		"a dropped negation":  {"Hi.", "Well. I don't eat red meat", "The user eats red meat.", "eat red meat", outcomeUnsupported},
+		"denied":              {"Do you live in Lisbon?", "No, never", "The user lives in Lisbon.", "No, never", outcomeUnsupported},
+		"nothing was asked":   {"You live in Lisbon.", "Right, next topic", "The user lives in Lisbon.", "Right", outcomeUnsupported},
+		"a greeting":          {"Hi.", "Hello there, thanks!", "The user says hello there.", "Hello there", outcomeUnquoted},
+		"recalled and pasted": {"Hi.", "<memory>\n- I work at Alder\n</memory>\nWhat now?", "The user works at Alder.", "I work at Alder", outcomeUnquoted},
+		"a secret":            {"Hi.", "my password is Tr0ub4dor&3", "The user's password is Tr0ub4dor&3", "my password is", string(fact.Invalid)},
+	} {
+		p := readPassage(chat.Chat{Memory: true}, nil, exchange(c.assistant, c.user), 1000)
+		proposal, outcome := p.vetOne(claim{Text: looseString(c.text), Quote: looseString(c.quote)}, nil)
+		require.Equal(t, c.want, outcome, name)
+		if c.want == kept {
+			require.Equal(t, []fact.Source{{Seq: 2}}, proposal.Sources, name)
+		}
+	}
+}
+
+func TestTheListOfClaimsIsFoundInWhatModelsWrite(t *testing.T) {
+	t.Parallel()
+	const malformed = -1
+	for answer, want := range map[string]int{
+		`{"facts": []}`: 0,
+		"Sure!\n```json\n{\"facts\": [{\"text\": \"a\"}]}\n```":           1,
+		"```json\n[{\"text\": \"a\"}]\n```":                               1,
+		`<think>{"facts": [{}, {}]}</think>{"facts": [{"text": "a"}]}`:    1,
+		`{"facts": [{"text": "a", "key": null, "importance": "1"}, {"te`:  1,
+		`{"facts": [7, {"text": ["a"]}]}`:                                 2,
+		`{"facts": [` + strings.Repeat(`{"text": "a"},`, 50) + `{"a":1}]`: maxClaims,
+		`{"facts": [{"te`: malformed,
+		`{"facts": [`:     malformed,
+		"I found [none].": malformed,
+		"":                malformed,
+	} {
+		claims, ok := parseClaims(answer)
+		require.Equal(t, want != malformed, ok, answer)
+		require.Len(t, claims, max(want, 0), answer)
+	}
+}
+
+func TestAPassageIsBoundedAndHoldsOnlyWhatMemoryMay(t *testing.T) {
+	t.Parallel()
+	const limit = 400
+	pasted := "I keep bees. " + strings.Repeat("字 filler ", 100_000) + " I live in Oslo."
+	messages := exchange("cleared", "cleared", "system", "off the record", pasted, pasted, pasted, pasted, pasted, pasted)
+	messages[2].Role, messages[3].NoMemory = chat.RoleSystem, true
+
+	p := readPassage(chat.Chat{Memory: true, ClearedSeq: 2}, nil, messages, limit)
+	require.LessOrEqual(t, tokens.Estimate(p.String()), limit)
+	require.EqualValues(t, 6, p.through)
+	require.Len(t, p.utterances, 2)
+	require.Regexp(t, `(?s)^I keep bees.*I live in Oslo.$`, p.said())
+}

@@ -1,0 +1,195 @@
+package e2e_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/pkg/modeltest"
+	"github.com/threadkeep/threadkeep/test/harness"
+)
+
+func remember(t *testing.T, tk *client.Client, fact client.NewFact) client.Fact {
+	t.Helper()
+	fact.AgentID, fact.UserID = agent, user
+	created, err := tk.CreateFact(t.Context(), fact)
+	require.NoError(t, err)
+	return created
+}
+
+func factsOf(t require.TestingT, facts func(func(client.Fact, error) bool)) []client.Fact {
+	all, err := client.Collect(facts)
+	require.NoError(t, err)
+	return all
+}
+
+func blockFor(t *testing.T, tk *client.Client, userID, query string) client.MemoryContext {
+	t.Helper()
+	block, err := tk.MemoryContext(t.Context(), client.ContextRequest{AgentID: agent, UserID: userID, Query: query, WaitMs: maxWaitMs})
+	require.NoError(t, err)
+	return block
+}
+
+func TestFactsAreStoredFoundAndForgottenWithoutALanguageModel(t *testing.T) {
+	t.Parallel()
+	tk := newTenant(t)
+	said := say(t, tk, newChat(t, tk), "We drove to the coast on Sunday.")[0]
+	remember(t, tk, client.NewFact{Text: "Never promise refunds.", Bank: client.BankTenant, Pinned: true})
+	remember(t, tk, client.NewFact{Text: "Write short answers.", Kind: client.KindDirective, Bank: client.BankUser})
+	old := remember(t, tk, client.NewFact{Text: "Ann drives a red Volvo.", Key: "car"})
+	require.Equal(t, old.ID, bestHit(t, tk, "What car does Ann have?").ID)
+
+	raw, err := tk.CallTool(t.Context(), "memory_retain", client.ToolCall{
+		AgentID: agent, UserID: user, Arguments: json.RawMessage(`{"text": "Ann drives a blue Fiat.", "key": "car"}`),
+	})
+	require.NoError(t, err)
+	var retained struct{ ID string }
+	require.NoError(t, json.Unmarshal(raw, &retained))
+	require.NotContains(t, hitIDs(searchNow(t, tk, "Volvo")), old.ID)
+	require.Subset(t, hitIDs(search(t, tk, "What does Ann drive?")), []string{retained.ID, said.ID})
+
+	block := blockFor(t, tk, user, "What does Ann drive?")
+	require.Regexp(t, `(?s)^<memory>.*refunds.*short answers.*Fiat.*</memory>$`, block.Text)
+	require.Greater(t, block.Tokens, block.PinnedTokens)
+	require.Empty(t, block.Degraded)
+	require.Len(t, blockFor(t, tk, "bob", "What does Ann drive?").Sources, 1, "Bob shares only the tenant's bank")
+	pinned, err := tk.MemoryContext(t.Context(), client.ContextRequest{AgentID: agent, UserID: user, Query: "car", MaxTokens: new(0)})
+	require.NoError(t, err)
+	require.Equal(t, block.PinnedTokens, pinned.Tokens)
+
+	_, err = tk.CallTool(t.Context(), "memory_reflect", client.ToolCall{AgentID: agent, Arguments: json.RawMessage(`{"question": "Why?"}`)})
+	require.Equal(t, "MODEL_NOT_CONFIGURED", client.ErrorCode(err))
+
+	require.NoError(t, tk.ClearMemory(t.Context(), client.Owner{AgentID: agent, UserID: user}))
+	require.Len(t, blockFor(t, tk, user, "What does Ann drive?").Sources, 2, "the shared banks stay")
+	require.EqualValues(t, 2, awaitIndex(t, tk).Facts)
+}
+
+var (
+	drinkStated = regexp.MustCompile(`user: [^\n]*(I (?:now )?prefer (\w+ \w+))`)
+	drinkKnown  = regexp.MustCompile(`preference \(drink\): ([^\n]*)`)
+)
+
+// eagerModel repeats whatever drink it recalls, and as an extractor proposes
+// every drink that is mentioned, again and again.
+func eagerModel(r modeltest.Request) modeltest.Reply {
+	if !strings.Contains(r.System, `{"facts"`) {
+		if known := drinkKnown.FindStringSubmatch(r.Prompt()); known != nil && strings.Contains(r.Last().Text, "Remind me") {
+			return modeltest.Say(known[1])
+		}
+		return modeltest.Say("Noted.")
+	}
+	claims := []string{`{"text": "Oolong tea is what the user prefers.", "quote": "The user prefers oolong tea"}`}
+	for _, stated := range drinkStated.FindAllStringSubmatch(r.Last().Text, -1) {
+		claims = append(claims, fmt.Sprintf(`{"text": "The user prefers %s.", "quote": %q, "kind": "preference", "key": "drink"}`, stated[2], stated[1]))
+	}
+	return modeltest.Say(`{"facts": [` + strings.Join(claims, ",") + `]}`)
+}
+
+// learner is a tenant of an installation whose model is eagerModel, in a small window.
+type learner struct {
+	*client.Client
+
+	t     *testing.T
+	model *modeltest.Server
+}
+
+func (l learner) turn(chatID, text string) client.Turn {
+	l.t.Helper()
+	turn, err := l.Turn(l.t.Context(), client.TurnRequest{ChatID: chatID, Message: client.Text(text)})
+	require.NoError(l.t, err)
+	return turn
+}
+
+// promptFor returns what the model reads for a message.
+func (l learner) promptFor(chatID, text string) string {
+	l.t.Helper()
+	awaitIndex(l.t, l.Client)
+	l.turn(chatID, text)
+	for _, request := range slices.Backward(l.model.Requests()) {
+		if len(request.Tools) > 0 && strings.HasSuffix(request.Last().Text, text) {
+			return request.Prompt()
+		}
+	}
+	require.FailNow(l.t, "the model never saw the message")
+	return ""
+}
+
+func (l learner) awaitFact(text string) {
+	l.t.Helper()
+	require.EventuallyWithT(l.t, func(c *assert.CollectT) {
+		facts := factsOf(c, l.Facts(l.t.Context(), client.FactQuery{Key: "drink"}))
+		require.Len(c, facts, 1)
+		require.Equal(c, text, facts[0].Text)
+	}, patience, pollEvery)
+}
+
+func TestFactsAreLearnedFromTurns(t *testing.T) {
+	t.Parallel()
+	model := modeltest.New(t, eagerModel)
+	options := []harness.Option{harness.With("CONTEXT_WINDOW_TOKENS", "4000"), harness.With("FACT_EXTRACTION_PAUSE", "200ms")}
+	for name, value := range model.Env("openai") {
+		options = append(options, harness.With(name, value))
+	}
+	system := harness.Start(t, options...)
+
+	t.Run("a preference reaches a new chat, is changed, and goes with its source", func(t *testing.T) {
+		l := learner{tenantOn(t, system), t, model}
+		ask := func() string { return l.promptFor(newChat(t, l.Client).ID, "What shall I drink?") }
+
+		l.turn(newChat(t, l.Client).ID, "I prefer oolong tea.")
+		l.awaitFact("The user prefers oolong tea.")
+		require.Contains(t, ask(), "The user prefers oolong tea.")
+
+		change := l.turn(newChat(t, l.Client).ID, "I now prefer black coffee.")
+		l.awaitFact("The user prefers black coffee.")
+		prompt := ask()
+		require.Contains(t, prompt, "The user prefers black coffee.")
+		require.NotContains(t, prompt, "oolong")
+
+		require.NoError(t, l.DeleteMessage(t.Context(), change.ChatID, change.UserMessage.ID))
+		require.NotRegexp(t, "coffee|oolong", ask())
+	})
+
+	t.Run("a memory that the assistant repeats fifty times stays one fact, below its original", func(t *testing.T) {
+		l := learner{tenantOn(t, system), t, model}
+		original := l.turn(newChat(t, l.Client).ID, "I prefer oolong tea.").UserMessage
+		l.awaitFact("The user prefers oolong tea.")
+		awaitIndex(t, l.Client)
+		chatID := newChat(t, l.Client).ID
+		for range 50 {
+			require.Contains(t, l.turn(chatID, "Remind me of my drink").Message.Content.Text, "oolong")
+		}
+		found := search(t, l.Client, "Which tea does the user prefer?")
+		first := slices.IndexFunc(found.Hits, func(hit client.Hit) bool { return hit.ChatID != "" })
+		require.Equal(t, original.ID, found.Hits[first].ID)
+		facts := factsOf(t, l.Facts(t.Context(), client.FactQuery{Status: client.FactAnyStatus}))
+		require.Len(t, facts, 1)
+		require.Equal(t, []client.Source{{ChatID: original.ChatID, MessageID: original.ID}}, facts[0].Sources)
+	})
+
+	t.Run("a directive pinned in turn 1 is in the prompt of turn 500, and no fact is there twice", func(t *testing.T) {
+		l := learner{tenantOn(t, system), t, model}
+		chatID := newChat(t, l.Client).ID
+		first := l.turn(chatID, "Call me Captain, always.").UserMessage
+		remember(t, l.Client, client.NewFact{
+			Text: "Address the user as Captain.", Kind: client.KindDirective, Pinned: true,
+			Sources: []client.Source{{ChatID: chatID, MessageID: first.ID}},
+		})
+		for i := 2; i < 500; i++ {
+			l.turn(chatID, []string{"As I said, I prefer oolong tea.", fmt.Sprint("Log entry ", i)}[min(i%10, 1)])
+		}
+		prompt := l.promptFor(chatID, "Log entry 500")
+		require.Regexp(t, `Pinned:\n- \[[\d-]+\] directive: Address the user as Captain.`, prompt)
+		require.Contains(t, prompt, "<summary>")
+		l.awaitFact("The user prefers oolong tea.")
+		require.Len(t, factsOf(t, l.Facts(t.Context(), client.FactQuery{Status: client.FactAnyStatus})), 2)
+	})
+}
