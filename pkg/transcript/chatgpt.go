@@ -118,7 +118,9 @@ func (m chatGPTMessage) addTo(found *content, message Message) error {
 		found.skip(SkipHidden)
 	case message.Role == toolRole, m.Recipient != "" && m.Recipient != "all", m.Content.Type == "thoughts", m.Content.Type == "reasoning_recap":
 		found.skip(SkipTool)
-	case message.Role == "", m.Content.Parts == nil:
+	case message.Role == "":
+		found.skip(SkipRole)
+	case m.Content.Parts == nil:
 		found.skip(SkipOther)
 	default:
 		if message.Text = m.text(); message.Role == Assistant {

@@ -48,7 +48,7 @@ func readClaude(record []byte) (found content, err error) {
 	for i, message := range shown {
 		role, _ := parseRole(message.Sender)
 		if role != User && role != Assistant {
-			found.skip(SkipOther)
+			found.skip(SkipRole)
 			continue
 		}
 		text := message.text()

@@ -35,7 +35,7 @@ func (o *openClaw) read(record []byte) (found content, err error) {
 		return found, err
 	}
 	// Other types are not decoded further, since nothing is known of their fields.
-	switch strings.ToLower(kind.Type) {
+	switch strings.ToLower(strings.TrimSpace(kind.Type)) {
 	case "session":
 		return found, o.startSession(record)
 	case "message":
@@ -87,7 +87,7 @@ func (o *openClaw) readMessage(record []byte) (found content, err error) {
 	case role == toolRole, text == "" && entry.Message.Content.usesTools:
 		found.skip(SkipTool)
 	case role != User && role != Assistant:
-		found.skip(SkipOther)
+		found.skip(SkipRole)
 	case housekeeping.MatchString(strings.TrimSpace(text)):
 		found.skip(SkipHousekeeping)
 	default:

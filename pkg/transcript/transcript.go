@@ -71,6 +71,8 @@ const (
 	SkipBranch       Reason = "on a branch that was edited or regenerated"
 	SkipHousekeeping Reason = "heartbeats and other housekeeping"
 	SkipOther        Reason = "entries that are not conversation"
+	SkipRole         Reason = "from neither the user nor the assistant"
+	SkipEmptyFile    Reason = "empty files"
 	SkipUnfinished   Reason = "half-written last line"
 )
 
@@ -127,6 +129,9 @@ func Read(name string, input io.Reader, sink Sink) error {
 		if err := content.send(record.line, sink); err != nil {
 			return errors.Join(append(faults, err)...)
 		}
+	}
+	if chosen.read == nil {
+		sink.Skip(SkipEmptyFile)
 	}
 	return errors.Join(faults...)
 }

@@ -181,6 +181,7 @@ func TestFilesAsPeopleSaveThemReadTheSame(t *testing.T) {
 		"UTF-16BE":        utf16(unicode.BigEndian, unicode.UseBOM),
 		"bare UTF-16LE":   utf16(unicode.LittleEndian, unicode.IgnoreBOM),
 		"capital roles":   strings.NewReplacer(`"user"`, `"User"`, `"assistant"`, `" ASSISTANT"`, `"human"`, `"Human"`).Replace,
+		"padded types":    strings.NewReplacer(`"type":"message"`, `"type":" Message "`).Replace,
 		"seconds":         func(s string) string { return regexp.MustCompile(`("timestamp":\d{10})000`).ReplaceAllString(s, "$1") },
 		"ISO dates": strings.NewReplacer("1772013600000", `"2026-02-25T11:00:00+01:00"`,
 			"1772013660000", `"2026-02-25 10:01:00"`, "1772013720000", `"1772013720000000"`).Replace,
@@ -264,6 +265,15 @@ func TestWhatIsNoTranscriptOrIsCutShortIsRefused(t *testing.T) {
 	for _, cut := range []string{oneLine[:len(oneLine)-1], oneLine[:len(oneLine)-40], `{"role":"us`} {
 		_, err = read("", cut)
 		require.ErrorContains(t, err, "line 1: the file ends in the middle")
+	}
+}
+
+func TestAnEmptyFileAndAnUnknownSpeakerAreCounted(t *testing.T) {
+	t.Parallel()
+	require.Equal(t, skips{transcript.SkipEmptyFile: 1}, mustRead(t, "", " \n").skipped)
+	for _, name := range []string{"chatgpt.json", "claude.json", "openclaw.jsonl"} {
+		changed := strings.NewReplacer(`"user"`, `"narrator"`, `"human"`, `"narrator"`).Replace(fixture(t, name))
+		require.Positive(t, mustRead(t, name, changed).skipped[transcript.SkipRole], name)
 	}
 }
 
