@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
+	"sort"
 	"strings"
 	"unicode"
 )
@@ -80,7 +81,22 @@ func (d Digest) Overlap(other Digest) (ofThis, ofOther float64) {
 	return float64(shared) / float64(max(i, min(d.size(), leastSample), 1)), float64(shared) / float64(max(j, min(other.size(), leastSample), 1))
 }
 
-func (d Digest) size() int { return (len(d) - 1) / 2 }
+// SharesBeyond reports whether two texts have a term in common that a third lacks.
+func (d Digest) SharesBeyond(other, third Digest) bool {
+	for i := range d.size() {
+		if hash := d.hash(i); other.holds(hash) && !third.holds(hash) {
+			return true
+		}
+	}
+	return false
+}
+
+func (d Digest) holds(hash uint16) bool {
+	_, found := sort.Find(d.size(), func(i int) int { return int(hash) - int(d.hash(i)) })
+	return found
+}
+
+func (d Digest) size() int { return max(len(d)-1, 0) / 2 }
 
 func (d Digest) hash(i int) uint16 { return binary.BigEndian.Uint16(d[1+2*i:]) }
 

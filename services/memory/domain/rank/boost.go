@@ -40,7 +40,7 @@ func (j *judge) formBoost(c *Candidate) float64 {
 	if j.query.asksSize && c.digest.Has(lexicon.TellsNumber) {
 		boost *= sizeBoost
 	}
-	if c.digest.Has(lexicon.OnlyAsks) {
+	if j.query.asks && c.digest.Has(lexicon.OnlyAsks) {
 		if asked, _ := c.digest.Overlap(j.query.digest); asked >= sameQuestionOverlap {
 			boost *= sameQuestionPenalty
 		}

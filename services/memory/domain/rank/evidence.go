@@ -35,7 +35,11 @@ func (j *judge) neighbourEvidence(c *Candidate) float64 {
 		meaning += next
 		reply = next * (1 - dependence(c.after[0].length))
 	}
-	return dependence(c.length)*(words+neighbourMeaningWeight*meaning) + replyMeaningWeight*reply
+	evidence := dependence(c.length)*(words+neighbourMeaningWeight*meaning) + replyMeaningWeight*reply
+	if !j.query.asks {
+		evidence *= lookupContextShare
+	}
+	return evidence
 }
 
 // gain is the keyword score that the neighbours would add to the item's.

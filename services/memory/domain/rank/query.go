@@ -24,12 +24,16 @@ type Query struct {
 	// voice is the side of a conversation whose words are asked for, or else Fact.
 	voice              Role
 	asksWhen, asksSize bool
+	// asks is true of a question, which wants its answer. Other queries, such as
+	// keywords or a quotation, want the text that holds them.
+	asks bool
 }
 
 // These cues are read in English and Chinese. A query without them loses only a boost.
 var (
 	assistantSaid = regexp.MustCompile(`\byou (?:(?:had|have|once|just) )?(?:[a-z]{2,}[a-df-z]ed|said|told|gave|made|wrote|sent)\b|\b(?:did|have) you\b|` +
 		`\byour (?:advice|answer|idea|recommendation|suggestion)|[你您](?:曾经?|之前|上次)?(?:给|和|跟|向|推荐|说|建议)`)
+	question = regexp.MustCompile(`^(?:wh(?:at|en|ere|ich|o|y)|how|did|does|tell me|remind me)\b|什么|哪|吗`)
 	userSaid = regexp.MustCompile(`\b(?:i|my|me|user)\b|我`)
 	asksWhen = regexp.MustCompile(`^when\b|\bhow (?:long|many (?:days|weeks|months|years))\b|\b(?:what|which) (?:date|day|month|year)\b`)
 	asksSize = regexp.MustCompile(`\bhow (?:many|much|long|old)\b`)
@@ -51,6 +55,7 @@ func Parse(text string, now time.Time, disabled ...Signal) Query {
 	q.digest = lexicon.DigestOf(opening)
 	opening = strings.ToLower(opening)
 	q.asksWhen, q.asksSize = asksWhen.MatchString(opening), asksSize.MatchString(opening)
+	q.asks = q.digest.Has(lexicon.Asks) || question.MatchString(opening)
 	switch {
 	case !q.Uses(Speaker):
 	case assistantSaid.MatchString(opening):

@@ -34,12 +34,16 @@ func (j *judge) echoes(reply, earlier *Candidate) bool {
 	if !precedes(earlier, reply) || earlier.digest.Has(lexicon.OnlyAsks) {
 		return false
 	}
+	if len(j.query.speakers) > 0 && reply.speaker == j.query.speakers[0] {
+		return false // The query asks for this speaker's own words.
+	}
 	// An answer takes up the words of the request before it. That is no echo if the answer is what is asked for.
 	if j.query.voice == Assistant && len(reply.before) > 0 && reply.before[0].entry == earlier.entry {
 		return false
 	}
 	ofEarlier, ofReply := earlier.digest.Overlap(reply.digest)
-	repeats := max(ofEarlier, ofReply) >= echoOverlap
+	overlap := max(ofEarlier, ofReply)
+	repeats := overlap >= echoOverlap || overlap >= answerEchoOverlap && earlier.digest.SharesBeyond(reply.digest, j.query.digest)
 	if earlier.role == Assistant {
 		repeats = ofEarlier >= replyEchoOverlap
 	}

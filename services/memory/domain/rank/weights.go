@@ -20,18 +20,18 @@ const (
 // Evidence in the item itself. A full keyword match is about 1 before its weight.
 const (
 	// keywordWeight is for the BM25 score of the whole item.
-	keywordWeight = 1.3
+	keywordWeight = 1.5
 	// coverageWeight is for the share of the query found in one passage, which
 	// tells an answer from a long text that has the words scattered about.
-	coverageWeight = 0.7
+	coverageWeight = 0.8
 	// meaningWeight is for each unit of cosine above the scope's mean.
-	meaningWeight = 1.8
+	meaningWeight = 2.0
 	// unrelatedItems of cosine zero are counted into that mean. In a scope of a
 	// few items the match itself would otherwise be most of it.
 	unrelatedItems = 10
 	// absentTermWeight is how much a query term that the scope lacks lowers the
 	// trust in those it has. A query in other words is then decided by meaning.
-	absentTermWeight = 0.5
+	absentTermWeight = 1.0
 	// speakerTermWeight is what remains of a term that is a speaker's name. People
 	// say each other's names, so it mostly matches what the other person said.
 	speakerTermWeight = 0.2
@@ -40,29 +40,31 @@ const (
 // Evidence around the item. "Yes, last Friday" means little without the message before it.
 const (
 	// earlierWeight and laterWeight are for query terms that the item lacks and a neighbour has.
-	earlierWeight = 1.4
-	laterWeight   = 0.35
+	earlierWeight = 1.7
+	laterWeight   = 0.15
 	// answerWeight is added for terms in a question just before the item.
-	answerWeight = 0.9
+	answerWeight = 1.4
 	// neighbourMeaningWeight is for the cosine of the message on each side.
-	neighbourMeaningWeight = 0.8
+	neighbourMeaningWeight = 0.45
 	// selfContainedLength is the length in terms at which an item takes half of
 	// the above. The more it says by itself, the less its neighbours matter.
 	selfContainedLength = 30
 	// replyMeaningWeight is for the cosine of a long reply, which spells out what
 	// the message before it was about.
-	replyMeaningWeight = 1.0
+	replyMeaningWeight = 2.0
+	// lookupContextShare is how much of all this counts if the query is no question.
+	lookupContextShare = 0.25
 
 	// chatKeywordWeight is for the BM25 score of the chat as one document.
-	chatKeywordWeight = 0.8
+	chatKeywordWeight = 0.9
 	// chatMeaningWeight is for the cosine of the chat's closest message.
-	chatMeaningWeight = 2.0
+	chatMeaningWeight = 1.6
 )
 
 // Evidence in the item's date, if the query names a time.
 const (
 	// periodWeight is for an item from that time.
-	periodWeight = 2.2
+	periodWeight = 2.8
 	// nearPeriodWeight is for one just outside. It fades slowly afterwards, since
 	// people tell of things days later, and quickly before.
 	nearPeriodWeight = 1.4
@@ -73,7 +75,7 @@ const (
 // Boosts for who spoke.
 const (
 	// namedSpeakerBoost is for the speaker whom the query names first.
-	namedSpeakerBoost = 1.35
+	namedSpeakerBoost = 1.4
 	// voiceBoost is for the user's words under "I" or "my", and the assistant's under "you said".
 	voiceBoost = 1.35
 	// userBoost is for the user's words otherwise: replies are long, and match much by chance.
@@ -93,8 +95,8 @@ const (
 	// firstPersonBoost is for speakers who tell of themselves.
 	firstPersonBoost = 1.1
 	// whenBoost is for an item that tells a time, if the query asks for one; sizeBoost is the same for a number.
-	whenBoost = 1.22
-	sizeBoost = 1.1
+	whenBoost = 1.2
+	sizeBoost = 1.15
 	// sameQuestionPenalty is for a message that only asks what the query asks,
 	// which it does if sameQuestionOverlap of its terms are the query's.
 	sameQuestionPenalty = 0.5
@@ -111,9 +113,11 @@ const (
 	duplicatePenalty = 0.75
 	duplicateFloor   = 0.35
 	// echoOverlap is the share of either's terms that makes a reply an echo of a
-	// user's earlier statement. Of an earlier reply it must hold replyEchoOverlap.
-	echoOverlap      = 0.5
-	replyEchoOverlap = 0.9
+	// user's earlier statement. answerEchoOverlap is enough if they also share a term
+	// that the query lacks: the answer. Of an earlier reply it must hold replyEchoOverlap.
+	echoOverlap       = 0.6
+	answerEchoOverlap = 0.3
+	replyEchoOverlap  = 0.9
 	// originalShare is how well, beside its echo, an original must match the query by itself.
 	originalShare = 0.5
 	// tieBreak is the margin that puts one score above another.
