@@ -129,11 +129,7 @@ func TestATurnCallsAnOutsideServerThatItPicksByName(t *testing.T) {
 		}
 		return modeltest.Call("stock__count", `{"aisle": "21"}`)
 	})
-	options := []harness.Option{harness.With("MCP_SERVERS_FILE", file)}
-	for name, value := range model.Env("anthropic") {
-		options = append(options, harness.With(name, value))
-	}
-	tk := tenantOn(t, harness.Start(t, options...))
+	tk := tenantOn(t, harness.Start(t, harness.With("MCP_SERVERS_FILE", file), harness.WithAll(model.Env("anthropic"))))
 
 	turn, err := tk.Turn(t.Context(), client.TurnRequest{AgentID: agent, Message: client.Text("How many?"), MCPServers: []string{"stock"}})
 	require.NoError(t, err)

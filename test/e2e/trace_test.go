@@ -41,11 +41,7 @@ func startTraced(t *testing.T, options ...harness.Option) traced {
 			return modeltest.SearchThenQuote("locker code")(request)
 		}
 	})
-	for _, settings := range []map[string]string{langfuse.Env(), model.Env("openai"), {"FACT_EXTRACTION": "off"}} {
-		for name, value := range settings {
-			options = append(options, harness.With(name, value))
-		}
-	}
+	options = append(options, harness.WithAll(langfuse.Env()), harness.WithAll(model.Env("openai")), harness.With("FACT_EXTRACTION", "off"))
 	return traced{harness.Start(t, options...), langfuse}
 }
 
