@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,6 +19,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/require"
 
+	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/pkg/postgres"
 	"github.com/threadkeep/threadkeep/pkg/settings"
 	"github.com/threadkeep/threadkeep/services/chat/data/bucket"
@@ -305,4 +308,26 @@ func (a archived) count(sql string) int64 {
 	numbers, err := postgres.Collect(a.t.Context(), a.db, "acme", pgx.RowTo[int64], sql)
 	require.NoError(a.t, err)
 	return numbers[0]
+}
+
+func TestAnExportThatFailsMidwayBreaksTheConnection(t *testing.T) {
+	t.Parallel()
+	a := newArchived(t)
+	// The first chat is more than the reply holds back, and the last is beyond the first round trip.
+	a.api.append(a.api.open(supportChat), said(strings.Repeat("x", 1<<20)))
+	for range 32 {
+		a.api.open(supportChat)
+	}
+	last := a.api.open(supportChat)
+	a.api.append(last, said("lost"))
+	a.archiveAll()
+	for _, path := range a.files() {
+		if strings.Contains(path, chatID(last)) {
+			require.NoError(t, os.Remove(path))
+		}
+	}
+
+	server := httptest.NewServer(a.router)
+	t.Cleanup(server.Close)
+	require.ErrorIs(t, client.New(server.URL, encode(t, acme)).Export(t.Context(), client.Owner{}, io.Discard), io.ErrUnexpectedEOF)
 }
