@@ -23,19 +23,31 @@ var passedOn = []string{
 	"RERANK_PROVIDER", "RERANK_MODEL", "RERANK_URL", "RERANK_API_KEY", "RERANK_CANDIDATES", "RERANK_TIMEOUT", "ONNXRUNTIME_LIBRARY",
 }
 
-// startServer builds the checkout and runs `threadkeep dev` on dir, where the
-// index stays for the next run.
+// build returns THREADKEEP_BINARY, or else a fresh build of the checkout in dir.
+func build(ctx context.Context, dir string) (string, error) {
+	if binary := os.Getenv("THREADKEEP_BINARY"); binary != "" {
+		return binary, nil
+	}
+	binary := filepath.Join(dir, "threadkeep")
+	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", binary, "github.com/threadkeep/threadkeep/cmd/threadkeep")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build threadkeep: %w\n%s", err, output)
+	}
+	return binary, nil
+}
+
+// startServer runs `threadkeep dev` on dir, where the index stays for the next run.
 func startServer(ctx context.Context, dir string) (api *client.Client, stop func() error, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, nil, err
 	}
-	binary, data := filepath.Join(dir, "threadkeep"), filepath.Join(dir, "dev")
+	data := filepath.Join(dir, "dev")
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, nil, err
 	}
-	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", binary, "github.com/threadkeep/threadkeep/cmd/threadkeep")
-	if output, err := build.CombinedOutput(); err != nil {
-		return nil, nil, fmt.Errorf("build threadkeep: %w\n%s", err, output)
+	binary, err := build(ctx, dir)
+	if err != nil {
+		return nil, nil, err
 	}
 	// Its return is the sign that the server is ready.
 	envFile := filepath.Join(data, "env")
