@@ -1,0 +1,138 @@
+package e2e_test
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/pkg/modeltest"
+	"github.com/threadkeep/threadkeep/test/harness"
+)
+
+const canary = "zanzibar"
+
+// walkBodies has a request for each operation that takes a body. All are aimed at one user's data.
+var walkBodies = map[string]string{
+	"POST /v1/keys":                `{"agentId": "AGENT", "userId": "USER"}`,
+	"POST /v1/chats":               `{"agentId": "AGENT", "userId": "USER", "externalId": "diary"}`,
+	"PATCH /v1/chats/{id}":         `{"title": "Mine now"}`,
+	"POST /v1/chats/{id}/messages": `{"messages": [{"role": "user", "content": "Hello."}]}`,
+	"POST /v1/chats/{id}/handoff":  `{"targetAgentId": "pm"}`,
+	"POST /v1/erasures":            `{"userId": "USER"}`,
+	"POST /v1/imports":             `EXPORT`,
+	"POST /v1/memory/search":       `{"agentId": "AGENT", "userId": "USER", "query": "holiday", "chatId": "CHAT"}`,
+	"POST /v1/memory/context":      `{"agentId": "AGENT", "userId": "USER", "query": "holiday"}`,
+	"POST /v1/memory/clear":        `{"agentId": "AGENT", "userId": "USER"}`,
+	"POST /v1/facts":               `{"agentId": "AGENT", "userId": "USER", "key": "holiday", "text": "Stays at home."}`,
+	"PATCH /v1/facts/{id}":         `{"pinned": true}`,
+	"POST /v1/turns":               `{"chatId": "CHAT", "message": "Where is my holiday?"}`,
+	"POST /v1/turns/cancel":        `{"chatId": "CHAT"}`,
+	"POST /v1/tools/{name}":        `{"agentId": "AGENT", "userId": "USER", "arguments": {"chatId": "CHAT", "seq": 1}}`,
+	"POST /v1/consolidations":      `{"chatId": "CHAT"}`,
+	"POST /api/chat":               `{"conversationId": "CHAT", "message": "Where is my holiday?"}`,
+}
+
+// walk aims requests at one user's data.
+type walk struct {
+	system *harness.System
+	ids    *strings.Replacer
+}
+
+func TestNoRouteYieldsToAMissingKeyAnotherTenantOrAnotherUser(t *testing.T) {
+	t.Parallel()
+	system := harness.Start(t, harness.WithAll(modeltest.New(t, modeltest.SearchThenQuote("holiday")).Env("openai")))
+	owner := system.NewTenant(t)
+	tk := client.New(system.URL, owner.Key)
+	w, operations := newWalk(t, system, tk), operationsOf(t, tk)
+	snapshot := func() string {
+		var export strings.Builder
+		require.NoError(t, tk.Export(t.Context(), client.Owner{UserID: user}, &export))
+		// The first line is a header, which says when the export was made.
+		_, records, _ := strings.Cut(export.String(), "\n")
+		require.Contains(t, records, canary)
+		return records
+	}
+	before := snapshot()
+
+	otherTenant, otherUser := system.NewTenant(t).Key, system.BoundKey(t, owner, "", "someone else")
+	for _, operation := range operations {
+		for _, key := range []string{"", "tk_" + strings.Repeat("0", 64)} {
+			status, _ := w.send(t, key, operation)
+			assert.Equal(t, http.StatusUnauthorized, status, "%s with no valid key", operation)
+		}
+		for who, key := range map[string]string{"another tenant": otherTenant, "another user": otherUser} {
+			status, reply := w.send(t, key, operation)
+			assert.Less(t, status, 500, "%s for %s: %s", operation, who, reply)
+			assert.NotContains(t, reply, canary, "%s for %s", operation, who)
+			if strings.Contains(strings.ToLower(operation), "id}") {
+				assert.Contains(t, []int{http.StatusForbidden, http.StatusNotFound}, status, "%s for %s: %s", operation, who, reply)
+			}
+		}
+	}
+	require.Equal(t, before, snapshot(), "a stranger changed the data")
+	require.NotEmpty(t, search(t, tk, canary).Hits, "a stranger cleared the memory")
+
+	// The refusals prove nothing unless the same requests work for the owner.
+	for _, operation := range operations {
+		key := system.NewTenant(t).Key
+		status, reply := newWalk(t, system, tk.WithKey(key)).send(t, key, operation)
+		assert.Less(t, status, 300, "%s for the owner: %s", operation, reply)
+	}
+}
+
+func newWalk(t *testing.T, system *harness.System, tk *client.Client) walk {
+	t.Helper()
+	// Taken before the secret is stored, so that a stranger who imports it learns nothing.
+	say(t, tk, newChat(t, tk), "Nothing to hide.")
+	var export strings.Builder
+	require.NoError(t, tk.Export(t.Context(), client.Owner{}, &export))
+
+	chat, err := tk.CreateChat(t.Context(), client.NewChat{AgentID: agent, UserID: user, ExternalID: "diary", Title: canary})
+	require.NoError(t, err)
+	message := say(t, tk, chat, "My holiday is in "+canary+".")[0]
+	fact, err := tk.CreateFact(t.Context(), client.NewFact{AgentID: agent, UserID: user, Key: "holiday", Text: "Goes to " + canary + "."})
+	require.NoError(t, err)
+	key, err := tk.CreateKey(t.Context(), client.NewKey{Name: canary, UserID: user})
+	require.NoError(t, err)
+	erasure, err := tk.Erase(t.Context(), client.Owner{UserID: "someone who left"})
+	require.NoError(t, err)
+
+	return walk{system: system, ids: strings.NewReplacer(
+		"AGENT", agent, "USER", user, "CHAT", chat.ID, "EXPORT", export.String(),
+		"keys/{id}", "keys/"+key.ID, "facts/{id}", "facts/"+fact.ID, "erasures/{id}", "erasures/"+erasure.ID,
+		"{id}", chat.ID, "{conversationId}", chat.ID, "{messageId}", message.ID, "{name}", "memory_get",
+	)}
+}
+
+func operationsOf(t *testing.T, tk *client.Client) (operations []string) {
+	t.Helper()
+	raw, err := tk.OpenAPI(t.Context())
+	require.NoError(t, err)
+	var api apiDocument
+	require.NoError(t, json.Unmarshal(raw, &api))
+	for path, methods := range api.Paths {
+		for method, details := range methods {
+			operation := strings.ToUpper(method) + " " + path
+			if len(details.RequestBody.Content) > 0 {
+				require.Contains(t, walkBodies, operation, "a new route needs a body here")
+			}
+			operations = append(operations, operation)
+		}
+	}
+	require.Subset(t, operations, slices.Collect(maps.Keys(walkBodies)))
+	return slices.Sorted(slices.Values(operations))
+}
+
+func (w walk) send(t *testing.T, key, operation string) (status int, reply string) {
+	t.Helper()
+	method, path, _ := strings.Cut(operation, " ")
+	status, body := w.system.Send(t, key, method, w.ids.Replace(path), []byte(w.ids.Replace(walkBodies[operation])))
+	return status, string(body)
+}
