@@ -198,7 +198,11 @@ func TestAfterEitherDatabaseIsRestoredTheIndexFollowsTheChatStore(t *testing.T) 
 
 			*restored(r) = backup
 			want := map[string][]string{"chat": ids(before...), "memory": ids(before[0], after)}[name]
-			r.startServer()
+			start := r.buildServer()
+			_, err := r.api.Search(t.Context(), client.SearchRequest{AgentID: "support", UserID: "ada", Query: "parcel"})
+			require.ErrorIs(t, err, client.ErrUnavailable, "a search does not wait for the keeper to notice")
+			require.Contains(t, r.failing(r.server), matchCheck)
+			start()
 			r.startWorker()
 			r.awaitStatus(func(status client.MemoryStatus) bool {
 				found, err := r.api.Search(t.Context(), client.SearchRequest{AgentID: "support", UserID: "ada", Query: "parcel"})

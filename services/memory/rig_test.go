@@ -64,9 +64,9 @@ type rig struct {
 
 // role is a running application.
 type role struct {
-	stop    func()
-	metrics *prometheus.Registry
-	checks  health.Checks
+	start, stop func()
+	metrics     *prometheus.Registry
+	checks      health.Checks
 }
 
 // newRig returns a rig with nothing started.
@@ -97,11 +97,18 @@ func running(t *testing.T) *rig {
 // startServer starts the chat and memory roles, in place of those that run.
 func (r *rig) startServer() {
 	r.Helper()
+	r.buildServer()()
+}
+
+// buildServer has new roles answer requests. Their background work waits for start.
+func (r *rig) buildServer() (start func()) {
+	r.Helper()
 	r.stopServer()
 	var router *echo.Echo
-	r.server = r.start(r.serverSettings(), r.serverModules(), fx.Populate(&router))
+	r.server = r.build(r.serverSettings(), r.serverModules(), fx.Populate(&router))
 	r.router.Store(router)
 	r.Cleanup(r.stopServer)
+	return r.server.start
 }
 
 func (r *rig) stopServer() {
@@ -153,14 +160,12 @@ func (r *rig) startWorker() *role {
 
 func (r *rig) start(env settings.Environment, options ...fx.Option) *role {
 	r.Helper()
-	app, started := r.build(env, options...)
-	require.NoError(r, app.Start(r.Context()))
-	started.stop = sync.OnceFunc(func() { assert.NoError(r, app.Stop(context.Background())) })
-	r.Cleanup(started.stop)
+	started := r.build(env, options...)
+	started.start()
 	return started
 }
 
-func (r *rig) build(env settings.Environment, options ...fx.Option) (*fx.App, *role) {
+func (r *rig) build(env settings.Environment, options ...fx.Option) *role {
 	r.Helper()
 	env["MEMORY_DATABASE_URL"] = r.memoryDB.URL
 	maps.Copy(env, r.env)
@@ -173,7 +178,10 @@ func (r *rig) build(env settings.Environment, options ...fx.Option) (*fx.App, *r
 		fx.Invoke(func(checks health.Checks) { built.checks = checks }),
 	)
 	require.NoError(r, app.Err())
-	return app, built
+	built.start = func() { require.NoError(r, app.Start(r.Context())) }
+	built.stop = sync.OnceFunc(func() { assert.NoError(r, app.Stop(context.Background())) })
+	r.Cleanup(built.stop)
+	return built
 }
 
 // callerGuard admits a key that spells out its caller.

@@ -12,8 +12,6 @@ import (
 
 const censusPage = 500
 
-var errRestored = errors.New("the index and the chat store are from different times, so one was restored from a backup")
-
 // Auditor compares the serving index with the chat store, source by source. It
 // leaves out pending sources, so it can run beside live traffic.
 type Auditor struct {
@@ -64,7 +62,7 @@ func (a *Auditor) Repair(ctx context.Context) error {
 	err = a.audit(ctx, generation, func(m mismatch) error {
 		tenant, id := m.source.Tenant, m.source.SourceID
 		if m.cursor != (Cursor{}) {
-			rewind := Change{Source: Source{ID: id}, From: m.cursor, Reset: true}
+			rewind := Change{Source: Source{ID: id, Kind: kindOf(id)}, From: m.cursor, Reset: true}
 			if _, err := a.index.Apply(ctx, tenant, generation, []Change{rewind}); err != nil {
 				return err
 			}
@@ -81,9 +79,13 @@ func (a *Auditor) Repair(ctx context.Context) error {
 func (a *Auditor) audit(ctx context.Context, generation Generation, found func(mismatch) error) error {
 	// A mark of zero only reads.
 	theirs, err := a.feed.MarkGeneration(ctx, chat.GenerationMark{GenerationID: generation.ID})
-	if errors.Is(err, chat.ErrGenerationNotOpen) || err == nil && theirs < generation.Mark {
+	if errors.Is(err, chat.ErrGenerationNotOpen) {
 		return errRestored
-	} else if err != nil {
+	}
+	if err == nil {
+		err = a.directory.Verify(ctx, generation, theirs)
+	}
+	if err != nil {
 		return err
 	}
 	// Until everything is queued, a source can be both missing and not pending.

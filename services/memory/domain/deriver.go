@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,16 +13,17 @@ import (
 )
 
 const (
-	// A page of one source takes the default model a fraction of a second.
+	// A first page of one source takes the default model a fraction of a second.
 	pageItems = 32
 	pageBytes = 12 << 10
+	// The page doubles after a round this quick, so that a fast embedder does not idle between queries.
+	quickRound = 250 * time.Millisecond
+	maxGrowth  = 8
 	// taskSlice is how long a task goes on reading pages before it lets other work have a turn.
 	taskSlice = time.Second
 	// failurePause keeps an outage of the embedder from spinning through the whole backlog.
 	failurePause = 250 * time.Millisecond
 )
-
-var errIndexAhead = errors.New("the index is ahead of the chat store, which must have been restored from a backup")
 
 // Deriver brings the index up to date with the chat store. It reads what changed
 // since the index's own cursor, so a repeated or late task is harmless.
@@ -89,8 +91,10 @@ func (r *derivation) derive(ctx context.Context) (err error) {
 	if r.cursors, err = r.index.Cursors(ctx, r.task.Tenant, r.generation, r.held); err != nil {
 		return err
 	}
-	for yieldAt := time.Now().Add(taskSlice); len(r.held) > 0; {
-		pages, err := r.read(ctx)
+	yieldAt := time.Now().Add(taskSlice)
+	for growth := 1; len(r.held) > 0; {
+		started := time.Now()
+		pages, err := r.read(ctx, growth)
 		if err != nil {
 			return err
 		}
@@ -101,19 +105,22 @@ func (r *derivation) derive(ctx context.Context) (err error) {
 		if err := r.settle(ctx, pages, stale, time.Now().After(yieldAt)); err != nil {
 			return err
 		}
+		if time.Since(started) < quickRound {
+			growth = min(2*growth, maxGrowth)
+		}
 	}
 	return nil
 }
 
-func (r *derivation) read(ctx context.Context) ([]chat.Changes, error) {
-	query := chat.ChangesQuery{Tenant: r.task.Tenant, MaxItems: pageItems, MaxBytes: pageBytes}
+func (r *derivation) read(ctx context.Context, growth int) ([]chat.Changes, error) {
+	query := chat.ChangesQuery{Tenant: r.task.Tenant, MaxItems: growth * pageItems, MaxBytes: growth * pageBytes}
 	for _, id := range r.held {
 		query.Sources = append(query.Sources, chat.SourceCursor{SourceID: id, Cursor: chat.Cursor(r.cursors[id])})
 	}
 	pages, err := r.feed.Changes(ctx, query)
 	if err == nil && slices.ContainsFunc(pages, func(page chat.Changes) bool { return page.Ahead }) {
 		// The index holds text that the chat store could never tell it to delete.
-		err = errors.Join(errIndexAhead, r.catalog.Retire(ctx, r.generation.ID))
+		err = errors.Join(errRestored, r.catalog.Retire(ctx, r.generation.ID))
 	}
 	return pages, err
 }
@@ -179,11 +186,19 @@ func (r *derivation) letGo(sourceIDs []string) []string {
 	return sourceIDs
 }
 
+// kindOf returns the kind of the items in a source.
+func kindOf(sourceID string) Kind {
+	if strings.HasPrefix(sourceID, string(chat.SourceChat)+"-") {
+		return KindMessage
+	}
+	return KindFact
+}
+
 func toChange(from Cursor, page chat.Changes) Change {
-	source := Source{ID: page.Source.ID, Kind: KindFact, AgentID: page.Source.AgentID, UserID: page.Source.UserID}
+	source := Source{ID: page.Source.ID, Kind: kindOf(page.Source.ID), AgentID: page.Source.AgentID, UserID: page.Source.UserID}
 	var chatID string
-	if page.Source.Kind == chat.SourceChat {
-		source.Kind, chatID = KindMessage, source.ID
+	if source.Kind == KindMessage {
+		chatID = source.ID
 	}
 	change := Change{Source: source, From: from, To: Cursor(page.Next), Gone: page.Gone, Reset: page.Reset, Removed: page.Removed}
 	for _, added := range page.Added {

@@ -54,6 +54,24 @@ func (d *Directory) Using(ctx context.Context, model string) (Generation, error)
 	})
 }
 
+// Verify fails if the chat store's mark, read after the generation was, shows
+// that a database was restored. The keeper retires such a generation within a
+// second, and until then it must not show text that was deleted.
+func (d *Directory) Verify(ctx context.Context, generation Generation, theirs int64) error {
+	if theirs < generation.Mark {
+		return ErrNoGeneration.Wrap(errRestored)
+	}
+	if theirs <= generation.Mark+1 {
+		return nil
+	}
+	// Most likely only the cached mark is old.
+	all, err := d.Refresh(ctx)
+	if now, _ := all.ByID(generation.ID); err == nil && theirs > now.Mark+1 {
+		return ErrNoGeneration.Wrap(errRestored)
+	}
+	return err
+}
+
 func (d *Directory) pick(ctx context.Context, choose func(Generations) (Generation, bool)) (Generation, error) {
 	if cached := d.latest.Load(); cached != nil && time.Since(cached.readAt) < directoryTTL {
 		if generation, ok := choose(cached.generations); ok {

@@ -1,9 +1,15 @@
 package domain
 
-import "github.com/threadkeep/threadkeep/pkg/apperr"
+import (
+	"errors"
+
+	"github.com/threadkeep/threadkeep/pkg/apperr"
+)
 
 // The errors that memory reports.
 var (
 	ErrNoGeneration    = apperr.New(apperr.Unavailable, "INDEX_UNAVAILABLE", "The memory index is being set up or replaced.")
 	ErrMessageNotFound = apperr.New(apperr.NotFound, "MESSAGE_NOT_FOUND", "No such message in memory.")
 )
+
+var errRestored = errors.New("the index and the chat store are from different times, so one was restored from a backup")

@@ -58,6 +58,7 @@ type Cursor struct {
 // Change moves one source from one cursor to the next. What it takes away is
 // applied before what it adds, and taking away what is absent is no error.
 type Change struct {
+	// Source needs its agent and user only for a change that adds items or starts at the zero cursor, unless it is Gone.
 	Source   Source
 	From, To Cursor
 

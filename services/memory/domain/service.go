@@ -20,6 +20,9 @@ const (
 	lastWaitPoll  = 200 * time.Millisecond
 )
 
+// storeTimeout turns a store that hangs into a 503. It is far above what the largest scope takes.
+const storeTimeout = 30 * time.Second
+
 // Service answers searches from the index, and checks them against the chat store.
 type Service struct {
 	index     IMemoryGateway
@@ -52,10 +55,12 @@ func (s *Service) Search(ctx context.Context, caller access.Caller, in SearchInp
 	if query.Now.IsZero() {
 		query.Now = started.UTC()
 	}
-	var waitUntil time.Time
+	waitUntil := started
 	if in.Wait != nil {
 		waitUntil = started.Add(*in.Wait)
 	}
+	ctx, cancel := context.WithDeadline(ctx, waitUntil.Add(storeTimeout))
+	defer cancel()
 
 	result, err := s.search(ctx, scope, query, waitUntil)
 	if replaced(err) {
@@ -65,6 +70,9 @@ func (s *Service) Search(ctx context.Context, caller access.Caller, in SearchInp
 	}
 	if err != nil {
 		return SearchResult{}, unavailable(err)
+	}
+	if in.Wait == nil {
+		result.Fresh = nil
 	}
 	if in.Context > 0 {
 		s.attachContext(ctx, scope, &result, in.Context)
@@ -83,6 +91,9 @@ func (s *Service) search(ctx context.Context, scope Scope, query Query, waitUnti
 	if err != nil {
 		return SearchResult{}, err
 	}
+	if err := s.directory.Verify(ctx, generation, unindexed.Mark); err != nil {
+		return SearchResult{}, err
+	}
 	query.Hidden = Hidden{Sources: unindexed.HiddenSources, Items: unindexed.HiddenItems}
 	matches, err := s.index.Search(ctx, scope, generation, query)
 	if err != nil {
@@ -92,12 +103,9 @@ func (s *Service) search(ctx context.Context, scope Scope, query Query, waitUnti
 		s.lastOutage.Store(&outage{parts: slices.Clone(matches.Degraded), at: time.Now()})
 	}
 
-	result := SearchResult{Hits: matches.Hits, Degraded: matches.Degraded}
+	result := SearchResult{Hits: matches.Hits, Degraded: matches.Degraded, Fresh: &fresh}
 	if generation.State == Filling && unindexed.Pending {
 		result.Degraded = append(result.Degraded, DegradedIndex)
-	}
-	if !waitUntil.IsZero() {
-		result.Fresh = &fresh
 	}
 	return result, nil
 }

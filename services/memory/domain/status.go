@@ -67,6 +67,8 @@ func (s *Service) Status(ctx context.Context, caller access.Caller, in StatusInp
 		return Status{}, err
 	}
 	scope := Scope{Tenant: caller.Tenant, AgentID: filter.AgentID, UserID: filter.UserID}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
 	generations, err := s.directory.Refresh(ctx)
 	if err != nil {
 		return Status{}, err

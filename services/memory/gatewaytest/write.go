@@ -147,7 +147,7 @@ var writeCases = map[string]func(*fixture){
 	"a source can be taken back to its start": func(f *fixture) {
 		chat := f.chat("support", "ada")
 		said := chat.say("The parcel arrived.")
-		require.Empty(f, f.apply(domain.Change{Source: domain.Source{ID: chat.ID}, From: chat.cursor, Reset: true}))
+		require.Empty(f, f.apply(domain.Change{Source: domain.Source{ID: chat.ID, Kind: chat.Kind}, From: chat.cursor, Reset: true}))
 		require.Zero(f, f.messages())
 		chat.cursor = domain.Cursor{}
 		chat.apply(domain.Change{Added: said})

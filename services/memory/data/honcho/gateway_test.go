@@ -53,7 +53,7 @@ func open(t *testing.T, url, token string) *honcho.Gateway {
 	db, err := postgres.Open(testenv.MemoryDatabase(t).URL, migrations.Memory)
 	require.NoError(t, err)
 	t.Cleanup(db.Close)
-	return honcho.New(db, honcho.Config{BaseURL: url, Token: token, EmbedWait: time.Minute}, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	return honcho.New(db, honcho.Config{BaseURL: url, Token: token, EmbedWait: 5 * time.Minute}, slog.New(slog.NewTextHandler(t.Output(), nil)))
 }
 
 var (

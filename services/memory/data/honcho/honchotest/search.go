@@ -15,17 +15,13 @@ func (s *Server) search(in request) (int, any) {
 	if in.Limit < 1 || in.Limit > maxBatch {
 		return refusal(http.StatusUnprocessableEntity, "Invalid limit")
 	}
-	query, err := s.embedder.EmbedQuery(in.Context(), in.Query)
-	if err != nil {
-		return refusal(http.StatusInternalServerError, "Internal error")
-	}
 	found, closeness := []*message{}, map[*message]float32{}
 	for _, m := range in.workspace.messages {
 		matched, err := matches(in.Filters, map[string]any{"session_id": m.Session, "peer_id": m.Peer, "created_at": m.CreatedAt, "metadata": m.Metadata})
 		if err != nil {
 			return refusal(http.StatusUnprocessableEntity, err.Error())
 		}
-		contains, embedded := strings.Contains(strings.ToLower(m.Content), strings.ToLower(in.Query)), time.Now().After(m.embeddedAt)
+		contains, embedded := strings.Contains(strings.ToLower(m.Content), strings.ToLower(in.Query)), m.vector != nil
 		if !matched || !contains && !embedded {
 			continue
 		}
@@ -33,8 +29,8 @@ func (s *Server) search(in request) (int, any) {
 		if contains {
 			closeness[m]++
 		}
-		for i, x := range query {
-			closeness[m] += x * m.vector[i]
+		for i, x := range m.vector {
+			closeness[m] += x * in.vector[i]
 		}
 	}
 	slices.SortStableFunc(found, func(a, b *message) int { return cmp.Compare(closeness[b], closeness[a]) })

@@ -5,6 +5,7 @@
 package honchotest
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"net/http"
@@ -24,7 +25,7 @@ import (
 const (
 	maxBatch   = 100
 	maxContent = 25_000
-	// embedDelay is how long a new message is found only by its words.
+	// embedDelay is the least time for which a new message is found only by its words.
 	embedDelay = 20 * time.Millisecond
 )
 
@@ -35,6 +36,9 @@ type Server struct {
 	URL, Token string
 
 	embedder embedding.Embedder
+	// life ends with the test, and so does the embedding that is under way.
+	life      context.Context
+	embedding sync.WaitGroup
 
 	mu         sync.Mutex
 	workspaces map[string]*workspace
@@ -59,13 +63,12 @@ type message struct {
 	Metadata  map[string]any `json:"metadata"`
 	CreatedAt time.Time      `json:"created_at"`
 
-	vector     []float32
-	embeddedAt time.Time
+	vector []float32
 }
 
 // New starts a server that ranks with the embedder, and stops it when the test ends.
 func New(t testing.TB, embedder embedding.Embedder) *Server {
-	s := &Server{Token: rand.Text(), embedder: embedder, workspaces: map[string]*workspace{}}
+	s := &Server{Token: rand.Text(), embedder: embedder, life: t.Context(), workspaces: map[string]*workspace{}}
 	const session = "/v3/workspaces/{workspace}/sessions/{session}"
 	routes := http.NewServeMux()
 	for pattern, handle := range map[string]handler{
@@ -81,7 +84,10 @@ func New(t testing.TB, embedder embedding.Embedder) *Server {
 		routes.Handle(pattern, s.serve(handle))
 	}
 	server := httptest.NewServer(routes)
-	t.Cleanup(server.Close)
+	t.Cleanup(func() {
+		server.Close()
+		s.embedding.Wait()
+	})
 	s.URL = server.URL
 	return s
 }
@@ -130,6 +136,7 @@ type request struct {
 
 	workspace *workspace
 	session   string
+	vector    []float32
 }
 
 type handler func(request) (status int, reply any)
@@ -140,8 +147,6 @@ func refusal(status int, detail string) (int, any) {
 
 func (s *Server) serve(handle handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
 		status, reply := s.admit(r, handle)
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(status)
@@ -159,12 +164,34 @@ func (s *Server) admit(r *http.Request, handle handler) (int, any) {
 	if r.Method == http.MethodPost && body.Decode(&in) != nil || in.session != "" && !validID.MatchString(in.session) {
 		return refusal(http.StatusUnprocessableEntity, "Invalid request")
 	}
+	if in.Query != "" {
+		var err error
+		if in.vector, err = s.embedder.EmbedQuery(r.Context(), in.Query); err != nil {
+			return refusal(http.StatusInternalServerError, "Internal error")
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if id := r.PathValue("workspace"); id != "" {
 		if in.workspace = s.workspaces[id]; in.workspace == nil {
 			return refusal(http.StatusNotFound, "Workspace not found")
 		}
 	}
 	return handle(in)
+}
+
+// embed gives stored messages their vectors, in order.
+func (s *Server) embed(messages []*message) {
+	time.Sleep(embedDelay)
+	for _, m := range messages {
+		vectors, err := s.embedder.EmbedDocuments(s.life, []string{m.Content})
+		if err != nil {
+			return
+		}
+		s.mu.Lock()
+		m.vector = vectors[0]
+		s.mu.Unlock()
+	}
 }
 
 func (s *Server) createWorkspace(in request) (int, any) {
@@ -236,24 +263,19 @@ func (s *Server) addMessages(in request) (int, any) {
 	if active, known := in.workspace.sessions[in.session]; known && !active {
 		return refusal(http.StatusNotFound, "Session not found")
 	}
-	texts := make([]string, len(in.Messages))
-	for i, m := range in.Messages {
+	for _, m := range in.Messages {
 		if !validID.MatchString(m.Peer) || utf8.RuneCountInString(m.Content) > maxContent {
 			return refusal(http.StatusUnprocessableEntity, "Invalid message: "+m.Content)
 		}
-		texts[i] = m.Content
 	}
-	if len(texts) == 0 || len(texts) > maxBatch {
+	if len(in.Messages) == 0 || len(in.Messages) > maxBatch {
 		return refusal(http.StatusUnprocessableEntity, "Send 1 to 100 messages")
 	}
-	vectors, err := s.embedder.EmbedDocuments(in.Context(), texts)
-	if err != nil {
-		return refusal(http.StatusInternalServerError, "Internal error")
-	}
 	in.workspace.sessions[in.session] = true
-	for i, m := range in.Messages {
-		m.ID, m.Session, m.vector, m.embeddedAt = rand.Text()[:21], in.session, vectors[i], time.Now().Add(embedDelay)
+	for _, m := range in.Messages {
+		m.ID, m.Session = rand.Text()[:21], in.session
 	}
+	s.embedding.Go(func() { s.embed(in.Messages) })
 	in.workspace.messages = append(in.workspace.messages, in.Messages...)
 	if s.lostReplies > 0 {
 		s.lostReplies--
