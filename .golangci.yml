@@ -48,6 +48,9 @@ linters:
       forbid:
         - pattern: ^testing\.(T|B|F|TB|common)\.Skip(f|Now)?$
           msg: no test is skipped; get what it needs from pkg/testenv
+    misspell:
+      # French, among the month names that queries may hold.
+      ignore-rules: [decembre]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -157,7 +157,7 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	} else if r.body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
-	response, err := c.http.Do(req)
+	response, err := c.http.Do(req) //nolint:bodyclose // The caller closes the body.
 	if err != nil {
 		return nil, fmt.Errorf("threadkeep: %w", err)
 	}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"maps"
 	"math"
 	"net/http"
 	"strconv"
@@ -16,7 +17,7 @@ import (
 const problemContentType = "application/problem+json"
 
 // Problem is an error as RFC 9457 describes it, with a stable code.
-type Problem struct {
+type Problem struct { //nolint:errname // The name is its schema's in the OpenAPI document.
 	Type      string         `json:"type" doc:"Always about:blank; use code to tell problems apart."`
 	Title     string         `json:"title"`
 	Status    int            `json:"status"`
@@ -87,8 +88,6 @@ func Report(ctx context.Context, err error) *apperr.Error {
 // WriteError sends the error as a problem from a plain handler.
 func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	problem := problemFor(r.Context(), err)
-	for name, values := range problem.GetHeaders() {
-		w.Header()[name] = values
-	}
+	maps.Copy(w.Header(), problem.GetHeaders())
 	WriteJSON(w, problem.Status, problemContentType, problem)
 }

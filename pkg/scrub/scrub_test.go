@@ -162,7 +162,7 @@ func requireIdempotent(t *testing.T, text string) {
 
 func TestScrubbingTwiceChangesNothing(t *testing.T) {
 	t.Parallel()
-	pieces := append(keys()[:8], " ", "\n", " is ", "curl -u ", "Bearer ", scrub.Redacted, scrub.Email, armor("BEGIN", "PRIVATE KEY"))
+	pieces := append([]string{" ", "\n", " is ", "curl -u ", "Bearer ", scrub.Redacted, scrub.Email, armor("BEGIN", "PRIVATE KEY")}, keys()[:8]...)
 	pieces = append(pieces, strings.Fields(`password token --password = : :// @ " ' \ < > </ ] & . a.test abc1 +1 415-555-0132 ：`)...)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 20_000 {

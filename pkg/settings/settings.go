@@ -20,7 +20,7 @@ type Environment map[string]string
 func FromProcess() Environment { return env.ToMap(os.Environ()) }
 
 // Problems is every reason why a process cannot start with its settings.
-type Problems []string
+type Problems []string //nolint:errname // It is a list first, and an error only when not empty.
 
 func (p Problems) Error() string {
 	return "the settings need attention:\n  - " + strings.Join(p, "\n  - ")

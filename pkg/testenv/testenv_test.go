@@ -38,7 +38,8 @@ func TestNeitherLoginCanBypassRowSecurity(t *testing.T) {
 func TestEachCallGivesAnotherDatabase(t *testing.T) {
 	t.Parallel()
 	const name = `SELECT current_database()`
-	require.NotEqual(t, ask[string](t, testenv.ChatDatabase(t).URL, name), ask[string](t, testenv.ChatDatabase(t).URL, name))
+	first, second := testenv.ChatDatabase(t), testenv.ChatDatabase(t)
+	require.NotEqual(t, ask[string](t, first.URL, name), ask[string](t, second.URL, name))
 }
 
 func TestRedisKeysDoNotCrossTests(t *testing.T) {

@@ -280,7 +280,7 @@ func TestAnEmptyFileAndAnUnknownSpeakerAreCounted(t *testing.T) {
 func TestOurOwnExportIsHandedOverWhole(t *testing.T) {
 	t.Parallel()
 	const export = `{"type":"header","format":"threadkeep","version":1}` + "\n" + `{"type":"end"}` + "\n"
-	require.Equal(t, export, mustRead(t, "", "\ufeff"+export).export)
+	require.Equal(t, export, mustRead(t, "", "\ufeff"+export).export) //nolint:testifylint // These are several documents, byte for byte.
 }
 
 func FuzzRead(f *testing.F) {

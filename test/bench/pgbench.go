@@ -28,10 +28,10 @@ var (
 // pgbench returns a round in which pgbench sends the product's own statements
 // for one append, prepared and in one round trip, as the product's role.
 func (r *run) pgbench(t tenant, chats []string, text string, seconds int) func() float64 {
-	script, variables := r.appendScript(t, chats, text)
+	script, args := r.appendScript(t, chats, text)
 	path := filepath.Join(testenv.Dir(r), "append.sql")
 	require.NoError(r, os.WriteFile(path, []byte(script), 0o600))
-	args := append(variables, "--no-vacuum", "--protocol=prepared", "--file="+path,
+	args = append(args, "--no-vacuum", "--protocol=prepared", "--file="+path,
 		fmt.Sprint("--client=", len(chats)), fmt.Sprint("--time=", seconds), t.system.ChatDB.URL)
 
 	stored := func() (total int64) {

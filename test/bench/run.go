@@ -148,7 +148,7 @@ func (r *run) connect(t *task, database testenv.Database) *pgx.Conn {
 	return conn
 }
 
-func (r *run) exec(conn *pgx.Conn, sql string, args ...any) {
-	_, err := conn.Exec(r.Context(), sql, args...)
+func (r *run) exec(conn *pgx.Conn, sql string) {
+	_, err := conn.Exec(r.Context(), sql)
 	require.NoError(r, err)
 }

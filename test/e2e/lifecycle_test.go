@@ -99,7 +99,7 @@ func TestAChatArchivedInS3IsReadFoundRestoredAndErased(t *testing.T) {
 		return map[string]string{"chat": everyRow(t, system.ChatDB), "memory": everyRow(t, system.MemoryDB), "archive": everyObject(t, system)}
 	}
 	for name, contents := range stores() {
-		require.True(t, strings.Contains(contents, marker), "the marker never reached the %s store", name)
+		require.Positive(t, strings.Count(contents, marker), "the marker never reached the %s store", name)
 	}
 	erasure, err := tk.Erase(ctx, client.Owner{UserID: marker})
 	require.NoError(t, err)

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	keyEntity  entityid.Entity = "key"
-	keyColumns                 = `id, tenant, name, agent_id, user_id, trusted, expires_at, hint, created_at`
+	keyEntity  = entityid.Entity("key")
+	keyColumns = `id, tenant, name, agent_id, user_id, trusted, expires_at, hint, created_at`
 )
 
 func toCreate(spec domain.KeySpec, hash domain.KeyHash, hint string) pgx.StrictNamedArgs {
