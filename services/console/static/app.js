@@ -54,7 +54,8 @@ on("click", ".copy", async (button) => {
     getSelection().selectAllChildren(code);
     button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
   }
-  setTimeout(() => (button.textContent = "Copy"), 2000);
+  button.focus();
+  button.addEventListener("blur", () => (button.textContent = "Copy"), { once: true });
 });
 
 function setDrawer(open) {
