@@ -30,7 +30,7 @@ var (
 
 // attempt calls a model once, under the guards against silence and repetition.
 // After a failure the completion holds the text that arrived before it.
-func (m *Models) attempt(ctx context.Context, parent ISpan, model Profile, request Request, onText func(string)) (Completion, error) {
+func (m *Models) attempt(ctx context.Context, parent ISpan, model Profile, request Request, g generation) (Completion, error) {
 	if request.MaxOutputTokens == 0 || request.MaxOutputTokens > model.MaxOutputTokens {
 		request.MaxOutputTokens = model.MaxOutputTokens
 	}
@@ -48,23 +48,24 @@ func (m *Models) attempt(ctx context.Context, parent ISpan, model Profile, reque
 		if text == "" || guarded.Err() != nil {
 			return
 		}
-		if text = reply.add(cleantext.String(text)); text != "" && onText != nil {
-			onText(text)
+		if text = reply.add(cleantext.String(text)); text != "" && g.onText != nil {
+			g.onText(text)
 		}
 		if reply.ranAway() {
 			stop(errRunaway)
 		}
 	})
 	completion.Text = string(reply.text)
-	switch {
-	case guarded.Err() != nil:
-		err = context.Cause(guarded)
-	case err == nil && completion.Text == "" && len(completion.Calls) == 0:
+	// A server that lingers after its finish reason has still answered.
+	if cause := context.Cause(guarded); cause != nil && (err != nil || !errors.Is(cause, errStalled)) {
+		err = cause
+	}
+	if err == nil && completion.Text == "" && len(completion.Calls) == 0 && !g.mayBeEmpty {
 		err = emptyReply(completion.Finish)
 	}
 	if completion.Usage == (Usage{}) && (err == nil || completion.Text != "") {
 		// A broken stream loses its counts and some servers send none, but the tokens were spent.
-		completion.Usage = Usage{InputTokens: request.tokens(), OutputTokens: tokens.Estimate(completion.Text)}
+		completion.Usage = Usage{InputTokens: request.tokens(), OutputTokens: tokens.Estimate(completion.Text) + PromptMessage{Calls: completion.Calls}.tokens()}
 	}
 
 	result := SpanResult{Output: completion.traced(), Usage: completion.Usage, FirstTokenAt: reply.firstAt}
@@ -119,6 +120,9 @@ func (t *transcript) add(text string) string {
 }
 
 func (t *transcript) ranAway() bool {
+	if len(t.text) == 0 {
+		return len(t.lead) >= repeatWindow
+	}
 	if len(t.text) < max(repeatWindow, t.checkedAt+repeatCheckStep) {
 		return false
 	}

@@ -159,19 +159,26 @@ func (c compaction) fold(ctx context.Context, span ISpan, summary *chat.Draft, p
 		passage = Enclose("summary", tokens.Clip(soFar, limit)) + "\n\n" + passage
 	}
 	const tokensPerWord = 3 // Twice the usual rate, since models overshoot.
-	request := Ask(fmt.Sprintf(summaryInstructions, min(maxSummaryWords, limit/tokensPerWord)), passage)
-	answer, err := c.models.generate(ctx, span, generation{chain: c.chain, request: func(Profile) (Request, error) { return request, nil }})
-	if err != nil {
-		return err
+	most := min(maxSummaryWords, min(limit, c.chain[0].MaxOutputTokens)/tokensPerWord)
+	// A summary that was cut off has lost its end, and so covers nothing.
+	for _, words := range []int{most, most / 2} {
+		request := Ask(fmt.Sprintf(summaryInstructions, words), passage)
+		answer, err := c.models.generate(ctx, span, generation{chain: c.chain, request: func(Profile) (Request, error) { return request, nil }})
+		if err != nil {
+			return err
+		}
+		summary.Usage.InputTokens += answer.Usage.InputTokens
+		summary.Usage.OutputTokens += answer.Usage.OutputTokens
+		switch {
+		case answer.Finish == FinishRefusal || answer.Text == "":
+			return ErrModelUnavailable.Saying("The model declined to write a summary.")
+		case answer.Finish == FinishStop:
+			summary.Content.Text = strings.TrimSpace(answer.Text)
+			summary.Provider, summary.Model = string(answer.chain[0].Provider), answer.chain[0].Name
+			return nil
+		}
 	}
-	if answer.Finish == FinishRefusal || answer.Text == "" {
-		return ErrModelUnavailable.Saying("The model declined to write a summary.")
-	}
-	summary.Content.Text = strings.TrimSpace(answer.Text)
-	summary.Provider, summary.Model = string(answer.chain[0].Provider), answer.chain[0].Name
-	summary.Usage.InputTokens += answer.Usage.InputTokens
-	summary.Usage.OutputTokens += answer.Usage.OutputTokens
-	return nil
+	return ErrModelUnavailable.Saying("The summary did not end within the model's output limit.")
 }
 
 // batch returns the leading messages that fit in limit tokens as one passage,

@@ -28,7 +28,10 @@ type toolLoop struct {
 	// steps are the calls and results so far.
 	steps []PromptMessage
 	// closed is set once the model must answer without further calls.
-	closed  bool
+	closed bool
+	// replied is set if the last step spoke and only wrote to memory, as in "Noted."
+	// with memory_retain. Models often have nothing to add to that.
+	replied bool
 	repeats map[string]int
 
 	text  strings.Builder
@@ -79,7 +82,7 @@ func (l *toolLoop) ask(ctx context.Context) (Completion, error) {
 		chain, gap = chain[:1], "\n\n"
 	}
 	answer, err := l.models.generate(ctx, l.span, generation{
-		chain: chain, request: l.request, refits: true,
+		chain: chain, request: l.request, refits: true, mayBeEmpty: l.replied,
 		onText: func(text string) {
 			text, gap = gap+text, ""
 			l.text.WriteString(text)
@@ -118,7 +121,7 @@ func (l *toolLoop) request(model Profile) (Request, error) {
 
 func (l *toolLoop) conclude(last Completion) error {
 	// Some servers let a model go on calling tools after they are closed.
-	if last.Text == "" {
+	if last.Text == "" && len(last.Calls) > 0 {
 		return ErrToolLoop
 	}
 	if last.Finish != FinishStop {

@@ -76,6 +76,7 @@ func (l *toolLoop) runTools(ctx context.Context, completion Completion) {
 	_ = running.Wait() // Each call keeps its own error.
 
 	l.steps = append(l.steps, step)
+	l.replied = completion.Text != "" && !slices.ContainsFunc(calls, (*pendingCall).needsComment)
 	for i, call := range calls {
 		// Half is left for a later round.
 		share := min(l.room()/(len(calls)-i+1), maxResultTokens)
@@ -154,6 +155,11 @@ func (l *toolLoop) noteDegradation(call *pendingCall) {
 		_ = json.Unmarshal([]byte(call.result), &result) // Not every tool reports any.
 		l.degrade(result.Degraded...)
 	}
+}
+
+// needsComment reports whether the result may hold something that the user has yet to hear.
+func (c *pendingCall) needsComment() bool {
+	return c.err != nil || c.tool.ReadOnly || c.tool.label == outsideLabel
 }
 
 func (c *pendingCall) ref() chat.ToolRef {

@@ -121,6 +121,8 @@ const (
 	FaultRejected Fault = "rejected"
 	// FaultOverflow means that the prompt was too long for the model.
 	FaultOverflow Fault = "overflow"
+	// FaultNoTools means that the model would answer if it were offered no tools.
+	FaultNoTools Fault = "no_tools"
 	// FaultStalled means that the provider went silent.
 	FaultStalled Fault = "stalled"
 	// FaultRunaway means that the model would not stop writing.

@@ -89,8 +89,10 @@ type generation struct {
 	chain []Profile
 	// request builds the prompt for a model, whose windows differ.
 	request func(Profile) (Request, error)
-	// refits says that request yields a shorter prompt for a smaller window.
+	// refits says that request follows a change in the profile: a smaller window, or no tools.
 	refits bool
+	// mayBeEmpty says that the model has already replied, and need add nothing.
+	mayBeEmpty bool
 	// onText, if set, shows text to a user, after which there is no second attempt.
 	onText func(string)
 }
@@ -136,7 +138,7 @@ func (m *Models) insist(ctx context.Context, span ISpan, g generation, model Pro
 		if err != nil {
 			return last, err
 		}
-		last.Completion, err = m.attempt(ctx, span, model, request, g.onText)
+		last.Completion, err = m.attempt(ctx, span, model, request, g)
 		last.shown = g.onText != nil && last.Text != ""
 		failure, failed := errors.AsType[*ModelError](err)
 		if !failed || last.shown {
@@ -149,6 +151,8 @@ func (m *Models) insist(ctx context.Context, span ISpan, g generation, model Pro
 			shorter := request.tokens() * 2 / 3
 			model.MaxOutputTokens = min(model.MaxOutputTokens, shorter/2)
 			model.ContextTokens = shorter + model.MaxOutputTokens
+		case failure.Fault == FaultNoTools && g.refits && !model.NoTools:
+			model.NoTools = true
 		case failure.Fault == FaultTransient && retries < m.patience.Retries && failure.RetryAfter <= maxRetryWait:
 			if err := pause(ctx, max(failure.RetryAfter, backoff(retries))); err != nil {
 				return last, err
@@ -187,7 +191,7 @@ func publicError(err error) error {
 		public = ErrModelRunaway
 	case FaultOverflow:
 		public = ErrContextOverflow
-	case FaultRejected:
+	case FaultRejected, FaultNoTools:
 		public = ErrModelUnavailable.Saying("The model's provider refused the request: %s.", failure.Reason)
 	case FaultTransient, FaultStalled:
 		public = ErrModelUnavailable

@@ -26,6 +26,12 @@ func (l *toolLoop) recall(ctx context.Context) memoryBlock {
 	limited, cancel := context.WithTimeout(ctx, recallTimeout)
 	defer cancel()
 	block, err := l.recaller.Context(limited, l.caller, in)
+	if err == nil && block.Tokens > block.PinnedTokens && !l.parts.holds(block, l.chain[0]) {
+		// The pinned facts, whose size was not known, have taken the room meant for the rest.
+		in.MaxTokens = 0
+		block, err = l.recaller.Context(limited, l.caller, in)
+		l.degrade(DegradedMemory)
+	}
 	result := ended(ctx, block.Text, err)
 	for _, part := range block.Degraded {
 		result.Degraded = append(result.Degraded, string(part))
@@ -41,6 +47,13 @@ func (l *toolLoop) recall(ctx context.Context) memoryBlock {
 	}
 	l.degrade(result.Degraded...)
 	return memoryBlock{text: block.Text, tokens: block.Tokens, pinnedTokens: block.PinnedTokens}
+}
+
+// holds reports whether the prompt can be made with the block in it.
+func (p promptParts) holds(block memory.ContextResult, model Profile) bool {
+	p.memory.tokens, p.history.messages = block.Tokens, nil // History only takes what is left.
+	_, err := p.fit(model, 0)
+	return err == nil
 }
 
 // roomForMemory returns how many tokens recall may take, at most limit, and the

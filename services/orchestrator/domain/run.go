@@ -68,7 +68,7 @@ func (r *turnRun) addOutsideTools(ctx context.Context) error {
 	if len(r.in.MCPServers) == 0 {
 		return nil
 	}
-	outside, err := r.outside.Tools(ctx, r.caller.Tenant, slices.Compact(slices.Sorted(slices.Values(r.in.MCPServers))))
+	outside, err := r.outside.Tools(ctx, r.caller.Tenant, r.in.MCPServers)
 	if err != nil {
 		return err
 	}

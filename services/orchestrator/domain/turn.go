@@ -9,7 +9,8 @@ import (
 
 // What a turn's degraded list can hold, besides what memory reports.
 const (
-	// DegradedMemory means that recall or a memory tool could not reach memory.
+	// DegradedMemory means that recall or a memory tool could not reach memory,
+	// or that the window had room for the pinned facts alone.
 	DegradedMemory = "memory"
 	// DegradedHistory means that the window forced out history that no summary holds.
 	DegradedHistory = "history"

@@ -4,7 +4,9 @@ package gatewaytest
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -32,6 +34,7 @@ func Run(t *testing.T, subject Subject) {
 		"passes on malformed arguments as written":           keepsBadArguments,
 		"reports a reply cut by the output limit":            reportsLength,
 		"classifies refusals and never retries":              classifiesRefusals,
+		"classifies a refusal of any shape":                  classifiesForeignRefusals,
 		"fails a stream that does not finish":                failsBrokenStreams,
 		"ends the request when cancelled":                    stopsWhenCancelled,
 		"checks the key without a completion":                checksKey,
@@ -154,6 +157,35 @@ func classifiesRefusals(t *testing.T, s Subject) {
 		require.Contains(t, failure.Detail, c.reply.ErrorMessage)
 		require.NotContains(t, err.Error(), "private", "the provider's words must stay out of logs")
 		require.Len(t, f.server.Requests(), 1)
+	}
+}
+
+func classifiesForeignRefusals(t *testing.T, s Subject) {
+	for _, c := range []struct {
+		status int
+		body   string
+		fault  domain.Fault
+	}{
+		{429, `{"error":"slow down"}`, domain.FaultTransient},
+		{429, "<html>Too Many Requests</html>", domain.FaultTransient},
+		{401, "", domain.FaultRejected},
+		{404, "404 page not found", domain.FaultRejected},
+		{400, `{"object":"error","message":"maximum context length is 4096"}`, domain.FaultOverflow},
+		{400, `{"error":"the prompt exceeds the context window"}`, domain.FaultOverflow},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", "7")
+			w.WriteHeader(c.status)
+			_, _ = io.WriteString(w, c.body)
+		}))
+		t.Cleanup(server.Close)
+		_, err := s.Open(server.URL, modeltest.APIKey).Generate(t.Context(), s.Profile, question(), func(string) {})
+		var failure *domain.ModelError
+		require.ErrorAs(t, err, &failure)
+		require.Equal(t, c.fault, failure.Fault, c.body)
+		require.Equal(t, c.status, failure.Status)
+		require.Equal(t, 7*time.Second, failure.RetryAfter)
+		require.Equal(t, c.body, failure.Detail)
 	}
 }
 

@@ -15,7 +15,12 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
-const officialURL = "https://api.anthropic.com"
+const (
+	officialURL = "https://api.anthropic.com"
+	// commonVersion is the version of the API that proxies and compatible servers
+	// know. What this gateway sends and reads is in it too.
+	commonVersion = "2023-06-01"
+)
 
 // Gateway is a [domain.IModelGateway].
 type Gateway struct {
@@ -32,12 +37,12 @@ func New(client *http.Client, baseURL, apiKey string) *Gateway {
 		option.WithBaseURL(cmp.Or(baseURL, officialURL)),
 		option.WithAPIKey(apiKey),
 		option.WithMaxRetries(0),
+		option.WithMiddleware(modelhttp.ReadRefusals),
 		option.WithoutOpenTelemetry(), // Its spans would bypass our redaction.
 	}
 	if baseURL != "" && !strings.HasPrefix(baseURL, officialURL) {
-		// The SDK sends the key as a bearer token. Proxies and compatible servers
-		// that were written for earlier versions of the API look for it here.
-		options = append(options, option.WithHeader("X-Api-Key", apiKey))
+		// The SDK asks for its own version, and sends the key only as a bearer token.
+		options = append(options, option.WithHeader("Anthropic-Version", commonVersion), option.WithHeader("X-Api-Key", apiKey))
 	}
 	return &Gateway{messages: sdk.NewMessageService(options...), models: sdk.NewModelService(options...)}
 }
@@ -74,13 +79,8 @@ func (g *Gateway) Check(ctx context.Context) error {
 }
 
 func classify(ctx context.Context, err error) error {
-	refused, ok := errors.AsType[*sdk.Error](err)
-	switch {
-	case !ok:
-		return modelhttp.Broken(ctx, err)
-	case refused.StatusCode < http.StatusBadRequest:
-		return modelhttp.InStream(refused.RawJSON())
-	default:
-		return modelhttp.Refusal(refused.Response, refused.RawJSON())
+	if reported, ok := errors.AsType[*sdk.Error](err); ok {
+		return modelhttp.InStream(reported.RawJSON())
 	}
+	return modelhttp.Broken(ctx, err)
 }

@@ -2,6 +2,9 @@ package anthropic_test
 
 import (
 	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -44,4 +47,32 @@ func TestOnlyTheStablePrefixIsMarkedForCaching(t *testing.T) {
 		{"role": "assistant", "content": [{"type": "text", "text": "Reply", "cache_control": {"type": "ephemeral"}}]},
 		{"role": "user", "content": [{"type": "text", "text": "<memory/>"}, {"type": "text", "text": "Second"}]}
 	]`, string(sent.Messages))
+}
+
+// Compatible servers know one version of the API, and number their blocks as they please.
+func TestTheHabitsOfCompatibleServersAreUnderstood(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Api-Key") != "key" || r.Header.Get("Anthropic-Version") != "2023-06-01" {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		w.Header().Set("Content-Type", "text/event-stream")
+		for _, event := range [][2]string{
+			{"content_block_start", `"index":1,"content_block":{"type":"text","text":""}`},
+			{"content_block_delta", `"index":1,"delta":{"type":"text_delta","text":"Hi"}`},
+			{"content_block_start", `"index":2,"content_block":{"type":"tool_use","id":"a","name":"f","input":{}}`},
+			{"content_block_delta", `"index":2,"delta":{"type":"input_json_delta","partial_json":"[1]"}`},
+			{"message_delta", `"delta":{"stop_reason":"tool_use"}`},
+		} {
+			_, _ = fmt.Fprintf(w, "event: %s\ndata: {\"type\":%[1]q,%s}\n\n", event[0], event[1])
+		}
+	}))
+	defer server.Close()
+
+	var text string
+	completion, err := open(server.URL, "key").Generate(t.Context(), claude, domain.Ask("", "Hi"), func(piece string) { text += piece })
+	require.NoError(t, err)
+	require.Equal(t, "Hi", text)
+	require.Equal(t, []domain.ToolCall{{ID: "a", Name: "f", Arguments: "[1]"}}, completion.Calls)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"slices"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
@@ -112,6 +113,8 @@ type block struct {
 	Text      []byte
 	Signature string
 
+	// index is the block's number in the stream, which not every server counts from zero.
+	index    int64
 	id, name string
 	// input is a call's arguments, from a server that sends them whole.
 	input json.RawMessage
@@ -140,16 +143,18 @@ func (r *reply) add(event sdk.MessageStreamEventUnion) string {
 		input, _ := json.Marshal(start.Input) // It was just decoded from JSON.
 		r.blocks = append(r.blocks, block{
 			Type: start.Type, Text: []byte(start.Text + start.Thinking + start.Data), Signature: start.Signature,
-			id: start.ID, name: start.Name, input: input,
+			index: event.Index, id: start.ID, name: start.Name, input: input,
 		})
 		return start.Text
 	case "content_block_delta":
-		if event.Index < 0 || event.Index >= int64(len(r.blocks)) {
-			return ""
+		delta := event.Delta
+		for i := range slices.Backward(r.blocks) {
+			if b := &r.blocks[i]; b.index == event.Index {
+				b.Text = append(b.Text, delta.Text+delta.Thinking+delta.PartialJSON...)
+				b.Signature += delta.Signature
+				break
+			}
 		}
-		b, delta := &r.blocks[event.Index], event.Delta
-		b.Text = append(b.Text, delta.Text+delta.Thinking+delta.PartialJSON...)
-		b.Signature += delta.Signature
 		return delta.Text
 	}
 	return ""

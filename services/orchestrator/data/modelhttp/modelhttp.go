@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -16,12 +17,20 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
-// idleConnections lets a burst of turns reuse connections; Go's default is two.
-const idleConnections = 64
+const (
+	// idleConnections lets a burst of turns reuse connections; Go's default is two.
+	idleConnections = 64
+	// maxErrorBytes is as much of an error's body as is worth keeping.
+	maxErrorBytes = 4 << 10
+)
 
 // overflowWording is how Anthropic, OpenAI, vLLM and llama.cpp say that a
 // prompt is too long. Not all of them give the error a code of its own.
 var overflowWording = regexp.MustCompile(`(?i)prompt is too long|context[ _](length|size|window|limit)`)
+
+// noToolsWording is how Ollama, vLLM and llama.cpp refuse tools for a model that
+// is not set up for them.
+var noToolsWording = regexp.MustCompile(`does not support tools|--enable-auto-tool-choice|Unsupported param: tools|tools param requires --jinja`)
 
 // ErrCut is a stream that ended without a finish reason.
 var ErrCut = &domain.ModelError{Fault: domain.FaultTransient, Reason: "the stream ended without a finish reason"}
@@ -38,8 +47,20 @@ func NewClient() *http.Client {
 	}}
 }
 
-// Refusal classifies an error response. The body is the provider's JSON.
-func Refusal(response *http.Response, body string) *domain.ModelError {
+// ReadRefusals is SDK middleware that turns an error response into a
+// [domain.ModelError]. OpenAI's SDK loses the status and Retry-After of a body
+// that is not in OpenAI's shape, such as a proxy's page.
+func ReadRefusals(request *http.Request, next func(*http.Request) (*http.Response, error)) (*http.Response, error) {
+	response, err := next(request)
+	if err != nil || response.StatusCode < http.StatusBadRequest {
+		return response, err
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // The status says enough.
+	return nil, refusal(response, string(body))
+}
+
+func refusal(response *http.Response, body string) *domain.ModelError {
 	status := response.StatusCode
 	failure := &domain.ModelError{
 		Fault:      domain.FaultRejected,
@@ -51,6 +72,8 @@ func Refusal(response *http.Response, body string) *domain.ModelError {
 	switch {
 	case strings.Contains(body, "insufficient_quota"):
 		failure.Reason += ", no quota is left"
+	case noToolsWording.MatchString(body):
+		failure.Fault, failure.Reason = domain.FaultNoTools, failure.Reason+", the model takes no tools"
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		failure.Reason += ", check the API key"
 	case status == http.StatusNotFound:
@@ -74,10 +97,13 @@ func InStream(detail string) *domain.ModelError {
 	return failure
 }
 
-// Broken classifies any other failure to get or read a stream.
+// Broken classifies any other failure to get or read a stream, and passes a refusal on.
 func Broken(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if refused, ok := errors.AsType[*domain.ModelError](err); ok {
+		return refused
 	}
 	failure := &domain.ModelError{Fault: domain.FaultTransient, Reason: "the stream broke or could not be read", Detail: err.Error()}
 	if network, ok := errors.AsType[*url.Error](err); ok {

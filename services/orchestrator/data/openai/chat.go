@@ -3,6 +3,7 @@ package openai
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"regexp"
 
 	sdk "github.com/openai/openai-go/v3"
@@ -133,8 +134,7 @@ func (r *chatReply) add(chunk sdk.ChatCompletionChunk) string {
 
 func (r *chatReply) addCall(piece sdk.ChatCompletionChunkChoiceDeltaToolCall) {
 	at, known := r.positions[piece.Index]
-	// Some servers send every call whole under index zero, so a new id also starts a call.
-	if !known || piece.ID != "" && piece.Function.Name != "" && piece.ID != r.Calls[at].ID {
+	if !known || follows(r.Calls[at], piece) {
 		if r.positions == nil {
 			r.positions = map[int64]int{}
 		}
@@ -145,4 +145,18 @@ func (r *chatReply) addCall(piece sdk.ChatCompletionChunkChoiceDeltaToolCall) {
 	call := &r.Calls[at]
 	call.Name = cmp.Or(call.Name, piece.Function.Name)
 	call.Arguments += piece.Function.Arguments
+}
+
+// follows reports whether a piece starts another call under the same index.
+// Some servers send every call whole under index zero, with or without an id,
+// and others repeat the name in each piece of one call.
+func follows(call domain.ToolCall, piece sdk.ChatCompletionChunkChoiceDeltaToolCall) bool {
+	switch {
+	case piece.Function.Name == "" || call.Name == "":
+		return false
+	case piece.ID != "" && piece.ID != call.ID, piece.Function.Name != call.Name:
+		return true
+	default:
+		return piece.Function.Arguments != "" && json.Valid([]byte(call.Arguments))
+	}
 }

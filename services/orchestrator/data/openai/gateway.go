@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"regexp"
 	"strings"
@@ -20,11 +19,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
-const (
-	officialURL = "https://api.openai.com/v1"
-	// maxErrorBytes is as much of an error's body as is worth keeping.
-	maxErrorBytes = 4 << 10
-)
+const officialURL = "https://api.openai.com/v1"
 
 // responsesOnly matches the models that take no tools in chat completions.
 var responsesOnly = regexp.MustCompile(`^gpt-6(-astra|\.\d)`)
@@ -48,6 +43,7 @@ func New(client *http.Client, baseURL, apiKey string) *Gateway {
 		option.WithBaseURL(cmp.Or(baseURL, officialURL)),
 		option.WithAPIKey(apiKey),
 		option.WithMaxRetries(0),
+		option.WithMiddleware(modelhttp.ReadRefusals),
 	}
 	return &Gateway{
 		chat:      sdk.NewChatCompletionService(options...),
@@ -87,11 +83,6 @@ func (g *Gateway) Check(ctx context.Context) error {
 }
 
 func classify(ctx context.Context, err error) error {
-	if refused, ok := errors.AsType[*sdk.Error](err); ok {
-		// Compatible servers shape their errors freely, so the body is read whole.
-		body, _ := io.ReadAll(io.LimitReader(refused.Response.Body, maxErrorBytes))
-		return modelhttp.Refusal(refused.Response, string(body))
-	}
 	if reported, ok := errors.AsType[*ssestream.StreamError](err); ok {
 		return modelhttp.InStream(reported.Message)
 	}

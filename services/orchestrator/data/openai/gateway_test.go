@@ -55,7 +55,7 @@ func TestOpenAIsOwnModelsWorkWithToolsAndNoProfile(t *testing.T) {
 	}
 }
 
-// Compatible servers send pings, whole calls under one index, and finish reasons of their own.
+// Compatible servers send pings, whole calls under one index or none, and finish reasons of their own.
 func TestTheHabitsOfCompatibleServersAreUnderstood(t *testing.T) {
 	t.Parallel()
 	generate := func(stream ...string) (domain.Completion, error) {
@@ -70,6 +70,17 @@ func TestTheHabitsOfCompatibleServersAreUnderstood(t *testing.T) {
 	completion, err := generate(":", fmt.Sprintf(whole, "a"), ": ping", fmt.Sprintf(whole, "b"), `data: {"choices":[{"finish_reason":"stop"}]}`)
 	require.NoError(t, err)
 	require.Equal(t, []domain.ToolCall{{ID: "a", Name: "f", Arguments: "{}"}, {ID: "b", Name: "f", Arguments: "{}"}}, completion.Calls)
+
+	const unnumbered = `data: {"choices":[{"delta":{"tool_calls":[{"function":{"name":"f","arguments":%s}}]}}]}`
+	var stream []string
+	for _, arguments := range []string{`"{\"n\":1}"`, `"{\"n\":"`, `"2}"`, `""`, `{"n":3}`} {
+		stream = append(stream, fmt.Sprintf(unnumbered, arguments))
+	}
+	completion, err = generate(append(stream, `data: {"choices":[{"finish_reason":"stop"}]}`)...)
+	require.NoError(t, err)
+	require.Equal(t, []domain.ToolCall{
+		{Name: "f", Arguments: `{"n":1}`}, {Name: "f", Arguments: `{"n":2}`}, {Name: "f", Arguments: `{"n":3}`},
+	}, completion.Calls)
 
 	_, err = generate(`data: {"choices":[{"delta":{"content":"Ha"},"finish_reason":"abort"}]}`, "data: [DONE]")
 	require.ErrorIs(t, err, modelhttp.ErrCut)
