@@ -206,7 +206,7 @@ func (w writer) upload(ctx context.Context, parts []message, commit *pgx.Batch) 
 // last part by a query that no text contains. Honcho catches up by itself if
 // the wait runs out, so that is no failure.
 func (w writer) awaitEmbedding(ctx context.Context, session string, last message) error {
-	conditions := []filter{{"session_id": session}, labelled("item", last.Metadata.Item)}
+	conditions := []filter{{"session_id": session}, labelled("item", last.Metadata.Item), labelled("part", last.Metadata.Part)}
 	deadline := time.Now().Add(w.embedWait)
 	for pause := embedPoll; time.Now().Before(deadline); pause += embedPoll {
 		found, err := w.api.search(ctx, w.workspace, session, conditions, 1)

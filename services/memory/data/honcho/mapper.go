@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -34,7 +35,9 @@ type label struct {
 	Role       string `json:"role,omitempty"`
 	Name       string `json:"name,omitempty"`
 	ExternalID string `json:"externalId,omitempty"`
-	Split      bool   `json:"split,omitempty"`
+	// Part numbers the parts of an item, and Split is true if it has several.
+	Part  string `json:"part"`
+	Split bool   `json:"split,omitempty"`
 }
 
 // keyOf stands for an id of any script in the few characters that Honcho allows.
@@ -67,6 +70,7 @@ func toMessages(source domain.Source, item domain.Item) []message {
 	}
 	messages := make([]message, len(parts))
 	for i, part := range parts {
+		about.Part = strconv.Itoa(i)
 		messages[i] = message{
 			Peer: cmp.Or(item.Role, string(item.Kind)), Content: part, Metadata: about,
 			CreatedAt: item.CreatedAt.UTC().Truncate(time.Microsecond),
