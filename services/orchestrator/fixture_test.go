@@ -140,19 +140,19 @@ func (f *fixture) say(chatID, text string) client.Turn {
 }
 
 // fails runs a turn that must fail with the given status and code.
-func (f *fixture) fails(request client.TurnRequest, status int, code string) *client.Error {
+func (f *fixture) fails(request client.TurnRequest, status int, code string) client.Error {
 	f.t.Helper()
 	_, err := f.Turn(f.t.Context(), request)
 	return refusal(f.t, err, status, code)
 }
 
-func refusal(t *testing.T, err error, status int, code string) *client.Error {
+func refusal(t *testing.T, err error, status int, code string) client.Error {
 	t.Helper()
 	var problem *client.Error
 	require.ErrorAs(t, err, &problem)
 	require.Equal(t, code, problem.Code, problem.Detail)
 	require.Equal(t, status, problem.Status)
-	return problem
+	return *problem
 }
 
 // pending runs a turn in the background. The function that it returns waits for the outcome.

@@ -3,6 +3,7 @@ package orchestrator_test
 import (
 	"context"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,9 +24,9 @@ func retriable(chatID string) client.TurnRequest {
 // midReply streams a turn until all of stalled's text has come, calls then, and
 // returns the stream's last event.
 func (f *fixture) midReply(ctx context.Context, request client.TurnRequest, then func()) (last client.Event, err error) {
-	var text string
+	var text strings.Builder
 	for last, err = range f.StreamTurn(ctx, request) {
-		if text += last.Token; last.Token != "" && text == stalled.Text {
+		if text.WriteString(last.Token); last.Token != "" && text.String() == stalled.Text {
 			then()
 		}
 	}

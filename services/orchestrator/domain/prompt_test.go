@@ -48,11 +48,12 @@ func TestAnyPromptFitsItsWindowAndAccountsForEveryMessage(t *testing.T) {
 		require.LessOrEqual(t, request.tokens(), model.promptTokens())
 		require.LessOrEqual(t, b.System+b.Pinned+b.Memory+b.Summary+b.History+b.Tools, b.Window)
 
-		whole := request.System
+		texts := []string{request.System}
 		for i, message := range request.Messages {
 			require.Equal(t, []Role{RoleUser, RoleAssistant}[i%2], message.Role)
-			whole += message.Text()
+			texts = append(texts, message.Text())
 		}
+		whole := strings.Join(texts, "")
 		require.True(t, strings.HasSuffix(whole, parts.asked.Content.Text))
 		require.Contains(t, whole, parts.memory.text)
 

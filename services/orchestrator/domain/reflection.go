@@ -123,7 +123,7 @@ func listMemories(hits []memory.Hit, room int) (listing string, shown []memory.H
 // cite records one of the model's citations, and returns it renumbered. A number that names no memory is dropped.
 func (r *reflection) cite(cited string, shown []memory.Hit) string {
 	space, numbers, _ := strings.Cut(strings.TrimSuffix(cited, "]"), "[")
-	var renumbered string
+	var renumbered strings.Builder
 	for digits := range strings.SplitSeq(numbers, ",") {
 		number, err := strconv.Atoi(strings.TrimSpace(digits))
 		if err != nil || number < 1 || number > len(shown) {
@@ -134,8 +134,8 @@ func (r *reflection) cite(cited string, shown []memory.Hit) string {
 		if i < 0 {
 			i, r.Citations = len(r.Citations), append(r.Citations, recalled(hit.Item, hit.Truncated))
 		}
-		renumbered += fmt.Sprintf("%s[%d]", space, i+1)
+		fmt.Fprintf(&renumbered, "%s[%d]", space, i+1)
 		space = ""
 	}
-	return renumbered
+	return renumbered.String()
 }

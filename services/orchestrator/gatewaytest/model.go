@@ -123,7 +123,7 @@ func loopsTools(t *testing.T, s Subject) {
 func keepsBadArguments(t *testing.T, s Subject) {
 	completion, _, err := s.script(t, modeltest.Call("lookup", `{"q": "jo`)).generate(t.Context(), question())
 	require.NoError(t, err)
-	require.Equal(t, `{"q": "jo`, completion.Calls[0].Arguments)
+	require.Equal(t, `{"q": "jo`, completion.Calls[0].Arguments) //nolint:testifylint // It is cut off on purpose.
 }
 
 func reportsLength(t *testing.T, s Subject) {
