@@ -69,9 +69,21 @@ func compose(briefing fact.Briefing, hits []Hit, in ContextInput) ContextResult 
 			result.Degraded = []Degradation{DegradedDirectives}
 		}
 	}
+	current := func(hit Hit) int {
+		return slices.IndexFunc(briefing.Found, func(found fact.Fact) bool { return found.ID == hit.ID })
+	}
+	// Facts get the first third of what is left. They are few and short, and a long message would take their room.
+	limit := b.limit
+	b.limit = b.spent + (limit-b.spent)/3
+	for _, hit := range hits {
+		if i := current(hit); i >= 0 {
+			b.offer(relevantHeading, b.factLine(briefing.Found[i]))
+		}
+	}
+	b.limit = limit
 	outdated := func(message fact.MessageAt) bool { return slices.Contains(briefing.Outdated, message) }
 	for _, hit := range hits {
-		if i := slices.IndexFunc(briefing.Found, func(found fact.Fact) bool { return found.ID == hit.ID }); i >= 0 {
+		if i := current(hit); i >= 0 {
 			b.offer(relevantHeading, b.factLine(briefing.Found[i]))
 		} else if hit.Kind == KindMessage && !slices.ContainsFunc(hit.voices(), outdated) {
 			b.offerMessage(hit)
@@ -87,6 +99,8 @@ func compose(briefing fact.Briefing, hits []Hit, in ContextInput) ContextResult 
 type line struct {
 	source      ContextSource
 	label, text string
+	// subject is a fact's key. Two facts may have one text, such as "yes", on different subjects.
+	subject string
 }
 
 func (l line) String() string { return "- " + l.label + ": " + l.text + "\n" }
@@ -104,7 +118,7 @@ func (b *block) factLine(f fact.Fact) line {
 	if f.Kind == fact.KindDecision && len(f.Details) > 0 {
 		text += " " + shorten(string(f.Details), maxDetailTokens)
 	}
-	return line{ContextSource{Kind: KindFact, ID: f.ID}, b.label(f.CreatedAt, who), PromptLine(text)}
+	return line{ContextSource{Kind: KindFact, ID: f.ID}, b.label(f.CreatedAt, who), PromptLine(text), f.Key}
 }
 
 // offerMessage adds a message, or as much of its start as fits.
@@ -113,7 +127,7 @@ func (b *block) offerMessage(hit Hit) {
 	if hit.Name != "" {
 		who += " (" + hit.Name + ")"
 	}
-	whole := line{ContextSource{Kind: KindMessage, ID: hit.ID}, b.label(hit.CreatedAt, who), PromptLine(hit.Text)}
+	whole := line{source: ContextSource{Kind: KindMessage, ID: hit.ID}, label: b.label(hit.CreatedAt, who), text: PromptLine(hit.Text)}
 	if hit.Truncated {
 		whole.text = ellipsis + whole.text + ellipsis
 	}
@@ -129,7 +143,7 @@ func (b *block) offerMessage(hit Hit) {
 
 // offer adds a line if it fits, and reports whether the block now says it.
 func (b *block) offer(heading string, l line) bool {
-	if b.said[l.text] {
+	if b.said[l.subject+l.text] {
 		return true
 	}
 	cost := b.cost(heading, l)
@@ -158,7 +172,7 @@ func (b *block) write(heading string, l line) {
 		b.body.WriteString(heading)
 	}
 	b.body.WriteString(l.String())
-	b.sources, b.said[l.text] = append(b.sources, l.source), true
+	b.sources, b.said[l.subject+l.text] = append(b.sources, l.source), true
 }
 
 func (b *block) String() string {

@@ -45,10 +45,10 @@ func TestABlockHoldsPinnedThenStandingThenRelevantWithDates(t *testing.T) {
 Directives and open decisions:
 - [2024-03-02] decision (db): Use Postgres {"openQuestions":["Which version?"]}
 Relevant:
-- [2024-03-02] user: Make it coffee
 - [2024-03-02] preference: Likes coffee
+- [2024-03-02] user: Make it coffee
 </memory>`, result.Text)
-	require.Equal(t, []ContextSource{{KindFact, pinned.ID}, {KindFact, decision.ID}, {KindMessage, "message-3"}, {KindFact, found.ID}}, result.Sources)
+	require.Equal(t, []ContextSource{{KindFact, pinned.ID}, {KindFact, decision.ID}, {KindFact, found.ID}, {KindMessage, "message-3"}}, result.Sources)
 	require.Empty(t, result.Degraded)
 }
 

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// tokensPerHit is about what a recalled line costs, and so sizes the search.
-	tokensPerHit = 40
+	// tokensPerHit sizes the search. It is half of what a line costs, so that facts below the cut are seen too.
+	tokensPerHit = 20
 	// blockSearchTimeout keeps a stalled index from holding up the pinned facts.
 	blockSearchTimeout = 5 * time.Second
 )
@@ -39,7 +39,7 @@ func NewBriefer(memory *Service, facts IFactBriefing, log *slog.Logger) *Briefer
 }
 
 // Context returns the pinned facts, then directives and open decisions, then
-// what a search finds. It costs one search and one read of the chat database,
+// what a search finds. It costs, as a rule, one search and one read of the chat database,
 // and only the last part depends on the index.
 func (b *Briefer) Context(ctx context.Context, caller access.Caller, in ContextInput) (ContextResult, error) {
 	owner, err := caller.Owner(in.AgentID, in.UserID)
@@ -90,16 +90,32 @@ func (b *Briefer) search(ctx context.Context, caller access.Caller, in ContextIn
 	started := time.Now()
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	found, err := b.memory.Search(limited, caller, SearchInput{
+	wanted := SearchInput{
 		AgentID: in.AgentID, UserID: in.UserID, Query: query, Limit: min(max(in.MaxTokens/tokensPerHit, DefaultLimit), MaxLimit),
 		Filter: Filter{Exclude: in.Exclude}, Now: in.Now, Wait: in.Wait,
-	})
+	}
+	found, err := b.memory.Search(limited, caller, wanted)
+	if err == nil && len(found.Hits) == wanted.Limit && repetitive(found.Hits) {
+		var facts SearchResult
+		wanted.Filter.Kinds, wanted.Limit, wanted.Wait = []Kind{KindFact}, DefaultLimit, nil
+		facts, err = b.memory.Search(limited, caller, wanted)
+		found.Hits = append(found.Hits, facts.Hits...)
+	}
 	if err != nil {
 		b.log.WarnContext(ctx, "writing a memory block without a search", "error", err)
 		found = SearchResult{Degraded: []Degradation{DegradedSearch}}
 		b.memory.meter.Searched(time.Since(started), found.Degraded)
 	}
 	return found
+}
+
+// repetitive reports whether most hits are copies of others, as when a user has often asked the same. Those crowd the facts out.
+func repetitive(hits []Hit) bool {
+	texts := map[string]bool{}
+	for _, hit := range hits {
+		texts[hit.Text] = true
+	}
+	return len(texts)*2 < len(hits)
 }
 
 // voices returns the messages whose content a hit may carry: its own, and for a reply the one that it answers.
