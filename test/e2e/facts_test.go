@@ -169,7 +169,7 @@ func TestFactsAreLearnedFromTurns(t *testing.T) {
 		}
 		found := search(t, l.Client, "Which tea does the user prefer?")
 		first := slices.IndexFunc(found.Hits, func(hit client.Hit) bool { return hit.ChatID != "" })
-		require.Equal(t, original.ID, found.Hits[first].ID)
+		require.Equal(t, original.ID, found.Hits[first].ID, "%+v", found.Hits)
 		facts := factsOf(t, l.Facts(t.Context(), client.FactQuery{Status: client.FactAnyStatus}))
 		require.Len(t, facts, 1)
 		require.Equal(t, []client.Source{{ChatID: original.ChatID, MessageID: original.ID}}, facts[0].Sources)
