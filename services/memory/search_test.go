@@ -39,7 +39,8 @@ func TestAMessageIsFoundWithItsOwnDateAndNeighbours(t *testing.T) {
 		Text: "My puppy keeps chewing the sofa.", CreatedAt: lastYear, Score: hit.Score, Context: hit.Context,
 	}, hit)
 	require.Len(t, hit.Context, 2)
-	require.Equal(t, ids(said[1], said[4]), []string{hit.Context[0].ID, hit.Context[1].ID}, "the system prompt is no neighbour")
+	neighbours := []string{hit.Context[0].ID, hit.Context[1].ID}
+	require.Equal(t, ids(said[1], said[4]), neighbours, "the system prompt is no neighbour")
 	require.True(t, hit.Context[0].Truncated)
 	require.Len(t, []rune(hit.Context[0].Text), 1000)
 	require.False(t, hit.Context[1].Truncated)
@@ -107,7 +108,8 @@ func TestTheRestOfATruncatedHitCanBeRead(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, long, got.Message.Text)
 	require.Len(t, got.Context, 2)
-	require.Equal(t, ids(said[0], said[3]), []string{got.Context[0].ID, got.Context[1].ID})
+	neighbours := []string{got.Context[0].ID, got.Context[1].ID}
+	require.Equal(t, ids(said[0], said[3]), neighbours)
 
 	for name, in := range map[string]domain.GetInput{
 		"deleted":       {AgentID: "support", UserID: "ada", ChatID: chatID, Seq: 3},
