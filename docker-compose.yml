@@ -47,6 +47,19 @@ x-settings:
     EMBEDDING_MODEL: ${EMBEDDING_MODEL:-}
     EMBEDDING_BASE_URL: ${EMBEDDING_BASE_URL:-}
     EMBEDDING_API_KEY: ${EMBEDDING_API_KEY:-}
+    PREVIOUS_EMBEDDING_API_KEY: ${PREVIOUS_EMBEDDING_API_KEY:-}
+  - &search
+    MEMORY_BACKEND: ${MEMORY_BACKEND:-}
+    RERANK_PROVIDER: ${RERANK_PROVIDER:-}
+    RERANK_MODEL: ${RERANK_MODEL:-}
+    RERANK_URL: ${RERANK_URL:-}
+    RERANK_API_KEY: ${RERANK_API_KEY:-}
+    RERANK_CANDIDATES: ${RERANK_CANDIDATES:-}
+    RERANK_TIMEOUT: ${RERANK_TIMEOUT:-}
+  - &honcho
+    HONCHO_BASE_URL: ${HONCHO_BASE_URL:-}
+    HONCHO_TOKEN: ${HONCHO_TOKEN:-}
+    HONCHO_EMBED_WAIT: ${HONCHO_EMBED_WAIT:-}
   - &models
     DEFAULT_MODEL_PROVIDER: ${DEFAULT_MODEL_PROVIDER:-}
     DEFAULT_MODEL: ${DEFAULT_MODEL:-}
@@ -119,7 +132,7 @@ services:
     <<: *role
     command: [serve, memory]
     environment:
-      <<: [*process, *api, *memory-database, *embedding]
+      <<: [*process, *api, *memory-database, *embedding, *search, *honcho]
       CHAT_SERVICE_URL: http://chat:8080
       MEMORY_INJECTION_TOKENS: ${MEMORY_INJECTION_TOKENS:-}
     volumes: ["memory-secrets:/run/threadkeep:ro"]
@@ -129,7 +142,8 @@ services:
     <<: *role
     command: [serve, worker]
     environment:
-      <<: [*process, *memory-database]
+      <<: [*process, *memory-database, *honcho]
+      WORKER_CONCURRENCY: ${WORKER_CONCURRENCY:-}
       CHAT_SERVICE_URL: http://chat:8080
       MEMORY_SERVICE_URL: http://memory:8080
     volumes: ["worker-secrets:/run/threadkeep:ro"]
@@ -165,7 +179,7 @@ services:
     profiles: [cli]
     command: [doctor]
     environment:
-      <<: [*databases, *archive, *embedding, *models, *langfuse-links]
+      <<: [*databases, *archive, *embedding, *search, *honcho, *models, *langfuse-links]
       THREADKEEP_URL: http://nginx:8080
     volumes: ["operator-secrets:/run/threadkeep:ro"]
 

@@ -15,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/pkg/devstack"
@@ -141,7 +140,9 @@ func (s *System) shutDown(t testing.TB) {
 			case <-r.process.Exited():
 				t.Errorf("%s ended by itself: %v", r.Role, r.process.Wait())
 			default:
-				assert.NoError(t, r.process.Kill())
+				if err := r.process.Kill(); err != nil {
+					t.Errorf("kill %s: %v", r.Role, err)
+				}
 			}
 		}
 		reportLog(t, string(r.Role), r.Log())
