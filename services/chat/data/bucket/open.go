@@ -12,8 +12,7 @@ import (
 
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/fileblob"
-	// Registers s3://.
-	_ "gocloud.dev/blob/s3blob"
+	_ "gocloud.dev/blob/s3blob" // Registers s3://.
 )
 
 // Open returns a gateway onto file://FOLDER or s3://BUCKET[/PREFIX], without
