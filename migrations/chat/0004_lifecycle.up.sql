@@ -16,17 +16,19 @@ CREATE INDEX archive_object_by_chat ON archive_object (chat_id);
 CREATE INDEX archive_object_unused ON archive_object (failed_at NULLS FIRST) WHERE state <> 'live';
 
 CREATE TABLE erasure (
-    tenant      text COLLATE "C" NOT NULL,
-    id          uuid PRIMARY KEY,
+    tenant       text COLLATE "C" NOT NULL,
+    id           uuid PRIMARY KEY,
     -- '' means any. Both are emptied when the erasure is done, and only their SHA-256 remains.
-    agent_id    text COLLATE "C" NOT NULL,
-    user_id     text COLLATE "C" NOT NULL,
-    agent_hash  bytea,
-    user_hash   bytea,
-    accepted_at timestamptz NOT NULL DEFAULT now(),
-    done_at     timestamptz,
+    agent_id     text COLLATE "C" NOT NULL,
+    user_id      text COLLATE "C" NOT NULL,
+    agent_hash   bytea,
+    user_hash    bytea,
+    accepted_at  timestamptz NOT NULL DEFAULT now(),
+    -- An attempt to delete its messages has failed.
+    clean_failed boolean NOT NULL DEFAULT false,
+    done_at      timestamptz,
     -- The final report.
-    stores      json
+    stores       json
 );
 
 CREATE INDEX erasure_unfinished ON erasure (accepted_at) WHERE done_at IS NULL;

@@ -2,6 +2,9 @@ package chat_test
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	store "github.com/threadkeep/threadkeep/services/chat/data/postgres"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/chat/dtos"
 )
@@ -37,13 +41,13 @@ func (a archived) awaitErasure(erasure, want string) {
 	a.t.Helper()
 	require.EventuallyWithT(a.t, func(t *assert.CollectT) {
 		got := decode[dtos.Erasure](a.as(t, acme).get(erasure), http.StatusOK)
-		summary := got.Status
-		for _, store := range got.Stores {
-			if store.Status != "done" {
-				summary += " " + store.Name + ":" + store.Status
+		summary := []string{got.Status}
+		for _, part := range got.Stores {
+			if part.Status != "done" {
+				summary = append(summary, part.Name+":"+part.Status)
 			}
 		}
-		require.Equal(t, want, summary)
+		require.Equal(t, want, strings.Join(summary, " "))
 	}, patience, glance)
 }
 
@@ -125,6 +129,34 @@ func TestAnErasureWaitsForEveryStoreAndLeavesNoMarker(t *testing.T) {
 	require.NotContains(t, a.dump()+a.contents(), "marker")
 	require.Contains(t, a.contents(), "kept")
 	require.EqualValues(t, 1, a.count("SELECT count(*) FROM api_key"))
+}
+
+func TestAnErasureHidesNotesAtOnceAndReportsOneThatItCannotDelete(t *testing.T) {
+	t.Parallel()
+	a := newArchived(t)
+	chat := a.api.open(supportChat)
+	a.api.append(chat, said("quoted"))
+	inArchive := a.api.handOff(chat, "pm")
+	a.archiveAll()
+	live := a.api.handOff(chat, "pm")
+	objects := a.files()
+	object := objects[slices.IndexFunc(objects, func(path string) bool { return strings.Contains(path, chatID(inArchive)) })]
+	aside := filepath.Join(t.TempDir(), "object")
+	require.NoError(t, os.Rename(object, aside))
+
+	// Accepted by the gateway alone, and looked at before the background job is likely to have run.
+	accepted, err := store.NewErasureGateway(a.db).Accept(t.Context(), acme.Tenant, access.Filter{AgentID: "support"})
+	require.NoError(t, err)
+	require.Empty(t, a.api.page(live, "").Items)
+	require.Empty(t, a.remembered(t, inArchive))
+
+	erasure := "/v1/erasures/" + accepted.ID
+	require.Eventually(t, func() bool {
+		return strings.Contains(a.api.get(erasure).body, `{"name":"chats","status":"failed","note":"Deleting messages has failed`)
+	}, patience, glance)
+	require.NoError(t, os.Rename(aside, object))
+	a.awaitErasure(erasure, "done")
+	require.NotContains(t, a.dump()+a.contents(), "quoted")
 }
 
 func TestAnErasureCoversOnlyWhatItNamesAndWhatExistedThen(t *testing.T) {

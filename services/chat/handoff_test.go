@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/chat/dtos"
 )
 
@@ -62,6 +63,34 @@ func TestAHandoffKeepsPrivateTextOutOfMemory(t *testing.T) {
 	note := api.get(api.handOff(chat, "pm") + "/messages").body
 	require.Contains(t, note, `"memory":false`)
 	require.NotContains(t, note, "hunter2")
+}
+
+func TestAHandoffNoteLeavesMemoryWhenItsSourceDoes(t *testing.T) {
+	t.Parallel()
+	a := newArchived(t)
+	_, err := a.feed.OpenGeneration(t.Context(), domain.GenerationRef{GenerationID: generation})
+	require.NoError(t, err)
+	for name, forget := range map[string]func(chat string){
+		"memory off": func(chat string) { a.api.patch(chat, `{"memory":false}`).is(http.StatusOK) },
+		"clear":      func(string) { a.clear(t, acme) },
+	} {
+		chat := a.api.open(supportChat)
+		a.api.append(chat, said("quoted"))
+		inArchive := a.api.handOff(chat, "pm")
+		a.archiveAll()
+		live := a.api.handOff(chat, "pm")
+		a.api.append(live, said("its own"))
+		a.api.patch(chat, `{"title":"Renamed"}`).is(http.StatusOK)
+		require.Len(t, a.remembered(t, live), 2, name)
+
+		forget(chat)
+		require.Equal(t, []string{"its own"}, a.remembered(t, live), name)
+		require.Empty(t, a.remembered(t, inArchive), name)
+		require.Len(t, a.api.page(live, "").Items, 2, "the chat keeps its note")
+		unindexed, err := a.feed.Unindexed(t.Context(), domain.FeedScope{Tenant: "acme", GenerationID: generation, AgentID: "pm"})
+		require.NoError(t, err)
+		require.Subset(t, unindexed.HiddenSources, []string{chatID(live), chatID(inArchive)}, name)
+	}
 }
 
 func TestAKeyBoundToAnAgentHandsOffOnlyToTheConfiguredOne(t *testing.T) {

@@ -50,6 +50,7 @@ func (e Erasure) Status() ErasureStatus {
 type Remainder struct {
 	// Messages remain to be deleted; Running turns or jobs have yet to stop.
 	Messages, Running     bool
+	CleanFailed           bool
 	Index, IndexFailed    bool
 	Objects, ObjectFailed bool
 	Consumers             []ConsumerRemainder
@@ -65,8 +66,8 @@ type ConsumerRemainder struct {
 
 // IErasureGateway carries out erasures in the chat store.
 type IErasureGateway interface {
-	// Accept makes the matching chats unreachable, hides them from search, revokes
-	// the matching keys, cancels running work and announces the removal, in one commit.
+	// Accept makes the matching chats unreachable, hides them and the notes that quote them from search,
+	// revokes the matching keys, cancels running work and announces the removal, in one commit.
 	Accept(ctx context.Context, tenant access.Tenant, filter access.Filter) (Erasure, error)
 	// Get returns an erasure that lies within reach. Only a finished one has Stores.
 	Get(ctx context.Context, tenant access.Tenant, reach access.Filter, id string) (Erasure, error)
@@ -74,6 +75,8 @@ type IErasureGateway interface {
 	Unfinished(ctx context.Context) ([]TenantRef, error)
 	// Clean deletes some of the messages that an erasure has left, and reports whether more may remain.
 	Clean(ctx context.Context, tenant access.Tenant, id string) (bool, error)
+	// Fail records that cleaning has failed.
+	Fail(ctx context.Context, tenant access.Tenant, id string) error
 	Remainder(ctx context.Context, tenant access.Tenant, id string) (Remainder, error)
 	// Finish stores the final report, and forgets whose data it was.
 	Finish(ctx context.Context, tenant access.Tenant, id string, stores []StoreReport) error
@@ -137,8 +140,9 @@ func (e *Eraser) settle(ctx context.Context, caller access.Caller, erasure Erasu
 }
 
 func (r Remainder) reports(archiving bool) []StoreReport {
-	chats := report("chats", r.Messages || r.Running, "")
-	if r.Running {
+	chats := report("chats", r.Messages || r.Running,
+		noteIf(r.Messages && r.CleanFailed, "Deleting messages has failed, and is being tried again. See the chat role's log."))
+	if r.Running && chats.Status == ErasurePending {
 		chats.Note = "Waiting for running turns and jobs to stop."
 	}
 	// Facts go in the commit that accepts the erasure.
@@ -193,7 +197,7 @@ func (e *Eraser) advance(ctx context.Context, ref TenantRef) error {
 			more, err = e.erasures.Clean(ctx, ref.Tenant, ref.ID)
 			return err
 		}); err != nil {
-			return err
+			return errors.Join(err, e.erasures.Fail(ctx, ref.Tenant, ref.ID))
 		}
 	}
 	_, err := e.Get(ctx, access.TenantCaller(ref.Tenant), ref.ID)

@@ -94,7 +94,11 @@ func (g *ChatGateway) UpdateChat(ctx context.Context, tenant access.Tenant, targ
 			return err
 		}
 		args := pgx.NamedArgs{"chat": key(chatEntity, chat.ID), "title": chat.Title, "metadata": []byte(chat.Metadata), "memory": chat.Memory}
-		return tx.QueryRow(ctx, sql, args).Scan(&chat.TitleSeq, &chat.Revision, &chat.ResetRevision)
+		if err := tx.QueryRow(ctx, sql, args).Scan(&chat.TitleSeq, &chat.Revision, &chat.ResetRevision); err != nil || chat.Memory {
+			return err
+		}
+		_, err = tx.Exec(ctx, forgetNotesSQL(`source_chat_id = @chat`), args)
+		return err
 	})
 	return chat, err
 }

@@ -31,7 +31,8 @@ func (g *ErasureGateway) Accept(ctx context.Context, tenant access.Tenant, filte
 		"erasure": id, "agent": filter.AgentID, "user": filter.UserID, "agentHash": hash(filter.AgentID), "userHash": hash(filter.UserID),
 	}
 	erasure := domain.Erasure{ID: publicID(erasureEntity, id)}
-	batch := g.db.Batch(string(tenant))
+	var batch pgx.Batch
+	batch.Queue(lockWithNotesSQL(`SELECT id FROM chat WHERE true`+matching), args)
 	batch.Queue(`
 		INSERT INTO erasure (tenant, id, agent_id, user_id, agent_hash, user_hash)
 		VALUES (current_tenant(), @erasure, @agent, @user, @agentHash, @userHash)`, args)
@@ -49,12 +50,40 @@ func (g *ErasureGateway) Accept(ctx context.Context, tenant access.Tenant, filte
 	// The keys belong to the access slice, but must go in this commit: each holds the erased ids.
 	batch.Queue(`DELETE FROM api_key WHERE true`+matching, args)
 	batch.Queue(`INSERT INTO removal (tenant, kind, agent_id, user_id) VALUES (current_tenant(), 'erasure', @agent, @user)`, args)
-	// From here on, accepted_at is later than every record that the erasure has to wait for.
-	batch.Queue(`UPDATE erasure SET accepted_at = clock_timestamp() WHERE id = @erasure RETURNING accepted_at`, args).
-		Query(optional(new(bool), &erasure.AcceptedAt))
-	err := batch.Send(ctx)
+	err := g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
+		if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+			return err
+		}
+		if err := eraseNotes(ctx, tx, id); err != nil {
+			return err
+		}
+		// From here on, accepted_at is later than every record that the erasure has to wait for.
+		return tx.QueryRow(ctx, `UPDATE erasure SET accepted_at = clock_timestamp() WHERE id = $1 RETURNING accepted_at`, id).
+			Scan(&erasure.AcceptedAt)
+	})
 	erasure.AcceptedAt = erasure.AcceptedAt.UTC()
 	return erasure, err
+}
+
+// eraseNotes deletes the hand-off notes that quote an erasure's chats. One in
+// the archive only leaves memory for now, so that accepting needs no bucket.
+func eraseNotes(ctx context.Context, tx pgx.Tx, erasure [16]byte) error {
+	const (
+		holdersSQL = `ARRAY(SELECT chat_id FROM erasure_chat WHERE erasure_id = $1 AND NOT erased)`
+		liveSQL    = `SELECT id FROM chat WHERE id = ANY (` + holdersSQL + `) AND archived_at IS NULL ORDER BY id FOR NO KEY UPDATE`
+	)
+	rows, _ := tx.Query(ctx, liveSQL, erasure)
+	live, err := pgx.CollectRows(rows, pgx.RowTo[[16]byte])
+	if err != nil {
+		return err
+	}
+	var batch pgx.Batch
+	batch.Queue(indexPlansSQL)
+	for _, holder := range live {
+		batch.Queue(deleteMessageSQL, holder, 1)
+	}
+	batch.Queue(forgetNotesSQL(`chat_id = ANY (`+holdersSQL+`)`), erasure)
+	return tx.SendBatch(ctx, &batch).Close()
 }
 
 const erasedChatsSQL = `ARRAY(SELECT chat_id FROM erasure_chat WHERE erasure_id = @erasure AND erased)`
@@ -88,7 +117,7 @@ func (g *ErasureGateway) Unfinished(ctx context.Context) ([]domain.TenantRef, er
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[domain.TenantRef])
 }
 
-// Clean implements domain.IErasureGateway. The notes come last, since one may have to wait for the bucket.
+// Clean implements domain.IErasureGateway. Archived notes come last, since they have to wait for the bucket.
 func (g *ErasureGateway) Clean(ctx context.Context, tenant access.Tenant, id string) (more bool, err error) {
 	const takeSQL = `
 		UPDATE erasure_chat SET cleaned = true
@@ -128,6 +157,13 @@ func (g *ErasureGateway) Clean(ctx context.Context, tenant access.Tenant, id str
 	return more, err
 }
 
+// Fail implements domain.IErasureGateway.
+func (g *ErasureGateway) Fail(ctx context.Context, tenant access.Tenant, id string) error {
+	batch := g.db.Batch(string(tenant))
+	batch.Queue(`UPDATE erasure SET clean_failed = true WHERE id = $1 AND NOT clean_failed`, key(erasureEntity, id))
+	return batch.Send(ctx)
+}
+
 // concernsSQL selects, among rows with an owner, those that erasure e waits for. A
 // bank that is shared on one side counts: its facts may rest on erased messages.
 const concernsSQL = `(e.agent_id = '' OR x.agent_id IN (e.agent_id, '')) AND (e.user_id = '' OR x.user_id IN (e.user_id, ''))`
@@ -151,7 +187,7 @@ func (g *ErasureGateway) Remainder(ctx context.Context, tenant access.Tenant, id
 				SELECT failed_at FROM archive_object
 				WHERE state <> 'live' AND (state = 'discarded' OR NOT EXISTS (SELECT FROM chat WHERE id = chat_id) OR chat_id IN (SELECT chat_id FROM own))
 			)
-			SELECT EXISTS (SELECT FROM own WHERE NOT cleaned),
+			SELECT EXISTS (SELECT FROM own WHERE NOT cleaned), EXISTS (SELECT FROM e WHERE clean_failed),
 			       EXISTS (SELECT FROM chat_lease l JOIN own USING (chat_id) WHERE own.erased AND l.expires_at > now()),
 			       EXISTS (SELECT FROM unindexed), EXISTS (SELECT FROM unindexed WHERE attempts >= $2),
 			       EXISTS (SELECT FROM unswept), EXISTS (SELECT FROM unswept WHERE failed_at IS NOT NULL)`
@@ -171,7 +207,7 @@ func (g *ErasureGateway) Remainder(ctx context.Context, tenant access.Tenant, id
 	batch := g.db.Batch(string(tenant))
 	// Each step of an erasure can make work for those after it, so they are looked at in that order.
 	batch.Queue(storesSQL, key(erasureEntity, id), failedAfter).
-		Query(optional(new(bool), &r.Messages, &r.Running, &r.Index, &r.IndexFailed, &r.Objects, &r.ObjectFailed))
+		Query(optional(new(bool), &r.Messages, &r.CleanFailed, &r.Running, &r.Index, &r.IndexFailed, &r.Objects, &r.ObjectFailed))
 	batch.Queue(consumersSQL, key(erasureEntity, id)).Query(into(&r.Consumers, pgx.RowToStructByPos[domain.ConsumerRemainder]))
 	err := batch.Send(ctx)
 	return r, err

@@ -43,3 +43,26 @@ func (g *ChatGateway) HandOff(ctx context.Context, tenant access.Tenant, chat do
 	}
 	return opened[0], nil
 }
+
+// lockWithNotesSQL locks the chats that an SQL query selects, and those whose notes quote them.
+// Whatever locks many chats takes them in the order of their ids.
+func lockWithNotesSQL(chats string) string {
+	return `
+		SELECT FROM chat
+		WHERE id = ANY (ARRAY(` + chats + `) || ARRAY(SELECT chat_id FROM handoff_note WHERE source_chat_id = ANY (ARRAY(` + chats + `))))
+		ORDER BY id
+		FOR NO KEY UPDATE`
+}
+
+// forgetNotesSQL takes out of memory the notes, among those that a condition on handoff_note selects, that
+// quote what memory may no longer hold. It clears each note's chat up to the note, which works in the archive too.
+func forgetNotesSQL(condition string) string {
+	return `
+		UPDATE chat c SET cleared_seq = 1, revision = revision + 1, reset_revision = revision + 1
+		WHERE id = ANY (ARRAY(
+			SELECT chat_id FROM handoff_note n
+			WHERE ` + condition + `
+			  AND coalesce((SELECT NOT s.memory OR s.cleared_seq >= ANY (n.source_seqs) FROM chat s WHERE s.id = n.source_chat_id), true)))
+		  AND cleared_seq = 0
+		  AND coalesce((SELECT m.memory FROM message m WHERE m.chat_id = c.id AND m.agent_hash = c.agent_hash AND m.seq = 1), true)`
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -38,7 +39,10 @@ func (g *ChatGateway) Import(ctx context.Context, tenant access.Tenant, chats []
 			if plan, err = planImport(chats, targets); err != nil {
 				return err
 			}
-			return plan.write(ctx, tx)
+			if err := plan.write(ctx, tx); err != nil {
+				return err
+			}
+			return plan.settleNotes(ctx, tx)
 		})
 		if err == nil {
 			return plan.report, nil
@@ -126,7 +130,7 @@ func findTargets(ctx context.Context, tx pgx.Tx, chats []domain.ImportedChat, ne
 func loadTargets(ctx context.Context, tx pgx.Tx, existing map[[16]byte]*importTarget, chats []domain.ImportedChat, targets []*importTarget) error {
 	const (
 		lockSQL = `
-			SELECT id, last_seq, cleared_seq, revision, archived_at IS NOT NULL FROM chat
+			SELECT id, last_seq, cleared_seq, revision, archived_at IS NOT NULL, updated_at FROM chat
 			WHERE id = ANY ($1)
 			ORDER BY id
 			FOR NO KEY UPDATE`
@@ -134,9 +138,13 @@ func loadTargets(ctx context.Context, tx pgx.Tx, existing map[[16]byte]*importTa
 			SELECT k.chat_id, k.external_hash, k.message_id, k.seq, k.content_hash
 			FROM unnest($1::uuid[], $2::bytea[]) AS wanted (chat_id, external_hash),
 			LATERAL (SELECT * FROM message_key WHERE chat_id = wanted.chat_id AND external_hash = wanted.external_hash LIMIT 1) k`
-		deletedSQL = `SELECT chat_id, seq, imported FROM deleted_message WHERE chat_id = ANY ($1)`
+		seqsSQL = `
+			SELECT wanted.chat_id, wanted.id, m.seq
+			FROM unnest($1::uuid[], $2::uuid[]) AS wanted (chat_id, id),
+			LATERAL (SELECT seq FROM message WHERE id BETWEEN wanted.id AND wanted.id AND chat_id = wanted.chat_id ORDER BY id LIMIT 1) m`
+		deletedSQL = `SELECT chat_id, message_id, seq, imported FROM deleted_message WHERE chat_id = ANY ($1)`
 	)
-	var wanted keyRows
+	var wanted, own keyRows
 	for i, target := range targets {
 		if target == nil || target.fresh {
 			continue
@@ -145,26 +153,34 @@ func loadTargets(ctx context.Context, tx pgx.Tx, existing map[[16]byte]*importTa
 			for _, name := range keysOf(entry) {
 				wanted.add(target.id, name, storedKey{})
 			}
+			if target.made(chats[i].Record) {
+				own.add(target.id, nil, storedKey{messageID: key(messageEntity, entry.Message.ID)})
+			}
 		}
 	}
 	var (
-		ids      = slices.Collect(maps.Keys(existing))
-		batch    pgx.Batch
-		id       [16]byte
-		state    chatState
-		name     []byte
-		known    storedKey
-		imported bool
+		ids       = slices.Collect(maps.Keys(existing))
+		batch     pgx.Batch
+		id        [16]byte
+		state     chatState
+		name      []byte
+		known     storedKey
+		imported  bool
+		updatedAt time.Time
 	)
 	batch.Queue(lockSQL, ids).Query(forEach(func() {
 		existing[id].chatState, existing[id].before, existing[id].locked = state, state, true
-	}, &id, &state.lastSeq, &state.clearedSeq, &state.revision, &state.archived))
+		existing[id].updatedAt = updatedAt
+	}, &id, &state.lastSeq, &state.clearedSeq, &state.revision, &state.archived, &updatedAt))
+	batch.Queue(seqsSQL, own.chatIDs, own.messageIDs).Query(forEach(func() {
+		existing[id].seqs[known.messageID] = known.seq
+	}, &id, &known.messageID, &known.seq))
 	batch.Queue(keysSQL, wanted.chatIDs, wanted.names).Query(forEach(func() {
 		existing[id].keys[string(name)] = known
 	}, &id, &name, &known.messageID, &known.seq, &known.content))
 	batch.Queue(deletedSQL, ids).Query(forEach(func() {
-		existing[id].deleted[known.seq] = true
+		existing[id].deleted[known.seq], existing[id].seqs[known.messageID] = true, known.seq
 		existing[id].edited = existing[id].edited || !imported
-	}, &id, &known.seq, &imported))
+	}, &id, &known.messageID, &known.seq, &imported))
 	return tx.SendBatch(ctx, &batch).Close()
 }

@@ -33,16 +33,35 @@ type importTarget struct {
 	fresh, locked bool
 	keys          map[string]storedKey
 	deleted       map[int64]bool
+	// seqs finds messages by their own ids, for a file that is back where it was made. It lacks those in the archive.
+	seqs      map[[16]byte]int64
+	updatedAt time.Time
 	// edited is true if a message was deleted here, rather than before the export.
 	edited bool
 
 	added int64
+	// note is what the first message quotes, if this batch adds that message.
+	note *domain.HandoffSource
 	// firstAt and lastAt are the earliest and the latest date among the added messages.
 	firstAt, lastAt time.Time
 }
 
 func newTarget(id [16]byte, record domain.ChatRecord) *importTarget {
-	return &importTarget{id: id, agentHash: agentHash(record.AgentID), record: record, keys: map[string]storedKey{}, deleted: map[int64]bool{}}
+	return &importTarget{
+		id: id, agentHash: agentHash(record.AgentID), record: record,
+		keys: map[string]storedKey{}, deleted: map[int64]bool{}, seqs: map[[16]byte]int64{},
+	}
+}
+
+// made reports whether a record was exported from this very chat.
+func (t *importTarget) made(record domain.ChatRecord) bool { return key(chatEntity, record.ID) == t.id }
+
+// clearedThrough reports whether memory holds no message up to a seq.
+func (t *importTarget) clearedThrough(seq int64) bool {
+	for seq > t.clearedSeq && t.deleted[seq] {
+		seq--
+	}
+	return seq <= t.clearedSeq
 }
 
 // externalKey returns the hash of an entry's external id, or nil.
@@ -92,7 +111,6 @@ func planImport(chats []domain.ImportedChat, targets []*importTarget) (*importPl
 		for _, entry := range chat.Entries {
 			plan.report.Messages.Count(plan.place(target, chat.Record, entry))
 		}
-		target.clearedSeq = max(target.clearedSeq, min(chat.Record.ClearedSeq, target.lastSeq))
 		if target.archived && target.lastSeq > target.before.lastSeq {
 			return nil, domain.ArchivedError{ChatID: publicID(chatEntity, target.id)}
 		}
@@ -105,25 +123,31 @@ func (p *importPlan) place(target *importTarget, record domain.ChatRecord, entry
 	m := entry.Message
 	external, origin := externalKey(entry), originHash(m.ID)
 	known, found := target.keys[string(external)]
+	ownSeq, own := target.seqs[key(messageEntity, m.ID)]
 	switch {
-	case key(chatEntity, record.ID) == target.id && m.Seq > 0 && m.Seq <= target.before.lastSeq:
-		// The file is back where it was made, and the chat has had this seq.
-		known = storedKey{seq: m.Seq}
+	case own:
+		// Known by its id and not its seq, which a chat restored from a backup gives out again.
+		known = storedKey{seq: ownSeq}
 	case found:
 		p.addKey(target, origin, storedKey{known.messageID, known.seq, noContent})
+	case target.keys[string(origin)].seq > 0:
+		known = target.keys[string(origin)]
+	case target.archived && target.made(record) && record.UpdatedAt.Equal(target.updatedAt) && m.Seq > 0 && m.Seq <= target.before.lastSeq:
+		// Both end with the same append, so the chat need not be restored to compare ids.
+		known = storedKey{seq: m.Seq}
 	default:
-		if known, found = target.keys[string(origin)]; !found {
-			return p.add(target, record, entry)
-		}
+		return p.add(target, record, entry)
 	}
-	switch {
-	case target.deleted[known.seq]:
-		return domain.Deleted
-	case len(known.content) > 0 && !entry.Deleted && !bytes.Equal(known.content, contentHash(m.Draft)):
+	if !target.deleted[known.seq] && len(known.content) > 0 && !entry.Deleted && !bytes.Equal(known.content, contentHash(m.Draft)) {
 		return domain.Conflicting
-	default:
-		return domain.Repeated
 	}
+	if cmp.Or(m.Seq, known.seq) <= record.ClearedSeq && target.clearedThrough(known.seq-1) {
+		target.clearedSeq = max(target.clearedSeq, known.seq)
+	}
+	if target.deleted[known.seq] {
+		return domain.Deleted
+	}
+	return domain.Repeated
 }
 
 // noContent is the content hash of a key that stands for an id in a file.
@@ -131,15 +155,26 @@ var noContent = []byte{}
 
 func (p *importPlan) add(target *importTarget, record domain.ChatRecord, entry domain.ImportedEntry) domain.Outcome {
 	m, id := entry.Message, newKey()
-	if m.Kind == domain.KindSummary && target.edited {
-		// It was written elsewhere, and may retell what was deleted here.
-		return domain.Deleted
+	seq := max(m.Seq, target.lastSeq+1)
+	if cmp.Or(m.Seq, seq) <= record.ClearedSeq {
+		if target.clearedThrough(target.lastSeq) {
+			target.clearedSeq = seq
+		} else {
+			// Clearing up to here would take the chat's own messages out of memory too.
+			m.NoMemory = true
+		}
 	}
-	target.lastSeq = max(m.Seq, target.lastSeq+1)
-	seq := target.lastSeq
-	p.addKey(target, externalKey(entry), storedKey{id, seq, contentHash(m.Draft)})
+	target.lastSeq = seq
+
+	// A summary that was written elsewhere may retell what was deleted here.
+	deleted := entry.Deleted || m.Kind == domain.KindSummary && target.edited
+	var content []byte
+	if !deleted {
+		content = contentHash(m.Draft)
+	}
+	p.addKey(target, externalKey(entry), storedKey{id, seq, content})
 	p.addKey(target, originHash(m.ID), storedKey{id, seq, noContent})
-	if entry.Deleted {
+	if deleted {
 		target.revision++
 		target.deleted[seq] = true
 		p.tombstones.add(target.id, target.revision, seq, id)
@@ -148,8 +183,10 @@ func (p *importPlan) add(target *importTarget, record domain.ChatRecord, entry d
 
 	if m.Seq != 0 && seq != m.Seq {
 		// The chat has gone its own way, so the file's seqs mean nothing in it.
-		m.NoMemory = m.NoMemory || m.Seq <= record.ClearedSeq
 		m.ReplyToSeq, m.CoversSeq = 0, 0
+	}
+	if seq == 1 && record.Handoff != nil && len(record.Handoff.Seqs) > 0 {
+		target.note = record.Handoff
 	}
 	m = asStored(domain.Message{Seq: seq}, m.Draft, cmp.Or(m.CreatedAt, p.now))
 	p.messages.add(target.id, target.agentHash, id, seq, m.Draft)

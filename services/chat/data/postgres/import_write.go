@@ -123,11 +123,6 @@ func (p *importPlan) write(ctx context.Context, tx pgx.Tx) error {
 		originSQL = `
 			INSERT INTO chat_origin (tenant, origin_hash, chat_id) VALUES (current_tenant(), $1, $2)
 			ON CONFLICT DO NOTHING`
-		noteSQL = `
-			INSERT INTO handoff_note (tenant, chat_id, source_chat_id, source_seqs)
-			SELECT current_tenant(), $1, chat_id, $3 FROM chat_origin WHERE origin_hash = $2 AND chat_id < $1
-			ORDER BY chat_id DESC
-			LIMIT 1`
 	)
 	var (
 		fresh = []chatRow{}
@@ -140,11 +135,8 @@ func (p *importPlan) write(ctx context.Context, tx pgx.Tx) error {
 		} else if target.chatState != target.before {
 			each.Queue(updateChatSQL, target.id, row.Added, row.LastSeq, row.ClearedSeq, row.Revision, row.UpdatedAt)
 		}
-		if r.ID != "" && key(chatEntity, r.ID) != target.id {
+		if r.ID != "" && !target.made(r) {
 			each.Queue(originSQL, originHash(r.ID), target.id)
-		}
-		if target.fresh && r.Handoff != nil && len(r.Handoff.Seqs) > 0 {
-			each.Queue(noteSQL, target.id, originHash(r.Handoff.ChatID), r.Handoff.Seqs)
 		}
 	}
 	encoded, err := json.Marshal(fresh)

@@ -20,19 +20,19 @@ func originHash(id string) []byte {
 
 // ResolveImported implements domain.IChatGateway.
 func (g *ChatGateway) ResolveImported(ctx context.Context, tenant access.Tenant, refs []domain.MessageRef) ([]domain.MessageRef, error) {
-	// A file may be imported where it was exported, and then its ids are still good.
+	// A file may be imported where it was exported. Its ids are then still good,
+	// but for those of the messages that the chat had lost to a restored backup.
 	const sql = `
 		SELECT 'chat-' || chat_id, 'message-' || message_id FROM (
-			SELECT o.chat_id, k.message_id
-			FROM chat_origin o,
+			SELECT o.chat_id, k.message_id, true AS certain
+			FROM (SELECT chat_id FROM chat_origin WHERE origin_hash = @chatOrigin UNION ALL SELECT id FROM chat WHERE id = @chat) o,
 			LATERAL (SELECT message_id FROM message_key WHERE chat_id = o.chat_id AND external_hash = @messageOrigin LIMIT 1) k
-			WHERE o.origin_hash = @chatOrigin
 			UNION ALL
-			SELECT id, @id::uuid FROM chat
+			SELECT id, @id::uuid, archived_at IS NULL FROM chat
 			WHERE id = @chat AND (archived_at IS NOT NULL OR (` + seqOfMessageSQL + `) IS NOT NULL)
 		) found
 		WHERE NOT EXISTS (SELECT FROM deleted_message d WHERE d.chat_id = found.chat_id AND d.message_id = found.message_id)
-		ORDER BY chat_id DESC
+		ORDER BY chat_id DESC, certain DESC
 		LIMIT 1`
 	resolved := make([]domain.MessageRef, len(refs))
 	batch := indexed(g.db, tenant)

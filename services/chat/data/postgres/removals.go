@@ -13,18 +13,16 @@ import (
 // Clear implements domain.IChatGateway.
 func (g *ChatGateway) Clear(ctx context.Context, tenant access.Tenant, owner access.Owner) error {
 	const (
-		// Whatever locks many chats takes them in the order of their ids.
+		ownedSQL = `SELECT id FROM chat WHERE ` + tenantWideSQL + ` AND agent_id = $1 AND user_id = $2`
 		clearSQL = `
 			UPDATE chat SET cleared_seq = last_seq, revision = revision + 1, reset_revision = revision + 1
-			WHERE id = ANY (ARRAY(
-				SELECT id FROM chat
-				WHERE ` + tenantWideSQL + ` AND agent_id = $1 AND user_id = $2 AND cleared_seq < last_seq
-				ORDER BY id
-				FOR NO KEY UPDATE))`
+			WHERE id = ANY (ARRAY(` + ownedSQL + `)) AND cleared_seq < last_seq`
 		announceSQL = `INSERT INTO removal (tenant, kind, agent_id, user_id) VALUES (current_tenant(), 'clear', $1, $2)`
 	)
 	batch := g.db.Batch(string(tenant))
+	batch.Queue(lockWithNotesSQL(ownedSQL), owner.AgentID, owner.UserID)
 	batch.Queue(clearSQL, owner.AgentID, owner.UserID)
+	batch.Queue(forgetNotesSQL(`source_chat_id = ANY (ARRAY(`+ownedSQL+`))`), owner.AgentID, owner.UserID)
 	batch.Queue(announceSQL, owner.AgentID, owner.UserID)
 	return batch.Send(ctx)
 }
