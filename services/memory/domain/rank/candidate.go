@@ -62,6 +62,7 @@ type Candidate struct {
 	// before and after are up to reach neighbouring messages, nearest first. A fact has neither, and no chat.
 	before, after []match
 	chat          chatMatch
+	chatNumber    uint64
 }
 
 // Corpus describes the searched scope as a whole, so that a candidate's scores

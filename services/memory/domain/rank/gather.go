@@ -40,7 +40,7 @@ func (s *Survey) Candidate(index int, detail Detail) Candidate {
 	}
 	s.choosePassage(&candidate, detail.Passages)
 	if chat := s.links[index].chat; chat != none {
-		candidate.chat = s.chats[chat].chatMatch
+		candidate.chat, candidate.chatNumber = s.chats[chat].chatMatch, s.chats[chat].number
 	}
 	for i := s.links[index].previous; i != none && len(candidate.before) < reach; i = s.links[i].previous {
 		candidate.before = append(candidate.before, s.match(int(i)))

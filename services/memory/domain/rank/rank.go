@@ -40,8 +40,8 @@ func Rank(query Query, corpus Corpus, candidates []Candidate, limit int) []Ranke
 	if !query.Uses(Diversity) {
 		return ranked[:min(limit, len(ranked))]
 	}
-	j.liftOriginals(ranked, limit)
-	return j.spread(ranked, limit)
+	originals := j.liftOriginals(ranked, limit)
+	return j.spread(ranked, originals, limit)
 }
 
 // judge scores the candidates of one search.

@@ -98,6 +98,22 @@ func TestTheOriginalOutranksAnyNumberOfEchoes(t *testing.T) {
 	require.NotEqual(t, original, search("What is my dog's name?", items, rank.Diversity)[0])
 }
 
+func TestAFactDoesNotTakeThePlaceOfTheMessageThatIsEchoed(t *testing.T) {
+	t.Parallel()
+	const original, echo = "I prefer oolong tea.", "The user prefers oolong tea."
+	items := []item{{text: "Prefers oolong tea, the user.", similarity: 0.8, importance: 0.75}, user(original, 0.6)}
+	for range 50 {
+		items = append(items, user("Remind me of my drink", 0.35).in(1), assistant(echo, 0.8).in(1))
+	}
+	require.ElementsMatch(t, []string{items[0].text, original}, search("Which tea does the user prefer?", items)[:2])
+}
+
+func TestABareAnswerOutranksItsEcho(t *testing.T) {
+	t.Parallel()
+	items := append(unrelated(20), user("Biscuit. He's a beagle.", 0.3), assistant("Your dog's name is Biscuit. He's a beagle.", 0.7))
+	require.Equal(t, "Biscuit. He's a beagle.", search("What is my dog's name?", items)[0])
+}
+
 func TestNearDuplicatesDoNotFillTheTopTen(t *testing.T) {
 	t.Parallel()
 	const cause = "We traced the backup trouble to a full disk."

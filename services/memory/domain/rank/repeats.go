@@ -6,27 +6,54 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/lexicon"
 )
 
-// liftOriginals puts what one of the best replies repeats just above that reply.
-// An assistant restates a memory in the words of the question, so its echo would
-// otherwise outrank the source, and be recalled and echoed again.
-func (j *judge) liftOriginals(ranked []Ranked, limit int) {
-	for _, place := range slices.Clone(ranked[:min(limit, len(ranked))]) {
+// liftOriginals puts what one of the best replies repeats just above that reply:
+// the earliest message, and after it the earliest fact. An assistant restates a
+// memory in the words of the question, so its echo would otherwise outrank the
+// source, and be recalled and echoed again. It returns the candidates lifted.
+func (j *judge) liftOriginals(ranked []Ranked, limit int) map[int]bool {
+	lifted := map[int]bool{}
+	for _, place := range j.bestReplies(ranked, limit) {
 		reply := &j.candidates[place.Index]
-		if reply.role != Assistant {
-			continue
-		}
-		var original *Ranked
+		var message, fact *Ranked
 		for i := range ranked {
-			c := &j.candidates[ranked[i].Index]
-			if j.echoes(reply, c) && (original == nil || precedes(c, &j.candidates[original.Index])) {
-				original = &ranked[i]
+			c, earliest := &j.candidates[ranked[i].Index], &message
+			if c.role == Fact {
+				earliest = &fact
+			}
+			if j.echoes(reply, c) && (*earliest == nil || precedes(c, &j.candidates[(*earliest).Index])) {
+				*earliest = &ranked[i]
 			}
 		}
-		if original != nil {
-			original.Score = max(original.Score, place.Score+tieBreak)
+		for margin, original := range []*Ranked{fact, message} {
+			if original != nil {
+				original.Score = max(original.Score, place.Score+float64(1+margin)*tieBreak)
+				lifted[original.Index] = true
+			}
 		}
 	}
 	sortBestFirst(ranked)
+	return lifted
+}
+
+// bestReplies returns the replies among the best candidates. One of those that has
+// no word of the query owes its place to its chat, so it stands for that chat's best reply.
+func (j *judge) bestReplies(ranked []Ranked, limit int) []Ranked {
+	var replies []Ranked
+	for _, place := range ranked[:min(limit, len(ranked))] {
+		c := &j.candidates[place.Index]
+		if c.role == Assistant {
+			replies = append(replies, place)
+		} else if c.role != Fact && c.terms == nil {
+			lender := slices.IndexFunc(ranked, func(r Ranked) bool {
+				other := &j.candidates[r.Index]
+				return other.role == Assistant && other.terms != nil && other.chatNumber == c.chatNumber
+			})
+			if lender >= 0 {
+				replies = append(replies, Ranked{Index: ranked[lender].Index, Score: place.Score})
+			}
+		}
+	}
+	return replies
 }
 
 // echoes reports whether a reply repeats what an earlier item says on the query's subject.
@@ -42,6 +69,10 @@ func (j *judge) echoes(reply, earlier *Candidate) bool {
 		return false
 	}
 	ofEarlier, ofReply := earlier.digest.Overlap(reply.digest)
+	if earlier.role != Assistant && ofEarlier >= replyEchoOverlap && ofReply >= answerEchoOverlap &&
+		earlier.digest.SharesBeyond(reply.digest, j.query.digest) {
+		return true // A bare answer, such as a name, is the source even if it has no word of the query.
+	}
 	overlap := max(ofEarlier, ofReply)
 	repeats := overlap >= echoOverlap || overlap >= answerEchoOverlap && earlier.digest.SharesBeyond(reply.digest, j.query.digest)
 	if earlier.role == Assistant {
@@ -55,8 +86,9 @@ func precedes(a, b *Candidate) bool {
 }
 
 // spread picks the best candidate again and again, each time marking down the
-// near-duplicates of its pick.
-func (j *judge) spread(ranked []Ranked, limit int) []Ranked {
+// near-duplicates of its pick and, slightly, the rest of its chat. Originals are
+// spared, or they could fall below their echoes again.
+func (j *judge) spread(ranked []Ranked, originals map[int]bool, limit int) []Ranked {
 	kept := make([]float64, len(j.candidates))
 	for i := range kept {
 		kept[i] = 1
@@ -72,9 +104,16 @@ func (j *judge) spread(ranked []Ranked, limit int) []Ranked {
 		pick := ranked[best]
 		pick.Score *= kept[pick.Index]
 		picks, ranked = append(picks, pick), slices.Delete(ranked, best, best+1)
+		picked := &j.candidates[pick.Index]
 		for _, r := range ranked {
-			if a, b := j.candidates[pick.Index].digest.Overlap(j.candidates[r.Index].digest); min(a, b) >= duplicateOverlap {
+			if originals[r.Index] {
+				continue
+			}
+			c := &j.candidates[r.Index]
+			if a, b := picked.digest.Overlap(c.digest); min(a, b) >= duplicateOverlap {
 				kept[r.Index] = max(kept[r.Index]*duplicatePenalty, duplicateFloor)
+			} else if c.role != Fact && picked.role != Fact && c.chatNumber == picked.chatNumber {
+				kept[r.Index] = max(kept[r.Index]*sameChatPenalty, duplicateFloor)
 			}
 		}
 	}

@@ -124,7 +124,7 @@ func top(entries []Entry, n int, distinct bool, score func(index int) float32) [
 		kept = kept[:min(n, len(kept))]
 	}
 	floor := float32(math.Inf(-1))
-	for i := len(entries) - 1; i >= 0; i-- {
+	for i := range slices.Backward(entries) {
 		if value := score(i); value > floor && value != 0 && entries[i].Admitted {
 			if kept = append(kept, scored{i, value}); len(kept) == cap(kept) {
 				if trim(); len(kept) == n {

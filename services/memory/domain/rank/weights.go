@@ -112,6 +112,8 @@ const (
 	// duplicatePenalty applies for each near-duplicate ranked above an item, down to duplicateFloor.
 	duplicatePenalty = 0.75
 	duplicateFloor   = 0.35
+	// sameChatPenalty applies for each hit from the same chat, since an answer is often spread over several.
+	sameChatPenalty = 0.97
 	// echoOverlap is the share of either's terms that makes a reply an echo of a
 	// user's earlier statement. answerEchoOverlap is enough if they also share a term
 	// that the query lacks: the answer. Of an earlier reply it must hold replyEchoOverlap.
