@@ -89,6 +89,16 @@ CREATE TABLE deleted_fact (
 CREATE INDEX deleted_fact_by_identity ON deleted_fact (identity, bank_id);
 CREATE INDEX deleted_fact_by_gist ON deleted_fact (gist, bank_id) WHERE gist IS NOT NULL;
 
+-- The identity of an imported record that stands for a fact with another date. A row
+-- outlives its fact, and then keeps the record from bringing the fact back.
+CREATE TABLE fact_alias (
+    tenant   text COLLATE "C" NOT NULL,
+    bank_id  uuid NOT NULL REFERENCES bank ON DELETE CASCADE,
+    identity bytea NOT NULL,
+    fact_id  uuid NOT NULL,
+    PRIMARY KEY (bank_id, identity)
+);
+
 -- How far extraction has read a chat.
 CREATE TABLE extraction_cursor (
     tenant      text COLLATE "C" NOT NULL,
@@ -97,7 +107,7 @@ CREATE TABLE extraction_cursor (
     FOREIGN KEY (tenant, chat_id) REFERENCES chat ON DELETE CASCADE
 );
 
-CALL guard_tenant_rows('bank', 'fact', 'fact_source', 'deleted_fact', 'extraction_cursor');
+CALL guard_tenant_rows('bank', 'fact', 'fact_source', 'deleted_fact', 'fact_alias', 'extraction_cursor');
 
 CREATE OR REPLACE VIEW change_source WITH (security_invoker) AS
     SELECT tenant, id, 'chat-' || id AS source_id, agent_id, user_id, revision FROM chat

@@ -28,11 +28,10 @@ func TestAFactIsStoredWithItsDefaultsAndWithoutCredentials(t *testing.T) {
 
 	secret := "tk_" + strings.Repeat("0a1b", 16)
 	leaky := f.create(client.NewFact{
-		Text: "Her key is " + secret, Key: secret, Entities: []string{secret, "Ann", "Ann"}, Importance: new(0.0),
+		Text: "Her key is " + secret, Entities: []string{secret, "Ann", "Ann"}, Importance: new(0.0),
 		Details: json.RawMessage(`{"z": 1.50, "note": "` + secret + `"}`),
 	})
 	require.Equal(t, "Her key is "+scrub.Redacted, leaky.Text)
-	require.Equal(t, scrub.Redacted, leaky.Key)
 	require.Equal(t, []string{scrub.Redacted, "Ann"}, leaky.Entities)
 	require.Equal(t, `{"z":1.50,"note":"`+scrub.Redacted+`"}`, string(leaky.Details)) //nolint:testifylint // Order and spelling are the point.
 	require.Zero(t, leaky.Importance)
@@ -46,6 +45,7 @@ func TestBadFactsAreRefusedByField(t *testing.T) {
 		"text must not be blank": own(client.NewFact{Text: " \n"}),
 		"text":                   own(client.NewFact{Text: strings.Repeat("字", 4001)}),
 		"agentId":                {Text: "x"},
+		"key must not hold":      own(client.NewFact{Text: "x", Key: "api_key:stripe"}),
 		"kind":                   own(client.NewFact{Text: "x", Kind: "rumour"}),
 		"importance":             own(client.NewFact{Text: "x", Importance: new(1.5)}),
 		"details":                own(client.NewFact{Text: "x", Details: json.RawMessage(`[1]`)}),

@@ -96,6 +96,27 @@ func TestRecordsWithoutIdsOrDatesAreImportedOnce(t *testing.T) {
 	require.Empty(t, f.active())
 }
 
+func TestNeitherARecordNorAnExportRevivesTheFactThatBothStandFor(t *testing.T) {
+	f := start(t)
+	record := fileOf(`{"type":"fact","agentId":"support","userId":"ann","text":"Likes tea"}`)
+	for name, repeats := range map[string]bool{"undated": false, "repeat": true} {
+		f := f.as(name)
+		if repeats {
+			f.create(client.NewFact{Text: "Likes tea", CreatedAt: day(1)})
+		}
+		f.load(record)
+		export := f.export(client.Owner{})
+		id := f.list(everything)[0].ID
+		f.patch(id, client.FactPatch{Status: client.FactRejected})
+		f.load(record + export)
+		require.Len(t, f.list(everything), 1, name)
+
+		require.NoError(t, f.DeleteFact(t.Context(), id))
+		f.load(record + export)
+		require.Empty(t, f.list(everything), name)
+	}
+}
+
 func TestABadFactRecordNamesItsLineAndField(t *testing.T) {
 	f := start(t)
 	for field, members := range map[string]string{

@@ -12,7 +12,7 @@ import (
 // facts without passing through here.
 type IFactGateway interface {
 	// Revise loads the part of a bank that the probe concerns, and stores the
-	// facts that revise changed in the ledger: all of them, or none if it fails.
+	// facts and aliases that revise changed in the ledger: all of them, or none if it fails.
 	// Meanwhile the bank does not change and no probed source is deleted.
 	// revise may be called again with a fresh ledger.
 	Revise(ctx context.Context, tenant access.Tenant, probe Probe, revise func(*Ledger) error) error

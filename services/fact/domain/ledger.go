@@ -15,6 +15,10 @@ type Ledger struct {
 	// Deleted holds the identities of deleted facts, and DismissedGists the gists of those deleted on purpose.
 	Deleted        []Digest
 	DismissedGists []Digest
+	// Aliased holds the identities that are aliases of facts that still exist. Those of deleted facts are in Deleted.
+	Aliased []Digest
+	// NewAliases are to be stored, even if no fact has changed.
+	NewAliases []Alias
 	// DismissedSources are messages that a rejected or deleted fact rested on.
 	DismissedSources []Source
 	// DeletedSources no longer exist. ClosedSources do, but were cleared or had their chat's memory turned off.
@@ -22,6 +26,12 @@ type Ledger struct {
 	ClosedSources  []Source
 
 	changed []*Fact
+}
+
+// Alias is a further identity of a fact: that of an imported record with another date, or none.
+type Alias struct {
+	Identity Digest
+	FactID   string
 }
 
 // Changed returns the facts to store. Those that are active come last, so

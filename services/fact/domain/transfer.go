@@ -127,14 +127,22 @@ func (t *Transfer) resolve(ctx context.Context, caller access.Caller, inFile []R
 // restore stores an imported fact with its history, unless the bank has it or had it.
 func (l *Ledger) restore(fact Fact, sourced bool) chat.Outcome {
 	fact.Sources = slices.DeleteFunc(slices.Clone(fact.Sources), func(source Source) bool { return slices.Contains(l.DeletedSources, source) })
-	switch {
-	case l.find(func(known *Fact) bool { return known.Identity == fact.Identity }) != nil, fact.Status == Active && l.twin(&fact) != nil:
+	switch twin := l.twin(&fact); {
+	case l.find(func(known *Fact) bool { return known.Identity == fact.Identity }) != nil, slices.Contains(l.Aliased, fact.Identity):
+		return chat.Repeated
+	case fact.Status == Active && twin != nil:
+		l.NewAliases = append(l.NewAliases, Alias{Identity: fact.Identity, FactID: twin.ID})
 		return chat.Repeated
 	case slices.Contains(l.Deleted, fact.Identity), sourced && len(fact.Sources) == 0:
 		return chat.Deleted
 	case l.byID(fact.ID) != nil:
 		// The file gives one id to two different facts.
 		fact.ID = Entity.New()
+	}
+	if fact.CreatedAt.IsZero() {
+		// It must be known both from this file and from an export, which will have the date that it gets now.
+		l.NewAliases = append(l.NewAliases, Alias{Identity: fact.Identity, FactID: fact.ID})
+		fact.Identity = fact.identity(l.Now)
 	}
 	if fact.Status != Active {
 		l.add(fact, fact.Status)

@@ -61,9 +61,18 @@ func (s *Statement) normalize() error {
 	return cmp.Or(
 		checkOneOf("kind", s.Kind, Kinds()...),
 		normalizeText("text", &s.Text, MaxTextChars),
-		normalizeText("key", &s.Key, MaxNameChars),
+		s.normalizeKey(),
 		s.normalizeDetails(),
 	)
+}
+
+// normalizeKey refuses what it would have to scrub: two keys could become one, and supersede each other.
+func (s *Statement) normalizeKey() error {
+	given := cleantext.String(s.Key)
+	if err := normalizeText("key", &s.Key, MaxNameChars); err != nil || s.Key == given {
+		return err
+	}
+	return apperr.Field("key", "must not hold what looks like a credential: write stripe_api_key, not api_key:stripe")
 }
 
 func (s *Statement) normalizeDetails() (err error) {

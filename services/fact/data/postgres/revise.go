@@ -128,8 +128,12 @@ const concernedSQL = `
 
 func (r *revision) load(ctx context.Context) error {
 	const (
-		pinnedSQL     = `SELECT coalesce(sum(char_length(text)), 0) FROM fact WHERE bank_id = @bank AND status = 'active' AND pinned`
-		deletedSQL    = `SELECT identity FROM deleted_fact WHERE bank_id = @bank AND identity = ANY (@identities)`
+		pinnedSQL  = `SELECT coalesce(sum(char_length(text)), 0) FROM fact WHERE bank_id = @bank AND status = 'active' AND pinned`
+		aliasesSQL = `SELECT identity FROM fact_alias a WHERE bank_id = @bank AND identity = ANY (@identities)`
+		aliasedSQL = aliasesSQL + ` AND (SELECT id FROM fact WHERE id = a.fact_id) IS NOT NULL`
+		deletedSQL = `
+			SELECT identity FROM deleted_fact WHERE bank_id = @bank AND identity = ANY (@identities)
+			UNION ALL ` + aliasesSQL + ` AND (SELECT id FROM fact WHERE id = a.fact_id) IS NULL`
 		dismissedSQL  = `SELECT gist FROM deleted_fact WHERE bank_id = @bank AND gist = ANY (@gists)`
 		conditionsSQL = `
 			SELECT c.id IS NULL OR EXISTS (SELECT FROM deleted_message d WHERE d.chat_id = s.chat_id AND d.seq = s.seq),
@@ -150,6 +154,7 @@ func (r *revision) load(ctx context.Context) error {
 	batch.Queue(concernedSQL, args).Query(into(&facts, toFact))
 	batch.Queue(pinnedSQL, args).QueryRow(func(row pgx.Row) error { return row.Scan(&r.ledger.PinnedChars) })
 	batch.Queue(deletedSQL, args).Query(into(&r.ledger.Deleted, toDigest))
+	batch.Queue(aliasedSQL, args).Query(into(&r.ledger.Aliased, toDigest))
 	batch.Queue(dismissedSQL, args).Query(into(&r.ledger.DismissedGists, toDigest))
 	batch.Queue(conditionsSQL, args).Query(into(&conditions, pgx.RowToStructByPos))
 	if err := r.tx.SendBatch(ctx, &batch).Close(); err != nil {
@@ -210,14 +215,20 @@ func (r *revision) save(ctx context.Context) error {
 		INSERT INTO fact_source (tenant, bank_id, fact_id, chat_id, message_id, seq, position)
 		SELECT current_tenant(), @bank, @fact, s.chat_id, s.message_id, s.seq, s.position FROM ` + sourcesSQL + `
 		ON CONFLICT (fact_id, message_id) DO UPDATE SET position = excluded.position`
+	const saveAliasSQL = `
+		INSERT INTO fact_alias (tenant, bank_id, identity, fact_id) VALUES (current_tenant(), $1, $2, $3)
+		ON CONFLICT (bank_id, identity) DO UPDATE SET fact_id = excluded.fact_id`
 	changed := r.ledger.Changed()
-	if len(changed) == 0 {
+	if len(changed)+len(r.ledger.NewAliases) == 0 {
 		return errUnchanged
 	}
 	var (
 		batch pgx.Batch
 		hide  = []string{}
 	)
+	for _, alias := range r.ledger.NewAliases {
+		batch.Queue(saveAliasSQL, r.bank, alias.Identity[:], key(domain.Entity, alias.FactID))
+	}
 	for _, fact := range changed {
 		r.number++
 		batch.Queue(saveFactSQL, toSave(fact, r.bank, r.number))
@@ -229,8 +240,10 @@ func (r *revision) save(ctx context.Context) error {
 			hide = append(hide, fact.ID)
 		}
 	}
-	batch.Queue(`UPDATE bank SET revision = $2 WHERE id = $1`, r.bank, r.number)
-	batch.Queue(`SELECT queue_change($1, $2, $3, $4, $5)`,
-		bankEntity.Format(uuid.UUID(r.bank)), r.probe.Place.AgentID, r.probe.Place.UserID, r.number, hide)
+	if len(changed) > 0 {
+		batch.Queue(`UPDATE bank SET revision = $2 WHERE id = $1`, r.bank, r.number)
+		batch.Queue(`SELECT queue_change($1, $2, $3, $4, $5)`,
+			bankEntity.Format(uuid.UUID(r.bank)), r.probe.Place.AgentID, r.probe.Place.UserID, r.number, hide)
+	}
 	return r.tx.SendBatch(ctx, &batch).Close()
 }
