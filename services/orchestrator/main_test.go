@@ -6,4 +6,7 @@ import (
 	"go.uber.org/goleak"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The tests' private Postgres is watched until the process ends.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/threadkeep/threadkeep/pkg/devstack.StartProcess.func1"))
+}
