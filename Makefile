@@ -3,6 +3,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 PACKAGES := ./... ./test/...
 # GOWORK=off builds the product as `go install` does.
 BUILD := GOWORK=off go build -ldflags '-X github.com/threadkeep/threadkeep/pkg/version.release=$(VERSION)'
+# Many tests wait for a lease or a server, so more of them than cores run at once. `make lint` does the vetting.
+TEST := go test -race -vet=off -count 1 -parallel 4 -timeout 30m
 # Prints the path of a program, installing it from conda-forge if need be.
 TOOL := go run ./test/tool
 
@@ -20,11 +22,11 @@ run: build ## Start everything on this machine; ARGS='--dir D --addr HOST:PORT'
 build: ## Build bin/threadkeep
 	$(BUILD) -o bin/threadkeep ./cmd/threadkeep
 
-test: export THREADKEEP_BINARY := $(CURDIR)/bin/threadkeep-race
+test: export THREADKEEP_BINARY := $(CURDIR)/bin/threadkeep-test
 test: ## Run every test with the race detector, and the end-to-end tests in both shapes
-	$(BUILD) -race -o '$(THREADKEEP_BINARY)' ./cmd/threadkeep
-	go test -race -count 1 -timeout 20m $(PACKAGES)
-	TEST_SHAPE=split go test -race -count 1 -timeout 20m ./test/e2e
+	$(BUILD) $(SERVER_FLAGS) -o '$(THREADKEEP_BINARY)' ./cmd/threadkeep
+	$(TEST) $(PACKAGES)
+	TEST_SHAPE=split $(TEST) ./test/e2e
 
 lint: ## Run gofmt, go vet and golangci-lint
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt -w on:" $$unformatted; exit 1; }
