@@ -53,7 +53,7 @@ func TestServicesArePinnedWatchedAndOnLoopback(t *testing.T) {
 		for _, volume := range service.Volumes {
 			if volume.Type == "bind" {
 				_, err := os.Stat(volume.Source)
-				assert.NoError(t, err, name)
+				require.NoError(t, err, name)
 			}
 			assert.True(t, volume.Source != "secrets" || name == "secrets", "%s mounts every secret", name)
 		}

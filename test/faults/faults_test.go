@@ -55,7 +55,7 @@ func TestFaults(t *testing.T) {
 
 	w, began := newWorld(t), time.Now()
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	defer table.Flush()
+	defer func() { _ = table.Flush() }()
 	fmt.Fprintln(table, "Fault\tHit in flight\tWrites\tRepeated\tSearches\tTurns\tBack in service\tPending 0 after load")
 	for _, fault := range faults {
 		r := &round{world: w, t: t, fault: fault, scale: scale, random: random}

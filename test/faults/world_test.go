@@ -3,6 +3,7 @@ package faults_test
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"os"
@@ -32,10 +33,11 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	t.Helper()
 	bucket := testenv.S3(t)
+	written := &ledger{}
 	w := &world{
-		ledger:   &ledger{},
+		ledger:   written,
 		embedder: newGate(t, embeddings(t)),
-		model:    newGate(t, proxyTo(t, modeltest.New(t, modeltest.SearchThenQuote("invoice")).URL)),
+		model:    newGate(t, proxyTo(t, modeltest.New(t, searchThenAnswer(written)).URL)),
 		s3:       newGate(t, proxyTo(t, bucket.Endpoint)),
 		langfuse: newGate(t, proxyTo(t, langfusetest.New(t).URL)),
 	}
@@ -56,6 +58,17 @@ func newWorld(t *testing.T) *world {
 	}))
 	w.api = newClient(t, w.System)
 	return w
+}
+
+// searchThenAnswer replies with one of the load's sentences. Quoting the hits would make
+// every reply new to the embedder, and the run a test of its speed.
+func searchThenAnswer(written *ledger) modeltest.Responder {
+	return func(request modeltest.Request) modeltest.Reply {
+		if len(request.ToolResults()) == 0 {
+			return modeltest.Call("memory_search", `{"query": "invoice"}`)
+		}
+		return modeltest.Say(written.newText(rand.New(rand.NewPCG(*seed, 0))))
+	}
 }
 
 func newClient(t *testing.T, system *harness.System) *client.Client {
