@@ -71,17 +71,19 @@ func S3(t testing.TB) Bucket {
 	return bucket
 }
 
-// awaitBucket returns once the bucket takes a write: a new server answers before it can store.
+// awaitBucket returns once the bucket has taken two writes. A new SeaweedFS answers before it can
+// store, and after its first write it holds the next for over ten seconds while it "warms up".
 func awaitBucket(client *s3.Client) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
-	for {
+	for written := 0; written < 2; {
 		_, created := client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: aws.String(bucketName)})
 		_, err := client.PutObject(ctx, &s3.PutObjectInput{
 			Bucket: aws.String(bucketName), Key: aws.String("ready"), Body: strings.NewReader("ready"),
 		})
 		if err == nil {
-			return nil
+			written++
+			continue
 		}
 		select {
 		case <-ctx.Done():
@@ -89,4 +91,5 @@ func awaitBucket(client *s3.Client) error {
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
+	return nil
 }
