@@ -66,6 +66,8 @@ type Hit struct {
 	Item
 	Truncated bool    `json:"truncated"`
 	Score     float64 `json:"score"`
+	// Repeats holds the ids of better hits that this reply only says again. A backend need not know.
+	Repeats []string `json:"-"`
 	// Context holds the neighbouring messages in order of seq. The service fills it, not a gateway.
 	Context []Passage `json:"context,omitempty"`
 }

@@ -12,9 +12,9 @@ import (
 // loadCandidates returns the shortlist's candidates, and the index of each in the roster.
 func (s *search) loadCandidates(ctx context.Context, survey *rank.Survey) ([]int, []rank.Candidate, error) {
 	const sql = `
-		SELECT wanted.n - 1, item.name, item.seq, item.importance, item.digest, passage.similarity, passage.terms
+		SELECT wanted.n - 1, item.name, item.importance, item.digest, passage.similarity, passage.terms
 		FROM unnest($2::bigint[], $3::integer[]) WITH ORDINALITY AS wanted (scope, ordinal, n),
-		     LATERAL (SELECT name, seq, importance, digest
+		     LATERAL (SELECT name, importance, digest
 		              FROM item
 		              WHERE scope = wanted.scope AND ordinal = wanted.ordinal
 		              OFFSET 0) AS item,
@@ -34,7 +34,7 @@ func (s *search) loadCandidates(ctx context.Context, survey *rank.Survey) ([]int
 	)
 	batch := s.batch(s.tenant)
 	batch.Queue(sql, s.halfvec(), scopes, ordinals).Query(forEach(
-		[]any{&n, &row.Speaker, &row.Seq, &row.Importance, (*[]byte)(&row.Digest), &similarity, &terms},
+		[]any{&n, &row.Speaker, &row.Importance, (*[]byte)(&row.Digest), &similarity, &terms},
 		func() {
 			row.Passages = details[n].Passages
 			row.Passages = append(row.Passages, rank.Passage{Similarity: similarity, Terms: findTerms(terms, s.terms)})
@@ -76,6 +76,7 @@ func (s *search) loadHits(ctx context.Context, ranked []rank.Ranked, indexes []i
 		hits []domain.Hit
 		hit  domain.Hit
 		n    int
+		ids  = make([]string, len(ranked))
 	)
 	batch := s.batch(s.tenant)
 	batch.Queue(sql, scopes, ordinals, parts).Query(forEach(
@@ -85,6 +86,10 @@ func (s *search) loadHits(ctx context.Context, ranked []rank.Ranked, indexes []i
 		},
 		func() {
 			hit.Score, hit.CreatedAt = ranked[n].Score, hit.CreatedAt.UTC()
+			ids[n], hit.Repeats = hit.ID, nil
+			for _, place := range ranked[n].Repeats {
+				hit.Repeats = append(hit.Repeats, ids[place])
+			}
 			hits = append(hits, hit)
 		}))
 	err := batch.Send(ctx)

@@ -47,6 +47,20 @@ func TestSearchAnswersFromKeywordsAndSaysSoWhenTheEmbedder(t *testing.T) {
 	}
 }
 
+func TestAReplyNamesTheHitThatItRepeats(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, realModel(t))
+	change := opening(ada, "chat", "We adopted a beagle called Biscuit.", "The invoice was paid.", "You adopted a beagle called Biscuit.")
+	change.Added[2].Role = "assistant"
+	f.apply(change)
+
+	repeats := map[string][]string{}
+	for _, hit := range f.search(ada, domain.Query{Text: "What is the beagle called?"}).Hits {
+		repeats[hit.ID] = hit.Repeats
+	}
+	require.Equal(t, map[string][]string{"chat/1": nil, "chat/2": nil, "chat/3": {"chat/1"}}, repeats)
+}
+
 func idsOf(matches domain.Matches) []string {
 	ids := make([]string, len(matches.Hits))
 	for i, hit := range matches.Hits {

@@ -66,10 +66,23 @@ func (g *Gateway) reorder(ctx context.Context, query string, hits []domain.Hit) 
 	if err != nil {
 		return err
 	}
+	creditOriginals(hits, reranked)
 	before := slices.Clone(hits)
 	for i, place := range rank.Blend(scores, reranked) {
 		hits[i] = before[place.Index]
 		hits[i].Score = place.Score
 	}
 	return nil
+}
+
+// creditOriginals gives a hit the score of any reply that repeats it. A cross-encoder
+// prefers the echo, which is in the words of the question, and would put it first.
+func creditOriginals(hits []domain.Hit, scores []float64) {
+	for i, reply := range slices.Backward(hits) {
+		for j, above := range hits[:i] {
+			if slices.Contains(reply.Repeats, above.ID) {
+				scores[j] = max(scores[j], scores[i])
+			}
+		}
+	}
 }

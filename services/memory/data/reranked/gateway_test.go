@@ -20,13 +20,18 @@ import (
 	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
 )
 
-// alphabet finds the letters, in order.
+// alphabet finds the letters, in order. "d" is a reply that repeats "b".
 type alphabet struct{ domain.IMemoryGateway }
 
 func (alphabet) Search(_ context.Context, _ domain.Scope, _ domain.Generation, query domain.Query) (domain.Matches, error) {
 	var matches domain.Matches
 	for i := range query.Limit {
-		matches.Hits = append(matches.Hits, domain.Hit{Item: domain.Item{Text: string(rune('a' + i))}, Score: float64(26 - i)})
+		letter := string(rune('a' + i))
+		hit := domain.Hit{Item: domain.Item{ID: letter, Text: letter}, Score: float64(26 - i)}
+		if letter == "d" {
+			hit.Repeats = []string{"b"}
+		}
+		matches.Hits = append(matches.Hits, hit)
 	}
 	return matches, nil
 }
@@ -79,6 +84,12 @@ func TestOnlyTheCappedCandidatesAreReordered(t *testing.T) {
 		require.Equal(t, want, letters)
 		require.Empty(t, degraded)
 	}
+}
+
+func TestAFavouredEchoStaysBelowWhatItRepeats(t *testing.T) {
+	t.Parallel()
+	letters, _ := search(t, time.Minute, domain.Query{Text: "d", Limit: 4}, favourQuery)
+	require.Equal(t, "b", letters[:1])
 }
 
 func TestAFailingOrLateRerankerLeavesTheOrderAndSaysSo(t *testing.T) {

@@ -11,7 +11,6 @@ import (
 // Detail is what a backend loads for an entry on the shortlist.
 type Detail struct {
 	Speaker    string
-	Seq        int64
 	Importance float64
 	Digest     lexicon.Digest
 	// Passages has at least one element.

@@ -16,6 +16,8 @@ type Ranked struct {
 	Index int
 	// Score is above zero, and comparable only within one result.
 	Score float64
+	// Repeats lists the places above this one whose items it only says again.
+	Repeats []int
 }
 
 // Rank returns up to limit candidates, best first.
@@ -41,7 +43,7 @@ func Rank(query Query, corpus Corpus, candidates []Candidate, limit int) []Ranke
 		return ranked[:min(limit, len(ranked))]
 	}
 	originals := j.liftOriginals(ranked, limit)
-	return j.spread(ranked, originals, limit)
+	return j.markEchoes(j.spread(ranked, originals, limit))
 }
 
 // judge scores the candidates of one search.

@@ -81,6 +81,19 @@ func (j *judge) echoes(reply, earlier *Candidate) bool {
 	return repeats && j.ownEvidence(earlier) >= originalShare*max(j.ownEvidence(reply), 0)
 }
 
+// markEchoes records what each reply repeats, for whatever reorders the result later.
+func (j *judge) markEchoes(result []Ranked) []Ranked {
+	for i := range result {
+		reply := &j.candidates[result[i].Index]
+		for place, above := range result[:i] {
+			if reply.role == Assistant && j.echoes(reply, &j.candidates[above.Index]) {
+				result[i].Repeats = append(result[i].Repeats, place)
+			}
+		}
+	}
+	return result
+}
+
 func precedes(a, b *Candidate) bool {
 	return a.createdAt.Before(b.createdAt) || a.createdAt.Equal(b.createdAt) && a.entry < b.entry
 }
