@@ -45,6 +45,8 @@ type Error struct {
 	Message string `json:"message"`
 	// Field is the path of the request field at fault, such as "messages[3].role".
 	Field string `json:"field,omitempty"`
+	// ChatID names the chat that a failed turn was in, which the turn may have opened itself.
+	ChatID string `json:"chatId,omitempty"`
 	// RetryAfter is a hint for the kinds Overloaded and Unavailable.
 	RetryAfter time.Duration `json:"retryAfter,omitempty"`
 
@@ -76,6 +78,13 @@ func (e *Error) Saying(format string, args ...any) *Error {
 	reworded := *e
 	reworded.Message = fmt.Sprintf(format, args...)
 	return &reworded
+}
+
+// InChat returns a copy of e that names a chat.
+func (e *Error) InChat(chatID string) *Error {
+	placed := *e
+	placed.ChatID = chatID
+	return &placed
 }
 
 func (e *Error) Error() string {

@@ -46,6 +46,8 @@ type Error struct {
 	Title  string       `json:"title"`
 	Detail string       `json:"detail"`
 	Fields []FieldError `json:"errors,omitempty"`
+	// ChatID is set by a plain turn that failed, to the chat that holds the user's message.
+	ChatID string `json:"chatId,omitempty"`
 	// RetryAfter is how long the server asks the caller to wait, or 0.
 	RetryAfter time.Duration `json:"-"`
 	// RequestID finds the request in the server's log.

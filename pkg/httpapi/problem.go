@@ -24,6 +24,7 @@ type Problem struct { //nolint:errname // The name is its schema's in the OpenAP
 	Detail    string         `json:"detail" doc:"What went wrong, for people."`
 	Code      string         `json:"code" example:"CHAT_NOT_FOUND" doc:"What went wrong, for programs. It never changes."`
 	Errors    []FieldProblem `json:"errors,omitempty" doc:"The fields at fault."`
+	ChatID    string         `json:"chatId,omitempty" doc:"For a turn that failed, the chat that holds the user's message."`
 	RequestID string         `json:"requestId,omitempty" doc:"Finds this request in the server's log."`
 
 	retryAfter time.Duration
@@ -67,6 +68,7 @@ func problemFor(ctx context.Context, err error) *Problem {
 		Status:     int(safe.Kind),
 		Detail:     safe.Message,
 		Code:       safe.Code,
+		ChatID:     safe.ChatID,
 		RequestID:  logging.RequestID(ctx),
 		retryAfter: safe.RetryAfter,
 	}

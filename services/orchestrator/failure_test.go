@@ -129,7 +129,7 @@ func TestAFailureNoticeIsInEveryPromptUntilATurnSucceeds(t *testing.T) {
 	id := f.newChat()
 	problem := f.fails(retriable(id), http.StatusServiceUnavailable, "MODEL_UNAVAILABLE")
 	require.Equal(t, 2*time.Minute, problem.RetryAfter)
-	require.Contains(t, problem.Detail, id)
+	require.Equal(t, id, problem.ChatID)
 	require.NotContains(t, problem.Detail, "own words")
 	require.ErrorAs(t, f.traces.of(domain.SpanTurn)[0].Err, new(*domain.ModelError))
 

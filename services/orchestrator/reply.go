@@ -43,9 +43,7 @@ func reply[T any](ctx context.Context, turn *domain.Turn, stream bool, shape fun
 	}
 	result, err := turn.Wait(ctx)
 	if err != nil {
-		// A turn that opened its chat has no other way to say which one that is.
-		failure := apperr.From(err)
-		return nil, failure.Saying("%s The turn was in %s.", failure.Message, turn.ChatID)
+		return nil, apperr.From(err).InChat(turn.ChatID)
 	}
 	return &huma.StreamResponse{Body: func(out huma.Context) {
 		httpapi.WriteJSON(humaecho.Unwrap(out).Response(), http.StatusOK, jsonType, shape(result))
