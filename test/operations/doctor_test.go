@@ -1,6 +1,8 @@
 package operations_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +12,8 @@ import (
 
 	"github.com/threadkeep/threadkeep/pkg/langfusetest"
 	"github.com/threadkeep/threadkeep/pkg/modeltest"
+	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/pkg/testenv"
 	"github.com/threadkeep/threadkeep/test/harness"
 )
 
@@ -56,4 +60,19 @@ func TestDoctorFindsEachFaultAndRepairsTheIndex(t *testing.T) {
 			assert.Contains(c, strings.Join(failed, "\n"), expected)
 		}
 	}, harness.Patience, 2*time.Second)
+}
+
+func TestS3CredentialsMayBeInAnEnvFileAndTheSDKPrintsNothing(t *testing.T) {
+	t.Parallel()
+	s, bucket := newSite(t), testenv.S3(t)
+	s.say("chat", "A parcel.")
+	file := filepath.Join(t.TempDir(), "env")
+	require.NoError(t, os.WriteFile(file, settings.Environment(bucket.Env).Format(), 0o600))
+
+	cmd := s.Command(t, "--env-file", file, "archive", "--older-than", "1ms")
+	cmd.Env = append(cmd.Env, "ARCHIVE_URL="+bucket.URL)
+	output, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	require.Contains(t, string(output), "archived 1 chats")
+	require.NotContains(t, string(output), "SDK")
 }

@@ -23,7 +23,10 @@ func Root(environment settings.Environment) *cobra.Command {
 			if envFile == "" {
 				return nil
 			}
-			return environment.AddFile(envFile)
+			if err := environment.AddFile(envFile); err != nil {
+				return err
+			}
+			return environment.ForAWS().Export()
 		},
 	}
 	root.PersistentFlags().StringVar(&envFile, "env-file", "", "read settings from this file of NAME=value lines; the environment wins")

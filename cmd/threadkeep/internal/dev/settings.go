@@ -97,5 +97,8 @@ func writeEnvFile(path string, environment settings.Environment, apiURL, key str
 			inForce[variable.Name] = value
 		}
 	}
+	if strings.HasPrefix(environment["ARCHIVE_URL"], "s3:") {
+		maps.Copy(inForce, environment.ForAWS())
+	}
 	return devstack.WriteFile(path, inForce.Format())
 }

@@ -33,7 +33,7 @@ func Open(ctx context.Context, rawURL string) (*Gateway, error) {
 			CreateDir: true, DirFileMode: 0o700, NoTempDir: true, Metadata: fileblob.MetadataDontWrite,
 		})
 	} else {
-		g.bucket, err = blob.OpenBucket(ctx, withPathAsPrefix(*address))
+		g.bucket, err = blob.OpenBucket(ctx, s3Address(*address))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("ARCHIVE_URL: %w", err)
@@ -41,13 +41,16 @@ func Open(ctx context.Context, rawURL string) (*Gateway, error) {
 	return g, nil
 }
 
-// withPathAsPrefix honours the path in s3://bucket/path, which gocloud would silently drop.
-func withPathAsPrefix(address url.URL) string {
+// s3Address rewrites an operator's URL for gocloud.
+func s3Address(address url.URL) string {
+	query := address.Query()
+	// gocloud would silently drop the path in s3://bucket/path.
 	if path := strings.Trim(address.Path, "/"); path != "" {
-		query := address.Query()
 		query.Set("prefix", path+"/"+query.Get("prefix"))
-		address.Path, address.RawQuery = "", query.Encode()
 	}
+	// Each block has a checksum of ours. A ranged read has none of S3's, and the SDK would print a line for each.
+	query.Set("response_checksum_validation", "when_required")
+	address.Path, address.RawQuery = "", query.Encode()
 	return address.String()
 }
 
