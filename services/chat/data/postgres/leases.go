@@ -43,6 +43,8 @@ func (g *LeaseGateway) Acquire(ctx context.Context, tenant access.Tenant, target
 	)
 	args := leaseArgs(target, lease)
 	batch := g.db.Batch(string(tenant))
+	// The holder's first write flushes the lease too. If a crash comes sooner, its renewal tells it so.
+	batch.Queue(skipFlushSQL)
 	batch.Queue(takeSQL, args)
 	batch.Queue(stateSQL, args).Query(optional(&found, &state.Held, &state.Cancelled, &state.ExternalID))
 	if err := batch.Send(ctx); err != nil || found {
