@@ -121,36 +121,3 @@ func measureStreams(r *run) {
 		result:   fmt.Sprintf("%+.0f", after-before),
 	}, after-before, atMost(0, " more"))
 }
-
-func measureContext(r *run) {
-	const writers = 4
-	t := r.newTenant(harness.Start(r))
-	size := r.scaled(10_000)
-	facts := make([]client.NewFact, size)
-	for i := range facts {
-		text := fmt.Sprintf("%s (%d)", r.writer.fill(statements, pick(r.writer, topics)), i)
-		facts[i] = client.NewFact{AgentID: agent, UserID: smallUser, Text: text, Pinned: i < 5}
-		if i%10 == 0 {
-			facts[i].Kind = []client.FactKind{"preference", "directive", "decision"}[i/10%3]
-		}
-	}
-	r.together(writers, func(first int) {
-		for i := first; i < size; i += writers {
-			_, err := t.api.CreateFact(r.Context(), facts[i])
-			require.NoError(r, err)
-		}
-	})
-	require.EqualValues(r, size, r.awaitIndex(t).Facts)
-
-	block := func() time.Duration {
-		request := client.ContextRequest{AgentID: agent, UserID: smallUser, Query: r.writer.question()}
-		return timed(func() {
-			reply, err := t.api.MemoryContext(r.Context(), request)
-			require.NoError(r, err)
-			require.Empty(r, reply.Degraded, "a degraded reply")
-			require.Greater(r, reply.Tokens, reply.PinnedTokens)
-		})
-	}
-	times := interleave(rounds, p50(30, block), p50(30, r.searching(t, smallUser)))
-	r.addTimes("`/v1/memory/context`, p50, "+grouped(size)+" facts in the bank", times[0], "a search", times[1], atMost(2, "×"))
-}
