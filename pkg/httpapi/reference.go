@@ -26,6 +26,7 @@ func referencePage(document func() *huma.OpenAPI) echo.HandlerFunc {
 		page, err := template.New("reference").Funcs(template.FuncMap{
 			"operations": operationsByTag,
 			"schemaName": schemaName,
+			"eventOf":    eventOf,
 			"rules":      schemaRules,
 			"required":   slices.Contains[[]string],
 		}).Parse(referenceSource)

@@ -26,13 +26,7 @@ const (
 // turnReplies documents a route that answers with either T or an event stream.
 func turnReplies[T any](api huma.API) map[string]*huma.Response {
 	replies := httpapi.AlsoReplies[T](api, "200", "The reply, or with stream set its server-sent events.")
-	// The schema of a stream is that of one event, whose data is a string of JSON.
-	data := &huma.Schema{Type: huma.TypeString, Extensions: map[string]any{
-		"contentMediaType": jsonType, "contentSchema": httpapi.SchemaOf[dtos.TurnEvent](api),
-	}}
-	replies["200"].Content[streamType] = &huma.MediaType{Schema: &huma.Schema{
-		Type: huma.TypeObject, Required: []string{"data"}, Properties: map[string]*huma.Schema{"data": data},
-	}}
+	replies["200"].Content[streamType] = &huma.MediaType{Schema: httpapi.EventsOf[dtos.TurnEvent](api)}
 	return replies
 }
 

@@ -159,6 +159,12 @@ func TestProbesAndDocsNeedNoKey(t *testing.T) {
 	}
 }
 
+func TestTheDocsLinkAStreamToItsEvents(t *testing.T) {
+	t.Parallel()
+	_, page := harness.Shared(t).Send(t, "", http.MethodGet, "/docs", nil)
+	require.Contains(t, string(page), `a stream of <a href="#TurnEvent">`)
+}
+
 func TestLogsHoldNoMessageTextAndNoKeys(t *testing.T) {
 	t.Parallel()
 	system := harness.Shared(t)
