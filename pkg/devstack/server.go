@@ -145,6 +145,9 @@ func (s *Server) Stop() error { return s.end(s.stopSignal) }
 // Crash ends the server with no chance to save anything.
 func (s *Server) Crash() error { return s.end(s.crashSignal) }
 
+// Signal sends a signal to the server's first process.
+func (s *Server) Signal(signal syscall.Signal) error { return s.process.Signal(signal) }
+
 func (s *Server) end(signal syscall.Signal) error {
 	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()

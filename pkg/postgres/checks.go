@@ -2,16 +2,29 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/threadkeep/threadkeep/pkg/apperr"
 	"github.com/threadkeep/threadkeep/pkg/health"
 )
 
-var errNoRuntimeRole = apperr.ErrUnavailable.Saying("The database is not set up. Run `threadkeep migrate`.")
+var (
+	errNoRuntimeRole  = apperr.ErrUnavailable.Saying("The database is not set up. Run `threadkeep migrate`.")
+	errPoolerAppeared = apperr.ErrUnavailable.Saying("The database's address now leads to a connection pooler. Try again.")
+)
+
+// orNoRuntimeRole explains why Postgres refused to set the role: it is missing, or not granted to the login.
+func orNoRuntimeRole(err error) error {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && (refusal.Code == "22023" || refusal.Code == "42501") {
+		return errNoRuntimeRole.Wrap(err)
+	}
+	return err
+}
 
 // Checks returns the health checks for this database. The label is "chat" or
 // "memory", as in the names of its settings.
@@ -34,15 +47,14 @@ func (db *DB) Checks(label string) []health.Check {
 }
 
 // CheckVersion fails if the database is down or lacks a migration of this
-// release. A newer schema passes, as it must during a rolling upgrade.
+// release. A newer schema passes, unless it has stopped serving this format.
 func (db *DB) CheckVersion(ctx context.Context) error {
 	needed, err := db.schema.Version()
 	if err != nil {
 		return err
 	}
 	var found uint
-	sql := "SELECT coalesce(max(version), 0) FROM " + db.schema.Name + ".schema_migrations"
-	if err := db.QueryRow(ctx, sql).Scan(&found); err != nil {
+	if err := db.QueryRow(ctx, `SELECT coalesce(max(version), 0), current_tenant() FROM schema_migrations`).Scan(&found, nil); err != nil {
 		return err
 	}
 	if found < needed {
@@ -63,8 +75,7 @@ func (db *DB) CheckRowSecurity(ctx context.Context) error {
 		  AND has_table_privilege(c.oid, 'SELECT, INSERT, UPDATE, DELETE')
 		  AND NOT row_security_active(c.oid)
 		ORDER BY 1`
-	rows, _ := db.Query(ctx, sql, db.schema.Name)
-	exposed, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	exposed, err := Collect(ctx, db, NoTenant, pgx.RowTo[string], sql, db.schema.Name)
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,8 @@
-// Package postgres connects to a Threadkeep schema as its runtime role, which
-// owns nothing and so is always subject to row-level security.
+// Package postgres runs statements on a Threadkeep schema as its runtime role, which owns nothing
+// and so is always subject to row-level security.
+//
+// Every transaction sets its own role, search path and tenant. Nothing rests on what a connection
+// did before, because a pooler may hand each transaction to another connection.
 package postgres
 
 import (
@@ -7,33 +10,35 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 const (
 	defaultPoolSize = 16
 	connectTimeout  = 5 * time.Second
-	// acquireTimeout turns an exhausted pool into a 503 instead of a growing queue.
-	acquireTimeout = 5 * time.Second
 )
 
-// SetTenantSQL names the tenant until the end of the transaction.
-const SetTenantSQL = `SELECT set_config('threadkeep.tenant', $1, true)`
+// NoTenant sees no tenant's rows. It is for the tables that have no tenant, and for the SECURITY
+// DEFINER functions that work across tenants.
+const NoTenant = ""
 
-// DB is a pool of runtime connections. A query made directly on it has no
-// tenant and sees no rows; that is for the SECURITY DEFINER functions.
+// DB is a pool of connections to one schema.
 type DB struct {
-	*pgxpool.Pool
-
+	pool   *pgxpool.Pool
 	schema Schema
+	// enterSQL starts every transaction. Its argument is the tenant.
+	enterSQL string
+	// direct is set while the URL is known to lead straight to Postgres, with no pooler between.
+	direct atomic.Bool
 }
 
-// Open returns a pool that connects on first use, so that a process can start
-// while its database is down. Each setup function runs on every new connection.
-func Open(url string, schema Schema, setup ...func(context.Context, *pgx.Conn) error) (*DB, error) {
+// Open returns a pool that connects on first use, so that a process can start while its database is down.
+func Open(url string, schema Schema) (*DB, error) {
 	config, err := parseURL(url, schema)
 	if err != nil {
 		return nil, err
@@ -41,27 +46,17 @@ func Open(url string, schema Schema, setup ...func(context.Context, *pgx.Conn) e
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = defaultPoolSize
 	}
-	// Compiling costs far more than any of our queries takes.
-	config.ConnConfig.RuntimeParams["jit"] = "off"
-	config.ConnConfig.Tracer = acquireLimit{}
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		// Even a superuser's login is under row-level security from here on.
-		if _, err := conn.Exec(ctx, "SET ROLE "+schema.RuntimeRole()); err != nil {
-			return errNoRuntimeRole.Wrap(err)
-		}
-		for _, step := range setup {
-			if err := step(ctx, conn); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	pool, err := pgxpool.NewWithConfig(context.Background(), config)
-	if err != nil {
+	db := &DB{schema: schema, enterSQL: schema.settingsSQL(true) + `, set_config('threadkeep.tenant', $1, true)`}
+	config.ConnConfig.Tracer = &timeouts{server: config.ConnConfig.Config.Copy()}
+	config.BeforeConnect, config.AfterConnect = db.chooseQueryMode, db.prepareSession
+	if db.pool, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
 		return nil, fmt.Errorf("open %s: %w", schema.Name, err)
 	}
-	return &DB{Pool: pool, schema: schema}, nil
+	return db, nil
 }
+
+// Close waits for the connections in use, and closes them all.
+func (db *DB) Close() { db.pool.Close() }
 
 func parseURL(url string, schema Schema) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(url)
@@ -72,77 +67,88 @@ func parseURL(url string, schema Schema) (*pgxpool.Config, error) {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = connectTimeout
 	}
-	// pg_temp comes last so that it cannot shadow a table in a SECURITY DEFINER function.
-	config.ConnConfig.RuntimeParams["search_path"] = schema.Name + ", public, pg_temp"
-	config.ConnConfig.RuntimeParams["timezone"] = "UTC"
 	return config, nil
 }
 
-// Batch is several statements sent in one round trip and run as one
-// transaction, each on a fresh snapshot.
-type Batch struct {
-	pgx.Batch
-
-	pool *pgxpool.Pool
-}
-
-// Batch starts a batch that sees only the tenant's rows.
-func (db *DB) Batch(tenant string) *Batch {
-	batch := &Batch{pool: db.Pool}
-	batch.Queue(SetTenantSQL, tenant)
-	return batch
-}
-
-// Send runs the batch and the callbacks of its queries. An error from a
-// callback does not roll the batch back; only one from Postgres does.
-func (b *Batch) Send(ctx context.Context) error {
-	return b.pool.SendBatch(ctx, &b.Batch).Close()
-}
-
-// InTx runs work in a transaction that sees only the tenant's rows. Use it when
-// Go must decide between statements; otherwise a [Batch] is faster.
-func (db *DB) InTx(ctx context.Context, tenant string, work func(tx pgx.Tx) error) error {
-	return pgx.BeginFunc(ctx, db.Pool, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, SetTenantSQL, tenant); err != nil {
+// chooseQueryMode keeps prepared statements to direct connections, since a pooler may lose them.
+// pgx needs the choice before it connects, so a trial connection finds out.
+func (db *DB) chooseQueryMode(ctx context.Context, config *pgx.ConnConfig) error {
+	if !db.direct.Load() {
+		trial, err := pgconn.ConnectConfig(ctx, &config.Config)
+		if err != nil {
 			return err
 		}
-		return work(tx)
-	})
+		defer trial.Close(ctx)
+		if err := db.detectPooler(ctx, trial); err != nil {
+			return err
+		}
+	}
+	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	if db.direct.Load() {
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement
+	}
+	return nil
 }
 
-// Collect runs one query for the tenant, in one round trip, and maps its rows.
-func Collect[T any](ctx context.Context, db *DB, tenant string, mapRow pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
-	var collected []T
-	batch := db.Batch(tenant)
-	batch.Queue(sql, args...).Query(func(rows pgx.Rows) (err error) {
-		collected, err = pgx.CollectRows(rows, mapRow)
+// detectPooler goes by the process id that a connection is told at login, which a pooler makes up.
+func (db *DB) detectPooler(ctx context.Context, conn *pgconn.PgConn) error {
+	result := conn.ExecParams(ctx, `SELECT pg_backend_pid()`, nil, nil, nil, nil).Read()
+	if result.Err == nil {
+		db.direct.Store(string(result.Rows[0][0]) == fmt.Sprint(conn.PID()))
+	}
+	return result.Err
+}
+
+func isDirect(conn *pgx.Conn) bool {
+	_, marked := conn.PgConn().CustomData()[directKey]
+	return marked
+}
+
+const directKey = "direct"
+
+// prepareSession gives a direct connection our settings for good. pgx prepares a statement before
+// the transaction that runs it, and the names in it must resolve then too.
+func (db *DB) prepareSession(ctx context.Context, conn *pgx.Conn) error {
+	if conn.Config().DefaultQueryExecMode != pgx.QueryExecModeCacheStatement {
+		return nil
+	}
+	if err := db.detectPooler(ctx, conn.PgConn()); err != nil {
 		return err
-	})
-	if err := batch.Send(ctx); err != nil {
-		return nil, err
 	}
-	return collected, nil
+	if !db.direct.Load() {
+		return errPoolerAppeared
+	}
+	if _, err := conn.Exec(ctx, db.schema.settingsSQL(false)); err != nil {
+		return errNoRuntimeRole.Wrap(err)
+	}
+	conn.PgConn().CustomData()[directKey] = true
+	return nil
 }
 
-// acquireLimit bounds the wait for a connection, but not the query that follows.
-// pgxpool offers no option for that, only this hook.
-type acquireLimit struct{}
-
-type cancelKey struct{}
-
-func (acquireLimit) TraceAcquireStart(ctx context.Context, _ *pgxpool.Pool, _ pgxpool.TraceAcquireStartData) context.Context {
-	ctx, cancel := context.WithTimeout(ctx, acquireTimeout)
-	return context.WithValue(ctx, cancelKey{}, cancel)
-}
-
-func (acquireLimit) TraceAcquireEnd(ctx context.Context, _ *pgxpool.Pool, _ pgxpool.TraceAcquireEndData) {
-	if cancel, ok := ctx.Value(cancelKey{}).(context.CancelFunc); ok {
-		cancel()
+// Listen calls heard with the payload of each notification on a channel, until ctx ends or the
+// connection fails. Behind a pooler it returns [ErrNoNotifications].
+func (db *DB) Listen(ctx context.Context, channel string, heard func(payload string)) error {
+	pooled, err := db.pool.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	if !isDirect(pooled.Conn()) {
+		pooled.Release()
+		return ErrNoNotifications
+	}
+	conn := pooled.Hijack()
+	defer conn.Close(context.WithoutCancel(ctx))
+	if _, err := conn.Exec(ctx, `LISTEN `+channel); err != nil {
+		return err
+	}
+	for {
+		notification, err := conn.WaitForNotification(ctx)
+		if err != nil {
+			return err
+		}
+		heard(notification.Payload)
 	}
 }
 
-func (acquireLimit) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
-	return ctx
-}
-
-func (acquireLimit) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData) {}
+// ErrNoNotifications means that a pooler stands before Postgres, so LISTEN would hear nothing.
+var ErrNoNotifications = errors.New("notifications do not pass through a connection pooler")

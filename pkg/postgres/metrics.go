@@ -14,12 +14,12 @@ func (db *DB) RegisterMetrics(registry prometheus.Registerer, name string) error
 	return errors.Join(
 		registry.Register(prometheus.NewGaugeFunc(
 			prometheus.GaugeOpts(options("connections_in_use", "Connections that are running a query.")),
-			func() float64 { return float64(db.Stat().AcquiredConns()) })),
+			func() float64 { return float64(db.pool.Stat().AcquiredConns()) })),
 		registry.Register(prometheus.NewGaugeFunc(
 			prometheus.GaugeOpts(options("connections_max", "The most connections that the pool opens.")),
-			func() float64 { return float64(db.Stat().MaxConns()) })),
+			func() float64 { return float64(db.pool.Stat().MaxConns()) })),
 		registry.Register(prometheus.NewCounterFunc(
 			prometheus.CounterOpts(options("wait_seconds_total", "Time spent waiting for a free connection.")),
-			func() float64 { return db.Stat().EmptyAcquireWaitTime().Seconds() })),
+			func() float64 { return db.pool.Stat().EmptyAcquireWaitTime().Seconds() })),
 	)
 }

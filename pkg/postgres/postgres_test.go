@@ -1,11 +1,14 @@
 package postgres_test
 
 import (
+	"errors"
 	"sync"
+	"syscall"
 	"testing"
 	"testing/fstest"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/migrations"
@@ -103,4 +106,58 @@ func TestABadURLIsNotQuoted(t *testing.T) {
 	_, err := postgres.Open("postgres://user:hunter2@host:port/db", migrations.Chat)
 	require.Error(t, err)
 	require.NotContains(t, err.Error(), "hunter2")
+}
+
+func TestTenantsStayApartBehindAPooler(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"transaction", "session"} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			owner, schema := testenv.PgBouncer(t, mode, testenv.EmptyDatabase(t).MigrateURL), schemaOf(notesSQL)
+			require.NoError(t, schema.Migrate(t.Context(), owner, owner))
+			db := open(t, owner, schema)
+			require.NoError(t, db.CheckRowSecurity(t.Context()))
+
+			var readers sync.WaitGroup
+			for range 4 {
+				for tenant, expected := range map[string][]string{"acme": {"ours"}, "zenith": {"theirs"}, "empty": {}} {
+					readers.Go(func() {
+						for range 25 {
+							bodies, err := postgres.Collect(t.Context(), db, tenant, pgx.RowTo[string], `SELECT body FROM note`)
+							assert.NoError(t, err)
+							assert.Equal(t, expected, bodies)
+						}
+					})
+				}
+			}
+			readers.Wait()
+		})
+	}
+}
+
+func TestAReplicaOfTheLastFormatGetsAnOutage(t *testing.T) {
+	t.Parallel()
+	database := testenv.EmptyDatabase(t)
+	require.NoError(t, schemaOf(notesSQL).Migrate(t.Context(), database.MigrateURL, database.URL))
+
+	// Format 1 took the role and named the tenant, but named no format.
+	old, err := pgx.Connect(t.Context(), database.URL+"&role=threadkeep_chat_runtime&search_path=threadkeep_chat&threadkeep.tenant=acme")
+	require.NoError(t, err)
+	defer old.Close(t.Context())
+	_, err = old.Exec(t.Context(), `INSERT INTO note VALUES ('acme', 'late')`)
+	require.ErrorContains(t, err, "upgrade this replica (SQLSTATE 57P03)")
+}
+
+func TestAStatementEndsWhenTheServerFallsSilentButNotWhenItIsSlow(t *testing.T) {
+	t.Parallel()
+	server, schema := testenv.PrivatePostgres(t), schemaOf(notesSQL)
+	require.NoError(t, schema.Migrate(t.Context(), server.URL(), server.URL()))
+	db := open(t, server.URL()+"&pool_max_conns=1", schema)
+	var backend int
+	require.NoError(t, db.QueryRow(t.Context(), `SELECT pg_backend_pid() FROM pg_sleep(6)`).Scan(&backend))
+
+	require.NoError(t, errors.Join(server.Signal(syscall.SIGSTOP), syscall.Kill(backend, syscall.SIGSTOP)))
+	_, err := db.Exec(t.Context(), `SELECT`)
+	require.NoError(t, errors.Join(server.Signal(syscall.SIGCONT), syscall.Kill(backend, syscall.SIGCONT)))
+	require.True(t, apperr.IsKind(err, apperr.Unavailable), err)
 }

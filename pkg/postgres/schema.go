@@ -1,48 +1,82 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
 
-	"github.com/golang-migrate/migrate/v4"
-	migratepgx "github.com/golang-migrate/migrate/v4/database/pgx/v5"
-	"github.com/golang-migrate/migrate/v4/source"
-	"github.com/golang-migrate/migrate/v4/source/iofs"
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/jackc/pgx/v5/pgconn"
 )
+
+// format is the version of the stored data that this release reads and writes.
+const format = "2"
 
 // Schema is a Postgres schema and the migrations that build it. It keeps its
 // own migration table, so it can sit in a database that belongs to others.
 type Schema struct {
 	// Name is a plain lower-case identifier.
-	Name  string
+	Name string
+	// Files are named like 0001_access.up.sql.
 	Files fs.FS
 }
 
 // RuntimeRole is the role that the product works as.
 func (s Schema) RuntimeRole() string { return s.Name + "_runtime" }
 
-// Version is the number of the newest migration.
-func (s Schema) Version() (uint, error) {
-	files, err := fs.ReadDir(s.Files, ".")
-	if err != nil {
-		return 0, err
-	}
-	var newest uint
-	for _, file := range files {
-		if migration, err := source.Parse(file.Name()); err == nil {
-			newest = max(newest, migration.Version)
-		}
-	}
-	return newest, nil
+// searchPath ends with pg_temp, so that it cannot shadow a table in a SECURITY DEFINER function.
+func (s Schema) searchPath() string { return s.Name + ", public, pg_temp" }
+
+// settingsSQL sets what our statements take for granted, for the transaction if local and else for
+// the session. Under the role, even a superuser's login is subject to row-level security. JIT is off
+// because compiling costs far more than any of our queries takes.
+func (s Schema) settingsSQL(local bool) string {
+	return fmt.Sprintf(`SELECT set_config('role', '%s', %[4]t), set_config('search_path', '%[2]s', %[4]t), `+
+		`set_config('threadkeep.format', '%[3]s', %[4]t), set_config('timezone', 'UTC', %[4]t), set_config('jit', 'off', %[4]t)`,
+		s.RuntimeRole(), s.searchPath(), format, local)
 }
 
-// Migrate brings the schema up to date as the owner that migrateURL logs in as,
-// and lets the login of runtimeURL take the runtime role. The two may be the
-// same. It is safe to repeat and to run from several processes.
+type migration struct {
+	version uint
+	file    string
+}
+
+// migrations lists the files, oldest first.
+func (s Schema) migrations() ([]migration, error) {
+	files, err := fs.Glob(s.Files, "*.up.sql")
+	if err != nil {
+		return nil, err
+	}
+	all := make([]migration, len(files))
+	for i, file := range files {
+		number, _, _ := strings.Cut(file, "_")
+		version, err := strconv.ParseUint(number, 10, 32)
+		if err != nil {
+			return nil, fmt.Errorf("migration %s: %w", file, err)
+		}
+		all[i] = migration{uint(version), file}
+	}
+	slices.SortFunc(all, func(a, b migration) int { return cmp.Compare(a.version, b.version) })
+	return all, nil
+}
+
+// Version is the number of the newest migration.
+func (s Schema) Version() (uint, error) {
+	all, err := s.migrations()
+	if len(all) == 0 {
+		return 0, err
+	}
+	return all[len(all)-1].version, nil
+}
+
+// Migrate brings the schema up to date as the owner that migrateURL logs in as, and lets the login
+// of runtimeURL take the runtime role. The two may be the same. It is one transaction, so a failure
+// leaves the old release working, and it is safe to repeat and to run from several processes.
 func (s Schema) Migrate(ctx context.Context, migrateURL, runtimeURL string) error {
 	owner, err := parseURL(migrateURL, s)
 	if err != nil {
@@ -52,21 +86,64 @@ func (s Schema) Migrate(ctx context.Context, migrateURL, runtimeURL string) erro
 	if err != nil {
 		return err
 	}
+	// A prepared statement would stay behind in a pooler's connection.
+	owner.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec
 	conn, err := pgx.ConnectConfig(ctx, owner.ConnConfig)
+	if err == nil {
+		defer conn.Close(context.WithoutCancel(ctx))
+		err = pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error { return s.migrate(ctx, tx, runtime.ConnConfig.User) })
+	}
 	if err != nil {
 		return fmt.Errorf("migrate %s: %w", s.Name, err)
 	}
-	// Closing also releases the lock that prepare takes.
-	defer func() { _ = conn.Close(context.WithoutCancel(ctx)) }()
+	return nil
+}
 
-	if err := s.prepare(ctx, conn, runtime.ConnConfig.User); err != nil {
-		return fmt.Errorf("prepare %s: %w", s.Name, err)
+func (s Schema) migrate(ctx context.Context, tx pgx.Tx, runtimeLogin string) error {
+	const lockSQL = `
+		SELECT pg_advisory_xact_lock(hashtext($1)), set_config('search_path', $2, true),
+		       set_config('timezone', 'UTC', true), set_config('threadkeep.login', $3, true)`
+	all, err := s.migrations()
+	if err != nil {
+		return err
 	}
-	if err := s.applyFiles(owner.ConnConfig); err != nil {
-		return fmt.Errorf("migrate %s: %w", s.Name, err)
+	if _, err := tx.Exec(ctx, lockSQL, s.Name, s.searchPath(), runtimeLogin); err != nil {
+		return err
 	}
-	_, err = conn.Exec(ctx, "GRANT SELECT ON schema_migrations TO "+s.RuntimeRole())
-	return err
+	if _, err := tx.Exec(ctx, fmt.Sprintf(prepareSQL, s.Name, s.RuntimeRole(), format)); err != nil {
+		return err
+	}
+	var reached uint
+	if err := tx.QueryRow(ctx, `SELECT coalesce(max(version), 0) FROM schema_migrations`).Scan(&reached); err != nil {
+		return err
+	}
+	if reached > all[len(all)-1].version {
+		return errors.New("the schema is from a newer release than this one")
+	}
+	for _, next := range all {
+		if next.version > reached {
+			if err := s.apply(ctx, tx, next); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s Schema) apply(ctx context.Context, tx pgx.Tx, m migration) error {
+	sql, err := fs.ReadFile(s.Files, m.file)
+	if err != nil {
+		return err
+	}
+	_, err = tx.Exec(ctx, fmt.Sprintf("%s\n;DELETE FROM schema_migrations; INSERT INTO schema_migrations VALUES (%d, false)", sql, m.version))
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Position > 0 {
+		text := []rune(string(sql))
+		line := 1 + strings.Count(string(text[:min(int(failure.Position), len(text))]), "\n")
+		return fmt.Errorf("migration %d, line %d: %w", m.version, line, err)
+	} else if err != nil {
+		return fmt.Errorf("migration %d: %w", m.version, err)
+	}
+	return nil
 }
 
 // prepareSQL makes what every migration takes for granted. Each step is skipped
@@ -96,44 +173,21 @@ const prepareSQL = `
 		END IF;
 		GRANT USAGE ON SCHEMA %[1]s TO %[2]s;
 
-		-- After a transaction the setting is '', not NULL.
+		CREATE TABLE IF NOT EXISTS %[1]s.schema_migrations (version bigint PRIMARY KEY, dirty boolean NOT NULL);
+		GRANT SELECT ON %[1]s.schema_migrations TO %[2]s;
+
+		-- A replica of another format would drop the fields that it does not know, so it gets an outage.
+		CREATE OR REPLACE FUNCTION %[1]s.refuse_format() RETURNS text LANGUAGE plpgsql STABLE PARALLEL SAFE AS $refuse$
+		BEGIN
+			RAISE cannot_connect_now USING MESSAGE = 'this database is at format %[3]s: upgrade this replica';
+		END $refuse$;
+
+		-- After a transaction a setting is '', not NULL. An operator's own session names no format, and is not the runtime role.
 		CREATE OR REPLACE FUNCTION %[1]s.current_tenant() RETURNS text
 			LANGUAGE sql STABLE PARALLEL SAFE
-			RETURN NULLIF(current_setting('threadkeep.tenant', true), '');
+			RETURN CASE
+				WHEN current_setting('threadkeep.format', true) = '%[3]s' OR current_setting('role') <> '%[2]s'
+				THEN NULLIF(current_setting('threadkeep.tenant', true), '')
+				ELSE %[1]s.refuse_format()
+			END;
 	END $$`
-
-func (s Schema) prepare(ctx context.Context, conn *pgx.Conn, runtimeLogin string) error {
-	const lockSQL = `SELECT pg_advisory_lock(hashtext($1)), set_config('threadkeep.login', $2, false)`
-	if _, err := conn.Exec(ctx, lockSQL, s.Name, runtimeLogin); err != nil {
-		return err
-	}
-	_, err := conn.Exec(ctx, fmt.Sprintf(prepareSQL, s.Name, s.RuntimeRole()))
-	return err
-}
-
-func (s Schema) applyFiles(owner *pgx.ConnConfig) (err error) {
-	files, err := iofs.New(s.Files, ".")
-	if err != nil {
-		return err
-	}
-	db := stdlib.OpenDB(*owner)
-	defer func() { err = errors.Join(err, db.Close()) }()
-	driver, err := migratepgx.WithInstance(db, &migratepgx.Config{SchemaName: s.Name})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, driver.Close()) }()
-
-	migrator, err := migrate.NewWithInstance("embedded", files, "postgres", &atomicDriver{Driver: driver})
-	if err != nil {
-		return err
-	}
-	switch err := migrator.Up(); {
-	case errors.Is(err, migrate.ErrNoChange):
-		return nil
-	case errors.Is(err, fs.ErrNotExist):
-		return errors.New("the schema is from a newer release than this one")
-	default:
-		return err
-	}
-}

@@ -145,10 +145,7 @@ func (r *run) fill(owner *task, size int) *filledSystem {
 	r.awaitIndex(f.tenant)
 	var generation domain.Generation
 	require.NoError(r, f.db.QueryRow(r.Context(), `SELECT id FROM generation WHERE NOT dropped`).Scan(&generation.ID))
-	pool, err := postgres.Open(system.MemoryDB.URL, migrations.Memory, func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, `SET synchronous_commit = off`)
-		return err
-	})
+	pool, err := postgres.Open(system.MemoryDB.URL+"&synchronous_commit=off", migrations.Memory)
 	require.NoError(r, err)
 	defer pool.Close()
 

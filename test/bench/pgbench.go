@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/stretchr/testify/require"
 
@@ -64,9 +65,9 @@ func (r *run) appendScript(t tenant, chats []string, text string) (script string
 	db, err := postgres.Open(t.system.ChatDB.URL, migrations.Chat)
 	require.NoError(r, err)
 	defer db.Close()
-	conn, err := db.Acquire(r.Context())
+	conn, err := pgx.Connect(r.Context(), t.system.ChatDB.MigrateURL+"&search_path="+migrations.Chat.Name)
 	require.NoError(r, err)
-	defer conn.Release()
+	defer conn.Close(r.Context())
 
 	keys := make([]string, len(chats))
 	for i, id := range chats {
@@ -80,11 +81,11 @@ func (r *run) appendScript(t tenant, chats []string, text string) (script string
 	statements := store.NewChatGateway(db).AppendStatements(access.Tenant(t.Name), chat.Target{ChatID: chats[0]}, chat.Append{Drafts: []chat.Draft{draft}})
 	s.WriteString("\\startpipeline\n")
 	for _, statement := range statements {
-		described, err := conn.Conn().Prepare(r.Context(), "", statement.SQL)
+		described, err := conn.Prepare(r.Context(), "", statement.SQL)
 		require.NoError(r, err)
 		names := map[string]string{}
 		for i, argument := range statement.Arguments {
-			value, err := conn.Conn().TypeMap().Encode(described.ParamOIDs[i], pgtype.TextFormatCode, argument, []byte{})
+			value, err := conn.TypeMap().Encode(described.ParamOIDs[i], pgtype.TextFormatCode, argument, []byte{})
 			require.NoError(r, err)
 			name := fmt.Sprint("p", len(variables))
 			switch string(value) {

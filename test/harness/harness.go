@@ -39,6 +39,7 @@ type config struct {
 	private  bool
 	replicas int
 	s3       bool
+	pooler   string
 }
 
 // Option changes how a System starts.
@@ -64,10 +65,14 @@ func PrivateServers() Option { return func(c *config) { c.private = true } }
 // WithS3 keeps the archive in a real S3 bucket instead of a folder.
 func WithS3() Option { return func(c *config) { c.s3 = true } }
 
+// Pooled puts PgBouncer in a mode, "transaction" or "session", before both databases, and logs in as
+// their owner. TEST_POOLER=<mode> makes that the default.
+func Pooled(mode string) Option { return func(c *config) { c.pooler = mode } }
+
 // Start returns a ready system on fresh databases. It is stopped after the test.
 func Start(t testing.TB, options ...Option) *System {
 	t.Helper()
-	c := config{settings: map[string]string{}, split: os.Getenv("TEST_SHAPE") == "split", replicas: 1}
+	c := config{settings: map[string]string{}, split: os.Getenv("TEST_SHAPE") == "split", replicas: 1, pooler: os.Getenv("TEST_POOLER")}
 	for _, option := range options {
 		option(&c)
 	}
@@ -83,6 +88,13 @@ func Start(t testing.TB, options ...Option) *System {
 		"ADMIN_API_KEY":       s.AdminKey,
 		"INTERNAL_TOKEN":      secret(),
 		"WORKER_TOKEN":        secret(),
+	}
+	if c.pooler != "" {
+		chat, memory := testenv.PgBouncer(t, c.pooler, s.ChatDB.MigrateURL), testenv.PgBouncer(t, c.pooler, s.MemoryDB.MigrateURL)
+		s.Settings["CHAT_DATABASE_URL"], s.Settings["CHAT_MIGRATE_URL"] = chat, chat
+		s.Settings["MEMORY_DATABASE_URL"], s.Settings["MEMORY_MIGRATE_URL"] = memory, memory
+		require.NoError(t, migrations.Chat.Migrate(t.Context(), chat, chat))
+		require.NoError(t, migrations.Memory.Migrate(t.Context(), memory, memory))
 	}
 	if c.s3 {
 		bucket := testenv.S3(t)

@@ -34,8 +34,7 @@ func (g *KeyGateway) Create(ctx context.Context, spec domain.KeySpec, hash domai
 
 // FindByHash implements domain.IKeyGateway.
 func (g *KeyGateway) FindByHash(ctx context.Context, hash domain.KeyHash) (domain.Key, error) {
-	rows, _ := g.db.Query(ctx, `SELECT `+keyColumns+` FROM find_key($1)`, hash[:])
-	return one(pgx.CollectRows(rows, toKey))
+	return one(postgres.Collect(ctx, g.db, postgres.NoTenant, toKey, `SELECT `+keyColumns+` FROM find_key($1)`, hash[:]))
 }
 
 // TenantOf implements domain.IKeyGateway.
@@ -44,8 +43,7 @@ func (g *KeyGateway) TenantOf(ctx context.Context, id string) (domain.Tenant, er
 	if !ok {
 		return "", domain.ErrKeyNotFound
 	}
-	rows, _ := g.db.Query(ctx, `SELECT tenant_of_key($1)`, keyID)
-	return one(pgx.CollectRows(rows, pgx.RowTo[domain.Tenant]))
+	return one(postgres.Collect(ctx, g.db, postgres.NoTenant, pgx.RowTo[domain.Tenant], `SELECT tenant_of_key($1)`, keyID))
 }
 
 // List implements domain.IKeyGateway.

@@ -93,7 +93,7 @@ func (g *ChatGateway) newAppend(tenant access.Tenant, target domain.Target, in d
 
 // AppendStatements returns what Append would send, so that a benchmark can have pgbench send the same.
 func (g *ChatGateway) AppendStatements(tenant access.Tenant, target domain.Target, in domain.Append) []*pgx.QueuedQuery {
-	return g.newAppend(tenant, target, in).QueuedQueries
+	return g.newAppend(tenant, target, in).Statements()
 }
 
 // Append implements domain.IChatGateway. It takes one round trip, and a second only to read repeats.

@@ -22,9 +22,9 @@ func NewArchiveGateway(db *postgres.DB) *ArchiveGateway { return &ArchiveGateway
 
 // IdleChats implements domain.IArchiveGateway.
 func (g *ArchiveGateway) IdleChats(ctx context.Context, query domain.IdleQuery) ([]domain.TenantRef, error) {
-	rows, _ := g.db.Query(ctx, `SELECT tenant, 'chat-' || id FROM idle_chats($1, $2, $3, $4, $5)`,
+	return postgres.Collect(ctx, g.db, postgres.NoTenant, pgx.RowToStructByPos[domain.TenantRef],
+		`SELECT tenant, 'chat-' || id FROM idle_chats($1, $2, $3, $4, $5)`,
 		query.IdleSince, nullable(query.StoredBefore), query.After.Tenant, key(chatEntity, query.After.ID), query.Limit)
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[domain.TenantRef])
 }
 
 // Reserve implements domain.IArchiveGateway.
@@ -124,8 +124,8 @@ func (g *ArchiveGateway) Restore(ctx context.Context, tenant access.Tenant, chat
 
 // Discarded implements domain.IArchiveGateway.
 func (g *ArchiveGateway) Discarded(ctx context.Context, limit int) ([]domain.TenantRef, error) {
-	rows, _ := g.db.Query(ctx, `SELECT tenant, key FROM discarded_objects($1)`, limit)
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[domain.TenantRef])
+	return postgres.Collect(ctx, g.db, postgres.NoTenant, pgx.RowToStructByPos[domain.TenantRef],
+		`SELECT tenant, key FROM discarded_objects($1)`, limit)
 }
 
 // Swept implements domain.IArchiveGateway.
@@ -141,8 +141,7 @@ func (g *ArchiveGateway) Swept(ctx context.Context, tenant access.Tenant, object
 
 // Compact implements domain.IArchiveGateway. A partition that is in use is left for the next time.
 func (g *ArchiveGateway) Compact(ctx context.Context) (freed int64, err error) {
-	rows, _ := g.db.Query(ctx, `SELECT sparse_partitions()`)
-	sparse, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	sparse, err := postgres.Collect(ctx, g.db, postgres.NoTenant, pgx.RowTo[string], `SELECT sparse_partitions()`)
 	if err != nil {
 		return 0, err
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/threadkeep/threadkeep/pkg/postgres"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
@@ -16,12 +17,11 @@ func (g *FeedGateway) Census(ctx context.Context, query domain.CensusQuery) (dom
 	if query.After != nil {
 		last = *query.After
 	}
-	rows, _ := g.db.Query(ctx, `SELECT * FROM count_sources($1, $2, $3, $4)`, query.GenerationID, last.Tenant, last.Key, query.Limit)
-	sources, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (s domain.CountedSource, err error) {
+	sources, err := postgres.Collect(ctx, g.db, postgres.NoTenant, func(row pgx.CollectableRow) (s domain.CountedSource, err error) {
 		err = row.Scan(&s.Tenant, &last.Key, &s.SourceID, &s.Revision, &s.Items, &s.Pending)
 		last.Tenant = s.Tenant
 		return s, err
-	})
+	}, `SELECT * FROM count_sources($1, $2, $3, $4)`, query.GenerationID, last.Tenant, last.Key, query.Limit)
 	if len(sources) < query.Limit {
 		return domain.Census{Sources: sources}, err
 	}

@@ -113,8 +113,8 @@ func (g *ErasureGateway) Get(ctx context.Context, tenant access.Tenant, reach ac
 
 // Unfinished implements domain.IErasureGateway.
 func (g *ErasureGateway) Unfinished(ctx context.Context) ([]domain.TenantRef, error) {
-	rows, _ := g.db.Query(ctx, `SELECT tenant, 'erasure-' || id FROM unfinished_erasures()`)
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[domain.TenantRef])
+	return postgres.Collect(ctx, g.db, postgres.NoTenant, pgx.RowToStructByPos[domain.TenantRef],
+		`SELECT tenant, 'erasure-' || id FROM unfinished_erasures()`)
 }
 
 // Clean implements domain.IErasureGateway. Archived notes come last, since they have to wait for the bucket.

@@ -23,33 +23,31 @@ func NewFeedGateway(db *postgres.DB) *FeedGateway { return &FeedGateway{db: db} 
 
 // Claim implements domain.IFeedGateway.
 func (g *FeedGateway) Claim(ctx context.Context, claim domain.Claim) ([]domain.Work, error) {
-	var (
-		work  []domain.Work
-		batch pgx.Batch
-	)
+	var work []domain.Work
+	batch := g.db.Batch(postgres.NoTenant)
 	batch.Queue(skipFlushSQL)
 	batch.Queue(`SELECT * FROM claim_changes($1, $2, $3)`, claim.Limit, claim.PerTenant, claim.Lease).
 		Query(into(&work, pgx.RowToStructByPos[domain.Work]))
-	err := g.db.SendBatch(ctx, &batch).Close()
+	err := batch.Send(ctx)
 	return work, err
 }
 
 // Confirm implements domain.IFeedGateway.
 func (g *FeedGateway) Confirm(ctx context.Context, tenant access.Tenant, generationID string, receipts []domain.Receipt) error {
 	const (
-		thisRow   = ` WHERE source_id = $1 AND generation = $2`
-		finishSQL = `DELETE FROM pending_change` + thisRow + ` AND revision <= $3 AND NOT $4`
+		thisRow   = ` WHERE tenant = $1 AND source_id = $2 AND generation = $3`
+		finishSQL = `DELETE FROM pending_change` + thisRow + ` AND revision <= $4 AND NOT $5`
 		// After a last page, all that remains pending was committed after that page was read.
 		releaseSQL = `
 			UPDATE pending_change
-			SET claimed = false, due_at = now(), attempts = 0, since = CASE WHEN $3 THEN since ELSE greatest(since, $4) END` + thisRow
-		revealSQL = `DELETE FROM hidden_item` + thisRow + ` AND revision <= $3`
+			SET claimed = false, due_at = now(), attempts = 0, since = CASE WHEN $4 THEN since ELSE greatest(since, $5) END` + thisRow
+		revealSQL = `DELETE FROM hidden_item` + thisRow + ` AND revision <= $4`
 	)
 	return g.separately(ctx, tenant, len(receipts), func(batch *pgx.Batch, i int) {
 		r := receipts[i]
-		batch.Queue(finishSQL, r.SourceID, generationID, r.Revision, r.More)
-		batch.Queue(releaseSQL, r.SourceID, generationID, r.More, r.ReadAt)
-		batch.Queue(revealSQL, r.SourceID, generationID, r.Revision)
+		batch.Queue(finishSQL, tenant, r.SourceID, generationID, r.Revision, r.More)
+		batch.Queue(releaseSQL, tenant, r.SourceID, generationID, r.More, r.ReadAt)
+		batch.Queue(revealSQL, tenant, r.SourceID, generationID, r.Revision)
 	})
 }
 
@@ -60,34 +58,33 @@ func (g *FeedGateway) Fail(ctx context.Context, tenant access.Tenant, failure do
 			claimed  = false,
 			attempts = CASE WHEN $3 THEN attempts ELSE attempts + 1 END,
 			due_at   = now() + interval '1 second' * CASE WHEN $3 THEN 1 ELSE least(30, 0.5 * 2 ^ least(attempts, 10)) END
-		WHERE source_id = $1 AND generation = $2`
+		WHERE tenant = $4 AND source_id = $1 AND generation = $2`
 	return g.separately(ctx, tenant, len(failure.SourceIDs), func(batch *pgx.Batch, i int) {
-		batch.Queue(sql, failure.SourceIDs[i], failure.GenerationID, failure.Blameless)
+		batch.Queue(sql, failure.SourceIDs[i], failure.GenerationID, failure.Blameless, tenant)
 	})
 }
 
-// separately runs n small transactions in one round trip. Each holds one
+// separately runs n small transactions. Each holds one
 // source's row, so none can deadlock with an import or an erasure that holds many.
 func (g *FeedGateway) separately(ctx context.Context, tenant access.Tenant, n int, queue func(batch *pgx.Batch, i int)) error {
-	var batch pgx.Batch
 	for i := range n {
-		batch.Queue(`BEGIN`)
-		batch.Queue(postgres.SetTenantSQL, tenant)
-		batch.Queue(indexPlansSQL)
+		batch := indexed(g.db, tenant)
 		batch.Queue(skipFlushSQL)
-		queue(&batch, i)
-		batch.Queue(`COMMIT`)
+		queue(&batch.Batch, i)
+		if err := batch.Send(ctx); err != nil {
+			return err
+		}
 	}
-	return g.db.SendBatch(ctx, &batch).Close()
+	return nil
 }
 
 // inScope returns the condition on pending_change or hidden_item for a scope, with its arguments.
-func inScope(scope domain.FeedScope) (string, pgx.NamedArgs) {
+func inScope(tenant access.Tenant, scope domain.FeedScope) (string, pgx.NamedArgs) {
 	where := conditions{tenantWideSQL}
 	where.addIf(scope.AgentID != "", `agent_id IN (@agent, '')`)
 	where.addIf(scope.UserID != "", `user_id IN (@user, '')`)
-	return `generation = @generation` + where.and(),
-		pgx.NamedArgs{"generation": scope.GenerationID, "agent": scope.AgentID, "user": scope.UserID}
+	return `tenant = @tenant AND generation = @generation` + where.and(),
+		pgx.NamedArgs{"tenant": tenant, "generation": scope.GenerationID, "agent": scope.AgentID, "user": scope.UserID}
 }
 
 // aboutGeneration scans the columns of a query on the generation's row g.
@@ -103,7 +100,7 @@ func (g *FeedGateway) aboutGeneration(ctx context.Context, tenant access.Tenant,
 
 // Unindexed implements domain.IFeedGateway.
 func (g *FeedGateway) Unindexed(ctx context.Context, tenant access.Tenant, scope domain.FeedScope) (domain.Unindexed, error) {
-	condition, args := inScope(scope)
+	condition, args := inScope(tenant, scope)
 	sql := `
 		SELECT hidden.sources, hidden.items, NOT g.queued OR EXISTS (SELECT FROM pending_change WHERE ` + condition + `), g.mark, now()
 		FROM index_generation g, (
@@ -118,7 +115,7 @@ func (g *FeedGateway) Unindexed(ctx context.Context, tenant access.Tenant, scope
 
 // CaughtUp implements domain.IFeedGateway.
 func (g *FeedGateway) CaughtUp(ctx context.Context, tenant access.Tenant, scope domain.FeedScope, asOf time.Time) (bool, error) {
-	condition, args := inScope(scope)
+	condition, args := inScope(tenant, scope)
 	args["asOf"] = asOf
 	sql := `
 		SELECT g.queued AND NOT EXISTS (
@@ -132,7 +129,7 @@ func (g *FeedGateway) CaughtUp(ctx context.Context, tenant access.Tenant, scope 
 
 // Backlog implements domain.IFeedGateway.
 func (g *FeedGateway) Backlog(ctx context.Context, tenant access.Tenant, scope domain.FeedScope) (domain.Backlog, error) {
-	condition, args := inScope(scope)
+	condition, args := inScope(tenant, scope)
 	args["failedAfter"] = failedAfter
 	counts := `(
 		SELECT count(*) AS pending, count(*) FILTER (WHERE attempts >= @failedAfter) AS failed, min(since) AS oldest

@@ -112,13 +112,10 @@ func indexed(db *postgres.DB, tenant access.Tenant) *postgres.Batch {
 
 // snapshot sends the reads that queue adds in one round trip, and runs them all as of one moment.
 func snapshot(ctx context.Context, db *postgres.DB, tenant access.Tenant, queue func(*pgx.Batch)) error {
-	var batch pgx.Batch
-	batch.Queue(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`)
-	batch.Queue(postgres.SetTenantSQL, tenant)
+	batch := db.Snapshot(string(tenant))
 	batch.Queue(indexPlansSQL)
-	queue(&batch)
-	batch.Queue(`COMMIT`)
-	return db.SendBatch(ctx, &batch).Close()
+	queue(&batch.Batch)
+	return batch.Send(ctx)
 }
 
 // into returns a batch callback that collects a query's rows.

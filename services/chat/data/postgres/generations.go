@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/threadkeep/threadkeep/pkg/postgres"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -75,6 +76,6 @@ func (g *FeedGateway) MarkGeneration(ctx context.Context, generationID string, m
 
 // Generations implements domain.IFeedGateway.
 func (g *FeedGateway) Generations(ctx context.Context) ([]domain.Generation, error) {
-	rows, _ := g.db.Query(ctx, `SELECT id, opened_at, queued FROM index_generation ORDER BY opened_at, id`)
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[domain.Generation])
+	return postgres.Collect(ctx, g.db, postgres.NoTenant, pgx.RowToStructByPos[domain.Generation],
+		`SELECT id, opened_at, queued FROM index_generation ORDER BY opened_at, id`)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/threadkeep/threadkeep/pkg/postgres"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
@@ -33,8 +34,7 @@ func (g *ChatGateway) ClaimRemovals(ctx context.Context, claim domain.RemovalCla
 		SELECT id, tenant, kind, agent_id, user_id, chat_id, message_id, trace_id, removed_at
 		FROM claim_removals($1, $2, $3, $4)
 		ORDER BY id`
-	rows, _ := g.db.Query(ctx, sql, claim.Consumer, claim.Note, claim.Limit, claim.Lease)
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (r domain.Removal, err error) {
+	return postgres.Collect(ctx, g.db, postgres.NoTenant, func(row pgx.CollectableRow) (r domain.Removal, err error) {
 		var chat, message pgtype.UUID
 		err = row.Scan(&r.ID, &r.Tenant, &r.Kind, &r.AgentID, &r.UserID, &chat, &message, &r.TraceID, &r.RemovedAt)
 		if chat.Valid {
@@ -44,7 +44,7 @@ func (g *ChatGateway) ClaimRemovals(ctx context.Context, claim domain.RemovalCla
 			r.MessageID, r.StoredAt = publicID(messageEntity, message.Bytes), mintedAt(message.Bytes)
 		}
 		return r, err
-	})
+	}, sql, claim.Consumer, claim.Note, claim.Limit, claim.Lease)
 }
 
 // SettleRemovals implements domain.IChatGateway.

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"sync"
 	"time"
 
@@ -12,7 +13,8 @@ import (
 const (
 	signalChannel = "threadkeep_chat_changed"
 	// signalGap merges the signals of a busy moment.
-	signalGap = 10 * time.Millisecond
+	signalGap       = 10 * time.Millisecond
+	pooledSignalGap = 100 * time.Millisecond
 )
 
 // SignalGateway implements domain.ISignalGateway on LISTEN and NOTIFY. A NOTIFY
@@ -71,22 +73,21 @@ func (g *SignalGateway) Send(ctx context.Context) error {
 }
 
 // Listen receives other processes' signals, until ctx ends or the database fails.
+// Behind a pooler, which passes none on, it signals at a steady pace instead.
 func (g *SignalGateway) Listen(ctx context.Context) error {
-	pooled, err := g.db.Acquire(ctx)
-	if err != nil {
-		return err
-	}
-	conn := pooled.Hijack()
-	defer func() { _ = conn.Close(context.WithoutCancel(ctx)) }()
-	if _, err := conn.Exec(ctx, `LISTEN `+signalChannel); err != nil {
-		return err
-	}
-	for {
-		notification, err := conn.WaitForNotification(ctx)
-		if err != nil {
-			return err
+	err := g.db.Listen(ctx, signalChannel, func(sender string) {
+		if sender != g.self {
+			g.wake()
 		}
-		if notification.Payload != g.self {
+	})
+	if !errors.Is(err, postgres.ErrNoNotifications) {
+		return err
+	}
+	for tick := time.Tick(pooledSignalGap); ; {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-tick:
 			g.wake()
 		}
 	}

@@ -34,9 +34,11 @@ func (s store) awaitBlocked(n int) {
 // uncommittedAppend runs the product's append in a transaction that the test ends.
 func (s store) uncommittedAppend(target domain.Target, externalID string) pgx.Tx {
 	s.t.Helper()
-	tx, err := s.db.Begin(s.t.Context())
+	conn, err := pgx.Connect(s.t.Context(), s.URL+"&role=threadkeep_chat_runtime&search_path=threadkeep_chat&threadkeep.format=2")
 	require.NoError(s.t, err)
-	s.t.Cleanup(func() { _ = tx.Rollback(context.Background()) })
+	s.t.Cleanup(func() { _ = conn.Close(context.Background()) })
+	tx, err := conn.Begin(s.t.Context())
+	require.NoError(s.t, err)
 	batch := &pgx.Batch{QueuedQueries: s.chats.AppendStatements(tenant, target, saying(externalID))}
 	require.NoError(s.t, tx.SendBatch(s.t.Context(), batch).Close())
 	return tx

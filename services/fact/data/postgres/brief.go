@@ -64,13 +64,10 @@ func (g *FactGateway) Brief(ctx context.Context, tenant access.Tenant, query dom
 
 // snapshot sends the reads that queue adds in one round trip, and runs them all as of one moment.
 func (g *FactGateway) snapshot(ctx context.Context, tenant access.Tenant, queue func(*pgx.Batch)) error {
-	var batch pgx.Batch
-	batch.Queue(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`)
-	batch.Queue(postgres.SetTenantSQL, tenant)
+	batch := g.db.Snapshot(string(tenant))
 	batch.Queue(indexPlansSQL)
-	queue(&batch)
-	batch.Queue(`COMMIT`)
-	return g.db.SendBatch(ctx, &batch).Close()
+	queue(&batch.Batch)
+	return batch.Send(ctx)
 }
 
 // Stats implements domain.IFactGateway.

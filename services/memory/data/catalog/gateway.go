@@ -28,14 +28,13 @@ func (g *Gateway) List(ctx context.Context) (domain.Generations, error) {
 		SELECT id, backend, provider, model, base_url, state, mark, created_at, now() - changed_at
 		FROM catalog
 		ORDER BY id`
-	rows, _ := g.db.Query(ctx, sql)
-	all, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (one domain.Generation, err error) {
+	all, err := postgres.Collect(ctx, g.db, postgres.NoTenant, func(row pgx.CollectableRow) (one domain.Generation, err error) {
 		var id uuid.UUID
 		err = row.Scan(&id, &one.Backend, &one.Model.Provider, &one.Model.Name, &one.Model.BaseURL,
 			&one.State, &one.Mark, &one.CreatedAt, &one.InState)
 		one.ID = domain.GenerationEntity.Format(id)
 		return one, err
-	})
+	}, sql)
 	if err != nil {
 		return nil, fmt.Errorf("list generations: %w", err)
 	}
@@ -61,13 +60,13 @@ func (g *Gateway) Relocate(ctx context.Context, model domain.Model) error {
 // Promote makes a filling generation the active one and retires its predecessor.
 func (g *Gateway) Promote(ctx context.Context, id string) error {
 	// The lock comes first so that a second replica sees the first one's promotion.
-	var batch pgx.Batch
+	batch := g.db.Batch(postgres.NoTenant)
 	batch.Queue(`SELECT FROM catalog WHERE id = $1 FOR UPDATE`, key(id))
 	batch.Queue(`
 		UPDATE catalog SET state = 'retired', changed_at = now()
 		WHERE state = 'active' AND EXISTS (SELECT FROM catalog WHERE id = $1 AND state = 'filling')`, key(id))
 	batch.Queue(`UPDATE catalog SET state = 'active', changed_at = now() WHERE id = $1 AND state = 'filling'`, key(id))
-	return g.db.SendBatch(ctx, &batch).Close()
+	return batch.Send(ctx)
 }
 
 // Retire takes a generation out of use for good.

@@ -75,14 +75,15 @@ func (w writer) lock(ctx context.Context, tx pgx.Tx) (current bool, err error) {
 		lockSQL       = `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`
 		cursorSQL     = `
 			SELECT coalesce(
-				(SELECT agent_key IS NOT NULL AND revision = $3 AND seq = $4 FROM honcho_source WHERE generation = $1 AND id = $2),
+				(SELECT agent_key IS NOT NULL AND revision = $3 AND seq = $4 FROM honcho_source
+				 WHERE generation = $1 AND tenant = $5 AND id = $2),
 				$3 = 0 AND $4 = 0)`
 	)
 	var live bool
 	var batch pgx.Batch
 	batch.Queue(generationSQL, w.generation).QueryRow(func(row pgx.Row) error { return row.Scan(&live) })
 	batch.Queue(lockSQL, w.workspace+w.change.Source.ID)
-	batch.Queue(cursorSQL, w.generation, w.change.Source.ID, w.change.From.Revision, w.change.From.Seq).
+	batch.Queue(cursorSQL, w.generation, w.change.Source.ID, w.change.From.Revision, w.change.From.Seq, w.tenant).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&current) })
 	if err = tx.SendBatch(ctx, &batch).Close(); err == nil && !live {
 		err = domain.ErrNoGeneration
@@ -95,8 +96,9 @@ func (w writer) remove(ctx context.Context) error {
 	const sql = `
 		SELECT session, array_agg(id) FILTER (WHERE NOT $3 AND id <> ALL ($4))
 		FROM honcho_item
-		WHERE generation = $1 AND source_id = $2
-		  AND session IN (SELECT session FROM honcho_item WHERE generation = $1 AND source_id = $2 AND ($3 OR id = ANY ($4)))
+		WHERE generation = $1 AND tenant = $5 AND source_id = $2
+		  AND session IN (SELECT session FROM honcho_item
+		                  WHERE generation = $1 AND tenant = $5 AND source_id = $2 AND ($3 OR id = ANY ($4)))
 		GROUP BY session`
 	doomed := append([]string{}, w.change.Removed...)
 	for _, replaced := range w.change.Added {
@@ -107,7 +109,7 @@ func (w writer) remove(ctx context.Context) error {
 		Survivors []string
 	}
 	sessions, err := postgres.Collect(ctx, w.db, w.tenant, pgx.RowToStructByPos[session],
-		sql, w.generation, w.change.Source.ID, w.change.Gone || w.change.Reset, doomed)
+		sql, w.generation, w.change.Source.ID, w.change.Gone || w.change.Reset, doomed, w.tenant)
 	if err != nil {
 		return err
 	}
@@ -135,22 +137,22 @@ func (w writer) vacate(ctx context.Context, old string, survivors []string) erro
 		if err != nil {
 			return err
 		}
-		batch.Queue(`UPDATE honcho_item SET session = $2 WHERE session = $1 AND id = ANY ($3)`, old, copied, survivors)
+		batch.Queue(`UPDATE honcho_item SET session = $2 WHERE tenant = $4 AND session = $1 AND id = ANY ($3)`, old, copied, survivors, w.tenant)
 	}
-	batch.Queue(`DELETE FROM honcho_item WHERE session = $1`, old)
-	batch.Queue(addLeftoverSQL, w.generation, w.change.Source.ID, old)
+	batch.Queue(`DELETE FROM honcho_item WHERE tenant = $1 AND session = $2`, w.tenant, old)
+	batch.Queue(addLeftoverSQL, w.tenant, w.generation, w.change.Source.ID, old)
 	return batch.Send(ctx)
 }
 
 const (
-	addLeftoverSQL  = `INSERT INTO honcho_leftover (tenant, generation, source_id, session) VALUES (current_tenant(), $1, $2, $3)`
-	dropLeftoverSQL = `DELETE FROM honcho_leftover WHERE generation = $1 AND source_id = $2 AND session = $3`
+	addLeftoverSQL  = `INSERT INTO honcho_leftover (tenant, generation, source_id, session) VALUES ($1, $2, $3, $4)`
+	dropLeftoverSQL = `DELETE FROM honcho_leftover WHERE tenant = $1 AND generation = $2 AND source_id = $3 AND session = $4`
 )
 
 // sweep deletes the source's leftovers from Honcho, also those of an attempt that failed.
 func (w writer) sweep(ctx context.Context) error {
-	const sql = `SELECT session FROM honcho_leftover WHERE generation = $1 AND source_id = $2`
-	sessions, err := postgres.Collect(ctx, w.db, w.tenant, pgx.RowTo[string], sql, w.generation, w.change.Source.ID)
+	const sql = `SELECT session FROM honcho_leftover WHERE tenant = $1 AND generation = $2 AND source_id = $3`
+	sessions, err := postgres.Collect(ctx, w.db, w.tenant, pgx.RowTo[string], sql, w.tenant, w.generation, w.change.Source.ID)
 	if err != nil {
 		return err
 	}
@@ -158,7 +160,7 @@ func (w writer) sweep(ctx context.Context) error {
 		if err := w.api.deleteSession(ctx, w.workspace, session); err != nil {
 			return err
 		}
-		if err := w.exec(ctx, dropLeftoverSQL, w.generation, w.change.Source.ID, session); err != nil {
+		if err := w.exec(ctx, dropLeftoverSQL, w.tenant, w.generation, w.change.Source.ID, session); err != nil {
 			return err
 		}
 	}
@@ -169,7 +171,7 @@ func (w writer) sweep(ctx context.Context) error {
 func (w writer) add(ctx context.Context, commit *pgx.Batch) error {
 	const sql = `
 		INSERT INTO honcho_item (tenant, generation, source_id, id, kind, session)
-		SELECT current_tenant(), $1, $2, unnest($3::text[]), $4, $5`
+		SELECT $6, $1, $2, unnest($3::text[]), $4, $5`
 	if w.change.Gone || len(w.change.Added) == 0 {
 		return nil
 	}
@@ -179,7 +181,7 @@ func (w writer) add(ctx context.Context, commit *pgx.Batch) error {
 		ids, parts = append(ids, item.ID), append(parts, toMessages(w.change.Source, item)...)
 	}
 	session, err := w.upload(ctx, parts, commit)
-	commit.Queue(sql, w.generation, w.change.Source.ID, ids, w.change.Source.Kind, session)
+	commit.Queue(sql, w.generation, w.change.Source.ID, ids, w.change.Source.Kind, session, w.tenant)
 	return err
 }
 
@@ -189,10 +191,10 @@ func (w writer) upload(ctx context.Context, parts []message, commit *pgx.Batch) 
 	if len(parts) == 0 {
 		return session, nil
 	}
-	if err := w.exec(ctx, addLeftoverSQL, w.generation, w.change.Source.ID, session); err != nil {
+	if err := w.exec(ctx, addLeftoverSQL, w.tenant, w.generation, w.change.Source.ID, session); err != nil {
 		return "", err
 	}
-	commit.Queue(dropLeftoverSQL, w.generation, w.change.Source.ID, session)
+	commit.Queue(dropLeftoverSQL, w.tenant, w.generation, w.change.Source.ID, session)
 	if err := w.api.openWorkspace(ctx, w.workspace, w.generation); err != nil {
 		return "", err
 	}
@@ -228,7 +230,7 @@ func (w writer) awaitEmbedding(ctx context.Context, session string, last message
 func (w writer) queueCursor(commit *pgx.Batch) {
 	const sql = `
 		INSERT INTO honcho_source AS s (tenant, generation, id, revision, seq, agent_key, user_key)
-		VALUES (current_tenant(), $1, $2, $3, $4, CASE WHEN NOT $7 THEN $5 END, CASE WHEN NOT $7 THEN $6 END)
+		VALUES ($8, $1, $2, $3, $4, CASE WHEN NOT $7 THEN $5 END, CASE WHEN NOT $7 THEN $6 END)
 		ON CONFLICT (generation, tenant, id) DO UPDATE
 		SET revision   = excluded.revision,
 		    seq        = excluded.seq,
@@ -236,7 +238,7 @@ func (w writer) queueCursor(commit *pgx.Batch) {
 		    user_key   = CASE WHEN NOT $7 THEN s.user_key END,
 		    indexed_at = now()`
 	c := w.change
-	commit.Queue(sql, w.generation, c.Source.ID, c.To.Revision, c.To.Seq, keyOf(c.Source.AgentID), keyOf(c.Source.UserID), c.Gone)
+	commit.Queue(sql, w.generation, c.Source.ID, c.To.Revision, c.To.Seq, keyOf(c.Source.AgentID), keyOf(c.Source.UserID), c.Gone, w.tenant)
 }
 
 // exec commits a statement at once, outside the transaction that holds the lock.

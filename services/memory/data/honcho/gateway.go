@@ -93,27 +93,27 @@ func (g *Gateway) Drop(ctx context.Context, generation domain.Generation) error 
 
 // Cursors returns the stored cursor of each known source.
 func (g *Gateway) Cursors(ctx context.Context, tenant access.Tenant, generation domain.Generation, sourceIDs []string) (map[string]domain.Cursor, error) {
-	const sql = `SELECT id, revision, seq FROM honcho_source WHERE generation = $1 AND id = ANY ($2)`
+	const sql = `SELECT id, revision, seq FROM honcho_source WHERE generation = $1 AND tenant = $3 AND id = ANY ($2)`
 	cursors := map[string]domain.Cursor{}
 	var id string
 	var cursor domain.Cursor
-	err := g.each(ctx, tenant, sql, []any{generation.ID, sourceIDs}, []any{&id, &cursor.Revision, &cursor.Seq}, func() { cursors[id] = cursor })
+	err := g.each(ctx, tenant, sql, []any{generation.ID, sourceIDs, tenant}, []any{&id, &cursor.Revision, &cursor.Seq}, func() { cursors[id] = cursor })
 	return cursors, err
 }
 
 // Tally counts the ledger's items. It does not notice what someone else deleted in Honcho.
 func (g *Gateway) Tally(ctx context.Context, tenant access.Tenant, generation domain.Generation, sourceIDs []string) (map[string]int64, error) {
-	const sql = `SELECT source_id, count(*) FROM honcho_item WHERE generation = $1 AND source_id = ANY ($2) GROUP BY source_id`
+	const sql = `SELECT source_id, count(*) FROM honcho_item WHERE generation = $1 AND tenant = $3 AND source_id = ANY ($2) GROUP BY source_id`
 	tally := map[string]int64{}
 	var id string
 	var items int64
-	err := g.each(ctx, tenant, sql, []any{generation.ID, sourceIDs}, []any{&id, &items}, func() { tally[id] = items })
+	err := g.each(ctx, tenant, sql, []any{generation.ID, sourceIDs, tenant}, []any{&id, &items}, func() { tally[id] = items })
 	return tally, err
 }
 
 // coveredSQL is domain.Scope.Covers for the source s. $4 is nobody, which in a scope means any.
 const coveredSQL = `
-	CASE
+	s.tenant = $5 AND CASE
 	WHEN ($2::text, $3::text) = ($4::text, $4::text) OR (s.agent_key, s.user_key) = ($4, $4) THEN true
 	WHEN $3 = $4 THEN s.agent_key = $2
 	WHEN $2 = $4 THEN s.user_key = $3
@@ -121,7 +121,7 @@ const coveredSQL = `
 	END`
 
 func coveredArgs(scope domain.Scope, generation domain.Generation) []any {
-	return []any{generation.ID, keyOf(scope.AgentID), keyOf(scope.UserID), nobody}
+	return []any{generation.ID, keyOf(scope.AgentID), keyOf(scope.UserID), nobody, scope.Tenant}
 }
 
 // Count counts the ledger's items in the sources that the scope covers.
@@ -129,7 +129,7 @@ func (g *Gateway) Count(ctx context.Context, scope domain.Scope, generation doma
 	const sql = `
 		SELECT count(*) FILTER (WHERE i.kind = 'message'), count(*) FILTER (WHERE i.kind = 'fact'), max(s.indexed_at)
 		FROM honcho_source s
-		JOIN honcho_item i ON i.generation = s.generation AND i.source_id = s.id
+		JOIN honcho_item i ON i.generation = s.generation AND i.tenant = s.tenant AND i.source_id = s.id
 		WHERE s.generation = $1 AND ` + coveredSQL
 	var counts domain.Counts
 	var last pgtype.Timestamptz

@@ -66,8 +66,8 @@ func (g *Gateway) liveSessions(ctx context.Context, scope domain.Scope, generati
 	const sql = `
 		SELECT DISTINCT i.session
 		FROM honcho_item i
-		JOIN honcho_source s ON s.generation = i.generation AND s.id = i.source_id
-		WHERE i.generation = $1 AND i.session = ANY ($5) AND ` + coveredSQL
+		JOIN honcho_source s ON s.generation = i.generation AND s.tenant = i.tenant AND s.id = i.source_id
+		WHERE i.generation = $1 AND i.session = ANY ($6) AND ` + coveredSQL
 	sessions := make([]string, len(parts))
 	for i, part := range parts {
 		sessions[i] = part.Session

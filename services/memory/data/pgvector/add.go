@@ -9,18 +9,18 @@ import (
 )
 
 // queueAdditions numbers the documents and queues all that stores them.
-func queueAdditions(batch *pgx.Batch, scope *scopeRow, documents []document) {
+func (w *writer) queueAdditions(batch *pgx.Batch, scope *scopeRow, documents []document) {
 	if len(documents) == 0 {
 		return
 	}
 	first := scope.nextOrdinal
-	queueItems(batch, scope.id, first, documents)
-	queuePassages(batch, scope.id, first, documents)
+	w.queueItems(batch, scope.id, first, documents)
+	w.queuePassages(batch, scope.id, first, documents)
 	forEachSpan(first, pageSize, documents, func(first int32, documents []document) {
-		queuePage(batch, scope.id, first, documents)
+		w.queuePage(batch, scope.id, first, documents)
 	})
 	forEachSpan(first, blockSize, documents, func(first int32, documents []document) {
-		queuePostings(batch, scope.id, first, documents)
+		w.queuePostings(batch, scope.id, first, documents)
 	})
 	scope.nextOrdinal += int32(len(documents))
 	for i := range documents {
@@ -37,11 +37,11 @@ func forEachSpan(first, span int32, documents []document, visit func(first int32
 	}
 }
 
-func queueItems(batch *pgx.Batch, scope int64, first int32, documents []document) {
+func (w *writer) queueItems(batch *pgx.Batch, scope int64, first int32, documents []document) {
 	const sql = `
 		INSERT INTO item (tenant, scope, ordinal, source, id, kind, seq, external_id, role, name,
 		                  importance, digest, passages, created_at)
-		SELECT current_tenant(), $1, *
+		SELECT $14, $1, *
 		FROM unnest($2::integer[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::text[], $8::text[], $9::text[],
 		            $10::float8[], $11::bytea[], $12::integer[], $13::timestamptz[])`
 	var (
@@ -60,14 +60,14 @@ func queueItems(batch *pgx.Batch, scope int64, first int32, documents []document
 		seqs, digests = append(seqs, doc.Seq), append(digests, doc.digest)
 		importances, times = append(importances, doc.Importance), append(times, doc.CreatedAt)
 	}
-	batch.Queue(sql, scope, ordinals, sources, ids, kinds, seqs, externalIDs, roles, names, importances, digests, passages, times)
+	batch.Queue(sql, scope, ordinals, sources, ids, kinds, seqs, externalIDs, roles, names, importances, digests, passages, times, w.tenant)
 }
 
-func queuePassages(batch *pgx.Batch, scope int64, first int32, documents []document) {
+func (w *writer) queuePassages(batch *pgx.Batch, scope int64, first int32, documents []document) {
 	// The vectors travel end to end in one binary array, so that neither side prints or parses a number.
 	const sql = `
 		INSERT INTO passage (tenant, scope, ordinal, part, model, terms, text, embedding)
-		SELECT current_tenant(), $1, ordinal, part, model, terms, text,
+		SELECT $9, $1, ordinal, part, model, terms, text,
 		       (($7::real[])[(n - 1) * $8::integer + 1 : n * $8])::halfvec
 		FROM unnest($2::integer[], $3::integer[], $4::text[], $5::bytea[], $6::text[])
 		     WITH ORDINALITY AS new (ordinal, part, model, terms, text, n)`
@@ -85,16 +85,16 @@ func queuePassages(batch *pgx.Batch, scope int64, first int32, documents []docum
 		}
 	}
 	if len(ordinals) > 0 {
-		batch.Queue(sql, scope, ordinals, parts, models, terms, texts, slices.Concat(vectors...), len(vectors[0]))
+		batch.Queue(sql, scope, ordinals, parts, models, terms, texts, slices.Concat(vectors...), len(vectors[0]), w.tenant)
 	}
 }
 
 // queuePage appends documents that lie in one page. A blank one gets no entry,
 // so it is counted but is never a hit or a neighbour.
-func queuePage(batch *pgx.Batch, scope int64, first int32, documents []document) {
+func (w *writer) queuePage(batch *pgx.Batch, scope int64, first int32, documents []document) {
 	const sql = `
 		INSERT INTO page (tenant, scope, number, entries, signs)
-		VALUES (current_tenant(), $1, $2, $3, $4)
+		VALUES ($5, $1, $2, $3, $4)
 		ON CONFLICT (tenant, scope, number) DO UPDATE
 		SET entries = page.entries || excluded.entries,
 		    signs   = page.signs || excluded.signs`
@@ -116,15 +116,15 @@ func queuePage(batch *pgx.Batch, scope int64, first int32, documents []document)
 		}
 	}
 	if len(entries) > 0 {
-		batch.Queue(sql, scope, first/pageSize, entries, signs)
+		batch.Queue(sql, scope, first/pageSize, entries, signs, w.tenant)
 	}
 }
 
 // queuePostings appends the postings of documents that lie in one block.
-func queuePostings(batch *pgx.Batch, scope int64, first int32, documents []document) {
+func (w *writer) queuePostings(batch *pgx.Batch, scope int64, first int32, documents []document) {
 	const sql = `
 		INSERT INTO posting (tenant, scope, block, term, entries)
-		SELECT current_tenant(), $1, $2, * FROM unnest($3::bigint[], $4::bytea[])
+		SELECT $5, $1, $2, * FROM unnest($3::bigint[], $4::bytea[])
 		ON CONFLICT (tenant, scope, block, term) DO UPDATE
 		SET entries = posting.entries || excluded.entries`
 	byTerm := map[int64][]byte{}
@@ -138,5 +138,5 @@ func queuePostings(batch *pgx.Batch, scope int64, first int32, documents []docum
 	for i, term := range terms {
 		entries[i] = byTerm[term]
 	}
-	batch.Queue(sql, scope, first/blockSize, terms, entries)
+	batch.Queue(sql, scope, first/blockSize, terms, entries, w.tenant)
 }

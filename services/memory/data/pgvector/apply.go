@@ -14,14 +14,14 @@ import (
 
 // Cursors returns the stored cursor of each known source.
 func (g *Gateway) Cursors(ctx context.Context, tenant access.Tenant, generation domain.Generation, sourceIDs []string) (map[string]domain.Cursor, error) {
-	const sql = `SELECT id, revision, seq FROM source WHERE generation = $1 AND id = ANY ($2)`
+	const sql = `SELECT id, revision, seq FROM source WHERE generation = $1 AND tenant = $3 AND id = ANY ($2)`
 	var (
 		id     string
 		cursor domain.Cursor
 	)
 	cursors := make(map[string]domain.Cursor, len(sourceIDs))
 	batch := g.batch(tenant)
-	batch.Queue(sql, generation.ID, sourceIDs).
+	batch.Queue(sql, generation.ID, sourceIDs, tenant).
 		Query(forEach([]any{&id, &cursor.Revision, &cursor.Seq}, func() { cursors[id] = cursor }))
 	if err := batch.Send(ctx); err != nil {
 		return nil, fmt.Errorf("read cursors: %w", err)
@@ -35,21 +35,21 @@ func (g *Gateway) Tally(ctx context.Context, tenant access.Tenant, generation do
 		SELECT source.id, stored.items
 		FROM source,
 		     LATERAL (SELECT id FROM scope
-		              WHERE generation = $1 AND agent_key = source.agent_key AND user_key = source.user_key
+		              WHERE generation = $1 AND tenant = $3 AND agent_key = source.agent_key AND user_key = source.user_key
 		              OFFSET 0) AS home,
 		     LATERAL (SELECT count(*) AS items
 		              FROM item
-		              WHERE item.source = source.id AND item.scope + 0 = home.id
-		                AND item.passages = (SELECT count(*) FROM passage WHERE scope = item.scope AND ordinal = item.ordinal)
+		              WHERE item.tenant = $3 AND item.source = source.id AND item.scope + 0 = home.id
+		                AND item.passages = (SELECT count(*) FROM passage WHERE tenant = $3 AND scope = item.scope AND ordinal = item.ordinal)
 		             ) AS stored
-		WHERE source.generation = $1 AND source.id = ANY ($2) AND stored.items > 0`
+		WHERE source.generation = $1 AND source.tenant = $3 AND source.id = ANY ($2) AND stored.items > 0`
 	var (
 		id    string
 		items int64
 	)
 	tally := make(map[string]int64, len(sourceIDs))
 	batch := g.batch(tenant)
-	batch.Queue(sql, generation.ID, sourceIDs).Query(forEach([]any{&id, &items}, func() { tally[id] = items }))
+	batch.Queue(sql, generation.ID, sourceIDs, tenant).Query(forEach([]any{&id, &items}, func() { tally[id] = items }))
 	if err := batch.Send(ctx); err != nil {
 		return nil, fmt.Errorf("tally items: %w", err)
 	}
@@ -78,7 +78,7 @@ func (g *Gateway) Apply(ctx context.Context, tenant access.Tenant, generation do
 			return nil, err
 		}
 		err = g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
-			w := &writer{tx: tx, generation: generation.ID, documents: documents}
+			w := &writer{tx: tx, tenant: tenant, generation: generation.ID, documents: documents}
 			passedOver, err := w.write(ctx, group)
 			stale = append(stale, passedOver...)
 			return err
@@ -94,6 +94,7 @@ func (g *Gateway) Apply(ctx context.Context, tenant access.Tenant, generation do
 // then scopes, each in order, so that writers cannot deadlock.
 type writer struct {
 	tx         pgx.Tx
+	tenant     access.Tenant
 	generation string
 	dimensions int
 	documents  map[string][]document
@@ -132,14 +133,14 @@ func (w *writer) lockSources(ctx context.Context, changes []domain.Change) error
 	const (
 		createSQL = `
 			INSERT INTO source (tenant, generation, id, agent_key, user_key)
-			SELECT current_tenant(), $1, id, agent_key, user_key
+			SELECT $5, $1, id, agent_key, user_key
 			FROM unnest($2::text[], $3::uuid[], $4::uuid[]) AS new (id, agent_key, user_key)
 			ORDER BY id
 			ON CONFLICT DO NOTHING`
 		lockSQL = `
 			SELECT id, revision, seq, items, agent_key, user_key
 			FROM source
-			WHERE generation = $1 AND id = ANY ($2) AND agent_key IS NOT NULL
+			WHERE generation = $1 AND tenant = $3 AND id = ANY ($2) AND agent_key IS NOT NULL
 			ORDER BY id
 			FOR UPDATE`
 	)
@@ -163,8 +164,8 @@ func (w *writer) lockSources(ctx context.Context, changes []domain.Change) error
 	batch.Queue(pinPlansSQL)
 	// The lock makes Drop wait for this transaction, or this transaction see the drop.
 	batch.Queue(liveGenerationSQL+` FOR SHARE`, w.generation).QueryRow(scanDimensions(&w.dimensions))
-	batch.Queue(createSQL, w.generation, newIDs, agents, users)
-	batch.Queue(lockSQL, w.generation, ids).Query(forEach(
+	batch.Queue(createSQL, w.generation, newIDs, agents, users, w.tenant)
+	batch.Queue(lockSQL, w.generation, ids, w.tenant).Query(forEach(
 		[]any{&id, &row.cursor.Revision, &row.cursor.Seq, &row.items, &row.owner.agent, &row.owner.user},
 		func() { w.sources[id] = new(row) }))
 	return w.tx.SendBatch(ctx, &batch).Close()
@@ -186,7 +187,7 @@ func (w *writer) writeScope(ctx context.Context, o owner, changes []domain.Chang
 		added = append(added, w.documents[change.Source.ID]...)
 		w.queueCursor(&batch, change)
 	}
-	queueAdditions(&batch, scope, added)
+	w.queueAdditions(&batch, scope, added)
 	w.queueCounters(&batch, o, scope)
 	return w.tx.SendBatch(ctx, &batch).Close()
 }
@@ -194,11 +195,11 @@ func (w *writer) writeScope(ctx context.Context, o owner, changes []domain.Chang
 func (w *writer) lockScope(ctx context.Context, o owner) (*scopeRow, error) {
 	const sql = `
 		INSERT INTO scope (tenant, generation, agent_key, user_key)
-		VALUES (current_tenant(), $1, $2, $3)
+		VALUES ($4, $1, $2, $3)
 		ON CONFLICT (generation, tenant, agent_key, user_key) DO UPDATE SET indexed_at = now()
 		RETURNING id, next_ordinal, messages, facts, passages`
 	var s scopeRow
-	err := w.tx.QueryRow(ctx, sql, w.generation, o.agent, o.user).Scan(&s.id, &s.nextOrdinal, &s.messages, &s.facts, &s.passages)
+	err := w.tx.QueryRow(ctx, sql, w.generation, o.agent, o.user, w.tenant).Scan(&s.id, &s.nextOrdinal, &s.messages, &s.facts, &s.passages)
 	return &s, err
 }
 
@@ -210,21 +211,22 @@ func (w *writer) queueCursor(batch *pgx.Batch, change domain.Change) {
 		    items     = $6,
 		    agent_key = CASE WHEN NOT $5 THEN agent_key END,
 		    user_key  = CASE WHEN NOT $5 THEN user_key END
-		WHERE generation = $1 AND id = $2`
+		WHERE generation = $1 AND tenant = $7 AND id = $2`
 	items := w.sources[change.Source.ID].items + len(change.Added)
-	batch.Queue(sql, w.generation, change.Source.ID, change.To.Revision, change.To.Seq, change.Gone, items)
+	batch.Queue(sql, w.generation, change.Source.ID, change.To.Revision, change.To.Seq, change.Gone, items, w.tenant)
 }
 
 // queueCounters saves the scope's counters. An empty scope goes, so that
 // nothing remains of an erased user.
 func (w *writer) queueCounters(batch *pgx.Batch, o owner, s *scopeRow) {
 	if s.messages+s.facts == 0 {
-		batch.Queue(`DELETE FROM scope WHERE generation = $1 AND agent_key = $2 AND user_key = $3`, w.generation, o.agent, o.user)
+		const sql = `DELETE FROM scope WHERE generation = $1 AND tenant = $2 AND agent_key = $3 AND user_key = $4`
+		batch.Queue(sql, w.generation, w.tenant, o.agent, o.user)
 		return
 	}
 	const sql = `
 		UPDATE scope
 		SET next_ordinal = $4, messages = $5, facts = $6, passages = $7
-		WHERE generation = $1 AND agent_key = $2 AND user_key = $3`
-	batch.Queue(sql, w.generation, o.agent, o.user, s.nextOrdinal, s.messages, s.facts, s.passages)
+		WHERE generation = $1 AND tenant = $8 AND agent_key = $2 AND user_key = $3`
+	batch.Queue(sql, w.generation, o.agent, o.user, s.nextOrdinal, s.messages, s.facts, s.passages, w.tenant)
 }

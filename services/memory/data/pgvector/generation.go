@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/threadkeep/threadkeep/pkg/postgres"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 
@@ -50,13 +51,11 @@ func scanDimensions(dimensions *int) func(pgx.Row) error {
 
 // fixDimensions makes the first dimension seen the generation's own, and refuses any other.
 func (g *Gateway) fixDimensions(ctx context.Context, generation domain.Generation, dimensions int) error {
-	var (
-		fixed int
-		batch pgx.Batch
-	)
+	var fixed int
+	batch := g.db.Batch(postgres.NoTenant)
 	batch.Queue(`UPDATE generation SET dimensions = $2 WHERE id = $1 AND dimensions IS NULL`, generation.ID, dimensions)
 	batch.Queue(liveGenerationSQL, generation.ID).QueryRow(scanDimensions(&fixed))
-	if err := g.db.SendBatch(ctx, &batch).Close(); err != nil {
+	if err := batch.Send(ctx); err != nil {
 		return err
 	}
 	return checkDimensions(dimensions, fixed)

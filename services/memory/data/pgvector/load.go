@@ -16,11 +16,11 @@ func (s *search) loadCandidates(ctx context.Context, survey *rank.Survey) ([]int
 		FROM unnest($2::bigint[], $3::integer[]) WITH ORDINALITY AS wanted (scope, ordinal, n),
 		     LATERAL (SELECT name, importance, digest
 		              FROM item
-		              WHERE scope = wanted.scope AND ordinal = wanted.ordinal
+		              WHERE tenant = $4 AND scope = wanted.scope AND ordinal = wanted.ordinal
 		              OFFSET 0) AS item,
 		     LATERAL (SELECT coalesce(inner_product(embedding, $1), 0) AS similarity, terms
 		              FROM passage
-		              WHERE scope = wanted.scope AND ordinal = wanted.ordinal
+		              WHERE tenant = $4 AND scope = wanted.scope AND ordinal = wanted.ordinal
 		              ORDER BY part) AS passage`
 	shortlist := survey.Shortlist()
 	scopes, ordinals := s.roster.places(shortlist)
@@ -33,7 +33,7 @@ func (s *search) loadCandidates(ctx context.Context, survey *rank.Survey) ([]int
 		terms      pgtype.DriverBytes
 	)
 	batch := s.batch(s.tenant)
-	batch.Queue(sql, s.halfvec(), scopes, ordinals).Query(forEach(
+	batch.Queue(sql, s.halfvec(), scopes, ordinals, s.tenant).Query(forEach(
 		[]any{&n, &row.Speaker, &row.Importance, (*[]byte)(&row.Digest), &similarity, &terms},
 		func() {
 			row.Passages = details[n].Passages
@@ -60,11 +60,11 @@ func (s *search) loadHits(ctx context.Context, ranked []rank.Ranked, indexes []i
 		FROM unnest($1::bigint[], $2::integer[], $3::integer[]) WITH ORDINALITY AS wanted (scope, ordinal, part, n),
 		     LATERAL (SELECT *, CASE kind WHEN 'message' THEN source ELSE '' END AS chat_id
 		              FROM item
-		              WHERE scope = wanted.scope AND ordinal = wanted.ordinal
+		              WHERE tenant = $4 AND scope = wanted.scope AND ordinal = wanted.ordinal
 		              OFFSET 0) AS item,
 		     LATERAL (SELECT text
 		              FROM passage
-		              WHERE scope = wanted.scope AND ordinal = wanted.ordinal AND part = wanted.part
+		              WHERE tenant = $4 AND scope = wanted.scope AND ordinal = wanted.ordinal AND part = wanted.part
 		              OFFSET 0) AS passage
 		ORDER BY wanted.n`
 	winners, parts := make([]int, len(ranked)), make([]int32, len(ranked))
@@ -79,7 +79,7 @@ func (s *search) loadHits(ctx context.Context, ranked []rank.Ranked, indexes []i
 		ids  = make([]string, len(ranked))
 	)
 	batch := s.batch(s.tenant)
-	batch.Queue(sql, scopes, ordinals, parts).Query(forEach(
+	batch.Queue(sql, scopes, ordinals, parts, s.tenant).Query(forEach(
 		[]any{
 			&n, &hit.Kind, &hit.ID, &hit.ChatID, &hit.Seq, &hit.ExternalID, &hit.Role, &hit.Name,
 			&hit.Importance, &hit.CreatedAt, &hit.Truncated, &hit.Text,

@@ -29,11 +29,11 @@ func (w *writer) remove(ctx context.Context, scope *scopeRow, changes []domain.C
 	if len(removed) == 0 {
 		return nil
 	}
-	const passagesSQL = `DELETE FROM passage WHERE scope = $1 AND ordinal = ANY ($2)`
+	const passagesSQL = `DELETE FROM passage WHERE tenant = $3 AND scope = $1 AND ordinal = ANY ($2)`
 	var reads, writes pgx.Batch
-	reads.Queue(passagesSQL, scope.id, slices.Collect(maps.Keys(removed)))
+	reads.Queue(passagesSQL, scope.id, slices.Collect(maps.Keys(removed)), w.tenant)
 	w.filterPages(&reads, &writes, scope.id, removed)
-	filterPostings(&reads, &writes, scope.id, removed)
+	w.filterPostings(&reads, &writes, scope.id, removed)
 	if err := w.tx.SendBatch(ctx, &reads).Close(); err != nil {
 		return err
 	}
@@ -45,10 +45,10 @@ func (w *writer) deleteItems(ctx context.Context, scope *scopeRow, changes []dom
 	// "+ 0" and "|| ''" keep the planner off indexes that would walk the whole scope or source.
 	const (
 		allSQL = `
-			DELETE FROM item WHERE source = $2 AND scope + 0 = $1
+			DELETE FROM item WHERE tenant = $3 AND source = $2 AND scope + 0 = $1
 			RETURNING ordinal, kind, passages`
 		byIDSQL = `
-			DELETE FROM item WHERE id = ANY ($3) AND scope + 0 = $1 AND source || '' = $2
+			DELETE FROM item WHERE tenant = $4 AND id = ANY ($3) AND scope + 0 = $1 AND source || '' = $2
 			RETURNING ordinal, kind, passages`
 	)
 	var (
@@ -65,14 +65,14 @@ func (w *writer) deleteItems(ctx context.Context, scope *scopeRow, changes []dom
 			w.sources[change.Source.ID].items--
 		})
 		if change.Gone || change.Reset {
-			batch.Queue(allSQL, scope.id, change.Source.ID).Query(note)
+			batch.Queue(allSQL, scope.id, change.Source.ID, w.tenant).Query(note)
 			continue
 		}
 		ids := slices.Clone(change.Removed)
 		for i := range change.Added {
 			ids = append(ids, change.Added[i].ID)
 		}
-		batch.Queue(byIDSQL, scope.id, change.Source.ID, ids).Query(note)
+		batch.Queue(byIDSQL, scope.id, change.Source.ID, ids, w.tenant).Query(note)
 	}
 	return removed, w.tx.SendBatch(ctx, &batch).Close()
 }
@@ -81,14 +81,14 @@ func (w *writer) deleteItems(ctx context.Context, scope *scopeRow, changes []dom
 // damage. That takes a walk through the scope, but a repair or a delete then
 // leaves nothing of them.
 func (w *writer) findLost(ctx context.Context, scope *scopeRow, sourceID string, removed map[int32]bool) error {
-	const sql = `SELECT number, entries FROM page WHERE scope = $1 AND position($2::bytea IN entries) > 0`
+	const sql = `SELECT number, entries FROM page WHERE tenant = $3 AND scope = $1 AND position($2::bytea IN entries) > 0`
 	var (
 		number  int32
 		entries []byte
 		e       entry
 	)
 	source, hash := w.sources[sourceID], hashOf(sourceID)
-	rows, _ := w.tx.Query(ctx, sql, scope.id, le.AppendUint64(nil, hash))
+	rows, _ := w.tx.Query(ctx, sql, scope.id, le.AppendUint64(nil, hash), w.tenant)
 	err := forEach([]any{&number, &entries}, func() {
 		for record := range slices.Chunk(entries, entrySize) {
 			ordinal := number*pageSize + offsetOf(record, pageSize)
@@ -109,35 +109,35 @@ func (w *writer) findLost(ctx context.Context, scope *scopeRow, sourceID string,
 // filterPages queues a read that, as it runs, queues the rewriting of each page.
 func (w *writer) filterPages(reads, writes *pgx.Batch, scope int64, removed map[int32]bool) {
 	const (
-		readSQL   = `SELECT number, entries, signs FROM page WHERE scope = $1 AND number = ANY ($2)`
-		updateSQL = `UPDATE page SET entries = $3, signs = $4 WHERE scope = $1 AND number = $2`
-		deleteSQL = `DELETE FROM page WHERE scope = $1 AND number = $2`
+		readSQL   = `SELECT number, entries, signs FROM page WHERE tenant = $3 AND scope = $1 AND number = ANY ($2)`
+		updateSQL = `UPDATE page SET entries = $3, signs = $4 WHERE tenant = $5 AND scope = $1 AND number = $2`
+		deleteSQL = `DELETE FROM page WHERE tenant = $3 AND scope = $1 AND number = $2`
 	)
 	var (
 		number         int32
 		entries, signs []byte
 	)
-	reads.Queue(readSQL, scope, spansOf(removed, pageSize)).Query(forEach([]any{&number, &entries, &signs}, func() {
+	reads.Queue(readSQL, scope, spansOf(removed, pageSize), w.tenant).Query(forEach([]any{&number, &entries, &signs}, func() {
 		if kept := without(entries, entrySize, number, pageSize, removed); len(kept) > 0 {
-			writes.Queue(updateSQL, scope, number, kept, without(signs, signsSize(w.dimensions), number, pageSize, removed))
+			writes.Queue(updateSQL, scope, number, kept, without(signs, signsSize(w.dimensions), number, pageSize, removed), w.tenant)
 		} else {
-			writes.Queue(deleteSQL, scope, number)
+			writes.Queue(deleteSQL, scope, number, w.tenant)
 		}
 	}))
 }
 
 // filterPostings does the same for each block. It reads the whole block instead
 // of the items' terms, so a delete is complete even if the lexicon has changed.
-func filterPostings(reads, writes *pgx.Batch, scope int64, removed map[int32]bool) {
+func (w *writer) filterPostings(reads, writes *pgx.Batch, scope int64, removed map[int32]bool) {
 	const (
-		readSQL   = `SELECT term, entries FROM posting WHERE scope = $1 AND block = $2`
-		deleteSQL = `DELETE FROM posting WHERE scope = $1 AND block = $2 AND term = ANY ($3)`
+		readSQL   = `SELECT term, entries FROM posting WHERE tenant = $3 AND scope = $1 AND block = $2`
+		deleteSQL = `DELETE FROM posting WHERE tenant = $4 AND scope = $1 AND block = $2 AND term = ANY ($3)`
 		insertSQL = `
 			INSERT INTO posting (tenant, scope, block, term, entries)
-			SELECT current_tenant(), $1, $2, * FROM unnest($3::bigint[], $4::bytea[])`
+			SELECT $5, $1, $2, * FROM unnest($3::bigint[], $4::bytea[])`
 	)
 	for _, block := range spansOf(removed, blockSize) {
-		reads.Queue(readSQL, scope, block).Query(func(rows pgx.Rows) error {
+		reads.Queue(readSQL, scope, block, w.tenant).Query(func(rows pgx.Rows) error {
 			var (
 				term               int64
 				entries            []byte
@@ -154,8 +154,8 @@ func filterPostings(reads, writes *pgx.Batch, scope int64, removed map[int32]boo
 					remaining, remainders = append(remaining, term), append(remainders, kept)
 				}
 			})(rows)
-			writes.Queue(deleteSQL, scope, block, changed)
-			writes.Queue(insertSQL, scope, block, remaining, remainders)
+			writes.Queue(deleteSQL, scope, block, changed, w.tenant)
+			writes.Queue(insertSQL, scope, block, remaining, remainders, w.tenant)
 			return err
 		})
 	}

@@ -52,18 +52,18 @@ func (s *scopeRow) tally(kind domain.Kind, passages, sign int) {
 // covered returns a query for the scopes that [domain.Scope.Covers] describes.
 // Each case has a statement of its own, so that each gets its own index.
 func covered(columns string, scope domain.Scope, generation domain.Generation) (sql string, args []any) {
-	from := `SELECT ` + columns + ` FROM scope WHERE generation = $1`
+	from := `SELECT ` + columns + ` FROM scope WHERE generation = $1 AND tenant = $2`
 	agent, user := keyOf(scope.AgentID), keyOf(scope.UserID)
-	orTenantBank := ` UNION ALL ` + from + ` AND agent_key = $3 AND user_key = $3`
+	orTenantBank := ` UNION ALL ` + from + ` AND agent_key = $4 AND user_key = $4`
 	switch {
 	case scope.AgentID != "" && scope.UserID != "":
-		return from + ` AND agent_key IN ($2, $4) AND user_key IN ($3, $4)`, []any{generation.ID, agent, user, shared}
+		return from + ` AND agent_key IN ($3, $5) AND user_key IN ($4, $5)`, []any{generation.ID, scope.Tenant, agent, user, shared}
 	case scope.AgentID != "":
-		return from + ` AND agent_key = $2` + orTenantBank, []any{generation.ID, agent, shared}
+		return from + ` AND agent_key = $3` + orTenantBank, []any{generation.ID, scope.Tenant, agent, shared}
 	case scope.UserID != "":
-		return from + ` AND user_key = $2` + orTenantBank, []any{generation.ID, user, shared}
+		return from + ` AND user_key = $3` + orTenantBank, []any{generation.ID, scope.Tenant, user, shared}
 	default:
-		return from, []any{generation.ID}
+		return from, []any{generation.ID, scope.Tenant}
 	}
 }
 

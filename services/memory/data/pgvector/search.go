@@ -80,7 +80,7 @@ func (s *search) findScopes(ctx context.Context, scope domain.Scope, generation 
 	const speakersSQL = `
 		SELECT DISTINCT name
 		FROM (SELECT id FROM (%s) AS covered ORDER BY indexed_at DESC LIMIT 4) AS active,
-		     LATERAL (SELECT name FROM item WHERE scope = active.id ORDER BY ordinal DESC LIMIT 64) AS latest
+		     LATERAL (SELECT name FROM item WHERE tenant = $2 AND scope = active.id ORDER BY ordinal DESC LIMIT 64) AS latest
 		WHERE name <> ''
 		ORDER BY name`
 	var (

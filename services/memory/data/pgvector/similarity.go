@@ -87,9 +87,9 @@ func (s *search) measureSimilarity(ctx context.Context) error {
 		const sql = `
 			SELECT scope, ordinal, inner_product(embedding, $1)
 			FROM passage
-			WHERE scope = ANY ($2)
+			WHERE tenant = $3 AND scope = ANY ($2)
 			ORDER BY scope, ordinal`
-		return s.compare(ctx, sql, s.halfvec(), s.scopeIDs())
+		return s.compare(ctx, sql, s.halfvec(), s.scopeIDs(), s.tenant)
 	}
 
 	s.estimate()
@@ -98,11 +98,11 @@ func (s *search) measureSimilarity(ctx context.Context) error {
 		FROM unnest($2::bigint[], $3::integer[]) AS wanted (scope, ordinal),
 		     LATERAL (SELECT inner_product(embedding, $1) AS similarity
 		              FROM passage
-		              WHERE scope = wanted.scope AND ordinal = wanted.ordinal
+		              WHERE tenant = $4 AND scope = wanted.scope AND ordinal = wanted.ordinal
 		              OFFSET 0) AS found`
 	entries := s.roster.entries
 	scopes, ordinals := s.roster.places(rank.Best(entries, rescored, func(i int) float32 { return entries[i].Similarity }))
-	return s.compare(ctx, sql, s.halfvec(), scopes, ordinals)
+	return s.compare(ctx, sql, s.halfvec(), scopes, ordinals, s.tenant)
 }
 
 // compare runs a query that gives exact similarities, with the passages of each item together.

@@ -20,7 +20,7 @@ type postingRow struct {
 // survey makes the roster, and scores it by the postings of the query's terms.
 func (s *search) survey(ctx context.Context, query domain.Query) (*rank.Survey, error) {
 	sieve, batch := newSieve(query), s.batch(s.tenant)
-	queueHidden(batch, query.Hidden.Items, sieve)
+	s.queueHidden(batch, query.Hidden.Items, sieve)
 	snapshots, renewed := s.queuePages(batch)
 	var rows []postingRow
 	s.queuePostings(batch, &rows)
@@ -40,12 +40,12 @@ func (s *search) survey(ctx context.Context, query domain.Query) (*rank.Survey, 
 	return rank.NewSurvey(s.query, s.roster.entries, s.roster.postings(len(s.terms), rows)), nil
 }
 
-func queueHidden(batch *postgres.Batch, ids []string, sieve *sieve) {
+func (s *search) queueHidden(batch *postgres.Batch, ids []string, sieve *sieve) {
 	if len(ids) == 0 {
 		return
 	}
 	var at place
-	batch.Queue(`SELECT scope, ordinal FROM item WHERE id = ANY ($1)`, ids).
+	batch.Queue(`SELECT scope, ordinal FROM item WHERE tenant = $1 AND id = ANY ($2)`, s.tenant, ids).
 		Query(forEach([]any{&at.scope, &at.ordinal}, func() { sieve.hidden[at] = true }))
 }
 
@@ -56,7 +56,7 @@ func (s *search) queuePages(batch *postgres.Batch) (snapshots []*snapshot, renew
 		FROM unnest($1::bigint[], $2::integer[]) WITH ORDINALITY AS wanted (scope, first, n),
 		     LATERAL (SELECT number, entries, signs
 		              FROM page
-		              WHERE scope = wanted.scope AND number >= wanted.first
+		              WHERE tenant = $3 AND scope = wanted.scope AND number >= wanted.first
 		              ORDER BY number) AS found`
 	var (
 		scopes []int64
@@ -73,7 +73,7 @@ func (s *search) queuePages(batch *postgres.Batch) (snapshots []*snapshot, renew
 			n   int
 			row page
 		)
-		batch.Queue(sql, scopes, firsts).Query(forEach([]any{&n, &row.number, &row.entries, &row.signs}, func() {
+		batch.Queue(sql, scopes, firsts, s.tenant).Query(forEach([]any{&n, &row.number, &row.entries, &row.signs}, func() {
 			snapshot := snapshots[renewed[n]]
 			snapshot.pages = append(snapshot.pages, row)
 		}))
@@ -89,7 +89,7 @@ func (s *search) queuePostings(batch *postgres.Batch, rows *[]postingRow) {
 		FROM unnest($1::bigint[], $2::integer[]) AS wanted (scope, block),
 		     LATERAL (SELECT term, entries
 		              FROM posting
-		              WHERE scope = wanted.scope AND block = wanted.block AND term = ANY ($3)
+		              WHERE tenant = $4 AND scope = wanted.scope AND block = wanted.block AND term = ANY ($3)
 		              OFFSET 0) AS found`
 	var (
 		scopes []int64
@@ -102,7 +102,7 @@ func (s *search) queuePostings(batch *postgres.Batch, rows *[]postingRow) {
 			scopes, blocks = append(scopes, scope.id), append(blocks, block)
 		}
 	}
-	batch.Queue(sql, scopes, blocks, s.terms).Query(forEach([]any{&row.scope, &row.block, &term, &row.entries}, func() {
+	batch.Queue(sql, scopes, blocks, s.terms, s.tenant).Query(forEach([]any{&row.scope, &row.block, &term, &row.entries}, func() {
 		row.term = slices.Index(s.terms, term)
 		*rows = append(*rows, row)
 	}))
