@@ -45,7 +45,9 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request) {
 		listed, meta["cursor"] = listed[:limit], listed[limit-1].ID
 	}
 	// A deletion takes effect after the next list, so a client that does not look again is misled.
-	s.finishDeleting()
+	if Mode(s.mode.Load()) != Backlogged {
+		s.finishDeleting()
+	}
 	_ = json.NewEncoder(w).Encode(map[string]any{"data": listed, "meta": meta})
 }
 
@@ -60,6 +62,10 @@ func (o observation) matches(query url.Values) bool {
 	return !o.StartTime.Before(from) && (before.IsZero() || o.StartTime.Before(before))
 }
 
+func listProjects(w http.ResponseWriter, _ *http.Request) {
+	_, _ = io.WriteString(w, `{"data":[{"id":"`+ProjectID+`","name":"Test","organization":{"id":"org-1","name":"Test"},"metadata":{}}]}`)
+}
+
 func (s *Server) delete(w http.ResponseWriter, r *http.Request) {
 	var request struct {
 		TraceIDs []string `json:"traceIds"`
@@ -70,6 +76,7 @@ func (s *Server) delete(w http.ResponseWriter, r *http.Request) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.deletions++
 	s.doomed = append(s.doomed, request.TraceIDs...)
 	_, _ = io.WriteString(w, `{"message":"Traces deleted successfully"}`)
 }

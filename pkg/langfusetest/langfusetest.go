@@ -12,8 +12,9 @@ import (
 	"time"
 )
 
-// The project's keys.
+// The project and its keys.
 const (
+	ProjectID = "project-1"
 	PublicKey = "pk-lf-test"
 	SecretKey = "sk-lf-test"
 )
@@ -42,6 +43,8 @@ const (
 	Failing
 	// Hanging answers no request until the mode changes.
 	Hanging
+	// Backlogged accepts deletions, and carries none out until the mode changes.
+	Backlogged
 )
 
 // Server is a running stand-in.
@@ -54,7 +57,8 @@ type Server struct {
 	mu    sync.Mutex
 	spans []Span
 	// doomed holds traces whose deletion has been accepted and has not happened yet.
-	doomed []string
+	doomed    []string
+	deletions int
 }
 
 // New starts a server that ends with the test.
@@ -64,6 +68,7 @@ func New(t interface{ Cleanup(func()) }) *Server {
 	mux.HandleFunc("POST /api/public/otel/v1/traces", s.ingest)
 	mux.HandleFunc("GET /api/public/v2/observations", s.list)
 	mux.HandleFunc("DELETE /api/public/traces", s.delete)
+	mux.HandleFunc("GET /api/public/projects", listProjects)
 	server := httptest.NewServer(s.admit(mux))
 	t.Cleanup(func() {
 		close(s.closed)
@@ -93,6 +98,13 @@ func (s *Server) Spans() []Span {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.spans)
+}
+
+// Deletions counts the requests to delete, each of which is a job in the real queue.
+func (s *Server) Deletions() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.deletions
 }
 
 // Trace returns one trace's spans, in order of their start.

@@ -7,10 +7,18 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 )
 
 const maxCacheBreakpoints = 4
+
+// writesUpdates matches the models whose text before a tool call is a thinking block.
+var writesUpdates = regexp.MustCompile(`^claude-(sonnet-5-5|opus-5-5|fable-5)`)
+
+func hidesText(request parsed, reply Reply) bool {
+	return request.API == Anthropic && writesUpdates.MatchString(request.Model) && reply.Text != "" && len(reply.Calls) > 0
+}
 
 type anthropicDialect struct{}
 
@@ -37,8 +45,9 @@ type anthropicRequest struct {
 		Name, Description string
 		InputSchema       object `json:"input_schema"`
 	} `json:"tools"`
-	ToolChoice struct{ Type string } `json:"tool_choice"`
-	Stream     bool                  `json:"stream"`
+	ToolChoice struct{ Type string }          `json:"tool_choice"`
+	Thinking   struct{ Type, Display string } `json:"thinking"`
+	Stream     bool                           `json:"stream"`
 }
 
 func (anthropicDialect) authorized(h http.Header) bool {
@@ -70,7 +79,7 @@ func (in anthropicRequest) check(body []byte) error {
 	return nil
 }
 
-func (anthropicDialect) parse(body []byte) (parsed, error) {
+func (anthropicDialect) parse(h http.Header, body []byte) (parsed, error) {
 	var in anthropicRequest
 	if err := decodeStrict(body, &in); err != nil {
 		return parsed{}, err
@@ -81,9 +90,15 @@ func (anthropicDialect) parse(body []byte) (parsed, error) {
 	out := parsed{replayed: map[string]string{}, Request: Request{
 		API: Anthropic, Model: in.Model, MaxTokens: in.MaxTokens, ToolsClosed: in.ToolChoice.Type == "none",
 	}}
+	if out.wantsUpdates = in.Thinking.Display == "updates"; out.wantsUpdates && !strings.Contains(h.Get("Anthropic-Beta"), "thinking-display-updates-2026-08-18") {
+		return parsed{}, errors.New("thinking.adaptive.display: Input should be 'summarized', 'omitted'")
+	}
 	for _, tool := range in.Tools {
-		if tool.InputSchema["type"] != "object" {
-			return parsed{}, fmt.Errorf("tool %q needs an input_schema of type object", tool.Name)
+		if tool.InputSchema == nil {
+			return parsed{}, fmt.Errorf("tool %q needs an input_schema", tool.Name)
+		}
+		if err := checkSchema(tool.Name, tool.InputSchema); err != nil {
+			return parsed{}, err
 		}
 		out.Tools = append(out.Tools, tool.Name)
 	}
@@ -125,6 +140,9 @@ func (p *parsed) addBlocks(role string, blocks []anthropicBlock) error {
 			if signature = block.Signature; signature != p.prefix() {
 				return errors.New("a thinking block is bound to another prefix")
 			}
+			if p.wantsUpdates && block.Thinking != "" {
+				texts = append(texts, block.Thinking)
+			}
 		case "tool_use":
 			if !strings.HasPrefix(string(block.Input), "{") || !toolName.MatchString(block.ID) || len(p.Tools) == 0 {
 				return errors.New("tool_use needs an object as input, a well-formed id, and tools in the request")
@@ -160,11 +178,20 @@ func (d anthropicDialect) stream(out *stream, request parsed, reply Reply) {
 		"usage": object{"input_tokens": InputTokens - CachedTokens, "cache_read_input_tokens": CachedTokens, "output_tokens": 1},
 	}})
 	out.event("ping", object{})
-	if reply.Thinking != "" {
+	think := func(text string, shown bool) {
 		start(object{"type": "thinking", "thinking": "", "signature": ""})
-		delta(object{"type": "thinking_delta", "thinking": reply.Thinking})
+		if shown {
+			delta(object{"type": "thinking_delta", "thinking": text})
+		}
 		delta(object{"type": "signature_delta", "signature": request.signature})
 		stop()
+	}
+	if reply.Thinking != "" {
+		think(reply.Thinking, !writesUpdates.MatchString(request.Model))
+	}
+	if hidesText(request, reply) {
+		think(reply.Text, request.wantsUpdates)
+		reply.Text = ""
 	}
 	if reply.Text != "" {
 		start(object{"type": "text", "text": ""})

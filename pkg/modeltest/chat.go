@@ -34,6 +34,7 @@ type chatRequest struct {
 	Messages []struct {
 		Role       string  `json:"role"`
 		Content    *string `json:"content"`
+		Reasoning  string  `json:"reasoning_content"`
 		ToolCallID string  `json:"tool_call_id"`
 		ToolCalls  []struct {
 			ID       string
@@ -45,7 +46,7 @@ type chatRequest struct {
 		Type     string
 		Function struct {
 			Name, Description string
-			Parameters        json.RawMessage
+			Parameters        object
 		}
 	} `json:"tools"`
 	ToolChoice          string `json:"tool_choice"`
@@ -75,7 +76,7 @@ func (in chatRequest) check() error {
 	return nil
 }
 
-func (chatDialect) parse(body []byte) (parsed, error) {
+func (chatDialect) parse(_ http.Header, body []byte) (parsed, error) {
 	var in chatRequest
 	if err := decodeStrict(body, &in); err != nil {
 		return parsed{}, err
@@ -84,7 +85,11 @@ func (chatDialect) parse(body []byte) (parsed, error) {
 		API: Chat, Model: in.Model, ToolsClosed: in.ToolChoice == "none",
 		MaxTokens: max(in.MaxTokens, in.MaxCompletionTokens),
 	}
+	replayed := map[string]string{}
 	for _, tool := range in.Tools {
+		if err := checkSchema(tool.Function.Name, tool.Function.Parameters); err != nil {
+			return parsed{}, err
+		}
 		out.Tools = append(out.Tools, tool.Function.Name)
 	}
 	for i, m := range in.Messages {
@@ -100,6 +105,7 @@ func (chatDialect) parse(body []byte) (parsed, error) {
 				return parsed{}, fmt.Errorf("messages[%d] has tool arguments that are not JSON", i)
 			}
 			message.Calls = append(message.Calls, ToolCall{call.ID, call.Function.Name, call.Function.Arguments})
+			replayed[call.ID] = m.Reasoning
 		}
 		if m.Role == "system" {
 			out.System += message.Text
@@ -107,7 +113,7 @@ func (chatDialect) parse(body []byte) (parsed, error) {
 			out.Messages = append(out.Messages, message)
 		}
 	}
-	return parsed{Request: out, wantsUsage: in.StreamOptions.IncludeUsage}, in.check()
+	return parsed{Request: out, replayed: replayed, wantsUsage: in.StreamOptions.IncludeUsage}, in.check()
 }
 
 func (d chatDialect) stream(out *stream, request parsed, reply Reply) {

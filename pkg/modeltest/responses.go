@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 )
 
@@ -16,7 +17,7 @@ type responsesRequest struct {
 	Model        string `json:"model"`
 	Instructions string `json:"instructions"`
 	Input        []struct {
-		Type, ID, Status, Role, Name, Arguments, Output string
+		Type, ID, Status, Role, Name, Arguments, Output, Phase string
 
 		Content          json.RawMessage
 		Summary          json.RawMessage
@@ -25,7 +26,7 @@ type responsesRequest struct {
 	} `json:"input"`
 	Tools []struct {
 		Type, Name, Description string
-		Parameters              json.RawMessage
+		Parameters              object
 		Strict                  *bool
 	} `json:"tools"`
 	ToolChoice      string                  `json:"tool_choice"`
@@ -36,7 +37,7 @@ type responsesRequest struct {
 	Stream          bool                    `json:"stream"`
 }
 
-func (responsesDialect) parse(body []byte) (parsed, error) {
+func (responsesDialect) parse(_ http.Header, body []byte) (parsed, error) {
 	var in responsesRequest
 	if err := decodeStrict(body, &in); err != nil {
 		return parsed{}, err
@@ -55,6 +56,9 @@ func (responsesDialect) parse(body []byte) (parsed, error) {
 		out.signature = "encrypted-for-" + in.Model
 	}
 	for _, tool := range in.Tools {
+		if err := checkSchema(tool.Name, tool.Parameters); err != nil {
+			return parsed{}, err
+		}
 		out.Tools = append(out.Tools, tool.Name)
 	}
 	var reasoning string

@@ -90,8 +90,8 @@ type Reply struct {
 	// Text is streamed a word at a time.
 	Text  string
 	Calls []ToolCall
-	// Thinking is sent before the text. On the Anthropic and Responses APIs the
-	// next request of the tool loop must return it, as the real ones demand.
+	// Thinking is sent before the text. The next request of the tool loop must
+	// return it, as Anthropic, OpenAI's Responses and DeepSeek demand.
 	Thinking string
 	// Truncated finishes the reply as having reached its output limit.
 	Truncated bool

@@ -59,7 +59,7 @@ type Server struct {
 type dialect interface {
 	authorized(h http.Header) bool
 	// parse validates a request as the real API does.
-	parse(body []byte) (parsed, error)
+	parse(h http.Header, body []byte) (parsed, error)
 	errorBody(reply Reply) object
 	stream(out *stream, request parsed, reply Reply)
 }
@@ -68,6 +68,8 @@ type dialect interface {
 type parsed struct {
 	Request
 	wantsUsage bool
+	// wantsUpdates is set if Anthropic is asked to show progress updates.
+	wantsUpdates bool
 	// signature identifies the prompt's prefix, to which thinking is bound.
 	signature string
 	// replayed maps a tool call to the signature of the thinking sent back with it.
@@ -124,7 +126,7 @@ func (s *Server) handler(d dialect) http.HandlerFunc {
 			writeError(w, d, Fail(http.StatusUnauthorized))
 			return
 		}
-		request, err := s.accept(d, body)
+		request, err := s.accept(d, r.Header, body)
 		if err != nil {
 			s.t.Errorf("modeltest: %s rejected a request: %v", r.URL.Path, err)
 			writeError(w, d, Reply{Status: http.StatusBadRequest, ErrorMessage: err.Error()})
@@ -144,8 +146,8 @@ func (s *Server) handler(d dialect) http.HandlerFunc {
 	}
 }
 
-func (s *Server) accept(d dialect, body []byte) (parsed, error) {
-	request, err := d.parse(body)
+func (s *Server) accept(d dialect, h http.Header, body []byte) (parsed, error) {
+	request, err := d.parse(h, body)
 	if err != nil {
 		return parsed{}, err
 	}
@@ -176,7 +178,10 @@ func (s *Server) issue(request parsed, reply Reply) []ToolCall {
 		if calls[i].ID == "" {
 			calls[i].ID = fmt.Sprintf("call_%d", s.callIDs.Add(1))
 		}
-		if reply.Thinking != "" {
+		switch {
+		case request.API == Chat:
+			s.thoughts[request.Model+calls[i].ID] = reply.Thinking
+		case reply.Thinking != "" || hidesText(request, reply):
 			s.thoughts[request.Model+calls[i].ID] = request.signature
 		}
 	}
@@ -220,6 +225,19 @@ func validate(r Request) error {
 	}
 	if len(unanswered) > 0 {
 		return fmt.Errorf("tool calls %v have no results right after them", unanswered)
+	}
+	return nil
+}
+
+// checkSchema refuses the tool schemas that Anthropic and OpenAI refuse.
+func checkSchema(tool string, schema object) error {
+	for _, keyword := range []string{"oneOf", "anyOf", "allOf", "enum", "not"} {
+		if schema[keyword] != nil {
+			return fmt.Errorf("tool %q: %s is not supported at the top level of a schema", tool, keyword)
+		}
+	}
+	if schema != nil && schema["type"] != "object" {
+		return fmt.Errorf("tool %q needs a schema of type object", tool)
 	}
 	return nil
 }

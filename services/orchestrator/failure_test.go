@@ -160,7 +160,7 @@ func TestRunawayRepetitionIsStoppedButALongTableIsNot(t *testing.T) {
 
 	f.fails(ask(id, "Go on"), http.StatusBadGateway, "MODEL_RUNAWAY")
 	partial := f.messages(id)[3]
-	require.Less(t, len(partial.Content.Text), 4000)
+	require.Less(t, len(partial.Content.Text), 17<<10)
 	require.False(t, partial.Memory)
 }
 

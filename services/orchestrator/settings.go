@@ -37,7 +37,7 @@ type Settings struct {
 	OpenAIURL    string `env:"OPENAI_BASE_URL"`
 
 	Retries      int           `env:"MODEL_RETRIES" envDefault:"2"`
-	StallTimeout time.Duration `env:"MODEL_STALL_TIMEOUT" envDefault:"2m"`
+	StallTimeout time.Duration `env:"MODEL_STALL_TIMEOUT" envDefault:"5m"`
 
 	ContextTokens int           `env:"CONTEXT_WINDOW_TOKENS" envDefault:"128000"`
 	MaxHistory    int           `env:"MAX_CONVERSATION_HISTORY" envDefault:"20"`

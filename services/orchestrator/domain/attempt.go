@@ -1,31 +1,20 @@
 package domain
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/threadkeep/threadkeep/pkg/cleantext"
 	"github.com/threadkeep/threadkeep/pkg/tokens"
 )
 
-const (
-	// A reply has run away when its last repeatWindow bytes are one passage of at
-	// most maxRepeatPeriod bytes over and over. Tables and refrains vary sooner.
-	repeatWindow    = 3000
-	maxRepeatPeriod = 500
-	repeatCheckStep = 256
-	// maxReplyBytes stops a server that ignores the output limit well before
-	// the reply is too long to store.
-	maxReplyBytes = 512 << 10
-)
-
 var (
-	errStalled   = &ModelError{Fault: FaultStalled, Reason: "the stream went silent"}
-	errRunaway   = &ModelError{Fault: FaultRunaway, Reason: "the reply would not end"}
-	errNoContent = &ModelError{Fault: FaultTransient, Reason: "the reply was empty"}
+	errStalled     = &ModelError{Fault: FaultStalled, Reason: "the stream went silent"}
+	errRunaway     = &ModelError{Fault: FaultRunaway, Reason: "the reply would not end"}
+	errNoContent   = &ModelError{Fault: FaultTransient, Reason: "the reply was empty"}
+	errDeclined    = &ModelError{Fault: FaultRejected, Reason: "the model declined to answer"}
+	errOutputLimit = &ModelError{Fault: FaultRejected, Reason: "the model reached its output limit before it answered"}
 )
 
 // attempt calls a model once, under the guards against silence and repetition.
@@ -37,29 +26,8 @@ func (m *Models) attempt(ctx context.Context, parent ISpan, model Profile, reque
 	span := parent.Child(SpanStart{Kind: SpanGeneration, Name: "generation", Model: model.Model, Request: &request})
 	started := time.Now()
 
-	guarded, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	silence := time.AfterFunc(m.patience.StallTimeout, func() { stop(errStalled) })
-	defer silence.Stop()
-
-	var reply transcript
-	completion, err := m.catalog.Gateways[model.Provider].Generate(guarded, model, request, func(text string) {
-		silence.Reset(m.patience.StallTimeout)
-		if text == "" || guarded.Err() != nil {
-			return
-		}
-		if text = reply.add(cleantext.String(text)); text != "" && g.onText != nil {
-			g.onText(text)
-		}
-		if reply.ranAway() {
-			stop(errRunaway)
-		}
-	})
-	completion.Text = string(reply.text)
-	// A server that lingers after its finish reason has still answered.
-	if cause := context.Cause(guarded); cause != nil && (err != nil || !errors.Is(cause, errStalled)) {
-		err = cause
-	}
+	reply := transcript{wanted: g.wantedRepeats}
+	completion, err := m.stream(ctx, model, request, &reply, g.onText)
 	if err == nil && completion.Text == "" && len(completion.Calls) == 0 && !g.mayBeEmpty {
 		err = emptyReply(completion.Finish)
 	}
@@ -85,53 +53,56 @@ func (m *Models) attempt(ctx context.Context, parent ISpan, model Profile, reque
 	return completion, err
 }
 
+// stream gathers one call's text in reply, and passes what may be shown to onText, if that is set.
+func (m *Models) stream(ctx context.Context, model Profile, request Request, reply *transcript, onText func(string)) (Completion, error) {
+	guarded, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	silence := time.AfterFunc(m.patience.StallTimeout, func() { stop(errStalled) })
+	defer silence.Stop()
+
+	show := func(text string) {
+		if text != "" && onText != nil {
+			onText(text)
+		}
+	}
+	if _, reply.presumed = m.thinksUntagged.Load(model.Model); reply.presumed {
+		reply.closing = closeThink
+	}
+	completion, err := m.catalog.Gateways[model.Provider].Generate(guarded, model, request, func(text string) {
+		silence.Reset(m.patience.StallTimeout)
+		if text == "" || guarded.Err() != nil {
+			return
+		}
+		if show(reply.add(cleantext.String(text))); reply.ranAway() {
+			stop(errRunaway)
+		}
+	})
+	// A server that lingers after its finish reason has still answered.
+	if cause := context.Cause(guarded); cause != nil && (err != nil || !errors.Is(cause, errStalled)) {
+		err = cause
+	}
+	switch {
+	case err != nil:
+	case completion.Finish == FinishStop:
+		if show(reply.end()); reply.untagged {
+			m.thinksUntagged.Store(model.Model, true)
+		} else if reply.presumed {
+			m.thinksUntagged.Delete(model.Model)
+		}
+	case completion.Finish == FinishLength && reply.repeats(repeatWindow, 0):
+		err = errRunaway
+	}
+	completion.Text = string(reply.text)
+	return completion, err
+}
+
 func emptyReply(finish Finish) error {
 	switch finish {
 	case FinishRefusal:
-		return &ModelError{Fault: FaultRejected, Reason: "the model declined to answer"}
+		return errDeclined
 	case FinishLength:
-		return &ModelError{Fault: FaultRejected, Reason: "the model reached its output limit before it answered"}
+		return errOutputLimit
 	default:
 		return errNoContent
 	}
-}
-
-// transcript gathers a reply and watches it for runaway repetition.
-type transcript struct {
-	text []byte
-	// lead is white space that nothing has followed yet.
-	lead      string
-	firstAt   time.Time
-	checkedAt int
-}
-
-// add returns the text to show. Leading white space is held back: some models
-// write a blank line before a tool call, and showing it would rule out a fallback.
-func (t *transcript) add(text string) string {
-	if len(t.text) == 0 {
-		if strings.TrimSpace(text) == "" {
-			t.lead += text
-			return ""
-		}
-		text, t.firstAt = t.lead+text, time.Now()
-	}
-	t.text = append(t.text, text...)
-	return text
-}
-
-func (t *transcript) ranAway() bool {
-	if len(t.text) == 0 {
-		return len(t.lead) >= repeatWindow
-	}
-	if len(t.text) < max(repeatWindow, t.checkedAt+repeatCheckStep) {
-		return false
-	}
-	t.checkedAt = len(t.text)
-	tail := t.text[len(t.text)-repeatWindow:]
-	for period := 1; period <= maxRepeatPeriod; period++ {
-		if bytes.Equal(tail[period:], tail[:repeatWindow-period]) {
-			return true
-		}
-	}
-	return len(t.text) > maxReplyBytes
 }

@@ -2,6 +2,7 @@ package domain
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -67,8 +68,15 @@ type Profile struct {
 	ReasoningEffort string
 }
 
-// defaultOutputTokens leaves room for models that think before they answer.
-const defaultOutputTokens = 8192
+const (
+	// defaultOutputTokens is within the limit of nearly every model.
+	defaultOutputTokens = 8192
+	// thinkingOutputTokens is for the models whose thinking counts against the limit.
+	thinkingOutputTokens = 32_000
+)
+
+// thinks matches the hosted models that think unasked, all of which take thinkingOutputTokens.
+var thinks = regexp.MustCompile(`claude-[a-z]+-[5-9]|(^|/)(gpt-[5-9][.\d]*($|-[^c]|-codex)|o\d)|gemini-(2\.5|[3-9])|deepseek-(reasoner|v[4-9])`)
 
 // builtinProfile has room for any message, since no model reads the prompt.
 var builtinProfile = Profile{Model: Model{Provider: ProviderBuiltin, Name: "responder"}, ContextTokens: 1 << 20, MaxOutputTokens: defaultOutputTokens}
@@ -93,7 +101,11 @@ func (c Catalog) profile(model Model) Profile {
 	p := c.Profiles[model]
 	p.Model = model
 	p.ContextTokens = cmp.Or(p.ContextTokens, c.ContextTokens)
-	p.MaxOutputTokens = min(cmp.Or(p.MaxOutputTokens, min(defaultOutputTokens, p.ContextTokens/4)), p.ContextTokens/2)
+	output := defaultOutputTokens
+	if thinks.MatchString(model.Name) {
+		output = thinkingOutputTokens
+	}
+	p.MaxOutputTokens = min(cmp.Or(p.MaxOutputTokens, min(output, p.ContextTokens/4)), p.ContextTokens/2)
 	return p
 }
 

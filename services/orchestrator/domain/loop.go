@@ -3,7 +3,6 @@ package domain
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
@@ -34,7 +33,7 @@ type toolLoop struct {
 	replied bool
 	repeats map[string]int
 
-	text  strings.Builder
+	text  string
 	refs  []chat.ToolRef
 	usage chat.Usage
 }
@@ -77,18 +76,21 @@ func (l *toolLoop) gather(ctx context.Context) error {
 // ask gets the model's next step, and shows its text as it comes.
 func (l *toolLoop) ask(ctx context.Context) (Completion, error) {
 	chain, gap := l.chain, ""
-	if l.text.Len() > 0 {
+	if l.text != "" {
 		// The user has seen this model's words, which another model must not continue.
 		chain, gap = chain[:1], "\n\n"
 	}
+	lead := gap
 	answer, err := l.models.generate(ctx, l.span, generation{
-		chain: chain, request: l.request, refits: true, mayBeEmpty: l.replied,
+		chain: chain, request: l.request, refits: true, mayBeEmpty: l.replied, wantedRepeats: largestCount(l.asked.Content.Text),
 		onText: func(text string) {
-			text, gap = gap+text, ""
-			l.text.WriteString(text)
-			l.turn.publish(Event{Token: text})
+			l.turn.publish(Event{Token: lead + text})
+			lead = ""
 		},
 	})
+	if answer.Text != "" {
+		l.text += gap + answer.Text
+	}
 	if answer.chain[0].Model != l.chain[0].Model {
 		l.degrade(DegradedFallback)
 	}
@@ -108,15 +110,31 @@ func (l *toolLoop) request(model Profile) (Request, error) {
 		if len(l.steps) > 0 && model.NoTools {
 			return Request{}, &ModelError{Fault: FaultRejected, Reason: "the model cannot take over a tool loop"}
 		}
+		l.steps = carried(l.steps, model.Model != l.fittedFor.Model)
 		l.prompt, l.fittedFor = fitted, model
-		for i := range l.steps {
-			l.steps[i].Native = nil // It belongs to another model, or another prefix.
-		}
 	}
 	request := l.prompt.request
 	request.Messages = slices.Concat(request.Messages, l.steps)
 	request.ToolsClosed = l.closed
 	return request, nil
+}
+
+// carried returns a loop's steps for a prompt that was fitted anew. Another model
+// can read neither the first one's thinking nor, perhaps, its call ids.
+func carried(steps []PromptMessage, otherModel bool) []PromptMessage {
+	steps = slices.Clone(steps)
+	for i := range steps {
+		step := &steps[i]
+		if step.PrefixChanged = true; otherModel {
+			step.Native, step.Calls = nil, slices.Clone(step.Calls)
+			for position := range step.Calls {
+				// The results follow their calls, in order.
+				step.Calls[position].ID = plainCallID(i, position)
+				steps[i+1+position].CallID = step.Calls[position].ID
+			}
+		}
+	}
+	return steps
 }
 
 func (l *toolLoop) conclude(last Completion) error {

@@ -31,6 +31,8 @@ const (
 
 var (
 	wellFormed = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
+	// usableID lets through ids such as Kimi's functions.NAME:0, which it needs back as they were.
+	usableID = regexp.MustCompile(`^[[:graph:]]+$`)
 
 	errRepeatedCall = apperr.New(apperr.Conflict, "REPEATED_CALL", "You have already made this exact call. Answer with what you have.")
 	errTooManyCalls = apperr.New(apperr.Invalid, "TOO_MANY_CALLS", "Too many calls at once. This one was not run.")
@@ -38,7 +40,7 @@ var (
 
 // pendingCall is one call of a round.
 type pendingCall struct {
-	// ToolCall is tidied, so that any provider accepts it as history.
+	// ToolCall is tidied, so that its provider accepts it as history.
 	ToolCall
 
 	written string
@@ -60,9 +62,6 @@ func (l *toolLoop) runTools(ctx context.Context, completion Completion) {
 	for i, written := range completion.Calls {
 		calls[i] = l.admit(written, i, step.Calls)
 		step.Calls = append(step.Calls, calls[i].ToolCall)
-		if calls[i].ID != written.ID || calls[i].Name != written.Name {
-			step.Native = nil
-		}
 		if calls[i].err == nil && !calls[i].tool.ReadOnly {
 			running.SetLimit(1) // Writes happen in the order asked.
 		}
@@ -90,14 +89,14 @@ func (l *toolLoop) runTools(ctx context.Context, completion Completion) {
 	}
 }
 
+// plainCallID is nine letters and digits, the only form that Mistral takes. So do all others.
+func plainCallID(step, position int) string { return fmt.Sprintf("call%03d%02d", step, position) }
+
 // admit tidies a call, and decides whether it may run.
 func (l *toolLoop) admit(written ToolCall, position int, round []ToolCall) *pendingCall {
 	call := &pendingCall{ToolCall: written, written: written.Arguments}
-	sameID := func(other ToolCall) bool { return other.ID == call.ID }
-	reused := slices.ContainsFunc(round, sameID) ||
-		slices.ContainsFunc(l.steps, func(step PromptMessage) bool { return slices.ContainsFunc(step.Calls, sameID) })
-	if reused || !wellFormed.MatchString(call.ID) {
-		call.ID = fmt.Sprintf("call_%d_%d", len(l.steps), position)
+	if !usableID.MatchString(call.ID) || slices.ContainsFunc(round, func(other ToolCall) bool { return other.ID == call.ID }) {
+		call.ID = plainCallID(len(l.steps), position)
 	}
 	if !wellFormed.MatchString(call.Name) {
 		call.Name = "unknown"
@@ -122,7 +121,7 @@ func (l *toolLoop) admit(written ToolCall, position int, round []ToolCall) *pend
 }
 
 func (l *toolLoop) runCall(ctx context.Context, call *pendingCall) {
-	l.turn.publish(Event{Tool: chat.ToolRef{CallID: call.ID, Name: call.Name, Status: string(ToolStarted)}})
+	l.turn.publish(Event{Tool: chat.ToolRef{CallID: call.ref().CallID, Name: call.Name, Status: string(ToolStarted)}})
 	span := l.span.Child(SpanStart{Kind: SpanTool, Name: call.Name, Input: call.written})
 	if call.err == nil {
 		call.err = context.Cause(ctx)
@@ -167,7 +166,8 @@ func (c *pendingCall) ref() chat.ToolRef {
 	if c.err != nil {
 		status = ToolFailed
 	}
-	return chat.ToolRef{CallID: c.ID, Name: c.Name, Status: string(status)}
+	// Some proxies pack a signature of kilobytes into the id.
+	return chat.ToolRef{CallID: chat.FirstChars(c.ID, chat.MaxIDChars), Name: c.Name, Status: string(status)}
 }
 
 // message is the call's result as the model reads it, in about limit tokens.

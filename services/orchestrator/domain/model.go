@@ -12,7 +12,8 @@ import (
 
 // IModelGateway is one provider of language models.
 type IModelGateway interface {
-	// Generate makes one attempt at a completion; it never retries.
+	// Generate makes one attempt at a completion; it never retries, except to
+	// reword a request whose form the server has refused.
 	//
 	// It calls onText with each piece of the reply as it arrives, and with ""
 	// for any other sign of life, such as thinking. The text is delivered that
@@ -65,6 +66,8 @@ type PromptMessage struct {
 	// Calls and Native belong to the assistant's messages inside a tool loop.
 	Calls  []ToolCall      `json:"toolCalls,omitempty"`
 	Native json.RawMessage `json:"-"`
+	// PrefixChanged says that the prompt before this message is no longer the one that Native was written for.
+	PrefixChanged bool `json:"-"`
 	// CallID and Failed belong to a tool's message.
 	CallID string `json:"callId,omitempty"`
 	Failed bool   `json:"failed,omitempty"`
@@ -74,7 +77,7 @@ type PromptMessage struct {
 func (m PromptMessage) Text() string { return strings.Join(m.Parts, "\n\n") }
 
 // ToolCall is a model's request to run a tool. In a Completion its fields are
-// as the model wrote them; in a Request they are well formed.
+// as the model wrote them; in a Request they are well formed, and the id is the model's own if it can be.
 type ToolCall struct {
 	ID        string `json:"id"`
 	Name      string `json:"name"`

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/threadkeep/threadkeep/pkg/apperr"
@@ -17,7 +18,7 @@ const (
 	// Past it the next model is tried.
 	maxRetryWait = 30 * time.Second
 	// maxRefits bounds how often a prompt is shortened for one model.
-	maxRefits = 2
+	maxRefits = 5
 )
 
 // Patience is how hard [Models] tries each model.
@@ -33,6 +34,8 @@ type Models struct {
 	patience Patience
 	metrics  IMetricsGateway
 	log      *slog.Logger
+	// thinksUntagged holds the models whose last reply began with thinking that had no opening tag.
+	thinksUntagged sync.Map
 }
 
 // NewModels returns the models of a catalog.
@@ -93,6 +96,8 @@ type generation struct {
 	refits bool
 	// mayBeEmpty says that the model has already replied, and need add nothing.
 	mayBeEmpty bool
+	// wantedRepeats is how often the user may have asked for a passage to be written.
+	wantedRepeats int
 	// onText, if set, shows text to a user, after which there is no second attempt.
 	onText func(string)
 }
@@ -147,8 +152,8 @@ func (m *Models) insist(ctx context.Context, span ISpan, g generation, model Pro
 		switch {
 		case failure.Fault == FaultOverflow && g.refits && refits < maxRefits:
 			// The window is smaller than its profile says, or our estimate was low.
+			shorter := request.tokens() * 2 / min(3+refits, 4)
 			refits++
-			shorter := request.tokens() * 2 / 3
 			model.MaxOutputTokens = min(model.MaxOutputTokens, shorter/2)
 			model.ContextTokens = shorter + model.MaxOutputTokens
 		case failure.Fault == FaultNoTools && g.refits && !model.NoTools:

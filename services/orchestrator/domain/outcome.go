@@ -105,7 +105,7 @@ func (l *toolLoop) drafts(traceID string, failure error) []chat.Draft {
 	model := l.chain[0]
 	reply := chat.Draft{
 		Role: chat.RoleAssistant, Status: chat.StatusComplete, ReplyToSeq: l.asked.Seq, TraceID: traceID,
-		Content:  chat.Content{Text: l.text.String(), ToolRefs: l.refs},
+		Content:  chat.Content{Text: l.text, ToolRefs: l.refs},
 		Provider: string(model.Provider), Model: model.Name, Usage: &l.usage, Budget: &l.prompt.budget,
 		// The built-in responder only quotes memory, which must not find its own echo.
 		NoMemory: model.Provider == ProviderBuiltin || l.asked.NoMemory,

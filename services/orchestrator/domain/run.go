@@ -225,7 +225,7 @@ func (r *turnRun) answerAndStore(ctx context.Context) (outcome, error) {
 	stored, err := r.storeOutcome(ctx, loop.drafts(trace.ID, failure), failure)
 	<-named
 
-	result := ended(ctx, loop.text.String(), cmp.Or(failure, err))
+	result := ended(ctx, loop.text, cmp.Or(failure, err))
 	result.Degraded = r.degraded
 	span.End(result)
 	if problem := cmp.Or(err, stored.err); apperr.IsKind(problem, apperr.Internal) {

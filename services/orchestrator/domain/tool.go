@@ -33,6 +33,8 @@ type ToolSpec struct {
 type Tool struct {
 	ToolSpec
 
+	// Accepts is an outside tool's own schema, of which providers take only a looser form.
+	Accepts json.RawMessage
 	// Run returns a JSON object; an outside tool may return any text. The message
 	// of an *apperr.Error is shown to the model, and any other error is masked.
 	Run func(ctx context.Context, call Invocation) (string, error)
@@ -144,7 +146,7 @@ func (b *Toolbox) with(outside []Tool) *Toolbox {
 	for _, tool := range outside {
 		// A schema that we cannot read is left for its own server to enforce.
 		repair := toolargs.Object
-		if schema, err := toolargs.Compile(tool.Schema); err == nil {
+		if schema, err := toolargs.Compile(tool.Accepts); err == nil {
 			repair = schema.Repair
 		}
 		wider.tools = append(wider.tools, checkedTool{Tool: tool, repair: repair, label: outsideLabel})

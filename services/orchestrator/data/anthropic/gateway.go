@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"strings"
+	"sync"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
@@ -22,10 +24,19 @@ const (
 	commonVersion = "2023-06-01"
 )
 
+// hidesUpdates matches the models that put what they say before a tool call in a
+// thinking block, which is empty unless the request asks for progress updates.
+var hidesUpdates = regexp.MustCompile(`claude-((sonnet|opus)-(5[-.][5-9]\b|[6-9])|fable|mythos-\d)`)
+
+// refusesUpdates is how a server that lacks the beta, or a proxy that drops its header, says so.
+var refusesUpdates = regexp.MustCompile(`(?i)display|beta`)
+
 // Gateway is a [domain.IModelGateway].
 type Gateway struct {
 	messages sdk.MessageService
 	models   sdk.ModelService
+	// noUpdates holds the names of the models for which progress updates were refused.
+	noUpdates sync.Map
 }
 
 // New returns a gateway. An empty baseURL means Anthropic itself.
@@ -49,14 +60,32 @@ func New(client *http.Client, baseURL, apiKey string) *Gateway {
 
 // Generate implements [domain.IModelGateway].
 func (g *Gateway) Generate(ctx context.Context, model domain.Profile, request domain.Request, onText func(string)) (domain.Completion, error) {
+	if _, refused := g.noUpdates.Load(model.Name); !refused && len(request.Tools) > 0 && hidesUpdates.MatchString(model.Name) {
+		completion, err := g.stream(ctx, model, request, true, onText)
+		refusal, failed := errors.AsType[*domain.ModelError](err)
+		if !failed || refusal.Status != http.StatusBadRequest || !refusesUpdates.MatchString(refusal.Detail) {
+			return completion, err
+		}
+		g.noUpdates.Store(model.Name, true)
+	}
+	return g.stream(ctx, model, request, false, onText)
+}
+
+func (g *Gateway) stream(ctx context.Context, model domain.Profile, request domain.Request, updates bool, onText func(string)) (domain.Completion, error) {
 	params, err := messageParams(model, request)
 	if err != nil {
 		return domain.Completion{}, &domain.ModelError{Fault: domain.FaultRejected, Reason: "the request could not be built", Detail: err.Error()}
 	}
-	stream := g.messages.NewStreaming(ctx, params)
+	// Hidden thinking sends nothing but pings, which the SDK swallows.
+	options := []option.RequestOption{option.WithMiddleware(modelhttp.StreamWhole(wholeMessage.events), modelhttp.OnBytes(func() { onText("") }))}
+	if updates {
+		params.Thinking.OfAdaptive = &sdk.ThinkingConfigAdaptiveParam{Display: "updates"}
+		options = append(options, option.WithHeaderAdd("Anthropic-Beta", string(sdk.AnthropicBetaThinkingDisplayUpdates2026_08_18)))
+	}
+	stream := g.messages.NewStreaming(ctx, params, options...)
 	defer stream.Close()
 
-	var reply reply
+	reply := reply{updates: updates}
 	for stream.Next() {
 		onText(reply.add(stream.Current()))
 	}

@@ -9,6 +9,7 @@ import (
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
 
+	"github.com/threadkeep/threadkeep/services/orchestrator/data/modelhttp"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
@@ -76,6 +77,8 @@ func contentBlocks(message domain.PromptMessage) ([]sdk.ContentBlockParamUnion, 
 	calls := message.Calls
 	for _, b := range layout {
 		switch {
+		case message.PrefixChanged && (b.Type == thinkingBlock || b.Type == redactedBlock):
+			// Its signature is bound to the prompt as it was.
 		case b.Type == thinkingBlock:
 			blocks = append(blocks, sdk.NewThinkingBlock(b.Signature, string(b.Text)))
 		case b.Type == redactedBlock:
@@ -126,6 +129,29 @@ type reply struct {
 	blocks []block
 	stop   sdk.StopReason
 	usage  sdk.MessageDeltaUsage
+	// updates says that any text in a thinking block is a progress update, written for the user.
+	updates bool
+	// shown is the block whose text was last shown.
+	shown struct {
+		index int64
+		kind  string
+	}
+}
+
+// show returns what the user sees of a piece of a block. An update is a paragraph of its own.
+func (r *reply) show(index int64, text, thinking string) string {
+	kind := textBlock
+	if r.updates && thinking != "" {
+		text, kind = thinking, thinkingBlock
+	}
+	if text == "" {
+		return ""
+	}
+	if last := r.shown; last.kind != "" && last.index != index && (kind == thinkingBlock || last.kind == thinkingBlock) {
+		text = "\n\n" + text
+	}
+	r.shown.index, r.shown.kind = index, kind
+	return text
 }
 
 // add returns the event's text for the user.
@@ -145,7 +171,7 @@ func (r *reply) add(event sdk.MessageStreamEventUnion) string {
 			Type: start.Type, Text: []byte(start.Text + start.Thinking + start.Data), Signature: start.Signature,
 			index: event.Index, id: start.ID, name: start.Name, input: input,
 		})
-		return start.Text
+		return r.show(event.Index, start.Text, start.Thinking)
 	case "content_block_delta":
 		delta := event.Delta
 		for i := range slices.Backward(r.blocks) {
@@ -155,7 +181,7 @@ func (r *reply) add(event sdk.MessageStreamEventUnion) string {
 				break
 			}
 		}
-		return delta.Text
+		return r.show(event.Index, delta.Text, delta.Thinking)
 	}
 	return ""
 }
@@ -193,4 +219,19 @@ func (r *reply) completion() domain.Completion {
 		completion.Native, _ = json.Marshal(r.blocks) // It holds only text.
 	}
 	return completion
+}
+
+// wholeMessage is a reply that was not streamed.
+type wholeMessage struct {
+	Content    []json.RawMessage `json:"content"`
+	StopReason sdk.StopReason    `json:"stop_reason"`
+	Usage      json.RawMessage   `json:"usage"`
+}
+
+func (w wholeMessage) events() (events []modelhttp.Event) {
+	for i, content := range w.Content {
+		events = append(events, modelhttp.Event{"type": "content_block_start", "index": i, "content_block": content})
+	}
+	stop := modelhttp.Event{"stop_reason": cmp.Or(w.StopReason, sdk.StopReasonEndTurn)}
+	return append(events, modelhttp.Event{"type": "message_delta", "delta": stop, "usage": w.Usage})
 }

@@ -35,9 +35,10 @@ func (s *server) toTool(offered *mcp.Tool) domain.Tool {
 	}
 	return domain.Tool{
 		ToolSpec: domain.ToolSpec{
-			Name: toolName(s.name, offered.Name), Description: offered.Description, Schema: schema,
+			Name: toolName(s.name, offered.Name), Description: offered.Description, Schema: flatten(schema),
 			ReadOnly: offered.Annotations != nil && offered.Annotations.ReadOnlyHint,
 		},
+		Accepts: schema,
 		Run: func(ctx context.Context, call domain.Invocation) (string, error) {
 			return toResult(s.call(ctx, &mcp.CallToolParams{Name: offered.Name, Arguments: call.Arguments}))
 		},

@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
@@ -24,9 +23,21 @@ const (
 	maxErrorBytes = 4 << 10
 )
 
-// overflowWording is how Anthropic, OpenAI, vLLM and llama.cpp say that a
-// prompt is too long. Not all of them give the error a code of its own.
-var overflowWording = regexp.MustCompile(`(?i)prompt is too long|context[ _](length|size|window|limit)`)
+// overflowWording is how providers say that a prompt is too long. Few give the error a code of its own.
+var overflowWording = regexp.MustCompile(`(?i)(prompt|input) (is )?too long|context[ _](length|size|window|limit)|` +
+	`(input|prompt) token count.{0,40} exceeds|maximum prompt length|reduce the length of the messages|` +
+	`exceeded model token limit|range of input length|prompt exceeds max length|max_new_tokens. must be`)
+
+// noQuotaWording marks the errors that no wait will mend, though their status is that of a rate limit.
+var noQuotaWording = regexp.MustCompile(`insufficient_quota|credit_balance_exhausted|billing_(error|hard_limit_reached|not_active)|` +
+	`(spend|usage)_limit_(exceeded|reached)|usage_not_included|exceeded_current_quota_error`)
+
+// permanentCode matches the type or code of an error in a stream that a retry would only meet again.
+var permanentCode = regexp.MustCompile(`"(?:type|code)"\s*:\s*"?(invalid_\w+|\w*policy\w*|content_filter|data_residency_mismatch|` +
+	`model_not_found|(?:authentication|permission|not_found)_error|BadRequestError|40[0-4]|422)\b`)
+
+// passingCode outranks permanentCode, since some errors have a general type beside their own code.
+var passingCode = regexp.MustCompile(`"(?:type|code)"\s*:\s*"(rate_limit|server_|overloaded|slow_down)`)
 
 // noToolsWording is how Ollama, vLLM and llama.cpp refuse tools for a model that
 // is not set up for them.
@@ -50,7 +61,7 @@ func NewClient() *http.Client {
 // ReadRefusals is SDK middleware that turns an error response into a
 // [domain.ModelError]. OpenAI's SDK loses the status and Retry-After of a body
 // that is not in OpenAI's shape, such as a proxy's page.
-func ReadRefusals(request *http.Request, next func(*http.Request) (*http.Response, error)) (*http.Response, error) {
+func ReadRefusals(request *http.Request, next Next) (*http.Response, error) {
 	response, err := next(request)
 	if err != nil || response.StatusCode < http.StatusBadRequest {
 		return response, err
@@ -70,7 +81,7 @@ func refusal(response *http.Response, body string) *domain.ModelError {
 		RetryAfter: retryAfter(response.Header),
 	}
 	switch {
-	case strings.Contains(body, "insufficient_quota"):
+	case noQuotaWording.MatchString(body):
 		failure.Reason += ", no quota is left"
 	case noToolsWording.MatchString(body):
 		failure.Fault, failure.Reason = domain.FaultNoTools, failure.Reason+", the model takes no tools"
@@ -78,7 +89,7 @@ func refusal(response *http.Response, body string) *domain.ModelError {
 		failure.Reason += ", check the API key"
 	case status == http.StatusNotFound:
 		failure.Reason += ", check the model's name and the base URL"
-	case status == http.StatusRequestEntityTooLarge, status == http.StatusBadRequest && overflowWording.MatchString(body):
+	case status == http.StatusRequestEntityTooLarge, status != http.StatusTooManyRequests && overflowWording.MatchString(body):
 		failure.Fault = domain.FaultOverflow
 	case response.Header.Get("X-Should-Retry") == "false":
 	case status == http.StatusRequestTimeout, status == http.StatusConflict, status == http.StatusTooManyRequests,
@@ -91,8 +102,15 @@ func refusal(response *http.Response, body string) *domain.ModelError {
 // InStream classifies an error that the provider reported after a 200.
 func InStream(detail string) *domain.ModelError {
 	failure := &domain.ModelError{Fault: domain.FaultTransient, Reason: "the stream reported an error", Detail: detail}
-	if overflowWording.MatchString(detail) {
+	switch {
+	case noQuotaWording.MatchString(detail):
+		failure.Fault, failure.Reason = domain.FaultRejected, "no quota is left"
+	case overflowWording.MatchString(detail):
 		failure.Fault = domain.FaultOverflow
+	case noToolsWording.MatchString(detail):
+		failure.Fault, failure.Reason = domain.FaultNoTools, "the model takes no tools"
+	case permanentCode.MatchString(detail) && !passingCode.MatchString(detail):
+		failure.Fault, failure.Reason = domain.FaultRejected, "the stream reported an invalid or forbidden request"
 	}
 	return failure
 }

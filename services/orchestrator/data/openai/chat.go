@@ -1,12 +1,13 @@
 package openai
 
 import (
-	"cmp"
+	"bytes"
 	"context"
 	"encoding/json"
 	"regexp"
 
 	sdk "github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/param"
 	"github.com/openai/openai-go/v3/shared"
 
@@ -21,18 +22,18 @@ var ownModel = regexp.MustCompile(`^(gpt-\d|o\d|chatgpt-)`)
 // toolsOrReasoning matches the models that take tools here only with reasoning off.
 var toolsOrReasoning = regexp.MustCompile(`^gpt-(5\.6|6-sol|6-luna)`)
 
-func (g *Gateway) streamChat(ctx context.Context, model domain.Profile, request domain.Request, onText func(string)) (domain.Completion, error) {
-	stream := g.chat.NewStreaming(ctx, chatParams(model, request))
+func (g *Gateway) streamChat(ctx context.Context, model domain.Profile, needs needs, request domain.Request, onText func(string)) (domain.Completion, error) {
+	stream := g.chat.NewStreaming(ctx, chatParams(model, needs, request), option.WithMiddleware(modelhttp.StreamWhole(wholeChat.events)))
 	defer stream.Close()
 
-	var reply chatReply
+	reply := newChatReply()
 	for stream.Next() {
 		onText(reply.add(stream.Current()))
 	}
 	switch {
 	case reply.Finish != "":
 		// Only the token counts can follow a finish reason, and the reply is whole without them.
-		return reply.Completion, nil
+		return reply.completion(), nil
 	case stream.Err() != nil:
 		return domain.Completion{}, classify(ctx, stream.Err())
 	default:
@@ -40,13 +41,15 @@ func (g *Gateway) streamChat(ctx context.Context, model domain.Profile, request 
 	}
 }
 
-func chatParams(model domain.Profile, request domain.Request) sdk.ChatCompletionNewParams {
+func chatParams(model domain.Profile, needs needs, request domain.Request) sdk.ChatCompletionNewParams {
 	params := sdk.ChatCompletionNewParams{
 		Model:           model.Name,
 		ReasoningEffort: shared.ReasoningEffort(model.ReasoningEffort),
-		StreamOptions:   sdk.ChatCompletionStreamOptionsParam{IncludeUsage: sdk.Bool(true)},
 	}
-	if limit := sdk.Int(int64(request.MaxOutputTokens)); ownModel.MatchString(model.Name) {
+	if !needs.noStreamOptions {
+		params.StreamOptions.IncludeUsage = sdk.Bool(true)
+	}
+	if limit := sdk.Int(int64(request.MaxOutputTokens)); needs.completionTokens || ownModel.MatchString(model.Name) {
 		params.MaxCompletionTokens = limit
 	} else {
 		params.MaxTokens = limit
@@ -81,82 +84,49 @@ func chatMessage(message domain.PromptMessage) sdk.ChatCompletionMessageParamUni
 	case domain.RoleTool:
 		return sdk.ToolMessage(message.Text(), message.CallID)
 	case domain.RoleAssistant:
-		assistant := sdk.AssistantMessage(message.Text())
-		for _, call := range message.Calls {
-			assistant.OfAssistant.ToolCalls = append(assistant.OfAssistant.ToolCalls, sdk.ChatCompletionMessageToolCallUnionParam{
-				OfFunction: &sdk.ChatCompletionMessageFunctionToolCallParam{
-					ID:       call.ID,
-					Function: sdk.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Name, Arguments: call.Arguments},
-				},
-			})
-		}
-		return assistant
+		return assistantMessage(message)
 	default:
 		return sdk.UserMessage(message.Text())
 	}
 }
 
-// chatReply joins the chunks of a stream.
-type chatReply struct {
-	domain.Completion
-
-	// positions maps a call's index in the stream to its place in Calls.
-	positions map[int64]int
-}
-
-// add returns the chunk's text.
-func (r *chatReply) add(chunk sdk.ChatCompletionChunk) string {
-	if usage := chunk.Usage; usage.PromptTokens > 0 {
-		r.Usage = domain.Usage{
-			InputTokens:     int(usage.PromptTokens),
-			OutputTokens:    int(usage.CompletionTokens),
-			CacheReadTokens: int(usage.PromptTokensDetails.CachedTokens),
+func assistantMessage(message domain.PromptMessage) sdk.ChatCompletionMessageParamUnion {
+	var native chatNative
+	_ = json.Unmarshal(message.Native, &native) // Only a step of a tool loop has any.
+	assistant := sdk.AssistantMessage(message.Text())
+	for i, call := range message.Calls {
+		function := &sdk.ChatCompletionMessageFunctionToolCallParam{
+			ID:       call.ID,
+			Function: sdk.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Name, Arguments: call.Arguments},
 		}
-	}
-	if len(chunk.Choices) == 0 {
-		return ""
-	}
-	choice := chunk.Choices[0]
-	for _, piece := range choice.Delta.ToolCalls {
-		r.addCall(piece)
-	}
-	switch choice.FinishReason {
-	case "", "error", "abort": // The last two are how proxies and vLLM end a failed stream.
-	case "length":
-		r.Finish = domain.FinishLength
-	case "content_filter":
-		r.Finish = domain.FinishRefusal
-	default:
-		r.Finish = domain.FinishStop
-	}
-	return choice.Delta.Content + choice.Delta.Refusal
-}
-
-func (r *chatReply) addCall(piece sdk.ChatCompletionChunkChoiceDeltaToolCall) {
-	at, known := r.positions[piece.Index]
-	if !known || follows(r.Calls[at], piece) {
-		if r.positions == nil {
-			r.positions = map[int64]int{}
+		if extra := native.CallExtras[i]; extra != nil {
+			function.SetExtraFields(map[string]any{"extra_content": extra})
 		}
-		at = len(r.Calls)
-		r.positions[piece.Index] = at
-		r.Calls = append(r.Calls, domain.ToolCall{ID: piece.ID})
+		assistant.OfAssistant.ToolCalls = append(assistant.OfAssistant.ToolCalls, sdk.ChatCompletionMessageToolCallUnionParam{OfFunction: function})
 	}
-	call := &r.Calls[at]
-	call.Name = cmp.Or(call.Name, piece.Function.Name)
-	call.Arguments += piece.Function.Arguments
+	assistant.OfAssistant.SetExtraFields(native.fields())
+	return assistant
 }
 
-// follows reports whether a piece starts another call under the same index.
-// Some servers send every call whole under index zero, with or without an id,
-// and others repeat the name in each piece of one call.
-func follows(call domain.ToolCall, piece sdk.ChatCompletionChunkChoiceDeltaToolCall) bool {
-	switch {
-	case piece.Function.Name == "" || call.Name == "":
-		return false
-	case piece.ID != "" && piece.ID != call.ID, piece.Function.Name != call.Name:
-		return true
-	default:
-		return piece.Function.Arguments != "" && json.Valid([]byte(call.Arguments))
+// fields returns what to set on the assistant's message.
+func (n chatNative) fields() map[string]any {
+	type chunk = map[string]any
+	fields := map[string]any{}
+	for field, reasoning := range n.Reasoning {
+		fields[field] = string(reasoning)
 	}
+	if len(n.Details) > 0 {
+		fields["reasoning_details"] = n.Details
+	}
+	if n.Extra != nil {
+		fields["extra_content"] = n.Extra
+	}
+	var chunks []chunk
+	if len(bytes.TrimSpace(n.Content)) > 0 {
+		fields["content"], chunks = string(n.Content), []chunk{{"type": "text", "text": string(n.Content)}}
+	}
+	if len(n.Thinking) > 0 {
+		fields["content"] = append([]chunk{{"type": "thinking", "thinking": []chunk{{"type": "text", "text": string(n.Thinking)}}}}, chunks...)
+	}
+	return fields
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 
 	sdk "github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
@@ -24,6 +25,9 @@ const officialURL = "https://api.openai.com/v1"
 // responsesOnly matches the models that take no tools in chat completions.
 var responsesOnly = regexp.MustCompile(`^gpt-6(-astra|\.\d)`)
 
+// wantsCompletionTokens is how OpenAI and Azure refuse max_tokens.
+var wantsCompletionTokens = regexp.MustCompile(`(?i)(unsupported|not supported|use\b).*max_completion_tokens`)
+
 // Gateway is a [domain.IModelGateway].
 type Gateway struct {
 	chat      sdk.ChatCompletionService
@@ -31,6 +35,8 @@ type Gateway struct {
 	models    sdk.ModelService
 	// official is false for every server but OpenAI's own.
 	official bool
+	// needs is keyed by the model's name.
+	needs sync.Map
 }
 
 // New returns a gateway. An empty baseURL means OpenAI itself, and a local
@@ -55,19 +61,45 @@ func New(client *http.Client, baseURL, apiKey string) *Gateway {
 
 // Generate implements [domain.IModelGateway].
 func (g *Gateway) Generate(ctx context.Context, model domain.Profile, request domain.Request, onText func(string)) (domain.Completion, error) {
-	if g.api(model) == domain.APIResponses {
-		return g.streamResponse(ctx, model, request, onText)
+	remembered, _ := g.needs.Load(model.Name)
+	known, _ := remembered.(needs)
+	for {
+		if g.api(model, known) == domain.APIResponses {
+			return g.streamResponse(ctx, model, request, onText)
+		}
+		completion, err := g.streamChat(ctx, model, known, request, onText)
+		learned := known.after(err)
+		if learned == known {
+			return completion, err
+		}
+		known = learned
+		g.needs.Store(model.Name, known)
 	}
-	return g.streamChat(ctx, model, request, onText)
+}
+
+// needs is what a model's refusals have shown. Its name may tell nothing, as an Azure deployment's does not.
+type needs struct {
+	completionTokens, noStreamOptions, responses bool
+}
+
+func (n needs) after(err error) needs {
+	refusal, refused := errors.AsType[*domain.ModelError](err)
+	if !refused || refusal.Fault != domain.FaultRejected || refusal.Status != http.StatusBadRequest && refusal.Status != http.StatusUnprocessableEntity {
+		return n
+	}
+	n.completionTokens = n.completionTokens || wantsCompletionTokens.MatchString(refusal.Detail)
+	n.noStreamOptions = n.noStreamOptions || strings.Contains(refusal.Detail, "stream_options")
+	n.responses = n.responses || strings.Contains(refusal.Detail, "v1/responses")
+	return n
 }
 
 // api prefers Responses at OpenAI, where it alone allows tools with reasoning,
 // and chat completions elsewhere, which every compatible server has.
-func (g *Gateway) api(model domain.Profile) domain.API {
+func (g *Gateway) api(model domain.Profile, known needs) domain.API {
 	switch {
 	case model.API != "":
 		return model.API
-	case g.official, responsesOnly.MatchString(model.Name):
+	case g.official, known.responses, responsesOnly.MatchString(model.Name):
 		return domain.APIResponses
 	default:
 		return domain.APIChat

@@ -6,6 +6,7 @@ import (
 	"regexp"
 
 	sdk "github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/param"
 	"github.com/openai/openai-go/v3/responses"
 	"github.com/openai/openai-go/v3/shared"
@@ -20,19 +21,28 @@ const minOutputTokens = 16
 // withoutReasoning matches the models that refuse a request for their reasoning.
 var withoutReasoning = regexp.MustCompile(`^(gpt-[34]|chatgpt-)`)
 
+// withPhases matches the models that answer worse unless their earlier messages say whether they were final.
+var withPhases = regexp.MustCompile(`^gpt-(5\.[3-9]|[6-9])`)
+
 func (g *Gateway) streamResponse(ctx context.Context, model domain.Profile, request domain.Request, onText func(string)) (domain.Completion, error) {
-	stream := g.responses.NewStreaming(ctx, responseParams(model, request))
+	stream := g.responses.NewStreaming(ctx, responseParams(model, request), option.WithMiddleware(modelhttp.StreamWhole(wholeResponse.events)))
 	defer stream.Close()
 
 	var completion domain.Completion
 	var items []json.RawMessage
+	// gap parts two messages of one response, such as commentary and the answer.
+	var gap string
 	for stream.Next() {
 		switch event := stream.Current(); event.Type {
 		case "response.output_text.delta", "response.refusal.delta":
-			onText(event.Delta)
+			onText(gap + event.Delta)
+			gap = ""
 		case "response.output_item.done":
 			items = append(items, json.RawMessage(event.Item.RawJSON()))
-			if event.Item.Type == "function_call" {
+			switch event.Item.Type {
+			case "message":
+				gap = "\n\n"
+			case "function_call":
 				call := event.Item.AsFunctionCall()
 				completion.Calls = append(completion.Calls, domain.ToolCall{ID: call.CallID, Name: call.Name, Arguments: call.Arguments})
 			}
@@ -61,9 +71,10 @@ func (g *Gateway) streamResponse(ctx context.Context, model domain.Profile, requ
 
 func responseEnd(response responses.Response) (domain.Finish, domain.Usage) {
 	usage := domain.Usage{
-		InputTokens:     int(response.Usage.InputTokens),
-		OutputTokens:    int(response.Usage.OutputTokens),
-		CacheReadTokens: int(response.Usage.InputTokensDetails.CachedTokens),
+		InputTokens:      int(response.Usage.InputTokens),
+		OutputTokens:     int(response.Usage.OutputTokens),
+		CacheReadTokens:  int(response.Usage.InputTokensDetails.CachedTokens),
+		CacheWriteTokens: int(response.Usage.InputTokensDetails.CacheWriteTokens),
 	}
 	switch response.IncompleteDetails.Reason {
 	case "":
@@ -91,7 +102,7 @@ func responseParams(model domain.Profile, request domain.Request) responses.Resp
 		params.Instructions = sdk.String(request.System)
 	}
 	for _, message := range request.Messages {
-		params.Input.OfInputItemList = append(params.Input.OfInputItemList, inputItems(message)...)
+		params.Input.OfInputItemList = append(params.Input.OfInputItemList, inputItems(message, withPhases.MatchString(model.Name))...)
 	}
 	for _, tool := range request.Tools {
 		fields := definition(tool)
@@ -105,24 +116,52 @@ func responseParams(model domain.Profile, request domain.Request) responses.Resp
 	return params
 }
 
-func inputItems(message domain.PromptMessage) (items []responses.ResponseInputItemUnionParam) {
+func inputItems(message domain.PromptMessage, phased bool) (items []responses.ResponseInputItemUnionParam) {
 	if message.Role == domain.RoleTool {
 		output := responses.ResponseInputItemParamOfFunctionCallOutput(message.Text())
 		output.OfFunctionCallOutput.CallID = sdk.String(message.CallID)
 		return append(items, output)
 	}
-	var native []json.RawMessage
+	var native []map[string]json.RawMessage
 	if json.Unmarshal(message.Native, &native) == nil {
+		calls := message.Calls
 		for _, item := range native {
+			if string(item["type"]) == `"function_call"` && len(calls) > 0 {
+				// The loop may have mended these two.
+				item["call_id"], _ = json.Marshal(calls[0].ID)
+				item["name"], _ = json.Marshal(calls[0].Name)
+				calls = calls[1:]
+			}
 			items = append(items, param.Override[responses.ResponseInputItemUnionParam](item))
 		}
 		return items
 	}
 	if text := message.Text(); text != "" {
-		items = append(items, responses.ResponseInputItemParamOfMessage(text, responses.EasyInputMessageRole(message.Role)))
+		item := responses.ResponseInputItemParamOfMessage(text, responses.EasyInputMessageRole(message.Role))
+		if phased && message.Role == domain.RoleAssistant {
+			if item.OfMessage.Phase = responses.EasyInputMessagePhaseFinalAnswer; len(message.Calls) > 0 {
+				item.OfMessage.Phase = responses.EasyInputMessagePhaseCommentary
+			}
+		}
+		items = append(items, item)
 	}
 	for _, call := range message.Calls {
 		items = append(items, responses.ResponseInputItemParamOfFunctionCall(call.Arguments, call.ID, call.Name))
 	}
 	return items
+}
+
+// wholeResponse is a reply that was not streamed.
+type wholeResponse struct{ responses.Response }
+
+func (w wholeResponse) events() (events []modelhttp.Event) {
+	for _, item := range w.Output {
+		for _, part := range item.Content {
+			if item.Type == "message" {
+				events = append(events, modelhttp.Event{"type": "response.output_text.delta", "delta": part.Text + part.Refusal})
+			}
+		}
+		events = append(events, modelhttp.Event{"type": "response.output_item.done", "item": json.RawMessage(item.RawJSON())})
+	}
+	return append(events, modelhttp.Event{"type": "response.completed", "response": json.RawMessage(w.RawJSON())})
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
@@ -30,6 +31,9 @@ const (
 	ingestLag = 10 * time.Second
 	// pageSize is the most that Langfuse lists, or deletes, in one request.
 	pageSize = 1000
+	// askAgainAfter is how long a deletion is trusted to be in Langfuse's queue. That merges
+	// no repeats, and gives each request two minutes.
+	askAgainAfter = 30 * time.Minute
 )
 
 // Langfuse is a [Sink] and a domain.ITraceStoreGateway on one Langfuse project.
@@ -38,6 +42,10 @@ type Langfuse struct {
 	authorization string
 	http          *http.Client
 	exporter      otlptrace.Client
+
+	mu sync.Mutex
+	// asked holds when each span's deletion was asked for. A span that arrives later is asked for anew.
+	asked map[string]time.Time
 }
 
 // NewLangfuse connects to nothing until it is used.
@@ -46,6 +54,7 @@ func NewLangfuse(baseURL, publicKey, secretKey string) *Langfuse {
 		api:           strings.TrimRight(baseURL, "/") + "/api/public",
 		authorization: "Basic " + base64.StdEncoding.EncodeToString([]byte(publicKey+":"+secretKey)),
 		http:          &http.Client{Timeout: requestTimeout},
+		asked:         map[string]time.Time{},
 	}
 	l.exporter = otlptracehttp.NewClient(
 		otlptracehttp.WithEndpointURL(l.api+"/otel/v1/traces"),
@@ -70,13 +79,30 @@ func (l *Langfuse) Check(ctx context.Context) error {
 	return err
 }
 
+// Project returns the id of the project that our keys belong to.
+func (l *Langfuse) Project(ctx context.Context) (string, error) {
+	reply, err := l.call(ctx, http.MethodGet, "/projects", nil)
+	if err != nil {
+		return "", err
+	}
+	var projects struct{ Data []struct{ ID string } }
+	if json.Unmarshal(reply, &projects) != nil || len(projects.Data) == 0 || projects.Data[0].ID == "" {
+		return "", errors.New("the reply is not Langfuse's list of projects; check LANGFUSE_BASE_URL")
+	}
+	return projects.Data[0].ID, nil
+}
+
 // Lag implements domain.ITraceStoreGateway.
 func (l *Langfuse) Lag() time.Duration { return ingestLag }
 
 // Purge implements domain.ITraceStoreGateway. Langfuse deletes only by trace id, so it lists first.
 func (l *Langfuse) Purge(ctx context.Context, selections []domain.SpanSelection) ([]bool, error) {
 	found := make([]bool, len(selections))
-	doomed := map[string]bool{}
+	// doomed maps a trace to its spans.
+	doomed := map[string][]string{}
+	l.mu.Lock()
+	maps.DeleteFunc(l.asked, func(_ string, at time.Time) bool { return time.Since(at) > askAgainAfter })
+	l.mu.Unlock()
 	for i, selection := range selections {
 		wanted := toFilter(selection)
 		// A page may be empty and still have a successor.
@@ -87,8 +113,11 @@ func (l *Langfuse) Purge(ctx context.Context, selections []domain.SpanSelection)
 			}
 			for _, span := range page.Data {
 				// Checked again, since a filter that the server ignored would select every trace.
-				if wanted.matches(span) {
-					found[i], doomed[span.TraceID] = true, true
+				if !wanted.matches(span.spanKey) {
+					continue
+				}
+				if found[i] = true; !l.wasAsked(span.ID) {
+					doomed[span.TraceID] = append(doomed[span.TraceID], span.ID)
 				}
 			}
 			if len(doomed) >= pageSize {
@@ -103,8 +132,19 @@ func (l *Langfuse) Purge(ctx context.Context, selections []domain.SpanSelection)
 	return found, l.delete(ctx, doomed)
 }
 
+func (l *Langfuse) wasAsked(spanID string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, asked := l.asked[spanID]
+	return asked
+}
+
 type observationPage struct {
-	Data []spanKey `json:"data"`
+	Data []struct {
+		spanKey
+
+		ID string `json:"id"`
+	} `json:"data"`
 	Meta struct {
 		Cursor string `json:"cursor"`
 	} `json:"meta"`
@@ -132,11 +172,18 @@ func (l *Langfuse) list(ctx context.Context, wanted filter, cursor string) (obse
 	return page, nil
 }
 
-func (l *Langfuse) delete(ctx context.Context, traceIDs map[string]bool) error {
-	for ids := range slices.Chunk(slices.Sorted(maps.Keys(traceIDs)), pageSize) {
+func (l *Langfuse) delete(ctx context.Context, doomed map[string][]string) error {
+	for ids := range slices.Chunk(slices.Sorted(maps.Keys(doomed)), pageSize) {
 		if _, err := l.call(ctx, http.MethodDelete, "/traces", []byte(encodeJSON(map[string][]string{"traceIds": ids}))); err != nil {
 			return err
 		}
+		l.mu.Lock()
+		for _, traceID := range ids {
+			for _, spanID := range doomed[traceID] {
+				l.asked[spanID] = time.Now()
+			}
+		}
+		l.mu.Unlock()
 	}
 	return nil
 }

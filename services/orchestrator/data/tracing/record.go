@@ -107,6 +107,9 @@ func (e Encoder) generation(s *span) map[string]string {
 			"output":               usage.OutputTokens,
 			"total":                usage.InputTokens + usage.OutputTokens,
 		})
+		if price, known := prices[s.start.Model.Name]; known {
+			attributes[observation+"cost_details"] = encodeJSON(price.cost(usage))
+		}
 	}
 	return attributes
 }

@@ -141,3 +141,34 @@ func TestTheFilesStayWithinTheirCapAndKeepTheNewest(t *testing.T) {
 	require.LessOrEqual(t, len(current)+len(previous), limit)
 	require.Contains(t, string(current), last.ID)
 }
+
+func TestLangfuseIsAskedOnceToDeleteATraceAndAgainOnlyForALateSpan(t *testing.T) {
+	t.Parallel()
+	server := langfusetest.New(t)
+	server.SetMode(langfusetest.Backlogged)
+	langfuse := tracing.NewLangfuse(server.URL, langfusetest.PublicKey, langfusetest.SecretKey)
+	for span := range 2 {
+		server.Add(langfusetest.Span{TraceID: "trace", SpanID: fmt.Sprint(span)})
+		for range 3 {
+			found, err := langfuse.Purge(t.Context(), []domain.SpanSelection{{TraceID: "trace"}})
+			require.NoError(t, err)
+			require.True(t, found[0])
+		}
+		require.Equal(t, span+1, server.Deletions())
+	}
+}
+
+func TestACallOfADefaultModelHasItsCost(t *testing.T) {
+	t.Parallel()
+	server := langfusetest.New(t)
+	buffer := tracing.NewBuffer(tracing.NewLangfuse(server.URL, langfusetest.PublicKey, langfusetest.SecretKey), tracing.Encoder{}, prometheus.NewRegistry())
+	for _, name := range []string{"claude-sonnet-5-5", "gpt-6.1-sol", "llama3"} {
+		tracing.NewGateway(buffer).Start(newTrace(), domain.SpanStart{Kind: domain.SpanGeneration, Model: domain.Model{Name: name}, Request: &domain.Request{}}).
+			End(domain.SpanResult{Usage: domain.Usage{InputTokens: 3000, CacheReadTokens: 1000, CacheWriteTokens: 1000, OutputTokens: 100}})
+	}
+	require.NoError(t, buffer.Flush(t.Context()))
+	spans := server.Spans()
+	require.JSONEq(t, `{"input":0.002,"input_cached_tokens":0.0002,"input_cache_creation":0.0025,"output":0.001,"total":0.0057}`, spans[0].Observation("cost_details"))
+	require.Contains(t, spans[1].Observation("cost_details"), `"total":0.0056`)
+	require.Empty(t, spans[2].Observation("cost_details"))
+}
