@@ -162,8 +162,3 @@ func (c *Client) UpdateFact(ctx context.Context, id string, change FactPatch) (F
 func (c *Client) DeleteFact(ctx context.Context, id string) error {
 	return c.exec(ctx, remove("/v1/facts/{}", id))
 }
-
-// Consolidate starts summarising a chat and extracting its facts, and returns without waiting.
-func (c *Client) Consolidate(ctx context.Context, chatID string) error {
-	return c.exec(ctx, post("/v1/consolidations", map[string]string{"chatId": chatID}))
-}

@@ -52,7 +52,8 @@ func (c *DataController) Routes(api huma.API) {
 	httpapi.Register(api, huma.Operation{
 		OperationID: "import", Method: http.MethodPost, Path: "/v1/imports", Tags: tags,
 		Summary:     "Import an export",
-		Description: "Needs a tenant key. It takes a body of any size, stores only what is new, and is safe to repeat.",
+		Description: "Needs a tenant key. It takes a body of any size, stores only what is new, and is safe to repeat. " +
+			"It calls no model: POST /v1/consolidations extracts facts from the imported chats.",
 	}, c.importFile)
 	// Described afterwards, since huma would read a body that it knew of into memory.
 	api.OpenAPI().Paths["/v1/imports"].Post.RequestBody = &huma.RequestBody{Required: true, Content: lines}

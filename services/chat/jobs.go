@@ -18,6 +18,7 @@ import (
 const (
 	reconnectPause = time.Second
 	cleanupPause   = 500 * time.Millisecond
+	watchPause     = time.Second
 	upkeepPause    = time.Minute
 	// archivePeriod is the longest time between two runs of the archive job.
 	archivePeriod = time.Hour
@@ -39,6 +40,8 @@ type jobs struct {
 	Chats     *domain.Service
 	Archiver  *domain.Archiver
 	Eraser    *domain.Eraser
+	Queue     domain.IJobGateway
+	Links     *domain.TraceLinks
 }
 
 func runJobs(j jobs) {
@@ -65,6 +68,9 @@ func runJobs(j jobs) {
 	loop("send_signals", reconnectPause, j.Signals.Send)
 	loop("receive_signals", reconnectPause, j.Signals.Listen)
 	loop("upkeep", upkeepPause, j.Store.Upkeep)
+	loop("drop_consolidations", upkeepPause, j.Queue.DropOldConsolidations)
+	loop("close_lost_turns", watchPause, j.Chats.CloseLostTurns)
+	loop("read_trace_project", watchPause, j.Links.Refresh)
 	loop("erase", cleanupPause, j.Eraser.Advance)
 	loop("sweep", cleanupPause, j.Archiver.Sweep)
 	if j.Settings.ArchiveURL == "" || j.Settings.ArchiveAfter == 0 {

@@ -18,12 +18,14 @@ import (
 const sourcesGroup = `group:"chat sources"`
 
 // Module stores chats and serves their routes. It belongs to the chat role, and offers
-// *domain.Service, *domain.Feed, *domain.Archiver and domain.ISignalGateway to others.
+// *domain.Service, *domain.Feed, *domain.Archiver, *domain.JobQueue, *domain.TraceLinks and domain.ISignalGateway to others.
 var Module = fx.Module("chat",
 	settings.Provide[Settings](),
 	fx.Provide(fx.Private,
 		Settings.options,
-		fx.Annotate(postgres.NewChatGateway, fx.As(fx.Self()), fx.As(new(domain.IChatGateway)), fx.As(new(domain.ITransferGateway))),
+		fx.Annotate(postgres.NewChatGateway, fx.As(fx.Self()), fx.As(new(domain.IChatGateway)), fx.As(new(domain.ITransferGateway)),
+			fx.As(new(domain.ITraceProjectGateway))),
+		fx.Annotate(postgres.NewJobGateway, fx.As(new(domain.IJobGateway))),
 		fx.Annotate(postgres.NewFeedGateway, fx.As(new(domain.IFeedGateway))),
 		fx.Annotate(postgres.NewLeaseGateway, fx.As(new(domain.ILeaseGateway))),
 		fx.Annotate(postgres.NewArchiveGateway, fx.As(new(domain.IArchiveGateway))),
@@ -36,6 +38,8 @@ var Module = fx.Module("chat",
 	fx.Provide(
 		fx.Annotate(postgres.NewSignalGateway, fx.As(fx.Self()), fx.As(new(domain.ISignalGateway))),
 		domain.NewService,
+		domain.NewJobQueue,
+		Settings.traceLinks,
 		domain.NewArchiver,
 		fx.Annotate(domain.NewFeed, fx.ParamTags("", "", sourcesGroup)),
 	),
@@ -43,7 +47,7 @@ var Module = fx.Module("chat",
 	httpapi.Provide(NewController),
 	httpapi.Provide(NewDataController),
 	health.Provide(checks),
-	fx.Invoke(serveInternal, serveFeed, runJobs),
+	fx.Invoke(serveInternal, serveFeed, serveJobQueue, runJobs),
 )
 
 // ProvideSource adds a kind of source to the change feed. The constructor returns a domain.SourceReader.

@@ -28,9 +28,10 @@ const (
 	releaseJobCall     = "chat/releaseJob"
 	claimRemovalsCall  = "chat/claimRemovals"
 	settleRemovalsCall = "chat/settleRemovals"
+	traceProjectCall   = "chat/setTraceProject"
 )
 
-func serveInternal(server *rpc.Server, chats *domain.Service) {
+func serveInternal(server *rpc.Server, chats *domain.Service, links *domain.TraceLinks) {
 	rpc.Handle(server, createChatCall, chats.CreateChat)
 	rpc.Handle(server, getChatCall, chats.GetChat)
 	rpc.Handle(server, listChatsCall, chats.ListChats)
@@ -50,6 +51,7 @@ func serveInternal(server *rpc.Server, chats *domain.Service) {
 	rpc.HandleSystem(server, releaseJobCall, chats.ReleaseJob)
 	rpc.HandleSystem(server, claimRemovalsCall, chats.ClaimRemovals)
 	rpc.HandleSystem(server, settleRemovalsCall, chats.SettleRemovals)
+	rpc.HandleSystemCommand(server, traceProjectCall, links.SetTraceProject)
 }
 
 // Remote is the part of [domain.Service] that other roles call.
@@ -153,4 +155,9 @@ func (r *Remote) ClaimRemovals(ctx context.Context, in domain.RemovalClaim) ([]d
 // SettleRemovals is [domain.Service.SettleRemovals].
 func (r *Remote) SettleRemovals(ctx context.Context, in domain.Settlement) (struct{}, error) {
 	return rpc.CallSystem[struct{}](ctx, r.client, settleRemovalsCall, in)
+}
+
+// SetTraceProject is [domain.TraceLinks.SetTraceProject].
+func (r *Remote) SetTraceProject(ctx context.Context, id string) error {
+	return rpc.SystemCommand(ctx, r.client, traceProjectCall, id)
 }

@@ -10,10 +10,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/fx"
 
 	"github.com/threadkeep/threadkeep/pkg/apperr"
 	"github.com/threadkeep/threadkeep/pkg/settings"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
 const supportChat = `{"agentId":"support","userId":"ana"}`
@@ -194,7 +196,8 @@ func TestBadInputNamesItsFieldAndStoresNothing(t *testing.T) {
 
 func TestABoundKeyStaysInsideItsBinding(t *testing.T) {
 	t.Parallel()
-	s := newSlice(t, settings.Environment{"LANGFUSE_BASE_URL": "http://langfuse:3000", "LANGFUSE_PUBLIC_URL": "https://traces.example/"})
+	s := newSlice(t, settings.Environment{"LANGFUSE_BASE_URL": "http://langfuse:3000", "LANGFUSE_PUBLIC_URL": "https://traces.example/"},
+		fx.Invoke(func(links *domain.TraceLinks) error { return links.SetTraceProject(t.Context(), "p-1") }))
 	tenant, ana := s.as(t, acme), s.as(t, access.Caller{Tenant: "acme", UserID: "ana"})
 	own, others := ana.open(`{"agentId":"support"}`), tenant.open(`{"agentId":"support","userId":"ben"}`)
 
@@ -214,7 +217,7 @@ func TestABoundKeyStaysInsideItsBinding(t *testing.T) {
 	trusted := s.as(t, access.Caller{Tenant: "acme", UserID: "ana", Trusted: true})
 	message := own + "/messages/" + trusted.append(own, reply)[0].ID
 
-	require.Contains(t, tenant.get(message).body, `"traceId":"a/b","traceUrl":"https://traces.example/trace/a%2Fb"`)
+	require.Contains(t, tenant.get(message).body, `"traceId":"a/b","traceUrl":"https://traces.example/project/p-1/traces/a%2Fb"`)
 	for _, seen := range []string{ana.get(message).body, ana.get(own + "/messages").body, trusted.post(own+"/messages", `{"messages":[`+reply+`]}`).body} {
 		require.Contains(t, seen, `"hi"`)
 		require.NotContains(t, seen, "trace")

@@ -3,7 +3,6 @@ package chat
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -38,10 +37,10 @@ func (s Settings) Problems() []string {
 	return problems
 }
 
-func (s Settings) options() domain.Options {
-	options := domain.Options{HandoffAgentID: s.HandoffAgentID, Archiving: s.ArchiveURL != ""}
-	if langfuse := cmp.Or(s.LangfusePublicURL, s.LangfuseBaseURL); langfuse != "" {
-		options.TraceURLPrefix = strings.TrimRight(langfuse, "/") + "/trace/"
-	}
-	return options
+func (s Settings) options(links *domain.TraceLinks) domain.Options {
+	return domain.Options{HandoffAgentID: s.HandoffAgentID, Archiving: s.ArchiveURL != "", TraceLinks: links}
+}
+
+func (s Settings) traceLinks(store domain.ITraceProjectGateway) *domain.TraceLinks {
+	return domain.NewTraceLinks(store, cmp.Or(s.LangfusePublicURL, s.LangfuseBaseURL))
 }

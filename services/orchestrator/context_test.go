@@ -1,13 +1,11 @@
 package orchestrator_test
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,10 +13,7 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/pkg/modeltest"
 	"github.com/threadkeep/threadkeep/pkg/tokens"
-	access "github.com/threadkeep/threadkeep/services/access/domain"
-	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
-	"github.com/threadkeep/threadkeep/services/orchestrator"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
@@ -62,18 +57,6 @@ func (f *fixture) requireWithin(window int) {
 	}
 }
 
-// observer notes what the hooks tell it.
-type observer struct {
-	turns, consolidations atomic.Int64
-}
-
-func (o *observer) AfterTurn(domain.FinishedTurn) { o.turns.Add(1) }
-
-func (o *observer) Consolidate(context.Context, domain.ISpan, access.Tenant, chat.Chat) error {
-	o.consolidations.Add(1)
-	return nil
-}
-
 func TestTheMemoryBlockGoesWithTheCurrentMessageSoThatThePrefixStaysStable(t *testing.T) {
 	t.Parallel()
 	f := start(t, hello, env{"MEMORY_INJECTION_TOKENS": "321"})
@@ -110,20 +93,19 @@ func TestPinnedFactsThatCannotFitFailTheTurnRatherThanVanish(t *testing.T) {
 func TestHistoryLeavesThePromptOnlyOnceASummaryCoversIt(t *testing.T) {
 	t.Parallel()
 	written := make(chan struct{})
-	script, hooks := summarising("Noted."), &observer{}
+	script := summarising("Noted.")
 	f := start(t, func(r modeltest.Request) modeltest.Reply {
 		reply := script(r)
 		if isSummary(r) {
 			reply.Hold = written
 		}
 		return reply
-	}, env{"MAX_CONVERSATION_HISTORY": "8"}, orchestrator.ProvideObserver(func() *observer { return hooks }))
+	}, env{"MAX_CONVERSATION_HISTORY": "8"})
 	messages, rules := exchanges(20, "Noted.")
 	id := f.newChat(messages...)
 
 	f.say(id, "One")
 	f.until("the summary is being written", func() bool { return isSummary(f.lastRequest()) })
-	require.EqualValues(t, 1, hooks.consolidations.Load(), "observers read the chat before it is compacted")
 	require.Empty(t, f.say(id, "Two").Degraded)
 	require.Len(t, f.lastRequest().Messages, 43)
 
@@ -135,7 +117,6 @@ func TestHistoryLeavesThePromptOnlyOnceASummaryCoversIt(t *testing.T) {
 	require.Len(t, f.lastRequest().Messages, 7)
 	require.Equal(t, rules, rulesIn(f.lastRequest()))
 	require.EqualValues(t, 39, f.memory.lastRecall().Exclude.FromSeq, "what has left the prompt can be recalled")
-	require.EqualValues(t, 3, hooks.turns.Load())
 	require.Equal(t, id, f.traces.of(domain.SpanJob)[0].ChatID)
 }
 
@@ -170,15 +151,13 @@ func TestAMessageLongerThanTheWindowIsSummarisedToItsEnd(t *testing.T) {
 
 func TestAConsolidationSummarisesOnceAndKeepsTheLatestMessagesVerbatim(t *testing.T) {
 	t.Parallel()
-	hooks := &observer{}
-	f := start(t, summarising("Noted."), nil, orchestrator.ProvideObserver(func() *observer { return hooks }))
+	f := start(t, summarising("Noted."), nil)
 	messages, _ := exchanges(2, "Noted.")
 	id := f.newChat(messages...)
 	for done := 1; done <= 2; done++ {
 		require.NoError(t, f.Consolidate(t.Context(), id))
 		f.untilJobsEnd("ok", done)
 	}
-	require.EqualValues(t, 2, hooks.consolidations.Load())
 	require.Len(t, f.model.Requests(), 1)
 
 	f.say(id, "Hi")
@@ -313,4 +292,22 @@ func TestAnyLogMakesAPromptThatEveryProviderAccepts(t *testing.T) {
 				`[Attachment "bill.pdf", application/pdf: https://files.example/1]`},
 		}, sent.Messages)
 	})
+}
+
+func TestAStoredSystemMessageIsInEveryPromptWordForWord(t *testing.T) {
+	t.Parallel()
+	f := start(t, summarising("Noted."), env{"CONTEXT_WINDOW_TOKENS": "4000"})
+	rule := client.NewMessage{Role: client.RoleSystem, Content: client.Text("Never quote a price <in writing>.")}
+	messages, _ := exchanges(40, strings.Repeat("a long reply ", 30))
+	id := f.newChat(append([]client.NewMessage{rule, rule}, messages...)...)
+	f.say(id, "One")
+	f.untilJobsEnd("ok", 1)
+	require.Positive(t, f.say(id, "Two").Budget.Summary)
+	for _, r := range slices.DeleteFunc(f.model.Requests(), isSummary) {
+		require.Equal(t, 1, strings.Count(r.System, rule.Content.Text))
+	}
+	f.requireWithin(4000)
+
+	rule.Content.Text = strings.Repeat("Be kind. ", 2000)
+	require.Contains(t, f.fails(ask(f.newChat(rule), "Hi"), http.StatusUnprocessableEntity, "CONTEXT_OVERFLOW").Detail, "stored system messages")
 }

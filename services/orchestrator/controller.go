@@ -8,6 +8,7 @@ import (
 
 	"github.com/threadkeep/threadkeep/pkg/httpapi"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/dtos"
 )
@@ -15,12 +16,13 @@ import (
 // Controller serves turns and the brain tools.
 type Controller struct {
 	turns *domain.Service
+	jobs  *domain.Jobs
 	tools *domain.Toolbox
 }
 
 // NewController returns the controller.
-func NewController(turns *domain.Service, tools *domain.Toolbox) *Controller {
-	return &Controller{turns: turns, tools: tools}
+func NewController(turns *domain.Service, jobs *domain.Jobs, tools *domain.Toolbox) *Controller {
+	return &Controller{turns: turns, jobs: jobs, tools: tools}
 }
 
 // Routes implements httpapi.Controller.
@@ -37,8 +39,12 @@ func (c *Controller) Routes(api huma.API) {
 	}, c.cancelTurn)
 	httpapi.Register(api, huma.Operation{
 		OperationID: "consolidate", Method: http.MethodPost, Path: "/v1/consolidations", Tags: turns, DefaultStatus: http.StatusAccepted,
-		Summary: "Summarise a chat and extract its facts now, in the background",
+		Summary: "Summarise a chat and extract its facts, or extract from all of an agent's unread chats, in the background",
 	}, c.consolidate)
+	httpapi.Register(api, huma.Operation{
+		OperationID: "getConsolidation", Method: http.MethodGet, Path: "/v1/consolidations/{id}", Tags: turns,
+		Summary: "Get a consolidation's progress",
+	}, c.getConsolidation)
 	httpapi.Register(api, huma.Operation{
 		OperationID: "listTools", Method: http.MethodGet, Path: "/v1/tools", Tags: tools,
 		Summary: "List the brain tools with their JSON schemas",
@@ -68,11 +74,20 @@ func (c *Controller) cancelTurn(ctx context.Context, in *httpapi.Body[dtos.ChatT
 	return httpapi.Reply(dtos.Cancellation{Cancelled: cancelled}), nil
 }
 
-func (c *Controller) consolidate(ctx context.Context, in *httpapi.Body[dtos.ChatTarget]) (*httpapi.Body[dtos.ChatTarget], error) {
-	if err := c.turns.Consolidate(ctx, access.CallerFrom(ctx), in.Body.ChatID); err != nil {
+func (c *Controller) consolidate(ctx context.Context, in *httpapi.Body[dtos.NewConsolidation]) (*httpapi.Body[dtos.Consolidation], error) {
+	queued, err := c.jobs.Consolidate(ctx, access.CallerFrom(ctx), chat.NewConsolidation(in.Body))
+	if err != nil {
 		return nil, err
 	}
-	return in, nil
+	return httpapi.Reply(dtos.FromConsolidation(queued)), nil
+}
+
+func (c *Controller) getConsolidation(ctx context.Context, in *dtos.ConsolidationPath) (*httpapi.Body[dtos.Consolidation], error) {
+	found, err := c.jobs.Consolidation(ctx, access.CallerFrom(ctx), in.ID)
+	if err != nil {
+		return nil, err
+	}
+	return httpapi.Reply(dtos.FromConsolidation(found)), nil
 }
 
 func (c *Controller) listTools(context.Context, *struct{}) (*httpapi.Body[httpapi.Page[dtos.Tool]], error) {

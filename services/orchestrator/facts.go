@@ -17,9 +17,9 @@ var FactsModule = fx.Module("fact extraction",
 	fx.Provide(fx.Private,
 		func(s ExtractionSettings) domain.ExtractionMode { return s.Mode },
 		fx.Annotate(metrics.NewExtraction, fx.As(new(domain.IExtractionMeter))),
-		domain.NewExtractor,
+		func(s ExtractionSettings) domain.Pace { return domain.Pace{Turns: s.Turns, Pause: s.Pause} },
 	),
-	ProvideObserver(newPacedExtractor),
+	fx.Provide(domain.NewExtractor),
 	ProvideTools(domain.FactTools),
 	ProvideTools(domain.ReflectionTools),
 )
@@ -43,10 +43,4 @@ func (s ExtractionSettings) Problems() (problems []string) {
 		problems = append(problems, "FACT_EXTRACTION_PAUSE must be positive")
 	}
 	return problems
-}
-
-func newPacedExtractor(lifecycle fx.Lifecycle, extractor *domain.Extractor, s ExtractionSettings) *domain.PacedExtractor {
-	paced := domain.NewPacedExtractor(extractor, domain.Pace{Turns: s.Turns, Pause: s.Pause})
-	lifecycle.Append(fx.StopHook(paced.Stop))
-	return paced
 }

@@ -130,8 +130,8 @@ func TestGreetingsHeartbeatsAndSystemPromptsNeverReachTheExtractor(t *testing.T)
 func TestExtractionWaitsForAFewTurnsOrAPause(t *testing.T) {
 	t.Parallel()
 	t.Run("turns", func(t *testing.T) {
-		f := startWithFacts(t, noted, modeltest.Script(proposing()), env{"FACT_EXTRACTION_TURNS": "3", "FACT_EXTRACTION_PAUSE": "1h"})
-		chatID := f.newChat(client.UserMessage("An append starts nothing"))
+		f := startWithFacts(t, noted, modeltest.Script(proposing()), env{"FACT_EXTRACTION_TURNS": "4", "FACT_EXTRACTION_PAUSE": "1h"})
+		chatID := f.newChat(client.UserMessage("An append counts as a turn"))
 		f.say(chatID, "First remark")
 		f.say(chatID, "Second remark")
 		f.tell(chatID, "Third remark")
@@ -143,6 +143,15 @@ func TestExtractionWaitsForAFewTurnsOrAPause(t *testing.T) {
 		f.tell(f.newChat(), "I work at Alder")
 		require.Len(t, f.facts(client.FactActive), 1)
 	})
+}
+
+func TestFactsAreExtractedBeforeHistoryIsCompacted(t *testing.T) {
+	f := startWithFacts(t, noted, modeltest.Script(proposing()), env{"FACT_EXTRACTION_TURNS": "99", "FACT_EXTRACTION_PAUSE": "1h"})
+	messages, _ := exchanges(20, "Noted.")
+	f.say(f.newChat(messages...), "One more")
+	f.untilJobsEnd("ok", 1)
+	require.True(t, isExtraction(f.model.Requests()[1]))
+	require.True(t, isSummary(f.model.Requests()[2]))
 }
 
 func TestReviewStoresCandidatesAndOffExtractsNothing(t *testing.T) {

@@ -99,6 +99,8 @@ func (f *fixture) replica(options ...fx.Option) *fixture {
 			func() prometheus.Registerer { return next.registry },
 			func(chats *chat.Service) domain.IChatGateway { return chats },
 			func(chats *chat.Service) domain.IRemovalGateway { return chats },
+			func(queue *chat.JobQueue) domain.IJobGateway { return queue },
+			func(links *chat.TraceLinks) domain.ITraceLinkGateway { return links },
 			func() domain.IMemoryGateway { return f.memory },
 			func() domain.IRecallGateway { return f.memory },
 		),

@@ -3,9 +3,11 @@ package orchestrator
 
 import (
 	"log/slog"
+	"time"
 
 	"go.uber.org/fx"
 
+	"github.com/threadkeep/threadkeep/pkg/background"
 	"github.com/threadkeep/threadkeep/pkg/health"
 	"github.com/threadkeep/threadkeep/pkg/httpapi"
 	"github.com/threadkeep/threadkeep/pkg/settings"
@@ -13,8 +15,11 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
+// jobPause is how often a replica looks for jobs that are due.
+const jobPause = 250 * time.Millisecond
+
 // Module runs turns and serves their routes. It needs a domain.IChatGateway,
-// a domain.IMemoryGateway and a domain.IRecallGateway.
+// a domain.IJobGateway, a domain.IMemoryGateway and a domain.IRecallGateway.
 var Module = fx.Module("orchestrator",
 	settings.Provide[Settings](),
 	tracing,
@@ -24,29 +29,18 @@ var Module = fx.Module("orchestrator",
 		fx.Annotate(metrics.New, fx.As(new(domain.IMetricsGateway))),
 		fx.Annotate(domain.NewToolbox, fx.ParamTags(`group:"brain tools"`)),
 		newModels,
-		newJobs,
-		newService,
+		newServices,
 		domain.NewConversations,
 	),
 	httpapi.Provide(NewController),
 	httpapi.Provide(NewSimpleController),
 	health.Provide(modelChecks),
+	fx.Invoke(runJobs),
 )
 
 // ProvideTools registers a constructor that returns brain tools, as []domain.Tool.
 func ProvideTools(constructor any) fx.Option {
 	return fx.Provide(fx.Annotate(constructor, fx.ResultTags(`group:"brain tools,flatten"`)))
-}
-
-// ProvideObserver registers a constructor that returns a domain.IChatObserver.
-func ProvideObserver(constructor any) fx.Option {
-	return fx.Provide(fx.Annotate(constructor, fx.As(new(domain.IChatObserver)), fx.ResultTags(`group:"chat observers"`)))
-}
-
-func newJobs(lifecycle fx.Lifecycle, chats domain.IChatGateway, traces domain.ITraceGateway, metrics domain.IMetricsGateway, log *slog.Logger) *domain.Jobs {
-	jobs := domain.NewJobs(chats, traces, metrics, log)
-	lifecycle.Append(fx.StopHook(jobs.Stop))
-	return jobs
 }
 
 type serviceParts struct {
@@ -62,16 +56,21 @@ type serviceParts struct {
 	Metrics   domain.IMetricsGateway
 	Models    *domain.Models
 	Toolbox   *domain.Toolbox
-	Jobs      *domain.Jobs
-	Observers []domain.IChatObserver `group:"chat observers"`
+	Queue     domain.IJobGateway
+	Extractor *domain.Extractor `optional:"true"`
 }
 
-func newService(p serviceParts) *domain.Service {
-	service := domain.NewService(domain.Parts{
+func newServices(p serviceParts) (*domain.Service, *domain.Jobs) {
+	parts := domain.Parts{
 		Chats: p.Chats, Recaller: p.Recaller, Outside: p.Outside, Traces: p.Traces, Metrics: p.Metrics,
-		Models: p.Models, Toolbox: p.Toolbox, Jobs: p.Jobs, Observers: p.Observers,
-		Limits: p.Settings.limits(), Log: p.Log,
-	})
+		Models: p.Models, Toolbox: p.Toolbox, Queue: p.Queue, Limits: p.Settings.limits(), Log: p.Log,
+	}
+	service, jobs := domain.NewService(parts), domain.NewJobs(parts, p.Extractor)
+	p.Lifecycle.Append(fx.StopHook(jobs.Stop))
 	p.Lifecycle.Append(fx.StopHook(service.Stop))
-	return service
+	return service, jobs
+}
+
+func runJobs(lifecycle fx.Lifecycle, jobs *domain.Jobs, log *slog.Logger) {
+	background.Loop(lifecycle, log, "start model jobs", jobPause, jobs.StartDue)
 }

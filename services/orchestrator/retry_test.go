@@ -208,3 +208,49 @@ func TestATenantsOpenTurnsAreLimitedWithoutHinderingOthers(t *testing.T) {
 	require.NoError(t, err)
 	f.say(id, "Hi")
 }
+
+// die leaves what a killed replica leaves: the user's message, and a lease that nobody renews.
+func (f *fixture) die(chatID, externalID string) {
+	f.t.Helper()
+	ctx, lease := f.t.Context(), chat.ChatLease{
+		ChatID: chatID, Purpose: chat.PurposeTurn, Holder: "dead", ExternalID: externalID, TraceID: domain.NewTraceID(), TTL: time.Hour,
+	}
+	_, err := f.chats.AcquireLease(ctx, callers["tenant"], lease)
+	require.NoError(f.t, err)
+	asked := chat.Draft{Role: chat.RoleUser, Content: chat.Content{Text: "Hi"}, ExternalID: externalID, TraceID: lease.TraceID}
+	_, err = f.chats.Append(ctx, callers["tenant"], chat.Append{ChatID: chatID, Drafts: []chat.Draft{asked}})
+	require.NoError(f.t, err)
+	lease.TTL = 0
+	_, err = f.chats.RenewLease(ctx, callers["tenant"], lease)
+	require.NoError(f.t, err)
+}
+
+func TestALostTurnGetsANoticeAndIsRetriedWithoutStoringItsMessageAgain(t *testing.T) {
+	t.Parallel()
+	f := start(t, hello, nil)
+	notice := "failure: " + chat.ErrTurnLost.Message
+	for _, externalID := range []string{"", "turn-1"} {
+		for _, noticed := range []bool{false, true} {
+			id := f.newChat()
+			f.die(id, externalID)
+			f.until("the notice is stored", func() bool { return !noticed || len(f.log(id)) == 2 })
+			_, err := f.Turn(t.Context(), client.TurnRequest{ChatID: id, Message: client.Text("Hi"), ExternalID: externalID})
+			require.NoError(t, err)
+			require.Equal(t, []string{"user: Hi", notice, "assistant: Hello there."}, f.log(id))
+
+			f.say(id, "Hi")
+			require.Len(t, f.log(id), 5, "once answered, the same words are a new message")
+		}
+	}
+}
+
+func TestARequestThatGotNoReplyIsNotMergedWithTheNext(t *testing.T) {
+	t.Parallel()
+	f := start(t, hello, nil)
+	id := f.newChat()
+	f.die(id, "")
+	f.say(id, "Something else")
+	sent := f.lastRequest().Messages
+	require.Equal(t, []modeltest.Message{{Role: "user", Text: "Hi"}, {Role: "assistant", Text: "[This message got no reply.]"}}, sent[:2])
+	require.Regexp(t, `(?s)^<failure_notice>.*Something else$`, sent[2].Text)
+}

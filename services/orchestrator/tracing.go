@@ -63,7 +63,7 @@ var tracing = fx.Options(
 	fx.Provide(fx.Private, newTraceStore),
 	fx.Provide(newTraceGateway),
 	health.Provide(traceChecks),
-	fx.Invoke(sweepTraces),
+	fx.Invoke(sweepTraces, reportProject),
 )
 
 // traceStore is nil when traces are kept nowhere.
@@ -117,6 +117,27 @@ func sweepTraces(lifecycle fx.Lifecycle, s TraceSettings, store traceStore, remo
 		background.Loop(lifecycle, log, "delete old traces", min(domain.RetentionPeriod(s.Retention), time.Minute),
 			func(ctx context.Context) error { return sweeper.Expire(ctx, s.Retention) })
 	}
+}
+
+// reportProject tells the chat role which Langfuse project its links to traces are to open.
+func reportProject(lifecycle fx.Lifecycle, store traceStore, links domain.ITraceLinkGateway, log *slog.Logger) {
+	langfuse, ok := store.(*traces.Langfuse)
+	if !ok {
+		return
+	}
+	reported := false
+	background.Loop(lifecycle, log, "ask Langfuse for its project", sweepPause, func(ctx context.Context) error {
+		if reported {
+			return nil
+		}
+		project, err := langfuse.Project(ctx)
+		if err != nil {
+			return err
+		}
+		err = links.SetTraceProject(ctx, project)
+		reported = err == nil
+		return err
+	})
 }
 
 func traceChecks(store traceStore) []health.Check {

@@ -103,10 +103,13 @@ func newWalk(t *testing.T, system *harness.System, tk *client.Client) walk {
 	require.NoError(t, err)
 	erasure, err := tk.Erase(t.Context(), client.Owner{UserID: "someone who left"})
 	require.NoError(t, err)
+	consolidation, err := tk.StartConsolidation(t.Context(), client.NewConsolidation{AgentID: agent, UserID: "someone who left"})
+	require.NoError(t, err)
 
 	return walk{system: system, ids: strings.NewReplacer(
 		"AGENT", agent, "USER", user, "CHAT", chat.ID, "EXPORT", export.String(),
 		"keys/{id}", "keys/"+key.ID, "facts/{id}", "facts/"+fact.ID, "erasures/{id}", "erasures/"+erasure.ID,
+		"consolidations/{id}", "consolidations/"+consolidation.ID,
 		"{id}", chat.ID, "{conversationId}", chat.ID, "{messageId}", message.ID, "{name}", "memory_get",
 	)}
 }

@@ -112,7 +112,7 @@ func TestTracing(t *testing.T) {
 		require.NotContains(t, fmt.Sprint(spans), "ann@example.com")
 
 		for _, message := range messagesOf(t, tk, chat.ID) {
-			require.Equal(t, []string{turn.TraceID, system.langfuse.URL + "/trace/" + turn.TraceID}, []string{message.TraceID, message.TraceURL})
+			require.Equal(t, []string{turn.TraceID, system.langfuse.URL + "/project/" + langfusetest.ProjectID + "/traces/" + turn.TraceID}, []string{message.TraceID, message.TraceURL})
 		}
 		bound := withNewKey(t, tk, client.NewKey{AgentID: agent, UserID: user})
 		boundTurn, err := bound.Turn(t.Context(), client.TurnRequest{ChatID: chat.ID, Message: client.Text("Again?")})

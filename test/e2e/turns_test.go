@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
@@ -114,4 +115,41 @@ func TestATurnIsCancelledFromAnotherReplicaAndSurvivesTheDeathOfItsOwn(t *testin
 	turn, err = second.Turn(t.Context(), client.TurnRequest{ChatID: request.ChatID, Message: client.Text("Still there?")})
 	require.NoError(t, err)
 	require.Equal(t, []string{"memory"}, turn.Degraded)
+}
+
+func TestATurnAndAConsolidationOutliveAKilledOrchestrator(t *testing.T) {
+	t.Parallel()
+	stalled := modeltest.Reply{Text: "Half a", Fault: modeltest.Stall}
+	system, model := startWithModel(t, "openai", modeltest.Script(stalled, stalled, modeltest.Say("Whole.")), harness.Split())
+	tk := tenantOn(t, system)
+	talk, old := newChat(t, tk), newChat(t, tk)
+	say(t, tk, old, "Always answer in French.")
+	consolidation, err := tk.StartConsolidation(t.Context(), client.NewConsolidation{ChatID: old.ID})
+	require.NoError(t, err)
+	require.Eventually(t, func() bool { return model.Open() == 1 }, time.Minute, 10*time.Millisecond)
+
+	request := client.TurnRequest{ChatID: talk.ID, Message: client.Text("Hi")}
+	for event := range tk.StreamTurn(t.Context(), request) {
+		if event.Token != "" {
+			system.Kill(t, harness.Orchestrator)
+			break
+		}
+	}
+	kinds := func() (kinds []client.MessageKind) {
+		log, _ := client.Collect(tk.Messages(t.Context(), talk.ID, client.MessageQuery{Order: "asc", Kinds: []client.MessageKind{client.KindAll}}))
+		for _, message := range log {
+			kinds = append(kinds, message.Kind)
+		}
+		return kinds
+	}
+	require.Eventually(t, func() bool { return len(kinds()) == 2 }, time.Minute, 100*time.Millisecond, "the notice needs no orchestrator")
+
+	system.Start(t, harness.Orchestrator)
+	require.Eventually(t, func() bool {
+		now, err := tk.Consolidation(t.Context(), consolidation.ID)
+		return err == nil && now.Status == "done" && now.Summaries == 1
+	}, time.Minute, 100*time.Millisecond)
+	_, err = tk.Turn(t.Context(), request)
+	require.NoError(t, err)
+	require.Equal(t, []client.MessageKind{client.KindMessage, client.KindFailure, client.KindMessage}, kinds())
 }

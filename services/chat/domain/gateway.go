@@ -137,6 +137,8 @@ type ILeaseGateway interface {
 	Acquire(ctx context.Context, tenant access.Tenant, target Target, lease ChatLease) (LeaseState, error)
 	Renew(ctx context.Context, tenant access.Tenant, lease ChatLease) (LeaseState, error)
 	Release(ctx context.Context, tenant access.Tenant, lease ChatLease) error
+	// LostTurns returns some of the turns whose leases have expired, across tenants.
+	LostTurns(ctx context.Context) ([]LostTurn, error)
 	Cancel(ctx context.Context, tenant access.Tenant, target Target, purpose string) (bool, error)
 	AcquireJob(ctx context.Context, lease JobLease) (bool, error)
 	ReleaseJob(ctx context.Context, lease JobLease) error

@@ -14,13 +14,15 @@ const PurposeTurn = "turn"
 // or erasing the chat cancels it, and an erasure is not done until it has ended.
 type ChatLease struct {
 	ChatID string
-	// Purpose is PurposeTurn, or the name of a background job such as "summary".
+	// Purpose is PurposeTurn, or that of background work such as PurposeJob.
 	Purpose string
 	// Holder is a token that the taker makes up for this one attempt.
 	Holder string
 	// ExternalID is the turn's external id, if it has one.
 	ExternalID string
-	TTL        time.Duration
+	// TraceID is set by a turn. If such a lease expires, the turn's message gets a failure notice.
+	TraceID string
+	TTL     time.Duration
 }
 
 // LeaseState answers an attempt to take or renew a ChatLease.
@@ -30,6 +32,8 @@ type LeaseState struct {
 	Cancelled bool
 	// ExternalID is that of the current holder, whoever that is.
 	ExternalID string
+	// Lost is set by the gateway if a lost turn must be closed before the lease can be taken.
+	Lost *LostTurn `json:"-"`
 }
 
 // JobLease is the sole right to run a scheduled job, across tenants and replicas.
@@ -41,7 +45,15 @@ type JobLease struct {
 
 // AcquireLease takes a chat's lease if it is free, expired, or already the holder's.
 func (s *Service) AcquireLease(ctx context.Context, caller access.Caller, in ChatLease) (LeaseState, error) {
-	return s.leases.Acquire(ctx, caller.Tenant, reach(caller, in.ChatID), in)
+	target := reach(caller, in.ChatID)
+	state, err := s.leases.Acquire(ctx, caller.Tenant, target, in)
+	if err != nil || state.Lost == nil {
+		return state, err
+	}
+	if err := s.closeLostTurn(ctx, *state.Lost); err != nil {
+		return LeaseState{}, err
+	}
+	return s.leases.Acquire(ctx, caller.Tenant, target, in)
 }
 
 // RenewLease extends a lease by its TTL, unless somebody else has taken it.

@@ -167,6 +167,8 @@ type MessageQuery struct {
 	BeforeSeq int64
 	// Kinds is message and handoff_context if empty.
 	Kinds []Kind
+	// Role is any if empty.
+	Role Role
 	// ExternalID picks the message that has it, and ReplyToSeq the answers to that message.
 	ExternalID string
 	ReplyToSeq int64

@@ -2,7 +2,6 @@ package domain
 
 import (
 	"context"
-	"net/url"
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
@@ -11,8 +10,8 @@ import (
 type Options struct {
 	// HandoffAgentID receives a hand-off that names no agent.
 	HandoffAgentID string
-	// TraceURLPrefix and a trace id make the trace's URL. If it is empty, traces have none.
-	TraceURLPrefix string
+	// TraceLinks is nil if traces have no URL.
+	TraceLinks *TraceLinks
 	// Archiving is true if there is a bucket.
 	Archiving bool
 }
@@ -126,8 +125,8 @@ func (s *Service) present(caller access.Caller, m *Message) {
 	switch {
 	case caller.Bound():
 		m.TraceID = ""
-	case m.TraceID != "" && s.options.TraceURLPrefix != "":
-		m.TraceURL = s.options.TraceURLPrefix + url.PathEscape(m.TraceID)
+	case m.TraceID != "" && s.options.TraceLinks != nil:
+		m.TraceURL = s.options.TraceLinks.url(m.TraceID)
 	}
 }
 

@@ -54,7 +54,7 @@ func (s *Service) ListMessages(ctx context.Context, caller access.Caller, in Mes
 	}
 	limit := pageSize(in.Limit)
 	log, err := s.read(ctx, caller, in.ChatID, Selection{
-		Ascending: in.Ascending, AfterSeq: in.AfterSeq, BeforeSeq: in.BeforeSeq, Kinds: in.Kinds,
+		Ascending: in.Ascending, AfterSeq: in.AfterSeq, BeforeSeq: in.BeforeSeq, Kinds: in.Kinds, Role: in.Role,
 		ExternalID: storable(in.ExternalID), ReplyToSeq: in.ReplyToSeq, Limit: limit + 1,
 	})
 	if err != nil {

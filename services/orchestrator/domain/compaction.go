@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -9,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/threadkeep/threadkeep/pkg/tokens"
-	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -17,8 +17,9 @@ import (
 var summaryInstructions string
 
 const (
-	jobCompaction    = "compaction"
-	jobConsolidation = "consolidation"
+	// A compaction, which nobody asked for, reads only this much of the newest messages. Search covers the rest.
+	maxCompactedMessages = 2 * historyPage
+	maxCompactedTokens   = 2 * maxBatchTokens
 
 	maxSummaryWords = 500
 	// maxBatchTokens keeps each step short enough for a model to attend to all of it.
@@ -29,40 +30,20 @@ const (
 	maxRereads = 3
 )
 
-// Consolidate has a chat summarised to its end, and its observers catch up, in the background.
-func (s *Service) Consolidate(ctx context.Context, caller access.Caller, chatID string) error {
-	found, err := s.chats.GetChat(ctx, caller, chat.ChatRef{ChatID: chatID})
-	if err != nil {
-		return err
-	}
-	chain, err := s.models.catalog.chain("")
-	if err != nil {
-		return err
-	}
-	c := compaction{Service: s, tenant: caller.Tenant, chat: found, chain: chain}
-	return s.jobs.Submit(Job{Name: jobConsolidation, Tenant: caller.Tenant, Chat: found, Run: func(ctx context.Context, span ISpan) error {
-		now, err := s.chats.GetChat(ctx, c.store(), chat.ChatRef{ChatID: chatID})
-		if err != nil {
-			return err
-		}
-		c.chat = now
-		return c.cover(ctx, span, now.LastSeq)
-	}})
-}
-
 // compactIfDue queues a summary if the finished turn has left too much history.
-func (l *toolLoop) compactIfDue(reply chat.Message) {
+func (l *toolLoop) compactIfDue(ctx context.Context, reply chat.Message) {
 	uncovered := append(slices.Clone(l.parts.history.uncovered()), l.asked, reply)
-	room := l.prompt.historyRoom
-	if l.chain[0].Provider == ProviderBuiltin || l.prompt.budget.Dropped == 0 && !l.limits.overdue(uncovered, room) {
+	model, room := l.chain[0], l.prompt.historyRoom
+	if model.Provider == ProviderBuiltin || l.prompt.budget.Dropped == 0 && !l.limits.overdue(uncovered, room) {
 		return
 	}
-	// The turn's own models write it, since the caller may have chosen them for privacy.
-	c := compaction{Service: l.Service, tenant: l.caller.Tenant, chat: l.chat, chain: l.chain}
-	// A refusal is counted, and the next turn asks again.
-	_ = l.jobs.Submit(Job{Name: jobCompaction, Tenant: c.tenant, Chat: c.chat, Run: func(ctx context.Context, span ISpan) error {
-		return c.shorten(ctx, span, room)
-	}})
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseTTL/2)
+	defer cancel()
+	// The turn's own model writes it, since the caller may have chosen that for privacy.
+	compaction := chat.Compaction{ChatID: l.chat.ID, Model: model.String(), ContextTokens: model.ContextTokens, HistoryTokens: room}
+	if err := l.queue.QueueCompaction(ctx, l.store, compaction); err != nil {
+		l.log.WarnContext(ctx, "the chat is not compacted until its next turn", "chat", l.chat.ID, "error", err)
+	}
 }
 
 // overdue reports whether messages are too many, or will soon outgrow room.
@@ -72,66 +53,83 @@ func (l Limits) overdue(messages []chat.Message, room int) bool {
 
 // compaction rolls one chat's summary forward.
 type compaction struct {
-	*Service
+	*jobRun
 
-	tenant access.Tenant
-	chat   chat.Chat
-	chain  []Profile
+	chain []Profile
 }
 
-func (c compaction) store() access.Caller { return access.TenantCaller(c.tenant) }
-
-// shorten covers all but the newest messages, unless another job already has.
-func (c compaction) shorten(ctx context.Context, span ISpan, room int) error {
-	summary, now, err := latestSummary(ctx, c.chats, c.store(), c.chat.ID)
+// consolidate reads the chat for facts, and summarises it to its end.
+func (r *jobRun) consolidate(ctx context.Context) error {
+	chain, err := r.parts.Models.catalog.chain("")
 	if err != nil {
 		return err
 	}
-	page, err := c.chats.ListMessages(ctx, c.store(), chat.MessageQuery{
-		ChatID: c.chat.ID, AfterSeq: summary.CoversSeq, Limit: c.limits.MaxHistory + 1,
-	})
-	if err != nil || !c.limits.overdue(page.Messages, room) {
+	return compaction{jobRun: r, chain: chain}.cover(ctx, 0, r.chat.LastSeq)
+}
+
+// compact covers all but the newest messages, unless another job already has.
+func (r *jobRun) compact(ctx context.Context) error {
+	chats, limits, room := r.parts.Chats, r.parts.Limits, r.job.Compaction.HistoryTokens
+	chain, err := r.parts.Models.catalog.chain(r.job.Compaction.Model)
+	if err != nil {
 		return err
 	}
+	// The turn may have found the window to be smaller than its profile says.
+	chain[0].ContextTokens = r.job.Compaction.ContextTokens
+	chain[0].MaxOutputTokens = min(chain[0].MaxOutputTokens, chain[0].ContextTokens/3)
+
+	summary, _, err := latestSummary(ctx, chats, r.caller, r.chat.ID)
+	if err != nil {
+		return err
+	}
+	page, err := chats.ListMessages(ctx, r.caller, chat.MessageQuery{ChatID: r.chat.ID, AfterSeq: summary.CoversSeq, Limit: limits.MaxHistory + 1})
 	newestFirst := page.Messages
-	kept := min(c.limits.keptMessages(), len(newestFirst)-1)
+	if err != nil || len(newestFirst) == 0 || !limits.overdue(newestFirst, room) {
+		return err
+	}
+	kept := min(limits.keptMessages(), len(newestFirst)-1)
 	for kept > 0 && logTokens(newestFirst[:kept]) > room/3 {
 		kept--
 	}
-	if kept < 0 {
-		return nil
+	through := newestFirst[kept].Seq
+	// The bound ignores the summary so far, which a delete may take away.
+	after, err := r.newestWithin(ctx, 0, through, maxCompactedMessages, maxCompactedTokens, func(m chat.Message) int {
+		return tokens.Estimate(excerpt(m))
+	})
+	if err != nil {
+		return err
 	}
-	c.chat = now
-	return c.cover(ctx, span, newestFirst[kept].Seq)
+	return compaction{jobRun: r, chain: chain}.cover(ctx, after, through)
 }
 
-// cover lets the observers read the chat, and then summarises it through a seq.
-func (c compaction) cover(ctx context.Context, span ISpan, through int64) error {
-	var failures []error
-	for _, observer := range c.observers {
-		failures = append(failures, observer.Consolidate(ctx, span, c.tenant, c.chat))
-	}
-	for rereads := 0; ; {
-		advanced, err := c.step(ctx, span, through)
+// cover reads the chat for facts, and then adds to its summary the messages above after and up to through.
+func (c compaction) cover(ctx context.Context, after, through int64) error {
+	// A failure to extract does not stop the summary.
+	unread := c.extract(ctx)
+	for rereads := 0; !c.unfinished; {
+		advanced, err := c.step(ctx, after, through)
 		if errors.Is(err, chat.ErrSourcesDeleted) && rereads < maxRereads {
 			rereads++
 			continue
 		}
 		if err != nil || !advanced {
-			return errors.Join(append(failures, err)...)
+			return cmp.Or(err, unread)
 		}
+		c.summaries++
+		c.yields()
 	}
+	return unread
 }
 
 // step stores one more summary, so that a long chat's progress survives a
 // failure. It reports whether there was anything left to cover.
-func (c compaction) step(ctx context.Context, span ISpan, through int64) (bool, error) {
-	previous, read, err := latestSummary(ctx, c.chats, c.store(), c.chat.ID)
+func (c compaction) step(ctx context.Context, after, through int64) (bool, error) {
+	previous, read, err := latestSummary(ctx, c.parts.Chats, c.caller, c.chat.ID)
 	if err != nil {
 		return false, err
 	}
-	page, err := c.chats.ListMessages(ctx, c.store(), chat.MessageQuery{
-		ChatID: c.chat.ID, Ascending: true, AfterSeq: previous.CoversSeq, BeforeSeq: through + 1, Limit: historyPage,
+	page, err := c.parts.Chats.ListMessages(ctx, c.caller, chat.MessageQuery{
+		ChatID: c.chat.ID, Ascending: true, AfterSeq: max(previous.CoversSeq, after), BeforeSeq: through + 1, Limit: historyPage,
 	})
 	if err != nil || len(page.Messages) == 0 {
 		return false, err
@@ -145,16 +143,16 @@ func (c compaction) step(ctx context.Context, span ISpan, through int64) (bool, 
 		Role: chat.RoleSystem, Kind: chat.KindSummary, CoversSeq: covers, Content: chat.Content{Text: previous.Content.Text}, Usage: &chat.Usage{},
 	}
 	for _, passage := range passages {
-		if err := c.fold(ctx, span, &summary, passage, third); err != nil {
+		if err := c.fold(ctx, &summary, passage, third); err != nil {
 			return false, err
 		}
 	}
-	_, err = c.chats.Append(ctx, c.store(), chat.Append{ChatID: c.chat.ID, Drafts: []chat.Draft{summary}, ReadAtRevision: read.Revision})
+	_, err = c.parts.Chats.Append(ctx, c.caller, chat.Append{ChatID: c.chat.ID, Drafts: []chat.Draft{summary}, ReadAtRevision: read.Revision})
 	return true, err
 }
 
 // fold rewrites the summary, in about limit tokens, to take in a passage.
-func (c compaction) fold(ctx context.Context, span ISpan, summary *chat.Draft, passage string, limit int) error {
+func (c compaction) fold(ctx context.Context, summary *chat.Draft, passage string, limit int) error {
 	if soFar := summary.Content.Text; soFar != "" {
 		passage = Enclose("summary", tokens.Clip(soFar, limit)) + "\n\n" + passage
 	}
@@ -163,7 +161,7 @@ func (c compaction) fold(ctx context.Context, span ISpan, summary *chat.Draft, p
 	// A summary that was cut off has lost its end, and so covers nothing.
 	for _, words := range []int{most, most / 2} {
 		request := Ask(fmt.Sprintf(summaryInstructions, words), passage)
-		answer, err := c.models.generate(ctx, span, generation{chain: c.chain, request: func(Profile) (Request, error) { return request, nil }})
+		answer, err := c.parts.Models.generate(ctx, c.span, generation{chain: c.chain, request: func(Profile) (Request, error) { return request, nil }})
 		if err != nil {
 			return err
 		}
@@ -171,14 +169,22 @@ func (c compaction) fold(ctx context.Context, span ISpan, summary *chat.Draft, p
 		summary.Usage.OutputTokens += answer.Usage.OutputTokens
 		switch {
 		case answer.Finish == FinishRefusal || answer.Text == "":
-			return ErrModelUnavailable.Saying("The model declined to write a summary.")
+			return errUnusableAnswer.Saying("The model declined to write a summary.")
 		case answer.Finish == FinishStop:
 			summary.Content.Text = strings.TrimSpace(answer.Text)
 			summary.Provider, summary.Model = string(answer.chain[0].Provider), answer.chain[0].Name
 			return nil
 		}
 	}
-	return ErrModelUnavailable.Saying("The summary did not end within the model's output limit.")
+	return errUnusableAnswer.Saying("The summary did not end within the model's output limit.")
+}
+
+// excerpt is as much of a message as is summarised.
+func excerpt(m chat.Message) string {
+	if m.Role == chat.RoleAssistant {
+		return tokens.Clip(spoken(m), maxReplyExcerpt)
+	}
+	return spoken(m)
 }
 
 // batch returns the leading messages that fit in limit tokens as one passage,
@@ -187,10 +193,7 @@ func batch(messages []chat.Message, limit int) (passages []string, covers int64)
 	var passage strings.Builder
 	room := limit
 	for i, m := range messages {
-		text := spoken(m)
-		if m.Role == chat.RoleAssistant {
-			text = tokens.Clip(text, maxReplyExcerpt)
-		}
+		text := excerpt(m)
 		entry := func(text string) string { return Enclose("message", string(m.Role)+": "+text) + "\n" }
 		if room -= tokens.Estimate(entry(text)); room >= 0 {
 			passage.WriteString(entry(text))

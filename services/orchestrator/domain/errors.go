@@ -13,7 +13,9 @@ var (
 	ErrChatBusy         = apperr.New(apperr.Conflict, "CHAT_BUSY", "This chat is in the middle of another turn.")
 	ErrTurnDeleted      = apperr.New(apperr.Conflict, "TURN_DELETED", "The message with this externalId was deleted, so its turn cannot run again.")
 	ErrTooManyTurns     = apperr.New(apperr.Overloaded, "TOO_MANY_TURNS", "This tenant has too many turns open.")
-	ErrTooManyJobs      = apperr.New(apperr.Overloaded, "TOO_MANY_JOBS", "This tenant has too many background jobs waiting.")
 	ErrShuttingDown     = apperr.ErrUnavailable.Saying("This server is shutting down. Try again.")
 	ErrToolNotFound     = apperr.New(apperr.NotFound, "TOOL_NOT_FOUND", "No such tool.")
+
+	// errUnusableAnswer is the failure of a job whose model answered, but not with what was asked for.
+	errUnusableAnswer = apperr.New(apperr.Upstream, "UNUSABLE_ANSWER", "The model's answer could not be used.")
 )

@@ -1,12 +1,13 @@
 package domain
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/threadkeep/threadkeep/pkg/tokens"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
@@ -29,120 +30,91 @@ const (
 )
 
 const (
-	jobExtraction = "extraction"
-
 	// One call reads at most this much of a chat and of the known facts, and less of a small window.
 	maxPassageTokens = 6000
 	maxKnownTokens   = 2000
-	// maxExtractionOutput leaves room for a model that thinks first.
-	maxExtractionOutput = 4096
-	// maxPassages bounds one job, so that a long chat does not keep a slot to itself.
-	maxPassages  = 10
-	passageLimit = 100
-	relatedFacts = 20
-	recentFacts  = 20
+	passageLimit     = 100
+	relatedFacts     = 20
+	recentFacts      = 20
 	// readings is how often a passage is offered to a model that answers with something else than the list.
 	readings = 2
 )
 
-var errMalformedFacts = errors.New("the model did not answer with a list of facts")
+var errMalformedFacts = errUnusableAnswer.Saying("The model did not answer with a list of facts.")
 
 // IExtractionMeter counts proposed facts by what became of them.
 type IExtractionMeter interface {
 	Proposed(outcome string, count int)
 }
 
+// Pace says when a chat is read: after so many turns, or after a pause since the last.
+type Pace struct {
+	Turns int
+	Pause time.Duration
+}
+
 // Extractor has a model propose facts from a chat, and keeps those that the user's own words bear out.
 type Extractor struct {
 	mode   ExtractionMode
+	pace   Pace
 	chats  IChatGateway
 	memory IMemoryGateway
 	facts  IFactGateway
 	models *Models
-	jobs   *Jobs
 	meter  IExtractionMeter
 }
 
 // NewExtractor returns an Extractor.
-func NewExtractor(mode ExtractionMode, chats IChatGateway, memory IMemoryGateway, facts IFactGateway, models *Models, jobs *Jobs, meter IExtractionMeter) *Extractor {
-	return &Extractor{mode: mode, chats: chats, memory: memory, facts: facts, models: models, jobs: jobs, meter: meter}
+func NewExtractor(mode ExtractionMode, pace Pace, chats IChatGateway, memory IMemoryGateway, facts IFactGateway, models *Models, meter IExtractionMeter) *Extractor {
+	return &Extractor{mode: mode, pace: pace, chats: chats, memory: memory, facts: facts, models: models, meter: meter}
 }
 
-// wanted reports whether there is any point in reading a chat.
-func (e *Extractor) wanted(of chat.Chat) bool {
+func (e *Extractor) enabled() bool {
 	_, err := e.models.Default()
-	return err == nil && e.mode != ExtractionOff && of.Memory
-}
-
-// queue has a chat read in the background. A refusal is counted, and the next job reads on from the same place.
-func (e *Extractor) queue(tenant access.Tenant, of chat.Chat) {
-	_ = e.jobs.Submit(Job{Name: jobExtraction, Tenant: tenant, Chat: of, Run: func(ctx context.Context, span ISpan) error {
-		return e.Consolidate(ctx, span, tenant, of)
-	}})
-}
-
-// Consolidate reads what it has not yet read of a chat. What is too much for one job is left to another.
-func (e *Extractor) Consolidate(ctx context.Context, span ISpan, tenant access.Tenant, of chat.Chat) error {
-	if !e.wanted(of) {
-		return nil
-	}
-	model, err := e.models.Default()
-	if err != nil {
-		return err
-	}
-	run := extraction{Extractor: e, caller: access.TenantCaller(tenant), chatID: of.ID, room: model.promptTokens()}
-	if run.through, err = e.facts.ExtractedThrough(ctx, run.caller, chat.ChatRef{ChatID: of.ID}); err != nil {
-		return err
-	}
-	run.through = max(run.through, of.ClearedSeq)
-
-	var skipped []error
-	for range maxPassages {
-		more, err := run.step(ctx, span)
-		if !more {
-			return errors.Join(append(skipped, err)...)
-		}
-		skipped = append(skipped, err)
-	}
-	e.queue(tenant, of)
-	return errors.Join(skipped...)
+	return err == nil && e.mode != ExtractionOff
 }
 
 // extraction is one job's reading of one chat.
 type extraction struct {
 	*Extractor
 
-	caller  access.Caller
-	chatID  string
-	through int64
-	// room is the size of the model's prompt.
-	room int
+	run    *jobRun
+	caller access.Caller
+	chatID string
+	// room is the size of the model's prompt, and count the most messages in a passage.
+	room, count int
+	// givenUp has the failure of each passage that the model could not answer.
+	givenUp []error
 }
 
-// step reads the next passage, and reports whether to go on.
-func (x *extraction) step(ctx context.Context, parent ISpan) (more bool, err error) {
+func (x *extraction) passageTokens() int { return min(maxPassageTokens, x.room/3) }
+
+// readPassage learns from the first passage of a range. It returns the passage's last seq even if that fails.
+func (x *extraction) readPassage(ctx context.Context, unread chat.UnreadRange) (through int64, err error) {
 	page, err := x.chats.ListMessages(ctx, x.caller, chat.MessageQuery{
-		ChatID: x.chatID, Ascending: true, AfterSeq: x.through, Kinds: []chat.Kind{chat.KindMessage}, Limit: passageLimit,
+		ChatID: x.chatID, Ascending: true, AfterSeq: unread.AfterSeq, BeforeSeq: unread.ThroughSeq + 1, Kinds: []chat.Kind{chat.KindMessage}, Limit: x.count,
 	})
 	if err != nil || len(page.Messages) == 0 || !page.Chat.Memory {
-		return false, err
+		return unread.ThroughSeq, err
 	}
 	// The message before may be the question that the first one answers.
 	before, err := x.chats.ListMessages(ctx, x.caller, chat.MessageQuery{
 		ChatID: x.chatID, BeforeSeq: page.Messages[0].Seq, Kinds: []chat.Kind{chat.KindMessage}, Limit: 1,
 	})
 	if err != nil {
-		return false, err
+		return 0, err
 	}
-	passage := readPassage(page.Chat, before.Messages, page.Messages, min(maxPassageTokens, x.room/3))
-	more = page.More || passage.through < page.Messages[len(page.Messages)-1].Seq
-	lesson := fact.Lesson{ChatID: x.chatID, Review: x.mode == ExtractionReview, ThroughSeq: passage.through}
+	passage := readPassage(page.Chat, before.Messages, page.Messages, x.passageTokens())
+	if through = passage.through; !page.More && through == page.Messages[len(page.Messages)-1].Seq {
+		through = unread.ThroughSeq
+	}
+	lesson := fact.Lesson{ChatID: x.chatID, Review: x.mode == ExtractionReview, ThroughSeq: through}
 	if !passage.informative() {
-		return more, x.learn(ctx, lesson, tally{})
+		return through, x.learn(ctx, lesson, tally{})
 	}
 
 	outcomes := tally{}
-	span := parent.Child(SpanStart{Kind: SpanJob, Name: "extract facts", Input: fmt.Sprintf("seq %d to %d", x.through+1, passage.through)})
+	span := x.run.span.Child(SpanStart{Kind: SpanJob, Name: "extract facts", Input: fmt.Sprintf("seq %d to %d", unread.AfterSeq+1, passage.through)})
 	defer func() {
 		for outcome, count := range outcomes {
 			x.meter.Proposed(outcome, count)
@@ -150,22 +122,23 @@ func (x *extraction) step(ctx context.Context, parent ISpan) (more bool, err err
 		span.End(ended(ctx, outcomes.String(), err))
 	}()
 	lesson.Proposals, err = x.propose(ctx, span, page.Chat.Owner(), passage, outcomes)
-	// The end of a chat is offered again by the next job. An earlier passage is given up, or it would block all that follows.
-	if err != nil && (!more || !errors.Is(err, errMalformedFacts)) {
-		return false, err
+	if err != nil {
+		// What came before a cut is kept, but the passage does not count as read.
+		if lesson.ThroughSeq = unread.AfterSeq; len(lesson.Proposals) == 0 {
+			return through, err
+		}
 	}
-	if failure := x.learn(ctx, lesson, outcomes); failure != nil {
-		return false, failure
-	}
-	return more, err
+	return through, cmp.Or(x.learn(ctx, lesson, outcomes), err)
 }
 
 func (x *extraction) learn(ctx context.Context, lesson fact.Lesson, outcomes tally) error {
 	learned, err := x.facts.Learn(ctx, x.caller, lesson)
 	for _, outcome := range learned {
 		outcomes[string(outcome)]++
+		if outcome == fact.Stored {
+			x.run.facts++
+		}
 	}
-	x.through = lesson.ThroughSeq
 	return err
 }
 
@@ -176,13 +149,16 @@ func (x *extraction) propose(ctx context.Context, span ISpan, owner access.Owner
 		return nil, err
 	}
 	request := Ask(extractionInstructions, "Known facts:\n"+Enclose("memory", listing)+"\n\nMessages:\n"+passage.String())
-	request.MaxOutputTokens = maxExtractionOutput
 	for range readings {
 		answer, err := x.models.Complete(ctx, span, request)
 		if err != nil {
 			return nil, err
 		}
-		if claims, ok := parseClaims(answer.Text); ok {
+		claims, ok := parseClaims(answer.Text)
+		if answer.Finish == FinishLength {
+			return passage.vet(claims, known, outcomes), publicError(errOutputLimit)
+		}
+		if ok {
 			return passage.vet(claims, known, outcomes), nil
 		}
 		outcomes[outcomeMalformed]++

@@ -18,12 +18,17 @@ const (
 	historyPage       = 250
 	// maxNotices keeps a long outage from filling the prompt with one sentence.
 	maxNotices = 3
+
+	// noReply stands where a turn left no text, so that its request does not run into the next one.
+	noReply = "[This message got no reply.]"
 )
 
 // history is what a prompt can draw on from a chat.
 type history struct {
 	// summary is zero if the chat has none.
 	summary chat.Message
+	// instructions are the texts of the chat's system messages, oldest first and each once.
+	instructions []string
 	// messages are oldest first, and leave out the one being answered.
 	messages []chat.Message
 	// notices are the failures that no complete reply has followed, oldest first.
@@ -74,6 +79,10 @@ func (s *Service) readHistory(ctx context.Context, caller access.Caller, asked c
 		page, err = s.chats.ListMessages(readCtx, caller, query)
 		return err
 	})
+	reads.Go(func() (err error) {
+		h.instructions, err = readInstructions(readCtx, s.chats, caller, asked.ChatID, window)
+		return err
+	})
 	if err := reads.Wait(); err != nil {
 		return history{}, err
 	}
@@ -101,11 +110,35 @@ func (s *Service) readHistory(ctx context.Context, caller access.Caller, asked c
 	return h, nil
 }
 
+// readInstructions reads a chat's system messages, however old, until no window could hold them.
+func readInstructions(ctx context.Context, chats IChatGateway, caller access.Caller, chatID string, window int) (texts []string, err error) {
+	query := chat.MessageQuery{ChatID: chatID, Kinds: []chat.Kind{chat.KindMessage}, Role: chat.RoleSystem, Limit: historyPage}
+	seen := map[string]bool{"": true}
+	for page := (chat.MessagePage{More: true}); page.More && window >= 0; {
+		if page, err = chats.ListMessages(ctx, caller, query); err != nil {
+			return nil, err
+		}
+		for _, m := range page.Messages {
+			if text := spoken(m); !seen[text] {
+				seen[text], texts, window = true, append(texts, text), window-textTokens(text)
+			}
+			query.BeforeSeq = m.Seq
+		}
+	}
+	slices.Reverse(texts)
+	return texts, nil
+}
+
 // sort files a chat's entries under messages and notices. It keeps covered
 // messages only to make up the number that a prompt always has verbatim.
 func (h *history) sort(newestFirst []chat.Message, asked chat.Message, kept int) {
 	answered := false
+	// replied says, of each message that had a turn, whether that left any text.
+	replied := map[int64]bool{}
 	for _, m := range newestFirst {
+		if m.ReplyToSeq != 0 {
+			replied[m.ReplyToSeq] = replied[m.ReplyToSeq] || m.Kind != chat.KindFailure && spoken(m) != ""
+		}
 		switch {
 		case m.Kind == chat.KindFailure:
 			if !answered && len(h.notices) < maxNotices {
@@ -113,7 +146,12 @@ func (h *history) sort(newestFirst []chat.Message, asked chat.Message, kept int)
 			}
 		case m.Seq == asked.Seq, m.ReplyToSeq == asked.Seq:
 			// A retry starts afresh, without what its earlier attempts wrote.
+		case m.Role == chat.RoleSystem && m.Kind == chat.KindMessage:
+			// It is among the instructions.
 		case spoken(m) != "" && (m.Seq > h.summary.CoversSeq || len(h.messages) < kept):
+			if spoke, tried := replied[m.Seq]; tried && !spoke {
+				h.messages = append(h.messages, chat.Message{Seq: m.Seq, Draft: chat.Draft{Role: chat.RoleAssistant, Content: chat.Content{Text: noReply}}})
+			}
 			h.messages = append(h.messages, m)
 		}
 		answered = answered || isCompleteReply(m)

@@ -24,8 +24,6 @@ const (
 	OutcomeCancelled Outcome = "cancelled"
 	// OutcomeReplayed is a retried turn that got the reply of an earlier request.
 	OutcomeReplayed Outcome = "replayed"
-	// OutcomeDropped is a background job that never ran.
-	OutcomeDropped Outcome = "dropped"
 )
 
 func outcomeOf(err error) Outcome {

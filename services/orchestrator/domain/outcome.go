@@ -23,16 +23,16 @@ type outcome struct {
 	err error
 }
 
-// replyMetadata and noticeMetadata let a retry be answered as the first request was.
-type (
-	replyMetadata struct {
-		Degraded []string `json:"degraded"`
-	}
-	noticeMetadata struct {
-		Code   string      `json:"code"`
-		Status apperr.Kind `json:"status"`
-	}
-)
+// replyMetadata lets a retry be answered as the first request was.
+type replyMetadata struct {
+	Degraded []string `json:"degraded"`
+}
+
+// follows reports whether a request has ended the turn since an earlier outcome. The notice
+// of a lost turn ends nothing: it is the chat store's, and the message is still to be answered.
+func (o outcome) follows(earlier outcome) bool {
+	return o.seq > earlier.seq && !errors.Is(o.err, chat.ErrTurnLost)
+}
 
 func (o outcome) found() bool    { return o.seq != 0 }
 func (o outcome) complete() bool { return isCompleteReply(o.reply) }
@@ -54,7 +54,7 @@ func outcomeFrom(last chat.Message) outcome {
 	if last.Kind != chat.KindFailure {
 		return outcome{seq: last.Seq, reply: last}
 	}
-	notice := noticeMetadata{Code: apperr.ErrInternal.Code, Status: apperr.Internal}
+	notice := chat.NoticeMetadata{Code: apperr.ErrInternal.Code, Status: apperr.Internal}
 	_ = json.Unmarshal(last.Metadata, &notice) // An imported notice may have none.
 	return outcome{seq: last.Seq, err: apperr.New(notice.Status, notice.Code, last.Content.Text)}
 }
@@ -78,7 +78,7 @@ func (r *turnRun) storeOutcome(ctx context.Context, drafts []chat.Draft, failure
 	// The reply has been paid for, so it outwaits a brief outage. An append whose
 	// answer was lost may have been committed, so each retry looks first.
 	for apperr.IsKind(err, apperr.Unavailable) && pause(ctx, renewEvery) == nil {
-		if stored, err = r.latestOutcome(ctx); err == nil && stored.seq <= r.earlier.seq {
+		if stored, err = r.latestOutcome(ctx); err == nil && !stored.follows(r.earlier) {
 			stored, err = r.appendOutcome(ctx, drafts)
 		}
 	}
@@ -121,12 +121,7 @@ func (l *toolLoop) drafts(traceID string, failure error) []chat.Draft {
 		return []chat.Draft{reply}
 	}
 
-	public := apperr.From(failure)
-	notice := chat.Draft{
-		Role: chat.RoleSystem, Kind: chat.KindFailure, ReplyToSeq: l.asked.Seq, TraceID: traceID,
-		Content: chat.Content{Text: public.Message},
-	}
-	notice.Metadata, _ = json.Marshal(noticeMetadata{Code: public.Code, Status: public.Kind})
+	notice := chat.FailureNotice(apperr.From(failure), l.asked.Seq, traceID)
 	if reply.Content.Text == "" && len(l.refs) == 0 {
 		return []chat.Draft{notice}
 	}

@@ -76,7 +76,7 @@ func (p promptParts) fit(model Profile, spent int) (prompt, error) {
 	room := model.promptTokens() - budget.System - budget.History - p.memory.tokens - textTokens(opening) - spent
 	if room < 0 {
 		return prompt{}, ErrContextOverflow.Saying(
-			"The message, system prompt and memory need about %d tokens, but the model's window leaves %d for a prompt.",
+			"The message, system prompt, stored system messages and memory need about %d tokens, but the model's window leaves %d for a prompt.",
 			model.promptTokens()-room, model.promptTokens())
 	}
 
@@ -171,12 +171,9 @@ func (p promptParts) lay(request *Request, summary string, kept []chat.Message, 
 	}
 	add(RoleUser, summary)
 	for _, m := range kept {
-		switch {
-		case m.Role == chat.RoleSystem && m.Kind == chat.KindMessage:
-			request.System += "\n\n" + spoken(m)
-		case m.Role == chat.RoleAssistant:
+		if m.Role == chat.RoleAssistant {
 			add(RoleAssistant, spoken(m))
-		default:
+		} else {
 			add(RoleUser, spoken(m))
 		}
 	}
@@ -193,7 +190,8 @@ func (p promptParts) instructions(withTools bool) string {
 		text += toolGuidance
 	}
 	// The day and no finer, since each change empties the provider's cache.
-	return text + "Today is " + p.today.UTC().Format("Monday, 2006-01-02") + " (UTC)."
+	text += "Today is " + p.today.UTC().Format("Monday, 2006-01-02") + " (UTC)."
+	return strings.Join(slices.Concat([]string{text}, p.history.instructions), "\n\n")
 }
 
 func (p promptParts) notices() []string {

@@ -49,6 +49,7 @@ func (r *turnRun) open(ctx context.Context) (err error) {
 		return err
 	}
 	r.lease = newLease(r.chats, r.caller.Tenant, r.chat.ID, chat.PurposeTurn, r.in.ExternalID)
+	r.lease.terms.TraceID = r.asked.TraceID
 	state, err := r.lease.acquire(ctx)
 	if err != nil {
 		return err
@@ -111,7 +112,34 @@ func (r *turnRun) openFinished(ctx context.Context) error {
 	return ErrChatBusy
 }
 
+// findFailed reports whether the request repeats the chat's last message, whose turn failed.
+// With no external id to go by, that is how a retry is known.
+func (r *turnRun) findFailed(ctx context.Context) (bool, error) {
+	query := chat.MessageQuery{ChatID: r.chat.ID, Kinds: []chat.Kind{chat.KindMessage, chat.KindFailure}, Limit: 1}
+	last, err := r.chats.ListMessages(ctx, r.store, query)
+	if err != nil || len(last.Messages) == 0 || last.Messages[0].Kind != chat.KindFailure {
+		return false, err
+	}
+	notice := last.Messages[0]
+	query.Role = chat.RoleUser
+	asked, err := r.chats.ListMessages(ctx, r.store, query)
+	if err != nil || len(asked.Messages) == 0 {
+		return false, err
+	}
+	message := asked.Messages[0]
+	if message.Seq != notice.ReplyToSeq || message.Content.Text != r.in.Message.Text || !slices.Equal(message.Content.Attachments, r.in.Message.Attachments) {
+		return false, nil
+	}
+	r.asked, r.earlier = message, outcomeFrom(notice)
+	return true, nil
+}
+
 func (r *turnRun) storeQuestion(ctx context.Context) error {
+	if r.in.ExternalID == "" && r.chat.LastSeq > 0 {
+		if retried, err := r.findFailed(ctx); retried || err != nil {
+			return err
+		}
+	}
 	appended, err := r.chats.Append(ctx, r.store, chat.Append{ChatID: r.chat.ID, Drafts: []chat.Draft{r.asked.Draft}})
 	switch {
 	case errors.Is(err, chat.ErrIdempotencyConflict):
@@ -163,7 +191,7 @@ func (r *turnRun) finish(ctx context.Context) (result TurnResult, err error) {
 // request holds the lease and must answer. A retry waits here for the running
 // turn, and takes over if that turn's replica has died.
 func (r *turnRun) awaitOthers(ctx context.Context) (latest outcome, err error) {
-	settled := func() bool { return latest.complete() || latest.seq > r.earlier.seq }
+	settled := func() bool { return latest.complete() || latest.follows(r.earlier) }
 	for latest = r.earlier; err == nil && !settled(); {
 		if r.held {
 			return outcome{}, nil
@@ -233,16 +261,9 @@ func (r *turnRun) answerAndStore(ctx context.Context) (outcome, error) {
 		r.log.ErrorContext(ctx, "turn failed", "chat", r.chat.ID, "error", problem)
 	}
 	if stored.complete() {
-		loop.compactIfDue(stored.reply)
-		r.tellObservers(stored.reply)
+		loop.compactIfDue(ctx, stored.reply)
 	}
 	return stored, err
-}
-
-func (r *turnRun) tellObservers(reply chat.Message) {
-	for _, observer := range r.observers {
-		observer.AfterTurn(FinishedTurn{Tenant: r.caller.Tenant, Chat: r.chat, UserMessage: r.asked, Reply: reply})
-	}
 }
 
 func (r *turnRun) degrade(parts ...string) {

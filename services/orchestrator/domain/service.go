@@ -35,42 +35,40 @@ type Limits struct {
 // halves changes the prompt's prefix every few turns instead of in each.
 func (l Limits) keptMessages() int { return (l.MaxHistory + 1) / 2 }
 
-// Parts is what a [Service] is made of.
+// Parts is what a [Service] and its [Jobs] are made of.
 type Parts struct {
-	Chats     IChatGateway
-	Recaller  IRecallGateway
-	Outside   IOutsideToolGateway
-	Traces    ITraceGateway
-	Metrics   IMetricsGateway
-	Models    *Models
-	Toolbox   *Toolbox
-	Jobs      *Jobs
-	Observers []IChatObserver
-	Limits    Limits
-	Log       *slog.Logger
+	Chats    IChatGateway
+	Recaller IRecallGateway
+	Outside  IOutsideToolGateway
+	Traces   ITraceGateway
+	Metrics  IMetricsGateway
+	Models   *Models
+	Toolbox  *Toolbox
+	Queue    IJobGateway
+	Limits   Limits
+	Log      *slog.Logger
 }
 
 // Service runs turns.
 type Service struct {
-	chats     IChatGateway
-	recaller  IRecallGateway
-	outside   IOutsideToolGateway
-	traces    ITraceGateway
-	metrics   IMetricsGateway
-	models    *Models
-	toolbox   *Toolbox
-	jobs      *Jobs
-	observers []IChatObserver
-	limits    Limits
-	log       *slog.Logger
-	crew      *crew
+	chats    IChatGateway
+	recaller IRecallGateway
+	outside  IOutsideToolGateway
+	traces   ITraceGateway
+	metrics  IMetricsGateway
+	models   *Models
+	toolbox  *Toolbox
+	queue    IJobGateway
+	limits   Limits
+	log      *slog.Logger
+	crew     *crew
 }
 
 // NewService returns a Service. Call [Service.Stop] before the process ends.
 func NewService(p Parts) *Service {
 	return &Service{
 		chats: p.Chats, recaller: p.Recaller, outside: p.Outside, traces: p.Traces, metrics: p.Metrics,
-		models: p.Models, toolbox: p.Toolbox, jobs: p.Jobs, observers: p.Observers, limits: p.Limits, log: p.Log,
+		models: p.Models, toolbox: p.Toolbox, queue: p.Queue, limits: p.Limits, log: p.Log,
 		crew: newCrew(p.Limits.MaxOpenTurns, ErrTooManyTurns),
 	}
 }

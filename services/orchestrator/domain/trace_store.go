@@ -17,6 +17,11 @@ type ITraceStoreGateway interface {
 	Lag() time.Duration
 }
 
+// ITraceLinkGateway is the chat store, which makes the links to traces.
+type ITraceLinkGateway interface {
+	SetTraceProject(ctx context.Context, id string) error
+}
+
 // SpanSelection picks spans. Its zero fields match any.
 type SpanSelection struct {
 	Tenant access.Tenant

@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -19,6 +20,8 @@ const (
 	removalsAtOnce = 100
 	// forgetQuietAfter drops what is known of removals that another replica has confirmed.
 	forgetQuietAfter = time.Hour
+	// lastLookAfter, in units of the store's lag, allows for a batch that waited out an outage or a backlog.
+	lastLookAfter = 60
 )
 
 // IRemovalGateway is what the [TraceSweeper] needs of the chat store.
@@ -38,6 +41,8 @@ type TraceSweeper struct {
 
 	// quietSince holds, for each open removal, when its traces were first seen to be gone.
 	quietSince map[int64]time.Time
+	// finished holds what finished removals selected, oldest first, until a last look for late spans.
+	finished []SpanSelection
 }
 
 // NewTraceSweeper returns a sweeper of the store.
@@ -51,8 +56,11 @@ func (s *TraceSweeper) SweepRemoved(ctx context.Context) error {
 	claim := chat.RemovalClaim{Consumer: traceConsumer, Note: s.note, Limit: removalsAtOnce, Lease: max(s.store.Lag(), time.Second)}
 	for {
 		removals, err := s.removals.ClaimRemovals(ctx, claim)
-		if err != nil || len(removals) == 0 {
+		if err != nil {
 			return err
+		}
+		if len(removals) == 0 {
+			return s.lookLast(ctx)
 		}
 		settlement := chat.Settlement{Consumer: traceConsumer}
 		var failure error
@@ -70,6 +78,22 @@ func (s *TraceSweeper) SweepRemoved(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// lookLast deletes the spans that arrived after their removal was reported as done.
+func (s *TraceSweeper) lookLast(ctx context.Context) error {
+	due := 0
+	for due < min(len(s.finished), removalsAtOnce) && time.Since(s.finished[due].Before) >= lastLookAfter*s.store.Lag() {
+		due++
+	}
+	if due == 0 {
+		return nil
+	}
+	_, err := s.store.Purge(ctx, s.finished[:due])
+	if err == nil {
+		s.finished = s.finished[due:]
+	}
+	return err
 }
 
 // purge returns the removals that are finished: those with no trace at two looks
@@ -97,6 +121,11 @@ func (s *TraceSweeper) purge(ctx context.Context, removals []chat.Removal) (fini
 		}
 		if looked.Sub(s.quietSince[removal.ID]) >= s.store.Lag() {
 			finished = append(finished, removal.ID)
+			for _, selection := range selections[bounds[i]:bounds[i+1]] {
+				// The bound spares a chat that is imported again under its old id.
+				selection.Before = cmp.Or(selection.Before, looked)
+				s.finished = append(s.finished, selection)
+			}
 			delete(s.quietSince, removal.ID)
 		}
 	}

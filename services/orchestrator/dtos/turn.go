@@ -57,7 +57,7 @@ func FromTurn(result domain.TurnResult) Turn {
 	return turn
 }
 
-// ChatTarget names the chat that a cancel or a consolidation is for.
+// ChatTarget names the chat that a cancel is for.
 type ChatTarget struct {
 	ChatID string `json:"chatId" minLength:"1"`
 }

@@ -112,6 +112,9 @@ func (r *report) print(out io.Writer) {
 		fmt.Fprintf(out, "Stored %s, %s and %s from %s.\n",
 			count(r.messages, "message"), count(r.chats, "new chat"), count(r.facts, "fact"), count(r.files, "file"))
 	}
+	if r.messages > 0 {
+		r.note(`An import calls no model. To extract facts from these chats, POST /v1/consolidations with {"agentId": "..."}.`)
+	}
 	for _, reason := range slices.Sorted(maps.Keys(r.skipped)) {
 		if r.skipped[reason] > 0 {
 			fmt.Fprintf(out, "Skipped %d: %s\n", r.skipped[reason], reason)

@@ -17,6 +17,8 @@ var orchestratorRoutes = httpapi.Catalog{&orchestrator.Controller{}, &orchestrat
 var orchestratorTogether = fx.Options(
 	orchestrator.Module, extractionTogether,
 	bind[domain.IChatGateway, *chatdomain.Service](),
+	bind[domain.IJobGateway, *chatdomain.JobQueue](),
+	bind[domain.ITraceLinkGateway, *chatdomain.TraceLinks](),
 	bind[domain.IMemoryGateway, *memorydomain.Service](),
 	bind[domain.IRecallGateway, *memorydomain.Briefer](),
 )
@@ -24,6 +26,8 @@ var orchestratorTogether = fx.Options(
 var orchestratorApart = fx.Options(
 	orchestrator.Module, chatRemotes, extractionApart, callsMemory, memoryRemote,
 	bind[domain.IChatGateway, *chat.Remote](),
+	bind[domain.IJobGateway, *chat.Remote](),
+	bind[domain.ITraceLinkGateway, *chat.Remote](),
 	bind[domain.IMemoryGateway, *memory.Remote](),
 	bind[domain.IRecallGateway, *memory.Remote](),
 )

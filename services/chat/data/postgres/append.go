@@ -88,6 +88,7 @@ func (g *ChatGateway) newAppend(tenant access.Tenant, target domain.Target, in d
 	b.Queue(lockForAppendSQL, chat, reach.AgentID, reach.UserID).Query(optional(&b.found, &b.archived))
 	b.Queue(appendSQL, b.drafts.args(chat, reach.AgentID, reach.UserID, in.ReadAtRevision)...).
 		Query(into(&b.rows, pgx.RowToStructByPos[appendedRow]))
+	queueExtraction(b.Batch, tenant, target, in.Drafts)
 	return b
 }
 

@@ -19,6 +19,7 @@ func NewLeaseGateway(db *postgres.DB) *LeaseGateway { return &LeaseGateway{db: d
 func leaseArgs(target domain.Target, lease domain.ChatLease) pgx.NamedArgs {
 	args := targetArgs(target)
 	args["purpose"], args["holder"], args["externalID"], args["ttl"] = lease.Purpose, lease.Holder, lease.ExternalID, lease.TTL
+	args["traceID"] = lease.TraceID
 	return args
 }
 
@@ -26,31 +27,51 @@ func leaseArgs(target domain.Target, lease domain.ChatLease) pgx.NamedArgs {
 func (g *LeaseGateway) Acquire(ctx context.Context, tenant access.Tenant, target domain.Target, lease domain.ChatLease) (domain.LeaseState, error) {
 	// The chat's lock makes sure that a delete either cancels this lease or prevents it.
 	const takeSQL = `
-		INSERT INTO chat_lease AS l (tenant, chat_id, purpose, holder, external_id, expires_at)
-		SELECT current_tenant(), c.id, @purpose, @holder, @externalID, now() + @ttl::interval
+		INSERT INTO chat_lease AS l (tenant, chat_id, purpose, holder, external_id, expires_at, trace_id, after_seq)
+		SELECT current_tenant(), c.id, @purpose, @holder, @externalID, now() + @ttl::interval, @traceID, c.last_seq
 		FROM chat c WHERE ` + targetSQL + ` FOR NO KEY UPDATE
 		ON CONFLICT (chat_id, purpose) DO UPDATE
 			SET holder = excluded.holder, external_id = excluded.external_id, expires_at = excluded.expires_at,
+			    trace_id = excluded.trace_id, after_seq = excluded.after_seq,
 			    started_at = now(), cancelled = l.cancelled AND l.holder = excluded.holder
-			WHERE l.expires_at <= now() OR l.holder = excluded.holder`
+			WHERE l.expires_at <= now() AND l.trace_id = '' OR l.holder = excluded.holder`
 	const stateSQL = `
-		SELECT l.holder = @holder, l.cancelled, l.external_id
+		SELECT l.holder = @holder, l.cancelled, l.external_id, l.expires_at <= now(), l.holder, l.trace_id, l.after_seq
 		FROM chat_lease l, chat c
 		WHERE l.chat_id = @chat AND l.purpose = @purpose AND ` + targetSQL
 	var (
-		state domain.LeaseState
-		found bool
+		state          domain.LeaseState
+		found, expired bool
+		lost           = domain.LostTurn{Tenant: tenant, Lease: lease}
 	)
 	args := leaseArgs(target, lease)
 	batch := g.db.Batch(string(tenant))
 	// The holder's first write flushes the lease too. If a crash comes sooner, its renewal tells it so.
 	batch.Queue(skipFlushSQL)
 	batch.Queue(takeSQL, args)
-	batch.Queue(stateSQL, args).Query(optional(&found, &state.Held, &state.Cancelled, &state.ExternalID))
-	if err := batch.Send(ctx); err != nil || found {
+	batch.Queue(stateSQL, args).
+		Query(optional(&found, &state.Held, &state.Cancelled, &state.ExternalID, &expired, &lost.Lease.Holder, &lost.Lease.TraceID, &lost.AfterSeq))
+	if err := batch.Send(ctx); err != nil {
 		return state, err
 	}
-	return state, domain.ErrChatNotFound
+	if !found {
+		return state, domain.ErrChatNotFound
+	}
+	if expired && !state.Held {
+		lost.Lease.ExternalID, state.Lost = state.ExternalID, &lost
+	}
+	return state, nil
+}
+
+// LostTurns implements domain.ILeaseGateway.
+func (g *LeaseGateway) LostTurns(ctx context.Context) ([]domain.LostTurn, error) {
+	return postgres.Collect(ctx, g.db, postgres.NoTenant, func(row pgx.CollectableRow) (lost domain.LostTurn, err error) {
+		var chatID [16]byte
+		lease := &lost.Lease
+		err = row.Scan(&lost.Tenant, &chatID, &lease.Purpose, &lease.Holder, &lease.ExternalID, &lease.TraceID, &lost.AfterSeq)
+		lease.ChatID = publicID(chatEntity, chatID)
+		return lost, err
+	}, `SELECT tenant, chat_id, purpose, holder, external_id, trace_id, after_seq FROM lost_turns(100)`)
 }
 
 // Renew implements domain.ILeaseGateway.

@@ -65,6 +65,7 @@ func selectionSQL(chatID string, s domain.Selection) (string, pgx.NamedArgs) {
 	where.addIf(len(s.Kinds) > 0, `kind = ANY (@kinds)`)
 	where.addIf(len(s.Kinds) > 0 && !slices.Contains(s.Kinds, domain.KindMessage), `kind <> 'message'`)
 	where.addIf(s.Role != "", `role = @role`)
+	where.addIf(s.Role == domain.RoleSystem && slices.Equal(s.Kinds, []domain.Kind{domain.KindMessage}), `role = 'system' AND kind = 'message'`)
 	where.addIf(s.MessageID != "", `seq = (`+seqOfMessageSQL+`)`)
 	where.addIf(s.ExternalID != "", `seq = (SELECT seq FROM message_key WHERE chat_id = @chat AND external_hash = @externalHash)`)
 	where.addIf(s.ReplyToSeq != 0, `reply_to_seq = @replyTo`)
