@@ -47,7 +47,14 @@ func (c *Client) GetErasure(ctx context.Context, id string) (Erasure, error) {
 // Export writes chats, messages and facts to w as JSON lines. The zero Owner
 // exports all that the key reaches.
 func (c *Client) Export(ctx context.Context, whose Owner, w io.Writer) error {
-	body, err := c.open(ctx, get("/v1/export", whose.query()))
+	return c.ExportChat(ctx, whose, "", w)
+}
+
+// ExportChat is [Client.Export] for the chats that have an external id, without facts.
+func (c *Client) ExportChat(ctx context.Context, whose Owner, externalID string, w io.Writer) error {
+	selection := whose.query()
+	selection["externalId"] = externalID
+	body, err := c.open(ctx, get("/v1/export", selection))
 	if err != nil {
 		return err
 	}

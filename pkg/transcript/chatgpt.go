@@ -79,7 +79,7 @@ func readChatGPT(record []byte) (found content, err error) {
 		found.skip(SkipBranch)
 	}
 	found.chat = Chat{
-		ID:    cmp.Or(string(conversation.ConversationID), string(conversation.ID), "chatgpt-"+digest(path[:min(len(path), 3)]...)),
+		ID:    cmp.Or(string(conversation.ConversationID), string(conversation.ID), "chatgpt-"+Digest(path[:min(len(path), 3)]...)),
 		Title: conversation.Title, CreatedAt: conversation.CreateTime.Time, NoMemory: conversation.DoNotRemember,
 	}
 	return found, nil

@@ -1,11 +1,8 @@
 package transcript
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 )
 
 // The store's limits. Checking them here lets a dry run find them, and names the line.
@@ -63,29 +60,6 @@ func (c content) send(line int, sink Sink) error {
 		}
 	}
 	return nil
-}
-
-// derivedID stands in where the input has no id. The position keeps two equal
-// messages apart; the digest keeps a rewritten file from hiding a new one.
-func derivedID(position int, parts ...string) string {
-	return fmt.Sprintf("%d-%s", position, digest(parts...))
-}
-
-func digest(parts ...string) string {
-	hash := sha256.New()
-	for _, part := range parts {
-		fmt.Fprintf(hash, "%d:%s", len(part), part)
-	}
-	return hex.EncodeToString(hash.Sum(nil)[:10])
-}
-
-// fitID shortens an id that is too long for the store, keeping it distinct.
-func fitID(id string) string {
-	if utf8.RuneCountInString(id) <= maxIDChars {
-		return id
-	}
-	tail := "-" + digest(id)
-	return firstChars(id, maxIDChars-len(tail)) + tail
 }
 
 func firstChars(text string, count int) string {

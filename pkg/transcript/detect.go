@@ -37,7 +37,7 @@ func detect(name string, first record) (format, error) {
 	case fields.Role != nil:
 		return format{read: newPlain(name).read}, nil
 	case fields.Messages != nil, hasMessages(fields.Input), hasMessages(fields.Body):
-		return format{new(openAI).read, true}, nil
+		return format{(&openAI{copies: map[string]int{}}).read, true}, nil
 	default:
 		return format{}, ErrUnknownFormat
 	}

@@ -11,6 +11,8 @@ import (
 // openAI reads one conversation a line: {"messages": [...]}. The format has no ids and no times.
 type openAI struct {
 	position int
+	// copies counts the conversations read so far by their digest.
+	copies map[string]int
 }
 
 func (o *openAI) read(record []byte) (found content, err error) {
@@ -36,6 +38,8 @@ func (o *openAI) read(record []byte) (found content, err error) {
 		}
 		said = append(said, message.Content.text)
 	}
-	found.chat = Chat{ID: "openai-" + derivedID(o.position, said...)}
+	digest := Digest(said...)
+	o.copies[digest]++
+	found.chat = Chat{ID: "openai-" + derivedID(o.position, said...), Alias: fmt.Sprintf("openai-%s-%d", digest, o.copies[digest])}
 	return found, nil
 }

@@ -79,9 +79,9 @@ func (p *plain) read(record []byte) (found content, err error) {
 	added := &found.messages[0]
 	if p.fileChat == "" {
 		// With no file name, a conversation is known by how it starts.
-		p.fileChat = "transcript-" + digest(added.Text, added.CreatedAt.Format(time.RFC3339))
+		p.fileChat = "transcript-" + Digest(added.Text, added.CreatedAt.Format(time.RFC3339))
 	}
-	found.chat = Chat{ID: cmp.Or(string(line.Chat), p.fileChat)}
+	found.chat = Chat{ID: cmp.Or(string(line.Chat), p.fileChat), Unnamed: line.Chat == ""}
 	found.chat.Title = found.chat.ID
 	key := maphash.String(p.seed, found.chat.ID)
 	p.counts[key]++

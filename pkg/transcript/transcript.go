@@ -17,6 +17,11 @@ type Chat struct {
 	CreatedAt time.Time
 	// NoMemory marks a chat that its user kept out of memory.
 	NoMemory bool
+	// Unnamed is true if the input does not name the chat. Its ID is then made from
+	// the file's name or its first message, which another conversation may share.
+	Unnamed bool
+	// Alias is a second id, for a chat whose ID changes when it moves within its file.
+	Alias string
 }
 
 // Role says who spoke.
@@ -29,7 +34,8 @@ const (
 	System    Role = "system"
 )
 
-// Message is something that was said. Its ID is unique within its chat.
+// Message is something that was said. Its ID is unique within its chat,
+// and is a [DerivedID] if the input gives none.
 type Message struct {
 	ID       string
 	Role     Role

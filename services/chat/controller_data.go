@@ -69,13 +69,13 @@ func (c *DataController) getErasure(ctx context.Context, in *dtos.ErasurePath) (
 	return httpapi.Reply(dtos.FromErasure(erasure)), err
 }
 
-func (c *DataController) export(ctx context.Context, in *dtos.OwnerFilter) (*huma.StreamResponse, error) {
+func (c *DataController) export(ctx context.Context, in *dtos.Export) (*huma.StreamResponse, error) {
 	return &huma.StreamResponse{Body: func(stream huma.Context) {
 		exchange := humaecho.Unwrap(stream)
 		response := exchange.Response()
 		response.Header().Set("Content-Type", linesType)
 		out := bufio.NewWriterSize(response, exportBuffer)
-		err := c.transfer.Export(ctx, access.CallerFrom(ctx), access.Filter(*in), out)
+		err := c.transfer.Export(ctx, access.CallerFrom(ctx), domain.ExportQuery{Filter: access.Filter(in.OwnerFilter), ExternalID: in.ExternalID}, out)
 		if err == nil {
 			err = out.Flush()
 		}

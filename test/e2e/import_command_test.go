@@ -194,3 +194,93 @@ func TestWatchFollowsAFolderAsItsFilesGrow(t *testing.T) {
 	require.NoError(t, watch.Wait())
 	require.NotContains(t, output.String(), "already stored", "nothing is sent twice")
 }
+
+// chatTexts gives the texts of each of a tenant's chats.
+func (s shell) chatTexts(t *testing.T) (texts [][]string) {
+	t.Helper()
+	for chat, err := range s.Chats(t.Context(), client.ChatQuery{}) {
+		require.NoError(t, err)
+		texts = append(texts, textsIn(s.imported(t, chat.ExternalID)))
+	}
+	return texts
+}
+
+// importFile saves a file under a folder, and imports it.
+func (s shell) importFile(t *testing.T, folder, name, content string) string {
+	t.Helper()
+	path := filepath.Join(folder, name)
+	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return s.run(t, "", "import", path, "--agent", agent)
+}
+
+func TestALineInsertedIntoATranscriptIsAllThatIsAdded(t *testing.T) {
+	t.Parallel()
+	tk, folder := newShell(t), t.TempDir()
+	forget := func(place int) {
+		m := tk.imported(t, "log")[place]
+		require.NoError(t, tk.DeleteMessage(t.Context(), m.ChatID, m.ID))
+	}
+	tk.importFile(t, folder, "log.jsonl", transcriptLines("one", "ok", "secret", "ok", "five"))
+	forget(2)
+	tk.importFile(t, folder, "log.jsonl", transcriptLines("zero", "one", "ok", "private", "secret", "ok", "five", "ok"))
+	require.Equal(t, []string{"one", "ok", "ok", "five", "zero", "private", "ok"}, textsIn(tk.imported(t, "log")))
+	forget(5)
+	tk.importFile(t, folder, "log.jsonl", transcriptLines("ok", "private", "secret", "ok", "5", "ok"))
+	require.Equal(t, [][]string{{"one", "ok", "ok", "five", "zero", "ok", "5"}}, tk.chatTexts(t))
+
+	tk = newShell(t)
+	inChat := strings.NewReplacer(`{"role"`, `{"chat":"trip","role"`).Replace
+	for range 2 {
+		tk.importFile(t, folder, "monday.jsonl", inChat(transcriptLines("a", "ok", "b")))
+		tk.importFile(t, folder, "tuesday.jsonl", inChat(transcriptLines("c", "d", "ok")))
+	}
+	require.Equal(t, [][]string{{"a", "ok", "b", "c", "d", "ok"}}, tk.chatTexts(t), "the same word in another file is another message")
+
+	tk = newShell(t)
+	conversations := func(texts ...string) string {
+		return strings.NewReplacer("{", `{"messages":[{`, "}", "}]}").Replace(transcriptLines(texts...))
+	}
+	tk.importFile(t, folder, "set.jsonl", conversations("kept", "deleted"))
+	chats, err := client.Collect(tk.Chats(t.Context(), client.ChatQuery{}))
+	require.NoError(t, err)
+	require.NoError(t, tk.DeleteChat(t.Context(), chats[0].ID))
+	tk.importFile(t, folder, "set.jsonl", conversations("new", "kept", "deleted"))
+	require.ElementsMatch(t, [][]string{{"new"}, {"kept"}}, tk.chatTexts(t))
+}
+
+func TestFilesOfOneNameEachKeepTheirOwnChat(t *testing.T) {
+	t.Parallel()
+	tk, folder := newShell(t), t.TempDir()
+	// The first chat is as the release stored it: with no word of its path.
+	_, err := tk.Import(t.Context(), strings.NewReader(`{"type":"header","format":"threadkeep","version":1}
+		{"type":"chat","agentId":"`+agent+`","externalId":"chat"}
+		{"type":"message","role":"user","content":{"text":"Hello"},"externalId":"1-37aa350ef63d5bdfd4b6"}
+		{"type":"end"}`))
+	require.NoError(t, err)
+	for _, step := range [][]string{
+		{"a", "Hello", "rent", "is due"},
+		{"b", "Hello", "tides", "are high"},
+		{"c", "Hello", "tides", "are low"},
+		{"b", "first", "Hello", "tides", "are high", "today"},
+		{"c", "Hello", "tides", "are gone"},
+		{"moved", "Hello", "rent", "is due", "on Monday"},
+		{"c", "Another", "download"},
+	} {
+		tk.importFile(t, folder, step[0]+"/chat.jsonl", transcriptLines(step[1:]...))
+	}
+	want := [][]string{
+		{"Hello", "rent", "is due", "on Monday"}, {"Hello", "tides", "are high", "first", "today"},
+		{"Hello", "tides", "are low", "are gone"}, {"Another", "download"},
+	}
+	require.ElementsMatch(t, want, tk.chatTexts(t))
+	require.Contains(t, tk.run(t, "", "import", folder, "--agent", agent), "Stored 0 messages, 0 new chats")
+
+	other := newShell(t)
+	require.Contains(t, other.run(t, "", "import", folder, "--agent", agent), "Stored 14 messages, 4 new chats")
+	for chat, err := range other.Chats(t.Context(), client.ChatQuery{}) {
+		require.NoError(t, err)
+		require.NoError(t, other.DeleteChat(t.Context(), chat.ID))
+		require.Contains(t, other.run(t, "", "import", folder, "--agent", agent), "Stored 0 messages, 0 new chats")
+	}
+}

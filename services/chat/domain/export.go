@@ -11,12 +11,18 @@ import (
 // exportBatch is how many chats share a round trip, each with the first page of its log.
 const exportBatch = 32
 
-// Export writes the chats, messages and facts that a filter selects. A chat's
+// ExportQuery selects what to export.
+type ExportQuery struct {
+	Filter access.Filter
+	// ExternalID, if set, selects only the chats that have it, and no facts.
+	ExternalID string
+}
+
+// Export writes the chats, messages and facts that a query selects. A chat's
 // log is cut where it stood when the export reached it. Without its end record,
 // the output is incomplete.
-func (t *Transfer) Export(ctx context.Context, caller access.Caller, filter access.Filter, out io.Writer) error {
-	filter, err := caller.Filter(filter.AgentID, filter.UserID)
-	if err != nil {
+func (t *Transfer) Export(ctx context.Context, caller access.Caller, query ExportQuery, out io.Writer) (err error) {
+	if query.Filter, err = caller.Filter(query.Filter.AgentID, query.Filter.UserID); err != nil {
 		return err
 	}
 	file := json.NewEncoder(out)
@@ -25,7 +31,7 @@ func (t *Transfer) Export(ctx context.Context, caller access.Caller, filter acce
 		return err
 	}
 	for after := ""; ; {
-		chats, err := t.store.ExportChats(ctx, caller.Tenant, filter, after, exportBatch)
+		chats, err := t.store.ExportChats(ctx, caller.Tenant, query, after, exportBatch)
 		if err != nil {
 			return err
 		}
@@ -37,8 +43,8 @@ func (t *Transfer) Export(ctx context.Context, caller access.Caller, filter acce
 		}
 		after = chats[len(chats)-1].Chat.ID
 	}
-	if t.facts != nil {
-		if err := t.facts.ExportRecords(ctx, caller, filter, func(record json.RawMessage) error { return file.Encode(record) }); err != nil {
+	if t.facts != nil && query.ExternalID == "" {
+		if err := t.facts.ExportRecords(ctx, caller, query.Filter, func(record json.RawMessage) error { return file.Encode(record) }); err != nil {
 			return err
 		}
 	}

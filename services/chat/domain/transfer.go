@@ -95,7 +95,7 @@ type ImportedEntry struct {
 // ITransferGateway reads and writes chats in bulk.
 type ITransferGateway interface {
 	// ExportChats returns the next chats in the order of their ids, in which a hand-off's source comes first.
-	ExportChats(ctx context.Context, tenant access.Tenant, filter access.Filter, afterID string, limit int) ([]ExportedChat, error)
+	ExportChats(ctx context.Context, tenant access.Tenant, query ExportQuery, afterID string, limit int) ([]ExportedChat, error)
 	// Import stores what is new among valid records, all or none. A message keeps
 	// its seq unless the chat is past it. What was deleted here is not stored again.
 	Import(ctx context.Context, tenant access.Tenant, chats []ImportedChat) (ImportReport, error)

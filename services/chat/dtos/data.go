@@ -49,6 +49,13 @@ func FromErasure(e domain.Erasure) Erasure {
 	}
 }
 
+// Export selects what to export.
+type Export struct {
+	OwnerFilter
+
+	ExternalID string `query:"externalId" minLength:"1" maxLength:"256" doc:"Only the chats that have it, and no facts."`
+}
+
 // readStall is how long the body of an import may pause.
 const readStall = time.Minute
 

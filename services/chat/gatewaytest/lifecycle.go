@@ -126,12 +126,12 @@ func importAndExport(f fixture) {
 	}
 	later := f.chat("ben")
 
-	exported, err := f.Transfers.ExportChats(f.t.Context(), f.tenant, access.Filter{}, "", 1)
+	exported, err := f.Transfers.ExportChats(f.t.Context(), f.tenant, domain.ExportQuery{}, "", 1)
 	require.NoError(f.t, err)
 	require.Len(f.t, exported, 1)
 	require.EqualValues(f.t, 5, exported[0].Deleted[0].Seq)
 	require.EqualValues(f.t, 2, f.messages(domain.Target{ChatID: exported[0].Chat.ID})[0].Seq)
-	exported, err = f.Transfers.ExportChats(f.t.Context(), f.tenant, access.Filter{}, exported[0].Chat.ID, 9)
+	exported, err = f.Transfers.ExportChats(f.t.Context(), f.tenant, domain.ExportQuery{}, exported[0].Chat.ID, 9)
 	require.NoError(f.t, err)
 	require.Equal(f.t, []domain.ExportedChat{{Chat: f.read(later).Chat}}, exported)
 }

@@ -3,6 +3,7 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,8 +32,7 @@ type Options struct {
 func Run(ctx context.Context, options Options, paths []string) error {
 	run := newRun(options)
 	err := run.importAll(ctx, paths, func(input input) error {
-		_, err := run.importOne(ctx, input, 0)
-		return err
+		return run.importOne(ctx, input, &progress{})
 	})
 	run.report.print(options.Out)
 	switch {
@@ -52,10 +52,12 @@ type run struct {
 	Options
 
 	report *report
+	chats  *storedChats
 }
 
 func newRun(options Options) *run {
-	return &run{Options: options, report: newReport(options.Log, options.API == nil)}
+	whose := client.Owner{AgentID: options.AgentID, UserID: cmp.Or(options.UserID, "default")}
+	return &run{Options: options, report: newReport(options.Log, options.API == nil), chats: &storedChats{api: options.API, whose: whose}}
 }
 
 // importAll reports the faults of single inputs, and returns only an error that dooms them all.
@@ -82,21 +84,20 @@ func (r *run) importAll(ctx context.Context, paths []string, importOne func(inpu
 // fatalError is a failure that every later input would meet too.
 type fatalError struct{ error }
 
-// importOne passes over the first skip messages, and returns how many of the
-// input's messages, counted from its start, are now known to be stored.
-func (r *run) importOne(ctx context.Context, input input, skip int) (stored int, err error) {
+// importOne takes an input up where an earlier reading left it, and notes how far it has come.
+func (r *run) importOne(ctx context.Context, input input, done *progress) error {
 	content, err := input.open()
 	if err != nil {
-		return skip, err
+		return err
 	}
 	defer content.Close()
 
-	upload := &upload{run: r, ctx: ctx, path: input.path, skip: skip}
+	upload := &upload{run: r, ctx: ctx, path: input.path, source: input.source(), progress: done, skip: done.stored}
 	err = transcript.Read(input.name, content, upload)
 	if input.found && errors.Is(err, transcript.ErrUnknownFormat) {
 		// Exports come with files such as user.json.
 		r.report.notTranscripts = append(r.report.notTranscripts, input.path)
-		return 0, nil
+		return nil
 	}
 	r.report.files++
 	// What came before a fault is stored all the same.
@@ -105,5 +106,5 @@ func (r *run) importOne(ctx context.Context, input input, skip int) (stored int,
 		err = errors.Join(err, fmt.Errorf("%s with the id of a stored message but other content, which was kept; give them new ids, or another chat",
 			count(upload.conflicts, "message")))
 	}
-	return max(skip, upload.acknowledged), err
+	return err
 }

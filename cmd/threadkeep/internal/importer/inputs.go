@@ -14,6 +14,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/threadkeep/threadkeep/pkg/transcript"
 )
 
 const zipSignature = "PK\x03\x04"
@@ -33,6 +35,15 @@ type input struct {
 	found bool
 	info  fs.FileInfo
 	open  func() (io.ReadCloser, error)
+}
+
+// source stands for the file's place, without telling it to whoever reads the chat. A stream has none.
+func (i input) source() string {
+	absolute, err := filepath.Abs(i.path)
+	if i.name == "" || err != nil {
+		return ""
+	}
+	return transcript.Digest(absolute)
 }
 
 type inputs = iter.Seq2[input, error]

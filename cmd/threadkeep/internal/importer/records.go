@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -22,10 +23,12 @@ type owner struct {
 type chatRecord struct {
 	Type string `json:"type"`
 	owner
-	ExternalID string    `json:"externalId"`
-	Title      string    `json:"title,omitempty"`
-	Memory     bool      `json:"memory"`
-	CreatedAt  time.Time `json:"createdAt,omitzero"`
+	ID         string       `json:"id,omitempty"`
+	ExternalID string       `json:"externalId"`
+	Metadata   chatMetadata `json:"metadata,omitzero"`
+	Title      string       `json:"title,omitempty"`
+	Memory     bool         `json:"memory"`
+	CreatedAt  time.Time    `json:"createdAt,omitzero"`
 }
 
 type messageRecord struct {
@@ -48,8 +51,11 @@ type factRecord struct {
 	CreatedAt time.Time       `json:"createdAt,omitzero"`
 }
 
-func toChatRecord(whose owner, chat transcript.Chat) chatRecord {
-	return chatRecord{Type: "chat", owner: whose, ExternalID: chat.ID, Title: chat.Title, Memory: !chat.NoMemory, CreatedAt: chat.CreatedAt}
+func toChatRecord(whose owner, chat transcript.Chat, to *target) chatRecord {
+	return chatRecord{
+		Type: "chat", owner: whose, ID: cmp.Or(chat.Alias, to.alias), ExternalID: to.externalID, Metadata: to.chatMetadata,
+		Title: chat.Title, Memory: !chat.NoMemory, CreatedAt: chat.CreatedAt,
+	}
 }
 
 func toMessageRecord(m transcript.Message) messageRecord {

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,6 +20,8 @@ import (
 
 const (
 	batchBytes = 2 << 20
+	// recordBytes is about what a record takes beside its text.
+	recordBytes = 128
 	// attempts rides out a restart of the server. Sending a batch twice is harmless.
 	attempts = 5
 )
@@ -26,23 +29,41 @@ const (
 // refusedLine is how the server names a record that it will not store.
 var refusedLine = regexp.MustCompile(`(?is)^line (\d+):\s*(.*)`)
 
+// progress is how far an input has been stored.
+type progress struct {
+	// stored counts messages from the input's start.
+	stored int
+	// targets holds the chats that their ids alone do not place, by those ids.
+	targets map[string]*target
+}
+
 // upload is the transcript.Sink for one input. It sends batches, so that memory
 // stays flat and a failure costs one batch at most.
 type upload struct {
 	*run
+	*progress
 
-	ctx  context.Context
-	path string
+	ctx          context.Context
+	path, source string
 
-	// skip, seen and acknowledged count messages from the input's start.
-	skip, seen, acknowledged int
-	conflicts                int64
+	// skip and seen count messages from the input's start.
+	skip, seen int
+	conflicts  int64
 
-	body bytes.Buffer
+	// held is the next batch, and heldBytes roughly its size.
+	held      []heldRecord
+	heldBytes int
+	body      bytes.Buffer
 	// lines holds the input's line for each record in the body.
 	lines []int
-	// chatID is the chat that the body's next message would join.
-	chatID string
+}
+
+// heldRecord is a fact, or else a message.
+type heldRecord struct {
+	line    int
+	fact    *transcript.Fact
+	chat    transcript.Chat
+	message transcript.Message
 }
 
 func (u *upload) Skip(reason transcript.Reason) {
@@ -56,48 +77,124 @@ func (u *upload) Message(line int, chat transcript.Chat, message transcript.Mess
 		return nil
 	}
 	u.report.messagesRead++
-	if chat.ID != u.chatID {
-		u.chatID = chat.ID
-		if err := u.add(line, toChatRecord(owner{u.AgentID, u.UserID}, chat)); err != nil {
-			return err
-		}
-	}
-	if err := u.add(line, toMessageRecord(message)); err != nil || u.body.Len() < batchBytes {
-		return err
-	}
-	return u.flush()
+	return u.hold(heldRecord{line: line, chat: chat, message: message}, len(message.Text)+len(message.Metadata))
 }
 
 func (u *upload) Fact(line int, fact transcript.Fact) error {
 	u.report.factsRead++
-	return u.add(line, toFactRecord(owner{u.AgentID, u.UserID}, fact))
+	return u.hold(heldRecord{line: line, fact: &fact}, len(fact.Text)+len(fact.Details))
 }
 
-func (u *upload) add(line int, record any) error {
+func (u *upload) hold(record heldRecord, size int) error {
 	if u.AgentID == "" && u.API != nil {
 		return fatalError{fmt.Errorf("%s: %w", u.path, errNoAgent)}
 	}
-	u.lines = append(u.lines, line)
-	encoder := json.NewEncoder(&u.body)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(record)
+	if u.held, u.heldBytes = append(u.held, record), u.heldBytes+size+recordBytes; u.heldBytes < batchBytes {
+		return nil
+	}
+	return u.flush()
 }
 
 func (u *upload) flush() error {
 	defer func() {
 		u.body.Reset()
-		u.lines, u.chatID = u.lines[:0], ""
+		u.held, u.heldBytes, u.lines = u.held[:0], 0, u.lines[:0]
 	}()
-	if u.API != nil && len(u.lines) > 0 {
-		result, err := u.send()
-		if err != nil {
-			return locate(err, func(sent int) int { return u.lines[min(max(sent-2, 0), len(u.lines)-1)] })
+	if u.API != nil && len(u.held) > 0 {
+		if err := u.store(); err != nil {
+			// The aligners are ahead of the server, so the next reading starts over.
+			*u.progress = progress{}
+			return err
 		}
-		u.record(result)
-		u.acknowledged = u.seen
+		u.stored = u.seen
 	}
 	u.report.progress(u.path)
 	return nil
+}
+
+func (u *upload) store() error {
+	placed, err := u.place()
+	if err != nil {
+		return fatalError{err}
+	}
+	if err := u.encode(); err != nil {
+		return err
+	}
+	result, err := u.send()
+	for chat, to := range placed {
+		if chat.Unnamed && to.aligner == nil && result.Chats.Deleted > 0 {
+			u.report.note(fmt.Sprintf("%s: its chat %q was deleted here. If this is another conversation, rename the file.", u.path, to.externalID))
+		} else {
+			u.chats.add(&to.storedChat)
+		}
+	}
+	if err != nil {
+		return locate(err, func(sent int) int { return u.lines[min(max(sent-2, 0), len(u.lines)-1)] })
+	}
+	u.record(result)
+	return nil
+}
+
+// place finds a target for each chat in the batch that has no name, or has messages without ids.
+func (u *upload) place() (map[transcript.Chat]*target, error) {
+	messages, unsure := map[string][]transcript.Message{}, map[string]transcript.Chat{}
+	for _, record := range u.held {
+		id := record.chat.ID
+		messages[id] = append(messages[id], record.message)
+		if _, derived := transcript.ParseDerivedID(record.message.ID); derived || record.chat.Unnamed {
+			unsure[id] = record.chat
+		}
+	}
+	if u.targets == nil {
+		u.targets = map[string]*target{}
+	}
+	placed := map[transcript.Chat]*target{}
+	for id, chat := range unsure {
+		if u.targets[id] == nil {
+			to, err := u.chats.targetOf(u.ctx, chat, messages[id], u.source)
+			if err != nil {
+				return nil, err
+			}
+			u.targets[id] = to
+		}
+		if placed[chat] = u.targets[id]; placed[chat].aligner != nil {
+			placed[chat].aligner.expect(messages[id])
+		}
+	}
+	return placed, nil
+}
+
+func (u *upload) encode() error {
+	whose, chatID := owner{u.AgentID, u.UserID}, ""
+	for _, record := range u.held {
+		if record.fact != nil {
+			if err := u.add(record.line, toFactRecord(whose, *record.fact)); err != nil {
+				return err
+			}
+			continue
+		}
+		to := cmp.Or(u.targets[record.chat.ID], &target{storedChat: storedChat{externalID: record.chat.ID}})
+		if record.chat.ID != chatID {
+			chatID = record.chat.ID
+			if err := u.add(record.line, toChatRecord(whose, record.chat, to)); err != nil {
+				return err
+			}
+		}
+		if to.aligner != nil {
+			record.message.ID = to.aligner.idOf(record.message)
+		}
+		if err := u.add(record.line, toMessageRecord(record.message)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (u *upload) add(line int, record any) error {
+	u.lines = append(u.lines, line)
+	encoder := json.NewEncoder(&u.body)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(record)
 }
 
 func (u *upload) send() (client.ImportResult, error) {

@@ -20,8 +20,7 @@ type fingerprint struct {
 	size     int64
 	modified time.Time
 	hash     [sha256.Size]byte
-	// stored is how many of its messages the server has.
-	stored int
+	done     progress
 }
 
 // Watch imports the paths, and then whatever is added to them, until ctx ends.
@@ -71,13 +70,15 @@ func (r *run) importChanged(ctx context.Context, file input, known map[string]fi
 	}
 	// Of a file that has only grown, only the new messages are sent.
 	if start == before.hash {
-		now.stored = before.stored
+		now.done = before.done
 	}
 	if now.hash != before.hash {
-		now.stored, err = r.importOne(ctx, file, now.stored)
+		err = r.importOne(ctx, file, &now.done)
 	}
 	// A faulty file waits for its next change, but an outage is tried again.
-	if _, outage := errors.AsType[fatalError](err); !outage {
+	if _, outage := errors.AsType[fatalError](err); outage {
+		delete(known, file.path)
+	} else {
 		known[file.path] = now
 	}
 	return err

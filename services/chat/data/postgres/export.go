@@ -11,7 +11,7 @@ import (
 )
 
 // ExportChats implements domain.ITransferGateway.
-func (g *ChatGateway) ExportChats(ctx context.Context, tenant access.Tenant, filter access.Filter, afterID string, limit int) ([]domain.ExportedChat, error) {
+func (g *ChatGateway) ExportChats(ctx context.Context, tenant access.Tenant, query domain.ExportQuery, afterID string, limit int) ([]domain.ExportedChat, error) {
 	const (
 		notesSQL = `SELECT 'chat-' || source_chat_id, source_seqs FROM handoff_note WHERE chat_id = $1`
 		// Only a deleted message's key has no content hash.
@@ -22,8 +22,13 @@ func (g *ChatGateway) ExportChats(ctx context.Context, tenant access.Tenant, fil
 			WHERE d.chat_id = $1 AND d.revision <= $2
 			ORDER BY d.seq`
 	)
-	sql := selectChatSQL + ` AND c.id > @after` + ownerConditions(filter).and() + ` ORDER BY c.id LIMIT @limit`
-	args := pgx.NamedArgs{"agent": filter.AgentID, "user": filter.UserID, "after": key(chatEntity, afterID), "limit": limit}
+	where := ownerConditions(query.Filter)
+	where.addIf(query.ExternalID != "", "external_hash = @externalHash")
+	sql := selectChatSQL + ` AND c.id > @after` + where.and() + ` ORDER BY c.id LIMIT @limit`
+	args := pgx.NamedArgs{
+		"agent": query.Filter.AgentID, "user": query.Filter.UserID, "externalHash": hash(query.ExternalID),
+		"after": key(chatEntity, afterID), "limit": limit,
+	}
 	chats, err := postgres.Collect(ctx, g.db, string(tenant), toChat, sql, args)
 	if err != nil {
 		return nil, err

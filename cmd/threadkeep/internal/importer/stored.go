@@ -1,0 +1,101 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/threadkeep/threadkeep/pkg/cleantext"
+	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/pkg/transcript"
+)
+
+// numberDrift is how far past its expected value the number in a deleted message's id is looked for.
+const numberDrift = 8
+
+// storedMessage is what recognises a message that the server has, or had.
+type storedMessage struct {
+	externalID string
+	// key is its contentKey. It is empty if the message was deleted.
+	key       string
+	createdAt time.Time
+	system    bool
+	// Of a deleted message only the hash of its id is left. If that id was derived, its number is likely one of these.
+	externalHash [sha256.Size]byte
+	numbers      []int64
+}
+
+// storedLog holds those of a chat's messages that an import can have written: the ones with an external id.
+type storedLog struct {
+	messages []storedMessage
+	// These give places in messages.
+	byKey   map[string][]int
+	byID    map[string]int
+	deleted map[[sha256.Size]byte]int
+	lastSeq int64
+	// lastNumber is the number that a derived id would have at lastSeq.
+	lastNumber int64
+}
+
+// contentKey is the same for a message wherever it stands in a file.
+func contentKey(m transcript.Message) string {
+	if derived, ok := transcript.ParseDerivedID(m.ID); ok {
+		return derived.Digest
+	}
+	return transcript.Digest(m.ID, string(m.Role), cleantext.String(m.Text))
+}
+
+// readLog reads a chat from its export, which alone tells of its deleted messages.
+func readLog(ctx context.Context, api *client.Client, whose client.Owner, externalID string) (*storedLog, error) {
+	export, out := io.Pipe()
+	defer export.Close()
+	go func() { out.CloseWithError(api.ExportChat(ctx, whose, externalID, out)) }()
+
+	log := &storedLog{byKey: map[string][]int{}, byID: map[string]int{}, deleted: map[[sha256.Size]byte]int{}}
+	for decoder := json.NewDecoder(export); ; {
+		var record exportedMessage
+		if err := decoder.Decode(&record); errors.Is(err, io.EOF) {
+			return log, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if record.Seq > 0 {
+			log.add(record)
+		}
+	}
+}
+
+// exportedMessage is a message or a deletedMessage of an export.
+type exportedMessage struct {
+	Seq          int64
+	ExternalID   string
+	ExternalHash []byte
+	Role         transcript.Role
+	Content      struct{ Text string }
+	CreatedAt    time.Time
+}
+
+func (l *storedLog) add(record exportedMessage) {
+	l.lastSeq, l.lastNumber = record.Seq, l.lastNumber+1
+	place := len(l.messages)
+	switch {
+	case len(record.ExternalHash) == sha256.Size:
+		m := storedMessage{externalHash: [sha256.Size]byte(record.ExternalHash), numbers: []int64{record.Seq}}
+		for drift := range int64(numberDrift) {
+			m.numbers = append(m.numbers, l.lastNumber+drift)
+		}
+		l.messages, l.deleted[m.externalHash] = append(l.messages, m), place
+	case record.ExternalID != "":
+		key := contentKey(transcript.Message{ID: record.ExternalID, Role: record.Role, Text: record.Content.Text})
+		l.messages = append(l.messages, storedMessage{
+			externalID: record.ExternalID, key: key, createdAt: record.CreatedAt, system: record.Role == transcript.System,
+		})
+		l.byKey[key], l.byID[record.ExternalID] = append(l.byKey[key], place), place
+		derived, _ := transcript.ParseDerivedID(record.ExternalID)
+		l.lastNumber = cmp.Or(derived.Number, l.lastNumber)
+	}
+}
