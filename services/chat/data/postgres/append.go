@@ -17,7 +17,7 @@ import (
 // from after the wait. With the old one, a concurrent retry would miss the first copy.
 const lockForAppendSQL = `
 	SELECT archived_at IS NOT NULL FROM chat
-	WHERE id = $1 AND $2::text IN ('', agent_id) AND $3::text IN ('', user_id)
+	WHERE tenant = $4 AND id = $1 AND $2::text IN ('', agent_id) AND $3::text IN ('', user_id)
 	FOR NO KEY UPDATE`
 
 // appendSQL stores the drafts whose external ids are new, unless one conflicts.
@@ -26,15 +26,15 @@ const appendSQL = `
 	WITH target AS MATERIALIZED (
 		SELECT agent_hash, last_seq, clock_timestamp() AS now
 		FROM chat
-		WHERE id = $17 AND $18::text IN ('', agent_id) AND $19::text IN ('', user_id) AND archived_at IS NULL
-		  AND ($20::bigint = 0 OR NOT EXISTS (SELECT FROM deleted_message WHERE chat_id = $17 AND revision > $20))
+		WHERE tenant = $21 AND id = $17 AND $18::text IN ('', agent_id) AND $19::text IN ('', user_id) AND archived_at IS NULL
+		  AND ($20::bigint = 0 OR NOT EXISTS (SELECT FROM deleted_message WHERE tenant = $21 AND chat_id = $17 AND revision > $20))
 	), draft AS (
 		SELECT d.*, known.*, target.agent_hash, target.now,
 		       coalesce(known.known_seq, target.last_seq + count(*) FILTER (WHERE known.known_seq IS NULL) OVER (ORDER BY d.place)) AS seq
 		FROM unnest(` + draftArraysSQL + `) WITH ORDINALITY AS d (` + draftNamesSQL + `, place)
 		LEFT JOIN LATERAL (
 			SELECT k.seq AS known_seq, k.message_id AS known_id, k.content_hash AS known_content
-			FROM message_key k WHERE k.chat_id = $17 AND k.external_hash = d.external_hash
+			FROM message_key k WHERE k.tenant = $21 AND k.chat_id = $17 AND k.external_hash = d.external_hash
 			LIMIT 1
 		) known ON true
 		CROSS JOIN target
@@ -44,13 +44,13 @@ const appendSQL = `
 	), stored AS (
 		INSERT INTO message (tenant, chat_id, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
 		                     metadata, extras, memory, reply_to_seq, covers_seq, created_at)
-		SELECT current_tenant(), $17, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
+		SELECT $21, $17, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
 		       NULLIF(metadata, '')::json, NULLIF(extras, '')::json, memory, NULLIF(reply_to_seq, 0),
 		       CASE WHEN kind = 'summary' THEN least(NULLIF(covers_seq, 0), seq - 1) END, coalesce(created_at, now)
 		FROM fresh
 	), keyed AS (
 		INSERT INTO message_key (tenant, chat_id, external_hash, content_hash, seq, message_id)
-		SELECT current_tenant(), $17, external_hash, content_hash, seq, id FROM fresh WHERE external_hash IS NOT NULL
+		SELECT $21, $17, external_hash, content_hash, seq, id FROM fresh WHERE external_hash IS NOT NULL
 	), counted AS (
 		UPDATE chat SET
 			last_seq      = last_seq + added.count,
@@ -58,7 +58,7 @@ const appendSQL = `
 			revision      = revision + 1,
 			updated_at    = greatest(updated_at, added.now)
 		FROM (SELECT count(*), max(now) AS now FROM fresh) added
-		WHERE id = $17 AND added.count > 0
+		WHERE tenant = $21 AND id = $17 AND added.count > 0
 	)
 	SELECT place, seq, coalesce(created_at, now), known_id, known_content FROM draft`
 
@@ -85,8 +85,8 @@ func (g *ChatGateway) newAppend(tenant access.Tenant, target domain.Target, in d
 		b.drafts.add(newKey(), draft)
 	}
 	chat, reach := key(chatEntity, target.ChatID), target.Reach
-	b.Queue(lockForAppendSQL, chat, reach.AgentID, reach.UserID).Query(optional(&b.found, &b.archived))
-	b.Queue(appendSQL, b.drafts.args(chat, reach.AgentID, reach.UserID, in.ReadAtRevision)...).
+	b.Queue(lockForAppendSQL, chat, reach.AgentID, reach.UserID, tenant).Query(optional(&b.found, &b.archived))
+	b.Queue(appendSQL, b.drafts.args(chat, reach.AgentID, reach.UserID, in.ReadAtRevision, tenant)...).
 		Query(into(&b.rows, pgx.RowToStructByPos[appendedRow]))
 	queueExtraction(b.Batch, tenant, target, in.Drafts)
 	return b
@@ -145,9 +145,7 @@ func asStored(m domain.Message, draft domain.Draft, createdAt time.Time) domain.
 // readRepeats replaces each repeated draft with the stored message. One that
 // was deleted or archived a moment ago keeps the draft, which says the same.
 func (g *ChatGateway) readRepeats(ctx context.Context, tenant access.Tenant, target domain.Target, appended []domain.Appended) error {
-	const sql = `
-		SELECT ` + messageColumns + ` FROM message
-		WHERE chat_id = $1 AND agent_hash = (SELECT agent_hash FROM chat WHERE id = $1) AND seq = ANY ($2)`
+	const sql = `SELECT ` + messageColumns + ` FROM message WHERE ` + inLogSQL + ` AND seq = ANY (@seqs)`
 	var seqs []int64
 	places := map[int64]int{}
 	for i, one := range appended {
@@ -160,7 +158,7 @@ func (g *ChatGateway) readRepeats(ctx context.Context, tenant access.Tenant, tar
 	}
 	var stored []domain.Message
 	batch := indexed(g.db, tenant)
-	batch.Queue(sql, key(chatEntity, target.ChatID), seqs).Query(into(&stored, toMessage))
+	batch.Queue(sql, pgx.NamedArgs{"tenant": tenant, "chat": key(chatEntity, target.ChatID), "seqs": seqs}).Query(into(&stored, toMessage))
 	if err := batch.Send(ctx); err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func (g *ArchiveGateway) Reserve(ctx context.Context, tenant access.Tenant, chat
 	// The id's random end spreads a tenant's objects over 256 folders.
 	objectKey := fmt.Sprintf("%s/%s/%s-%s.jsonl.zst", tenant, chatID[len(chatID)-2:], chatID, strings.ToLower(rand.Text()))
 	batch := g.db.Batch(string(tenant))
-	batch.Queue(`INSERT INTO archive_object (tenant, key, chat_id) VALUES (current_tenant(), $1, $2)`, objectKey, key(chatEntity, chatID))
+	batch.Queue(`INSERT INTO archive_object (tenant, key, chat_id) VALUES ($1, $2, $3)`, tenant, objectKey, key(chatEntity, chatID))
 	return objectKey, batch.Send(ctx)
 }
 
@@ -41,29 +41,30 @@ func (g *ArchiveGateway) Commit(ctx context.Context, tenant access.Tenant, chat 
 	const (
 		// The sweep may have forgotten the row already, if this upload outlived its lease.
 		decideSQL = `
-			INSERT INTO archive_object AS o (tenant, key, chat_id, state) VALUES (current_tenant(), @key, @chat, 'discarded')
+			INSERT INTO archive_object AS o (tenant, key, chat_id, state) VALUES (@tenant, @key, @chat, 'discarded')
 			ON CONFLICT (key) DO UPDATE SET blocks = @blocks, state = CASE
 				WHEN o.state = 'uploading'
-				 AND EXISTS (SELECT FROM chat WHERE id = @chat AND revision = @revision AND message_count = @count AND archived_at IS NULL)
-				 AND NOT EXISTS (SELECT FROM chat_lease WHERE chat_id = @chat AND purpose = 'turn' AND expires_at > now())
+				 AND EXISTS (SELECT FROM chat WHERE tenant = @tenant AND id = @chat AND revision = @revision AND message_count = @count AND archived_at IS NULL)
+				 AND NOT EXISTS (SELECT FROM chat_lease WHERE tenant = @tenant AND chat_id = @chat AND purpose = 'turn' AND expires_at > now())
 				THEN 'live' ELSE 'discarded' END
+			WHERE o.tenant = @tenant
 			RETURNING state = 'live'`
-		isLiveSQL = ` AND EXISTS (SELECT FROM archive_object WHERE key = @key AND state = 'live')`
+		isLiveSQL = ` AND EXISTS (SELECT FROM archive_object WHERE tenant = @tenant AND key = @key AND state = 'live')`
 	)
 	count := 0
 	for _, block := range object.Blocks {
 		count += block.Messages
 	}
 	args := pgx.NamedArgs{
-		"key": object.Key, "blocks": object.Blocks, "count": count,
+		"tenant": tenant, "key": object.Key, "blocks": object.Blocks, "count": count,
 		"chat": key(chatEntity, chat.ID), "agentHash": agentHash(chat.AgentID), "revision": chat.Revision,
 	}
 	var committed bool
 	batch := indexed(g.db, tenant)
-	batch.Queue(`SELECT FROM chat WHERE id = @chat FOR NO KEY UPDATE`, args)
+	batch.Queue(`SELECT FROM chat WHERE tenant = @tenant AND id = @chat FOR NO KEY UPDATE`, args)
 	batch.Queue(decideSQL, args).Query(optional(new(bool), &committed))
-	batch.Queue(`UPDATE chat SET archived_at = now() WHERE id = @chat`+isLiveSQL, args)
-	batch.Queue(`DELETE FROM message WHERE chat_id = @chat AND agent_hash = @agentHash`+isLiveSQL, args)
+	batch.Queue(`UPDATE chat SET archived_at = now() WHERE tenant = @tenant AND id = @chat`+isLiveSQL, args)
+	batch.Queue(`DELETE FROM message WHERE tenant = @tenant AND chat_id = @chat AND agent_hash = @agentHash`+isLiveSQL, args)
 	err := batch.Send(ctx)
 	return committed && err == nil, err
 }
@@ -72,15 +73,15 @@ func (g *ArchiveGateway) Commit(ctx context.Context, tenant access.Tenant, chat 
 func (g *ArchiveGateway) Object(ctx context.Context, tenant access.Tenant, chatID string) (domain.Object, bool, error) {
 	const sql = `
 		SELECT o.key, o.blocks
-		FROM chat c LEFT JOIN archive_object o ON o.chat_id = c.id AND o.state = 'live'
-		WHERE c.id = $1 AND c.archived_at IS NOT NULL`
+		FROM chat c LEFT JOIN archive_object o ON o.tenant = $1 AND o.chat_id = c.id AND o.state = 'live'
+		WHERE c.tenant = $1 AND c.id = $2 AND c.archived_at IS NOT NULL`
 	var (
 		archived  bool
 		objectKey pgtype.Text
 		blocks    []domain.Block
 	)
 	batch := indexed(g.db, tenant)
-	batch.Queue(sql, key(chatEntity, chatID)).Query(optional(&archived, &objectKey, &blocks))
+	batch.Queue(sql, tenant, key(chatEntity, chatID)).Query(optional(&archived, &objectKey, &blocks))
 	if err := batch.Send(ctx); err != nil {
 		return domain.Object{}, false, err
 	}
@@ -94,16 +95,16 @@ func (g *ArchiveGateway) Object(ctx context.Context, tenant access.Tenant, chatI
 func (g *ArchiveGateway) Restore(ctx context.Context, tenant access.Tenant, chatID, objectKey string, pages domain.Pages) error {
 	const takeSQL = `
 		WITH released AS (
-			UPDATE archive_object SET state = 'discarded' WHERE key = $2 AND state = 'live' RETURNING chat_id
+			UPDATE archive_object SET state = 'discarded' WHERE tenant = $3 AND key = $2 AND state = 'live' RETURNING chat_id
 		)
-		UPDATE chat SET archived_at = NULL WHERE id = $1 AND id = (SELECT chat_id FROM released)`
+		UPDATE chat SET archived_at = NULL WHERE tenant = $3 AND id = $1 AND id = (SELECT chat_id FROM released)`
 	return g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
-		chat, err := lockChat(ctx, tx, domain.Target{ChatID: chatID})
+		chat, err := lockChat(ctx, tx, tenant, domain.Target{ChatID: chatID})
 		if err != nil {
 			return unless(err, domain.ErrChatNotFound)
 		}
 		id := key(chatEntity, chatID)
-		if taken, err := tx.Exec(ctx, takeSQL, id, objectKey); err != nil || taken.RowsAffected() == 0 {
+		if taken, err := tx.Exec(ctx, takeSQL, id, objectKey, tenant); err != nil || taken.RowsAffected() == 0 {
 			return err
 		}
 		for page, err := range pages {
@@ -114,7 +115,7 @@ func (g *ArchiveGateway) Restore(ctx context.Context, tenant access.Tenant, chat
 			for _, m := range page {
 				rows.add(id, agentHash(chat.AgentID), key(messageEntity, m.ID), m.Seq, m.Draft)
 			}
-			if _, err := tx.Exec(ctx, insertMessagesSQL, rows.args()...); err != nil {
+			if _, err := tx.Exec(ctx, insertMessagesSQL, rows.args(tenant)...); err != nil {
 				return err
 			}
 		}
@@ -130,12 +131,12 @@ func (g *ArchiveGateway) Discarded(ctx context.Context, limit int) ([]domain.Ten
 
 // Swept implements domain.IArchiveGateway.
 func (g *ArchiveGateway) Swept(ctx context.Context, tenant access.Tenant, objectKey string, deleted bool) error {
-	sql := `UPDATE archive_object SET failed_at = now() WHERE key = $1`
+	sql := `UPDATE archive_object SET failed_at = now() WHERE tenant = $1 AND key = $2`
 	if deleted {
-		sql = `DELETE FROM archive_object WHERE key = $1 AND state = 'discarded'`
+		sql = `DELETE FROM archive_object WHERE tenant = $1 AND key = $2 AND state = 'discarded'`
 	}
 	batch := g.db.Batch(string(tenant))
-	batch.Queue(sql, objectKey)
+	batch.Queue(sql, tenant, objectKey)
 	return batch.Send(ctx)
 }
 

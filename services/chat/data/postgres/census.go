@@ -32,10 +32,10 @@ func (g *FeedGateway) Census(ctx context.Context, query domain.CensusQuery) (dom
 func (g *FeedGateway) Requeue(ctx context.Context, tenant access.Tenant, generationID string, sourceIDs []string) error {
 	const sql = `
 		INSERT INTO pending_change (tenant, generation, source_id, agent_id, user_id, revision, bulk)
-		SELECT current_tenant(), g.id, $2, coalesce(s.agent_id, ''), coalesce(s.user_id, ''), coalesce(s.revision, 0), true
+		SELECT $3, g.id, $2, coalesce(s.agent_id, ''), coalesce(s.user_id, ''), coalesce(s.revision, 0), true
 		FROM index_generation g
-		LEFT JOIN change_source s ON s.id = right($2::text, 36)::uuid AND s.source_id = $2
+		LEFT JOIN change_source s ON s.tenant = $3 AND s.id = right($2::text, 36)::uuid AND s.source_id = $2
 		WHERE g.id = $1
 		ON CONFLICT DO NOTHING`
-	return g.separately(ctx, tenant, len(sourceIDs), func(batch *pgx.Batch, i int) { batch.Queue(sql, generationID, sourceIDs[i]) })
+	return g.separately(ctx, tenant, len(sourceIDs), func(batch *pgx.Batch, i int) { batch.Queue(sql, generationID, sourceIDs[i], tenant) })
 }

@@ -13,15 +13,15 @@ import (
 const insertChatSQL = `
 	INSERT INTO chat (tenant, id, agent_id, user_id, agent_hash, external_id, external_hash, title, metadata, memory,
 	                  created_at, updated_at)
-	VALUES (current_tenant(), @chat, @agent, @user, @agentHash, @externalID, @externalHash, @title, @metadata, @memory,
+	VALUES (@tenant, @chat, @agent, @user, @agentHash, @externalID, @externalHash, @title, @metadata, @memory,
 	        coalesce(@createdAt, now()), now())
 	ON CONFLICT DO NOTHING`
 
 // toCreate mints a chat's id, and returns it with the arguments of insertChatSQL.
-func (g *ChatGateway) toCreate(ctx context.Context, chat domain.NewChat) ([16]byte, pgx.NamedArgs, error) {
+func (g *ChatGateway) toCreate(ctx context.Context, tenant access.Tenant, chat domain.NewChat) ([16]byte, pgx.NamedArgs, error) {
 	id := newKey()
 	return id, pgx.NamedArgs{
-		"chat": id, "agent": chat.AgentID, "user": chat.UserID, "agentHash": agentHash(chat.AgentID),
+		"tenant": tenant, "chat": id, "agent": chat.AgentID, "user": chat.UserID, "agentHash": agentHash(chat.AgentID),
 		"externalID": chat.ExternalID, "externalHash": hash(chat.ExternalID),
 		"title": chat.Title, "metadata": []byte(chat.Metadata), "memory": !chat.NoMemory,
 		"createdAt": nullable(chat.CreatedAt),
@@ -30,7 +30,7 @@ func (g *ChatGateway) toCreate(ctx context.Context, chat domain.NewChat) ([16]by
 
 // CreateChat implements domain.IChatGateway.
 func (g *ChatGateway) CreateChat(ctx context.Context, tenant access.Tenant, chat domain.NewChat) (domain.OpenedChat, error) {
-	id, args, err := g.toCreate(ctx, chat)
+	id, args, err := g.toCreate(ctx, tenant, chat)
 	if err != nil {
 		return domain.OpenedChat{}, err
 	}
@@ -55,7 +55,7 @@ func (g *ChatGateway) CreateChat(ctx context.Context, tenant access.Tenant, chat
 
 // ListChats implements domain.IChatGateway.
 func (g *ChatGateway) ListChats(ctx context.Context, tenant access.Tenant, query domain.ChatQuery) ([]domain.Chat, error) {
-	args := pgx.NamedArgs{"agent": query.AgentID, "user": query.UserID, "externalHash": hash(query.ExternalID), "limit": query.Limit}
+	args := pgx.NamedArgs{"tenant": tenant, "agent": query.AgentID, "user": query.UserID, "externalHash": hash(query.ExternalID), "limit": query.Limit}
 	where := ownerConditions(access.Filter{AgentID: query.AgentID, UserID: query.UserID})
 	where.addIf(query.ExternalID != "", "external_hash = @externalHash")
 	if query.After != nil {
@@ -67,8 +67,8 @@ func (g *ChatGateway) ListChats(ctx context.Context, tenant access.Tenant, query
 }
 
 // lockChat reads a chat and holds its lock, which every change of the chat or its log takes first.
-func lockChat(ctx context.Context, tx pgx.Tx, target domain.Target) (domain.Chat, error) {
-	rows, _ := tx.Query(ctx, selectChatSQL+` AND `+targetSQL+` FOR NO KEY UPDATE OF c`, targetArgs(target))
+func lockChat(ctx context.Context, tx pgx.Tx, tenant access.Tenant, target domain.Target) (domain.Chat, error) {
+	rows, _ := tx.Query(ctx, selectChatSQL+` AND `+targetSQL+` FOR NO KEY UPDATE OF c`, targetArgs(tenant, target))
 	chat, err := pgx.CollectOneRow(rows, toChat)
 	return chat, orMissing(err, domain.ErrChatNotFound)
 }
@@ -83,17 +83,17 @@ func (g *ChatGateway) UpdateChat(ctx context.Context, tenant access.Tenant, targ
 			memory         = @memory,
 			revision       = CASE WHEN memory = @memory THEN revision ELSE revision + 1 END,
 			reset_revision = CASE WHEN memory = @memory THEN reset_revision ELSE revision + 1 END
-		WHERE id = @chat
+		WHERE tenant = @tenant AND id = @chat
 		RETURNING title_seq, revision, reset_revision`
 	var chat domain.Chat
 	err := g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) (err error) {
-		if chat, err = lockChat(ctx, tx, target); err != nil {
+		if chat, err = lockChat(ctx, tx, tenant, target); err != nil {
 			return err
 		}
 		if err := change(&chat); err != nil {
 			return err
 		}
-		args := pgx.NamedArgs{"chat": key(chatEntity, chat.ID), "title": chat.Title, "metadata": []byte(chat.Metadata), "memory": chat.Memory}
+		args := pgx.NamedArgs{"tenant": tenant, "chat": key(chatEntity, chat.ID), "title": chat.Title, "metadata": []byte(chat.Metadata), "memory": chat.Memory}
 		if err := tx.QueryRow(ctx, sql, args).Scan(&chat.TitleSeq, &chat.Revision, &chat.ResetRevision); err != nil || chat.Memory {
 			return err
 		}
@@ -108,8 +108,8 @@ func (g *ChatGateway) NameChat(ctx context.Context, tenant access.Tenant, target
 	const sql = `
 		UPDATE chat c SET title = @title, title_seq = @seq
 		WHERE ` + targetSQL + ` AND title = ''
-		  AND NOT EXISTS (SELECT FROM deleted_message WHERE chat_id = @chat AND seq = @seq)`
-	args := targetArgs(target)
+		  AND NOT EXISTS (SELECT FROM deleted_message WHERE tenant = @tenant AND chat_id = @chat AND seq = @seq)`
+	args := targetArgs(tenant, target)
 	args["title"], args["seq"] = title.Title, title.FromSeq
 	return g.withChatLock(ctx, tenant, target, func(batch *pgx.Batch) { batch.Queue(sql, args) })
 }
@@ -119,7 +119,7 @@ func (g *ChatGateway) NameChat(ctx context.Context, tenant access.Tenant, target
 func (g *ChatGateway) withChatLock(ctx context.Context, tenant access.Tenant, target domain.Target, queue func(*pgx.Batch)) error {
 	var found bool
 	batch := g.db.Batch(string(tenant))
-	batch.Queue(`SELECT FROM chat c WHERE `+targetSQL+` FOR NO KEY UPDATE`, targetArgs(target)).Query(optional(&found))
+	batch.Queue(`SELECT FROM chat c WHERE `+targetSQL+` FOR NO KEY UPDATE`, targetArgs(tenant, target)).Query(optional(&found))
 	queue(&batch.Batch)
 	if err := batch.Send(ctx); err != nil || found {
 		return err
@@ -129,7 +129,7 @@ func (g *ChatGateway) withChatLock(ctx context.Context, tenant access.Tenant, ta
 
 // ListScopes implements domain.IChatGateway.
 func (g *ChatGateway) ListScopes(ctx context.Context, tenant access.Tenant, query domain.ScopeQuery) ([]domain.Scope, error) {
-	args := pgx.NamedArgs{"agent": query.AgentID, "user": query.UserID, "limit": query.Limit}
+	args := pgx.NamedArgs{"tenant": tenant, "agent": query.AgentID, "user": query.UserID, "limit": query.Limit}
 	where := ownerConditions(access.Filter{AgentID: query.AgentID, UserID: query.UserID})
 	if query.After != nil {
 		where.addIf(true, "(agent_id, user_id) > (@afterAgent, @afterUser)")
@@ -138,7 +138,7 @@ func (g *ChatGateway) ListScopes(ctx context.Context, tenant access.Tenant, quer
 	sql := `
 		SELECT agent_id, user_id, sum(chats)::bigint, sum(messages)::bigint
 		FROM data_scope
-		WHERE true` + where.and() + `
+		WHERE tenant = @tenant` + where.and() + `
 		GROUP BY agent_id, user_id
 		ORDER BY agent_id, user_id
 		LIMIT @limit`

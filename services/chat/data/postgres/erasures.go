@@ -24,41 +24,46 @@ type ErasureGateway struct{ db *postgres.DB }
 // NewErasureGateway returns an ErasureGateway.
 func NewErasureGateway(db *postgres.DB) *ErasureGateway { return &ErasureGateway{db: db} }
 
+func erasureArgs(tenant access.Tenant, id string) pgx.NamedArgs {
+	return pgx.NamedArgs{"tenant": tenant, "erasure": key(erasureEntity, id)}
+}
+
 // Accept implements domain.IErasureGateway.
 func (g *ErasureGateway) Accept(ctx context.Context, tenant access.Tenant, filter access.Filter) (domain.Erasure, error) {
 	id, matching := newKey(), ownerConditions(filter).and()
 	args := pgx.NamedArgs{
-		"erasure": id, "agent": filter.AgentID, "user": filter.UserID, "agentHash": hash(filter.AgentID), "userHash": hash(filter.UserID),
+		"tenant": tenant, "erasure": id, "agent": filter.AgentID, "user": filter.UserID,
+		"agentHash": hash(filter.AgentID), "userHash": hash(filter.UserID),
 	}
 	erasure := domain.Erasure{ID: publicID(erasureEntity, id)}
 	var batch pgx.Batch
-	batch.Queue(lockWithNotesSQL(`SELECT id FROM chat WHERE true`+matching), args)
+	batch.Queue(lockWithNotesSQL(`SELECT id FROM chat WHERE tenant = @tenant`+matching), args)
 	batch.Queue(`
 		INSERT INTO erasure (tenant, id, agent_id, user_id, agent_hash, user_hash)
-		VALUES (current_tenant(), @erasure, @agent, @user, @agentHash, @userHash)`, args)
+		VALUES (@tenant, @erasure, @agent, @user, @agentHash, @userHash)`, args)
 	batch.Queue(`
 		INSERT INTO erasure_chat (tenant, erasure_id, chat_id, agent_hash, erased)
-		SELECT current_tenant(), @erasure, id, agent_hash, true FROM chat WHERE true`+matching+` ORDER BY id FOR UPDATE`, args)
+		SELECT @tenant, @erasure, id, agent_hash, true FROM chat WHERE tenant = @tenant`+matching+` ORDER BY id FOR UPDATE`, args)
 	batch.Queue(`
 		INSERT INTO erasure_chat (tenant, erasure_id, chat_id, agent_hash, erased)
-		SELECT current_tenant(), @erasure, chat_id, 0, false FROM handoff_note WHERE source_chat_id = ANY (`+erasedChatsSQL+`)
+		SELECT @tenant, @erasure, chat_id, 0, false FROM handoff_note WHERE tenant = @tenant AND source_chat_id = ANY (`+erasedChatsSQL+`)
 		ON CONFLICT DO NOTHING`, args)
 	batch.Queue(discardChatsSQL(erasedChatsSQL), args)
 	batch.Queue(`
 		DELETE FROM deleted_chat
-		WHERE agent_hash = coalesce(@agentHash, agent_hash) AND user_hash = coalesce(@userHash, user_hash)`, args)
+		WHERE tenant = @tenant AND agent_hash = coalesce(@agentHash, agent_hash) AND user_hash = coalesce(@userHash, user_hash)`, args)
 	// The keys belong to the access slice, but must go in this commit: each holds the erased ids.
-	batch.Queue(`DELETE FROM api_key WHERE true`+matching, args)
-	batch.Queue(`INSERT INTO removal (tenant, kind, agent_id, user_id) VALUES (current_tenant(), 'erasure', @agent, @user)`, args)
+	batch.Queue(`DELETE FROM api_key WHERE tenant = @tenant`+matching, args)
+	batch.Queue(`INSERT INTO removal (tenant, kind, agent_id, user_id) VALUES (@tenant, 'erasure', @agent, @user)`, args)
 	err := g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
 		if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 			return err
 		}
-		if err := eraseNotes(ctx, tx, id); err != nil {
+		if err := eraseNotes(ctx, tx, tenant, id); err != nil {
 			return err
 		}
 		// From here on, accepted_at is later than every record that the erasure has to wait for.
-		return tx.QueryRow(ctx, `UPDATE erasure SET accepted_at = clock_timestamp() WHERE id = $1 RETURNING accepted_at`, id).
+		return tx.QueryRow(ctx, `UPDATE erasure SET accepted_at = clock_timestamp() WHERE tenant = @tenant AND id = @erasure RETURNING accepted_at`, args).
 			Scan(&erasure.AcceptedAt)
 	})
 	erasure.AcceptedAt = erasure.AcceptedAt.UTC()
@@ -67,12 +72,13 @@ func (g *ErasureGateway) Accept(ctx context.Context, tenant access.Tenant, filte
 
 // eraseNotes deletes the hand-off notes that quote an erasure's chats. One in
 // the archive only leaves memory for now, so that accepting needs no bucket.
-func eraseNotes(ctx context.Context, tx pgx.Tx, erasure [16]byte) error {
+func eraseNotes(ctx context.Context, tx pgx.Tx, tenant access.Tenant, erasure [16]byte) error {
 	const (
-		holdersSQL = `ARRAY(SELECT chat_id FROM erasure_chat WHERE erasure_id = $1 AND NOT erased)`
-		liveSQL    = `SELECT id FROM chat WHERE id = ANY (` + holdersSQL + `) AND archived_at IS NULL ORDER BY id FOR NO KEY UPDATE`
+		holdersSQL = `ARRAY(SELECT chat_id FROM erasure_chat WHERE tenant = @tenant AND erasure_id = @erasure AND NOT erased)`
+		liveSQL    = `SELECT id FROM chat WHERE tenant = @tenant AND id = ANY (` + holdersSQL + `) AND archived_at IS NULL ORDER BY id FOR NO KEY UPDATE`
 	)
-	rows, _ := tx.Query(ctx, liveSQL, erasure)
+	args := pgx.NamedArgs{"tenant": tenant, "erasure": erasure}
+	rows, _ := tx.Query(ctx, liveSQL, args)
 	live, err := pgx.CollectRows(rows, pgx.RowTo[[16]byte])
 	if err != nil {
 		return err
@@ -80,27 +86,28 @@ func eraseNotes(ctx context.Context, tx pgx.Tx, erasure [16]byte) error {
 	var batch pgx.Batch
 	batch.Queue(indexPlansSQL)
 	for _, holder := range live {
-		batch.Queue(deleteMessageSQL, holder, 1)
+		batch.Queue(deleteMessageSQL, noteArgs(tenant, holder))
 	}
-	batch.Queue(forgetNotesSQL(`chat_id = ANY (`+holdersSQL+`)`), erasure)
+	batch.Queue(forgetNotesSQL(`chat_id = ANY (`+holdersSQL+`)`), args)
 	return tx.SendBatch(ctx, &batch).Close()
 }
 
-const erasedChatsSQL = `ARRAY(SELECT chat_id FROM erasure_chat WHERE erasure_id = @erasure AND erased)`
+const erasedChatsSQL = `ARRAY(SELECT chat_id FROM erasure_chat WHERE tenant = @tenant AND erasure_id = @erasure AND erased)`
 
 // Get implements domain.IErasureGateway.
 func (g *ErasureGateway) Get(ctx context.Context, tenant access.Tenant, reach access.Filter, id string) (domain.Erasure, error) {
 	const sql = `
 		SELECT accepted_at, done_at, stores FROM erasure
-		WHERE id = $1 AND ($2::bytea IS NULL OR agent_hash = $2) AND ($3::bytea IS NULL OR user_hash = $3)`
+		WHERE tenant = @tenant AND id = @erasure AND (@agentHash::bytea IS NULL OR agent_hash = @agentHash) AND (@userHash::bytea IS NULL OR user_hash = @userHash)`
 	var (
 		erasure = domain.Erasure{ID: id}
 		found   bool
 		doneAt  pgtype.Timestamptz
 	)
 	batch := g.db.Batch(string(tenant))
-	batch.Queue(sql, key(erasureEntity, id), hash(reach.AgentID), hash(reach.UserID)).
-		Query(optional(&found, &erasure.AcceptedAt, &doneAt, &erasure.Stores))
+	args := erasureArgs(tenant, id)
+	args["agentHash"], args["userHash"] = hash(reach.AgentID), hash(reach.UserID)
+	batch.Queue(sql, args).Query(optional(&found, &erasure.AcceptedAt, &doneAt, &erasure.Stores))
 	if err := batch.Send(ctx); err != nil {
 		return domain.Erasure{}, err
 	}
@@ -121,9 +128,9 @@ func (g *ErasureGateway) Unfinished(ctx context.Context) ([]domain.TenantRef, er
 func (g *ErasureGateway) Clean(ctx context.Context, tenant access.Tenant, id string) (more bool, err error) {
 	const takeSQL = `
 		UPDATE erasure_chat SET cleaned = true
-		WHERE erasure_id = $1 AND chat_id = ANY (ARRAY(
-			SELECT chat_id FROM erasure_chat WHERE erasure_id = $1 AND erased = $2 AND NOT cleaned
-			LIMIT $3
+		WHERE tenant = @tenant AND erasure_id = @erasure AND chat_id = ANY (ARRAY(
+			SELECT chat_id FROM erasure_chat WHERE tenant = @tenant AND erasure_id = @erasure AND erased = @erased AND NOT cleaned
+			LIMIT @limit
 			FOR UPDATE SKIP LOCKED))
 		RETURNING chat_id, agent_hash`
 	type takenChat struct {
@@ -132,7 +139,9 @@ func (g *ErasureGateway) Clean(ctx context.Context, tenant access.Tenant, id str
 	}
 	err = g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
 		take := func(erased bool, limit int) ([]takenChat, error) {
-			rows, _ := tx.Query(ctx, takeSQL, key(erasureEntity, id), erased, limit)
+			args := erasureArgs(tenant, id)
+			args["erased"], args["limit"] = erased, limit
+			rows, _ := tx.Query(ctx, takeSQL, args)
 			chats, err := pgx.CollectRows(rows, pgx.RowToStructByPos[takenChat])
 			more = len(chats) > 0
 			return chats, err
@@ -145,14 +154,14 @@ func (g *ErasureGateway) Clean(ctx context.Context, tenant access.Tenant, id str
 			var batch pgx.Batch
 			batch.Queue(indexPlansSQL)
 			for _, chat := range chats {
-				queueDeleteLog(&batch, chat.ID, chat.AgentHash)
+				queueDeleteLog(&batch, tenant, chat.ID, chat.AgentHash)
 			}
 			return tx.SendBatch(ctx, &batch).Close()
 		}
 		if chats, err = take(false, 1); err != nil || !more {
 			return err
 		}
-		return deleteNotes(ctx, tx, `chat_id = $1`, chats[0].ID)
+		return deleteNotes(ctx, tx, tenant, `chat_id = @chat`, chatArgs(tenant, chats[0].ID))
 	})
 	return more, err
 }
@@ -160,7 +169,7 @@ func (g *ErasureGateway) Clean(ctx context.Context, tenant access.Tenant, id str
 // Fail implements domain.IErasureGateway.
 func (g *ErasureGateway) Fail(ctx context.Context, tenant access.Tenant, id string) error {
 	batch := g.db.Batch(string(tenant))
-	batch.Queue(`UPDATE erasure SET clean_failed = true WHERE id = $1 AND NOT clean_failed`, key(erasureEntity, id))
+	batch.Queue(`UPDATE erasure SET clean_failed = true WHERE tenant = @tenant AND id = @erasure AND NOT clean_failed`, erasureArgs(tenant, id))
 	return batch.Send(ctx)
 }
 
@@ -173,53 +182,59 @@ func (g *ErasureGateway) Remainder(ctx context.Context, tenant access.Tenant, id
 	const (
 		storesSQL = `
 			WITH e AS (
-				SELECT * FROM erasure WHERE id = $1 AND done_at IS NULL
+				SELECT * FROM erasure WHERE tenant = @tenant AND id = @erasure AND done_at IS NULL
 			), own AS (
-				SELECT * FROM erasure_chat WHERE erasure_id = $1
+				SELECT * FROM erasure_chat WHERE tenant = @tenant AND erasure_id = @erasure
 			), unindexed AS (
 				SELECT p.attempts FROM hidden_item x
 				JOIN index_generation g ON g.id = x.generation
 				JOIN pending_change p USING (source_id, generation), e
-				WHERE x.hidden_at <= e.accepted_at AND ` + concernsSQL + `
-				   OR x.source_id IN (SELECT 'chat-' || chat_id FROM own WHERE NOT erased)
+				WHERE x.tenant = @tenant AND p.tenant = @tenant
+				  AND (x.hidden_at <= e.accepted_at AND ` + concernsSQL + `
+				       OR x.source_id IN (SELECT 'chat-' || chat_id FROM own WHERE NOT erased))
 			), unswept AS (
 				-- An object may be of a chat that was deleted earlier, and no longer says whose that was.
 				SELECT failed_at FROM archive_object
-				WHERE state <> 'live' AND (state = 'discarded' OR NOT EXISTS (SELECT FROM chat WHERE id = chat_id) OR chat_id IN (SELECT chat_id FROM own))
+				WHERE tenant = @tenant AND state <> 'live' AND (state = 'discarded' OR NOT EXISTS (SELECT FROM chat WHERE tenant = @tenant AND id = chat_id) OR chat_id IN (SELECT chat_id FROM own))
 			)
 			SELECT EXISTS (SELECT FROM own WHERE NOT cleaned), EXISTS (SELECT FROM e WHERE clean_failed),
-			       EXISTS (SELECT FROM chat_lease l JOIN own USING (chat_id) WHERE own.erased AND l.expires_at > now()),
-			       EXISTS (SELECT FROM unindexed), EXISTS (SELECT FROM unindexed WHERE attempts >= $2),
+			       EXISTS (SELECT FROM chat_lease l JOIN own USING (chat_id) WHERE l.tenant = @tenant AND own.erased AND l.expires_at > now()),
+			       EXISTS (SELECT FROM unindexed), EXISTS (SELECT FROM unindexed WHERE attempts >= @failedAfter),
 			       EXISTS (SELECT FROM unswept), EXISTS (SELECT FROM unswept WHERE failed_at IS NOT NULL)`
 		consumersSQL = `
 			SELECT c.name, c.note, count(task.consumer) > 0, coalesce(max(task.failure), '')
 			FROM removal_consumer c
 			LEFT JOIN (
 				SELECT t.consumer, t.failure FROM removal_task t JOIN removal x ON x.id = t.removal_id, erasure e
-				WHERE e.id = $1 AND e.done_at IS NULL
+				WHERE t.tenant = @tenant AND x.tenant = @tenant AND e.tenant = @tenant AND e.id = @erasure AND e.done_at IS NULL
 				  AND (x.removed_at <= e.accepted_at AND ` + concernsSQL + `
-				       OR x.chat_id IN (SELECT chat_id FROM erasure_chat WHERE erasure_id = $1 AND NOT erased))
+				       OR x.chat_id IN (SELECT chat_id FROM erasure_chat WHERE tenant = @tenant AND erasure_id = @erasure AND NOT erased))
 			) task ON task.consumer = c.name
 			GROUP BY c.name
 			ORDER BY c.name`
 	)
 	var r domain.Remainder
+	args := erasureArgs(tenant, id)
+	args["failedAfter"] = failedAfter
 	batch := g.db.Batch(string(tenant))
 	// Each step of an erasure can make work for those after it, so they are looked at in that order.
-	batch.Queue(storesSQL, key(erasureEntity, id), failedAfter).
+	batch.Queue(storesSQL, args).
 		Query(optional(new(bool), &r.Messages, &r.CleanFailed, &r.Running, &r.Index, &r.IndexFailed, &r.Objects, &r.ObjectFailed))
-	batch.Queue(consumersSQL, key(erasureEntity, id)).Query(into(&r.Consumers, pgx.RowToStructByPos[domain.ConsumerRemainder]))
+	batch.Queue(consumersSQL, args).Query(into(&r.Consumers, pgx.RowToStructByPos[domain.ConsumerRemainder]))
 	err := batch.Send(ctx)
 	return r, err
 }
 
 // Finish implements domain.IErasureGateway.
 func (g *ErasureGateway) Finish(ctx context.Context, tenant access.Tenant, id string, stores []domain.StoreReport) error {
-	args := pgx.NamedArgs{"erasure": key(erasureEntity, id), "stores": stores}
+	args := erasureArgs(tenant, id)
+	args["stores"] = stores
 	batch := g.db.Batch(string(tenant))
-	batch.Queue(`UPDATE erasure SET agent_id = '', user_id = '', done_at = now(), stores = @stores WHERE id = @erasure AND done_at IS NULL`, args)
-	batch.Queue(`DELETE FROM chat_lease WHERE chat_id = ANY (`+erasedChatsSQL+`)`, args)
-	batch.Queue(`DELETE FROM erasure_chat WHERE erasure_id = @erasure`, args)
+	batch.Queue(`
+		UPDATE erasure SET agent_id = '', user_id = '', done_at = now(), stores = @stores
+		WHERE tenant = @tenant AND id = @erasure AND done_at IS NULL`, args)
+	batch.Queue(`DELETE FROM chat_lease WHERE tenant = @tenant AND chat_id = ANY (`+erasedChatsSQL+`)`, args)
+	batch.Queue(`DELETE FROM erasure_chat WHERE tenant = @tenant AND erasure_id = @erasure`, args)
 	batch.Queue(`SELECT drop_finished_records(), drop_retired_changes()`)
 	return batch.Send(ctx)
 }

@@ -13,13 +13,13 @@ import (
 // ExportChats implements domain.ITransferGateway.
 func (g *ChatGateway) ExportChats(ctx context.Context, tenant access.Tenant, query domain.ExportQuery, afterID string, limit int) ([]domain.ExportedChat, error) {
 	const (
-		notesSQL = `SELECT 'chat-' || source_chat_id, source_seqs FROM handoff_note WHERE chat_id = $1`
+		notesSQL = `SELECT 'chat-' || source_chat_id, source_seqs FROM handoff_note WHERE tenant = $1 AND chat_id = $2`
 		// Only a deleted message's key has no content hash.
 		deletedSQL = `
 			SELECT 'deletedMessage', 'message-' || d.message_id, 'chat-' || d.chat_id, d.seq, k.external_hash
 			FROM deleted_message d
-			LEFT JOIN (SELECT seq, external_hash FROM message_key WHERE chat_id = $1 AND content_hash IS NULL) k USING (seq)
-			WHERE d.chat_id = $1 AND d.revision <= $2
+			LEFT JOIN (SELECT seq, external_hash FROM message_key WHERE tenant = $1 AND chat_id = $2 AND content_hash IS NULL) k USING (seq)
+			WHERE d.tenant = $1 AND d.chat_id = $2 AND d.revision <= $3
 			ORDER BY d.seq`
 	)
 	where := ownerConditions(query.Filter)
@@ -27,7 +27,7 @@ func (g *ChatGateway) ExportChats(ctx context.Context, tenant access.Tenant, que
 	sql := selectChatSQL + ` AND c.id > @after` + where.and() + ` ORDER BY c.id LIMIT @limit`
 	args := pgx.NamedArgs{
 		"agent": query.Filter.AgentID, "user": query.Filter.UserID, "externalHash": hash(query.ExternalID),
-		"after": key(chatEntity, afterID), "limit": limit,
+		"tenant": tenant, "after": key(chatEntity, afterID), "limit": limit,
 	}
 	chats, err := postgres.Collect(ctx, g.db, string(tenant), toChat, sql, args)
 	if err != nil {
@@ -39,7 +39,7 @@ func (g *ChatGateway) ExportChats(ctx context.Context, tenant access.Tenant, que
 	for i, chat := range chats {
 		exported[i].Chat = chat
 		id := key(chatEntity, chat.ID)
-		batch.Queue(notesSQL, id).Query(func(rows pgx.Rows) error {
+		batch.Queue(notesSQL, tenant, id).Query(func(rows pgx.Rows) error {
 			sources, err := pgx.CollectRows(rows, pgx.RowToAddrOfStructByPos[domain.HandoffSource])
 			if len(sources) > 0 {
 				exported[i].Handoff = sources[0]
@@ -47,7 +47,7 @@ func (g *ChatGateway) ExportChats(ctx context.Context, tenant access.Tenant, que
 			return err
 		})
 		if chat.MessageCount < chat.LastSeq {
-			batch.Queue(deletedSQL, id, chat.Revision).Query(into(&exported[i].Deleted, pgx.RowToStructByPos[domain.DeletedRecord]))
+			batch.Queue(deletedSQL, tenant, id, chat.Revision).Query(into(&exported[i].Deleted, pgx.RowToStructByPos[domain.DeletedRecord]))
 		}
 	}
 	return exported, batch.Send(ctx)

@@ -48,11 +48,18 @@ const indexPlansSQL = `
 const tenantWideSQL = `tenant <> ''`
 
 // targetSQL is the condition on chat c for the arguments that targetArgs makes.
-const targetSQL = `c.id = @chat AND @agent::text IN ('', c.agent_id) AND @user::text IN ('', c.user_id)`
+const targetSQL = `c.tenant = @tenant AND c.id = @chat AND @agent::text IN ('', c.agent_id) AND @user::text IN ('', c.user_id)`
 
-func targetArgs(target domain.Target) pgx.NamedArgs {
-	return pgx.NamedArgs{"chat": key(chatEntity, target.ChatID), "agent": target.Reach.AgentID, "user": target.Reach.UserID}
+func targetArgs(tenant access.Tenant, target domain.Target) pgx.NamedArgs {
+	return pgx.NamedArgs{"tenant": tenant, "chat": key(chatEntity, target.ChatID), "agent": target.Reach.AgentID, "user": target.Reach.UserID}
 }
+
+func chatArgs(tenant access.Tenant, chatID [16]byte) pgx.NamedArgs {
+	return pgx.NamedArgs{"tenant": tenant, "chat": chatID}
+}
+
+// inLogSQL is the condition on message for the log of chat @chat. It leads to one partition.
+const inLogSQL = `tenant = @tenant AND chat_id = @chat AND agent_hash = (SELECT agent_hash FROM chat WHERE tenant = @tenant AND id = @chat)`
 
 // key returns the stored form of an id. A malformed id becomes the nil UUID, which names nothing.
 func key(entity entityid.Entity, id string) [16]byte {
@@ -95,7 +102,7 @@ func (c *conditions) and() string {
 	return strings.Join(slices.Concat([]string{""}, *c), " AND ")
 }
 
-// ownerConditions selects rows by the arguments @agent and @user.
+// ownerConditions selects among a tenant's rows by the arguments @agent and @user.
 func ownerConditions(filter access.Filter) *conditions {
 	where := conditions{tenantWideSQL}
 	where.addIf(filter.AgentID != "", "agent_id = @agent")

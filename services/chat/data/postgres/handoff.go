@@ -13,14 +13,14 @@ import (
 func (g *ChatGateway) HandOff(ctx context.Context, tenant access.Tenant, chat domain.NewChat, note domain.HandoffNote) (domain.Chat, error) {
 	const linkSQL = `
 		INSERT INTO handoff_note (tenant, chat_id, source_chat_id, source_seqs)
-		SELECT current_tenant(), $1, $2, $3 WHERE cardinality($3::bigint[]) > 0`
-	id, args, err := g.toCreate(ctx, chat)
+		SELECT $4, $1, $2, $3 WHERE cardinality($3::bigint[]) > 0`
+	id, args, err := g.toCreate(ctx, tenant, chat)
 	if err != nil {
 		return domain.Chat{}, err
 	}
 	var opened []domain.Chat
 	err = g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
-		source, err := lockChat(ctx, tx, domain.Target{ChatID: note.Source.ID})
+		source, err := lockChat(ctx, tx, tenant, domain.Target{ChatID: note.Source.ID})
 		if err != nil {
 			return err
 		}
@@ -33,8 +33,8 @@ func (g *ChatGateway) HandOff(ctx context.Context, tenant access.Tenant, chat do
 		var batch pgx.Batch
 		batch.Queue(indexPlansSQL)
 		batch.Queue(insertChatSQL, args)
-		batch.Queue(appendSQL, drafts.args(id, "", "", 0)...)
-		batch.Queue(linkSQL, id, key(chatEntity, source.ID), note.QuotedSeqs)
+		batch.Queue(appendSQL, drafts.args(id, "", "", 0, tenant)...)
+		batch.Queue(linkSQL, id, key(chatEntity, source.ID), note.QuotedSeqs, tenant)
 		batch.Queue(selectChatSQL+` AND c.id = @chat`, args).Query(into(&opened, toChat))
 		return tx.SendBatch(ctx, &batch).Close()
 	})
@@ -49,7 +49,8 @@ func (g *ChatGateway) HandOff(ctx context.Context, tenant access.Tenant, chat do
 func lockWithNotesSQL(chats string) string {
 	return `
 		SELECT FROM chat
-		WHERE id = ANY (ARRAY(` + chats + `) || ARRAY(SELECT chat_id FROM handoff_note WHERE source_chat_id = ANY (ARRAY(` + chats + `))))
+		WHERE tenant = @tenant AND id = ANY (ARRAY(` + chats + `) || ARRAY(
+			SELECT chat_id FROM handoff_note WHERE tenant = @tenant AND source_chat_id = ANY (ARRAY(` + chats + `))))
 		ORDER BY id
 		FOR NO KEY UPDATE`
 }
@@ -59,10 +60,12 @@ func lockWithNotesSQL(chats string) string {
 func forgetNotesSQL(condition string) string {
 	return `
 		UPDATE chat c SET cleared_seq = 1, revision = revision + 1, reset_revision = revision + 1
-		WHERE id = ANY (ARRAY(
+		WHERE tenant = @tenant AND id = ANY (ARRAY(
 			SELECT chat_id FROM handoff_note n
-			WHERE ` + condition + `
-			  AND coalesce((SELECT NOT s.memory OR s.cleared_seq >= ANY (n.source_seqs) FROM chat s WHERE s.id = n.source_chat_id), true)))
+			WHERE tenant = @tenant AND ` + condition + `
+			  AND coalesce((SELECT NOT s.memory OR s.cleared_seq >= ANY (n.source_seqs)
+			                FROM chat s WHERE s.tenant = @tenant AND s.id = n.source_chat_id), true)))
 		  AND cleared_seq = 0
-		  AND coalesce((SELECT m.memory FROM message m WHERE m.chat_id = c.id AND m.agent_hash = c.agent_hash AND m.seq = 1), true)`
+		  AND coalesce((SELECT m.memory FROM message m
+		                WHERE m.tenant = @tenant AND m.chat_id = c.id AND m.agent_hash = c.agent_hash AND m.seq = 1), true)`
 }

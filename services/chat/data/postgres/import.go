@@ -32,11 +32,11 @@ func (g *ChatGateway) Import(ctx context.Context, tenant access.Tenant, chats []
 			if _, err := tx.Exec(ctx, indexPlansSQL+`, set_config('threadkeep.bulk', 'on', true)`); err != nil {
 				return err
 			}
-			targets, err := findTargets(ctx, tx, chats, ids)
+			targets, err := findTargets(ctx, tx, tenant, chats, ids)
 			if err != nil {
 				return err
 			}
-			if plan, err = planImport(chats, targets); err != nil {
+			if plan, err = planImport(tenant, chats, targets); err != nil {
 				return err
 			}
 			if err := plan.write(ctx, tx); err != nil {
@@ -56,20 +56,20 @@ func (g *ChatGateway) Import(ctx context.Context, tenant access.Tenant, chats []
 // findTargetsSQL gives each chat record the chat that it names here, if any, and whether such a chat was deleted.
 const findTargetsSQL = `
 	SELECT coalesce(
-	           (SELECT id FROM chat WHERE id = r.id AND (agent_id || '', user_id || '') = (r.agent_id, r.user_id)),
-	           (SELECT id FROM chat WHERE external_hash = r.external_hash AND agent_id = r.agent_id AND user_id = r.user_id),
+	           (SELECT id FROM chat WHERE tenant = $6 AND id = r.id AND (agent_id || '', user_id || '') = (r.agent_id, r.user_id)),
+	           (SELECT id FROM chat WHERE tenant = $6 AND external_hash = r.external_hash AND agent_id = r.agent_id AND user_id = r.user_id),
 	           (SELECT o.chat_id FROM chat_origin o
-	            WHERE o.origin_hash = r.origin_hash
-	              AND (SELECT (agent_id, user_id) = (r.agent_id, r.user_id) FROM chat WHERE id = o.chat_id)
+	            WHERE tenant = $6 AND o.origin_hash = r.origin_hash
+	              AND (SELECT (agent_id, user_id) = (r.agent_id, r.user_id) FROM chat WHERE tenant = $6 AND id = o.chat_id)
 	            LIMIT 1)),
 	       (SELECT count(*) > 0 FROM deleted_chat d
-	        WHERE d.user_hash = sha256(convert_to(r.user_id, 'UTF8')) AND d.agent_hash = sha256(convert_to(r.agent_id, 'UTF8'))
+	        WHERE tenant = $6 AND d.user_hash = sha256(convert_to(r.user_id, 'UTF8')) AND d.agent_hash = sha256(convert_to(r.agent_id, 'UTF8'))
 	          AND d.external_hash = ANY (ARRAY[r.external_hash, r.origin_hash]))
 	FROM unnest($1::uuid[], $2::text[], $3::text[], $4::bytea[], $5::bytea[]) AS r (id, agent_id, user_id, external_hash, origin_hash)`
 
 // findTargets returns a target for each record, or nil where the chat was
 // deleted. Records of one chat share a target, and a chat that exists is locked.
-func findTargets(ctx context.Context, tx pgx.Tx, chats []domain.ImportedChat, newIDs [][16]byte) ([]*importTarget, error) {
+func findTargets(ctx context.Context, tx pgx.Tx, tenant access.Tenant, chats []domain.ImportedChat, newIDs [][16]byte) ([]*importTarget, error) {
 	var (
 		ids                [][16]byte
 		agents, users      []string
@@ -80,7 +80,7 @@ func findTargets(ctx context.Context, tx pgx.Tx, chats []domain.ImportedChat, ne
 		ids, agents, users = append(ids, key(chatEntity, r.ID)), append(agents, r.AgentID), append(users, r.UserID)
 		externals, origins = append(externals, hash(r.ExternalID)), append(origins, originHash(r.ID))
 	}
-	rows, _ := tx.Query(ctx, findTargetsSQL, ids, agents, users, externals, origins)
+	rows, _ := tx.Query(ctx, findTargetsSQL, ids, agents, users, externals, origins, tenant)
 	found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct {
 		ID      *[16]byte
 		Deleted bool
@@ -114,7 +114,7 @@ func findTargets(ctx context.Context, tx pgx.Tx, chats []domain.ImportedChat, ne
 	if len(existing) == 0 {
 		return targets, nil
 	}
-	if err := loadTargets(ctx, tx, existing, chats, targets); err != nil {
+	if err := loadTargets(ctx, tx, tenant, existing, chats, targets); err != nil {
 		return nil, err
 	}
 	for i, target := range targets {
@@ -127,22 +127,22 @@ func findTargets(ctx context.Context, tx pgx.Tx, chats []domain.ImportedChat, ne
 }
 
 // loadTargets locks the chats that exist, and then reads what they know of the entries.
-func loadTargets(ctx context.Context, tx pgx.Tx, existing map[[16]byte]*importTarget, chats []domain.ImportedChat, targets []*importTarget) error {
+func loadTargets(ctx context.Context, tx pgx.Tx, tenant access.Tenant, existing map[[16]byte]*importTarget, chats []domain.ImportedChat, targets []*importTarget) error {
 	const (
 		lockSQL = `
 			SELECT id, last_seq, cleared_seq, revision, archived_at IS NOT NULL, updated_at FROM chat
-			WHERE id = ANY ($1)
+			WHERE tenant = $2 AND id = ANY ($1)
 			ORDER BY id
 			FOR NO KEY UPDATE`
 		keysSQL = `
 			SELECT k.chat_id, k.external_hash, k.message_id, k.seq, k.content_hash
 			FROM unnest($1::uuid[], $2::bytea[]) AS wanted (chat_id, external_hash),
-			LATERAL (SELECT * FROM message_key WHERE chat_id = wanted.chat_id AND external_hash = wanted.external_hash LIMIT 1) k`
+			LATERAL (SELECT * FROM message_key WHERE tenant = $3 AND chat_id = wanted.chat_id AND external_hash = wanted.external_hash LIMIT 1) k`
 		seqsSQL = `
 			SELECT wanted.chat_id, wanted.id, m.seq
 			FROM unnest($1::uuid[], $2::uuid[]) AS wanted (chat_id, id),
-			LATERAL (SELECT seq FROM message WHERE id BETWEEN wanted.id AND wanted.id AND chat_id = wanted.chat_id ORDER BY id LIMIT 1) m`
-		deletedSQL = `SELECT chat_id, message_id, seq, imported FROM deleted_message WHERE chat_id = ANY ($1)`
+			LATERAL (SELECT seq FROM message WHERE tenant = $3 AND id BETWEEN wanted.id AND wanted.id AND chat_id = wanted.chat_id ORDER BY id LIMIT 1) m`
+		deletedSQL = `SELECT chat_id, message_id, seq, imported FROM deleted_message WHERE tenant = $2 AND chat_id = ANY ($1)`
 	)
 	var wanted, own keyRows
 	for i, target := range targets {
@@ -168,17 +168,17 @@ func loadTargets(ctx context.Context, tx pgx.Tx, existing map[[16]byte]*importTa
 		imported  bool
 		updatedAt time.Time
 	)
-	batch.Queue(lockSQL, ids).Query(forEach(func() {
+	batch.Queue(lockSQL, ids, tenant).Query(forEach(func() {
 		existing[id].chatState, existing[id].before, existing[id].locked = state, state, true
 		existing[id].updatedAt = updatedAt
 	}, &id, &state.lastSeq, &state.clearedSeq, &state.revision, &state.archived, &updatedAt))
-	batch.Queue(seqsSQL, own.chatIDs, own.messageIDs).Query(forEach(func() {
+	batch.Queue(seqsSQL, own.chatIDs, own.messageIDs, tenant).Query(forEach(func() {
 		existing[id].seqs[known.messageID] = known.seq
 	}, &id, &known.messageID, &known.seq))
-	batch.Queue(keysSQL, wanted.chatIDs, wanted.names).Query(forEach(func() {
+	batch.Queue(keysSQL, wanted.chatIDs, wanted.names, tenant).Query(forEach(func() {
 		existing[id].keys[string(name)] = known
 	}, &id, &name, &known.messageID, &known.seq, &known.content))
-	batch.Queue(deletedSQL, ids).Query(forEach(func() {
+	batch.Queue(deletedSQL, ids, tenant).Query(forEach(func() {
 		existing[id].deleted[known.seq], existing[id].seqs[known.messageID] = true, known.seq
 		existing[id].edited = existing[id].edited || !imported
 	}, &id, &known.messageID, &known.seq, &imported))

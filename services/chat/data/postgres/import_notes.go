@@ -13,8 +13,8 @@ func (p *importPlan) settleNotes(ctx context.Context, tx pgx.Tx) error {
 		// The lock keeps a delete in the source from missing a note that is not yet committed.
 		linkSQL = `
 			INSERT INTO handoff_note (tenant, chat_id, source_chat_id, source_seqs)
-			SELECT current_tenant(), @chat, id, @seqs FROM chat
-			WHERE id = ANY (@source::uuid || ARRAY(SELECT chat_id FROM chat_origin WHERE origin_hash = @origin))
+			SELECT @tenant, @chat, id, @seqs FROM chat
+			WHERE tenant = @tenant AND id = ANY (@source::uuid || ARRAY(SELECT chat_id FROM chat_origin WHERE tenant = @tenant AND origin_hash = @origin))
 			  AND id < @chat AND user_id || '' = @user
 			ORDER BY id DESC
 			LIMIT 1
@@ -22,9 +22,9 @@ func (p *importPlan) settleNotes(ctx context.Context, tx pgx.Tx) error {
 			ON CONFLICT DO NOTHING`
 		staleSQL = `
 			SELECT WHERE coalesce(
-				(SELECT EXISTS (SELECT FROM deleted_message WHERE chat_id = n.source_chat_id AND seq = ANY (n.source_seqs))
-				 FROM handoff_note n WHERE n.chat_id = @chat),
-				EXISTS (SELECT FROM deleted_chat WHERE user_hash = @userHash AND external_hash = @origin))`
+				(SELECT EXISTS (SELECT FROM deleted_message WHERE tenant = @tenant AND chat_id = n.source_chat_id AND seq = ANY (n.source_seqs))
+				 FROM handoff_note n WHERE tenant = @tenant AND n.chat_id = @chat),
+				EXISTS (SELECT FROM deleted_chat WHERE tenant = @tenant AND user_hash = @userHash AND external_hash = @origin))`
 	)
 	var (
 		links, deletes   pgx.Batch
@@ -39,12 +39,12 @@ func (p *importPlan) settleNotes(ctx context.Context, tx pgx.Tx) error {
 		}
 		holders = append(holders, target.id)
 		args := pgx.NamedArgs{
-			"chat": target.id, "user": target.record.UserID, "userHash": hash(target.record.UserID),
+			"tenant": p.tenant, "chat": target.id, "user": target.record.UserID, "userHash": hash(target.record.UserID),
 			"source": key(chatEntity, target.note.ChatID), "origin": originHash(target.note.ChatID), "seqs": target.note.Seqs,
 		}
 		links.Queue(linkSQL, args)
 		links.Queue(staleSQL, args).Query(forEach(func() {
-			deletes.Queue(deleteMessageSQL, target.id, 1)
+			deletes.Queue(deleteMessageSQL, noteArgs(p.tenant, target.id))
 			p.report.Messages.Stored--
 			p.report.Messages.Deleted++
 		}))
@@ -52,8 +52,8 @@ func (p *importPlan) settleNotes(ctx context.Context, tx pgx.Tx) error {
 	if len(holders)+len(cleared) == 0 {
 		return nil
 	}
-	links.Queue(forgetNotesSQL(`chat_id = ANY ($1)`), holders)
-	links.Queue(forgetNotesSQL(`source_chat_id = ANY ($1)`), cleared)
+	links.Queue(forgetNotesSQL(`chat_id = ANY (@chats)`), pgx.NamedArgs{"tenant": p.tenant, "chats": holders})
+	links.Queue(forgetNotesSQL(`source_chat_id = ANY (@chats)`), pgx.NamedArgs{"tenant": p.tenant, "chats": cleared})
 	if err := tx.SendBatch(ctx, &links).Close(); err != nil || deletes.Len() == 0 {
 		return err
 	}

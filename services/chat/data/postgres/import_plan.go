@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -79,6 +80,7 @@ func keysOf(entry domain.ImportedEntry) [][]byte {
 
 // importPlan is what a batch is to write.
 type importPlan struct {
+	tenant     access.Tenant
 	report     domain.ImportReport
 	now        time.Time
 	targets    []*importTarget
@@ -87,8 +89,8 @@ type importPlan struct {
 	tombstones tombstoneRows
 }
 
-func planImport(chats []domain.ImportedChat, targets []*importTarget) (*importPlan, error) {
-	plan := &importPlan{now: time.Now()}
+func planImport(tenant access.Tenant, chats []domain.ImportedChat, targets []*importTarget) (*importPlan, error) {
+	plan := &importPlan{tenant: tenant, now: time.Now()}
 	seen := map[*importTarget]bool{}
 	for i, chat := range chats {
 		target, outcome := targets[i], domain.Repeated

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
+	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -24,7 +25,7 @@ type messageRows struct {
 const insertMessagesSQL = `
 	INSERT INTO message (tenant, chat_id, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
 	                     metadata, extras, memory, reply_to_seq, covers_seq, created_at)
-	SELECT current_tenant(), chat_id, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
+	SELECT $20, chat_id, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
 	       NULLIF(metadata, '')::json, NULLIF(extras, '')::json, memory, NULLIF(reply_to_seq, 0),
 	       CASE WHEN kind = 'summary' THEN covers_seq END, created_at
 	FROM unnest(` + draftArraysSQL + `, $17::uuid[], $18::integer[], $19::bigint[]) AS d (` + draftNamesSQL + `, chat_id, agent_hash, seq)`
@@ -34,7 +35,9 @@ func (r *messageRows) add(chatID [16]byte, agentHash int32, id [16]byte, seq int
 	r.chatIDs, r.agentHashes, r.seqs = append(r.chatIDs, chatID), append(r.agentHashes, agentHash), append(r.seqs, seq)
 }
 
-func (r *messageRows) args() []any { return r.drafts.args(r.chatIDs, r.agentHashes, r.seqs) }
+func (r *messageRows) args(tenant access.Tenant) []any {
+	return r.drafts.args(r.chatIDs, r.agentHashes, r.seqs, tenant)
+}
 
 type keyRows struct {
 	chatIDs, messageIDs [][16]byte
@@ -101,7 +104,7 @@ func (p *importPlan) write(ctx context.Context, tx pgx.Tx) error {
 		insertChatsSQL = `
 			INSERT INTO chat (tenant, id, agent_id, user_id, agent_hash, external_id, external_hash, title, title_seq, metadata, memory,
 			                  message_count, last_seq, cleared_seq, revision, created_at, updated_at)
-			SELECT current_tenant(), id, agent_id, user_id, agent_hash, external_id, sha256(convert_to(NULLIF(external_id, ''), 'UTF8')),
+			SELECT $2, id, agent_id, user_id, agent_hash, external_id, sha256(convert_to(NULLIF(external_id, ''), 'UTF8')),
 			       title, title_seq, NULLIF(metadata, '')::json, memory, added, last_seq, cleared_seq, revision, created_at, updated_at
 			FROM ` + importedChatsSQL
 		// The index must start over only if messages that it may hold are now cleared.
@@ -113,15 +116,15 @@ func (p *importPlan) write(ctx context.Context, tx pgx.Tx) error {
 				revision       = $5,
 				reset_revision = CASE WHEN $4 > cleared_seq AND last_seq > cleared_seq THEN $5 ELSE reset_revision END,
 				updated_at     = CASE WHEN $2 > 0 THEN greatest(updated_at, $6) ELSE updated_at END
-			WHERE id = $1`
+			WHERE tenant = $7 AND id = $1`
 		keysSQL = `
 			INSERT INTO message_key (tenant, chat_id, external_hash, message_id, seq, content_hash)
-			SELECT current_tenant(), * FROM unnest($1::uuid[], $2::bytea[], $3::uuid[], $4::bigint[], $5::bytea[])`
+			SELECT $6, * FROM unnest($1::uuid[], $2::bytea[], $3::uuid[], $4::bigint[], $5::bytea[])`
 		tombstonesSQL = `
 			INSERT INTO deleted_message (tenant, imported, chat_id, revision, seq, message_id)
-			SELECT current_tenant(), true, * FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::uuid[])`
+			SELECT $5, true, * FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::uuid[])`
 		originSQL = `
-			INSERT INTO chat_origin (tenant, origin_hash, chat_id) VALUES (current_tenant(), $1, $2)
+			INSERT INTO chat_origin (tenant, origin_hash, chat_id) VALUES ($3, $1, $2)
 			ON CONFLICT DO NOTHING`
 	)
 	var (
@@ -133,10 +136,10 @@ func (p *importPlan) write(ctx context.Context, tx pgx.Tx) error {
 		if target.fresh {
 			fresh = append(fresh, row)
 		} else if target.chatState != target.before {
-			each.Queue(updateChatSQL, target.id, row.Added, row.LastSeq, row.ClearedSeq, row.Revision, row.UpdatedAt)
+			each.Queue(updateChatSQL, target.id, row.Added, row.LastSeq, row.ClearedSeq, row.Revision, row.UpdatedAt, p.tenant)
 		}
 		if r.ID != "" && !target.made(r) {
-			each.Queue(originSQL, originHash(r.ID), target.id)
+			each.Queue(originSQL, originHash(r.ID), target.id, p.tenant)
 		}
 	}
 	encoded, err := json.Marshal(fresh)
@@ -144,10 +147,10 @@ func (p *importPlan) write(ctx context.Context, tx pgx.Tx) error {
 		return err
 	}
 	var batch pgx.Batch
-	batch.Queue(insertChatsSQL, encoded)
-	batch.Queue(insertMessagesSQL, p.messages.args()...)
-	batch.Queue(keysSQL, p.keys.chatIDs, p.keys.names, p.keys.messageIDs, p.keys.seqs, p.keys.contents)
-	batch.Queue(tombstonesSQL, p.tombstones.chatIDs, p.tombstones.revisions, p.tombstones.seqs, p.tombstones.messageIDs)
+	batch.Queue(insertChatsSQL, encoded, p.tenant)
+	batch.Queue(insertMessagesSQL, p.messages.args(p.tenant)...)
+	batch.Queue(keysSQL, p.keys.chatIDs, p.keys.names, p.keys.messageIDs, p.keys.seqs, p.keys.contents, p.tenant)
+	batch.Queue(tombstonesSQL, p.tombstones.chatIDs, p.tombstones.revisions, p.tombstones.seqs, p.tombstones.messageIDs, p.tenant)
 	batch.QueuedQueries = append(batch.QueuedQueries, each.QueuedQueries...)
 	return tx.SendBatch(ctx, &batch).Close()
 }

@@ -16,8 +16,8 @@ type LeaseGateway struct{ db *postgres.DB }
 // NewLeaseGateway returns a LeaseGateway.
 func NewLeaseGateway(db *postgres.DB) *LeaseGateway { return &LeaseGateway{db: db} }
 
-func leaseArgs(target domain.Target, lease domain.ChatLease) pgx.NamedArgs {
-	args := targetArgs(target)
+func leaseArgs(tenant access.Tenant, target domain.Target, lease domain.ChatLease) pgx.NamedArgs {
+	args := targetArgs(tenant, target)
 	args["purpose"], args["holder"], args["externalID"], args["ttl"] = lease.Purpose, lease.Holder, lease.ExternalID, lease.TTL
 	args["traceID"] = lease.TraceID
 	return args
@@ -28,7 +28,7 @@ func (g *LeaseGateway) Acquire(ctx context.Context, tenant access.Tenant, target
 	// The chat's lock makes sure that a delete either cancels this lease or prevents it.
 	const takeSQL = `
 		INSERT INTO chat_lease AS l (tenant, chat_id, purpose, holder, external_id, expires_at, trace_id, after_seq)
-		SELECT current_tenant(), c.id, @purpose, @holder, @externalID, now() + @ttl::interval, @traceID, c.last_seq
+		SELECT @tenant, c.id, @purpose, @holder, @externalID, now() + @ttl::interval, @traceID, c.last_seq
 		FROM chat c WHERE ` + targetSQL + ` FOR NO KEY UPDATE
 		ON CONFLICT (chat_id, purpose) DO UPDATE
 			SET holder = excluded.holder, external_id = excluded.external_id, expires_at = excluded.expires_at,
@@ -38,13 +38,13 @@ func (g *LeaseGateway) Acquire(ctx context.Context, tenant access.Tenant, target
 	const stateSQL = `
 		SELECT l.holder = @holder, l.cancelled, l.external_id, l.expires_at <= now(), l.holder, l.trace_id, l.after_seq
 		FROM chat_lease l, chat c
-		WHERE l.chat_id = @chat AND l.purpose = @purpose AND ` + targetSQL
+		WHERE l.tenant = @tenant AND l.chat_id = @chat AND l.purpose = @purpose AND ` + targetSQL
 	var (
 		state          domain.LeaseState
 		found, expired bool
 		lost           = domain.LostTurn{Tenant: tenant, Lease: lease}
 	)
-	args := leaseArgs(target, lease)
+	args := leaseArgs(tenant, target, lease)
 	batch := g.db.Batch(string(tenant))
 	// The holder's first write flushes the lease too. If a crash comes sooner, its renewal tells it so.
 	batch.Queue(skipFlushSQL)
@@ -78,12 +78,12 @@ func (g *LeaseGateway) LostTurns(ctx context.Context) ([]domain.LostTurn, error)
 func (g *LeaseGateway) Renew(ctx context.Context, tenant access.Tenant, lease domain.ChatLease) (domain.LeaseState, error) {
 	const sql = `
 		UPDATE chat_lease SET expires_at = now() + @ttl::interval
-		WHERE chat_id = @chat AND purpose = @purpose AND holder = @holder
+		WHERE tenant = @tenant AND chat_id = @chat AND purpose = @purpose AND holder = @holder
 		RETURNING cancelled, external_id`
 	var state domain.LeaseState
 	batch := g.db.Batch(string(tenant))
 	batch.Queue(skipFlushSQL)
-	batch.Queue(sql, leaseArgs(domain.Target{ChatID: lease.ChatID}, lease)).Query(optional(&state.Held, &state.Cancelled, &state.ExternalID))
+	batch.Queue(sql, leaseArgs(tenant, domain.Target{ChatID: lease.ChatID}, lease)).Query(optional(&state.Held, &state.Cancelled, &state.ExternalID))
 	err := batch.Send(ctx)
 	return state, err
 }
@@ -91,8 +91,8 @@ func (g *LeaseGateway) Renew(ctx context.Context, tenant access.Tenant, lease do
 // Release implements domain.ILeaseGateway.
 func (g *LeaseGateway) Release(ctx context.Context, tenant access.Tenant, lease domain.ChatLease) error {
 	batch := g.db.Batch(string(tenant))
-	batch.Queue(`DELETE FROM chat_lease WHERE chat_id = $1 AND purpose = $2 AND holder = $3`,
-		key(chatEntity, lease.ChatID), lease.Purpose, lease.Holder)
+	batch.Queue(`DELETE FROM chat_lease WHERE tenant = $4 AND chat_id = $1 AND purpose = $2 AND holder = $3`,
+		key(chatEntity, lease.ChatID), lease.Purpose, lease.Holder, tenant)
 	return batch.Send(ctx)
 }
 
@@ -103,11 +103,11 @@ func (g *LeaseGateway) Cancel(ctx context.Context, tenant access.Tenant, target 
 			SELECT c.id FROM chat c WHERE ` + targetSQL + `
 		), cancelled AS (
 			UPDATE chat_lease SET cancelled = true
-			WHERE chat_id = (SELECT id FROM target) AND purpose = @purpose AND expires_at > now()
+			WHERE tenant = @tenant AND chat_id = (SELECT id FROM target) AND purpose = @purpose AND expires_at > now()
 			RETURNING true
 		)
 		SELECT EXISTS (SELECT FROM cancelled) FROM target`
-	running, err := postgres.Collect(ctx, g.db, string(tenant), pgx.RowTo[bool], sql, leaseArgs(target, domain.ChatLease{Purpose: purpose}))
+	running, err := postgres.Collect(ctx, g.db, string(tenant), pgx.RowTo[bool], sql, leaseArgs(tenant, target, domain.ChatLease{Purpose: purpose}))
 	if err != nil {
 		return false, err
 	}

@@ -21,10 +21,10 @@ const selectChatSQL = `
 	FROM chat c
 	LEFT JOIN LATERAL (
 		SELECT started_at, external_id AS turn_id FROM chat_lease
-		WHERE chat_id = c.id AND purpose = 'turn' AND expires_at > now()
+		WHERE tenant = @tenant AND chat_id = c.id AND purpose = 'turn' AND expires_at > now()
 		LIMIT 1
 	) turn ON true
-	WHERE true`
+	WHERE c.tenant = @tenant`
 
 func toChat(row pgx.CollectableRow) (domain.Chat, error) {
 	var (

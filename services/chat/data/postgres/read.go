@@ -15,7 +15,7 @@ import (
 func (g *ChatGateway) Read(ctx context.Context, tenant access.Tenant, queries []domain.LogQuery) ([]domain.Log, error) {
 	const deletedSQL = `
 		SELECT 'message-' || message_id, seq, revision FROM deleted_message
-		WHERE chat_id = $1 AND revision > $2
+		WHERE tenant = $4 AND chat_id = $1 AND revision > $2
 		ORDER BY revision
 		LIMIT $3`
 	logs := make([]domain.Log, len(queries))
@@ -23,16 +23,16 @@ func (g *ChatGateway) Read(ctx context.Context, tenant access.Tenant, queries []
 	err := snapshot(ctx, g.db, tenant, func(batch *pgx.Batch) {
 		for i, query := range queries {
 			log := &logs[i]
-			batch.Queue(selectChatSQL+` AND `+targetSQL, targetArgs(query.Target)).Query(into(&chats[i], toChat))
+			batch.Queue(selectChatSQL+` AND `+targetSQL, targetArgs(tenant, query.Target)).Query(into(&chats[i], toChat))
 			log.Selected = make([][]domain.Message, len(query.Selections))
 			for j, selection := range query.Selections {
 				if selection.Limit > 0 {
-					sql, args := selectionSQL(query.Target.ChatID, selection)
+					sql, args := selectionSQL(tenant, query.Target.ChatID, selection)
 					batch.Queue(sql, args).Query(into(&log.Selected[j], toMessage))
 				}
 			}
 			if query.DeletedLimit > 0 {
-				batch.Queue(deletedSQL, key(chatEntity, query.Target.ChatID), query.DeletedAfter, query.DeletedLimit).
+				batch.Queue(deletedSQL, key(chatEntity, query.Target.ChatID), query.DeletedAfter, query.DeletedLimit, tenant).
 					Query(into(&log.Deleted, pgx.RowToStructByPos[domain.Tombstone]))
 			}
 		}
@@ -51,11 +51,11 @@ func (g *ChatGateway) Read(ctx context.Context, tenant access.Tenant, queries []
 }
 
 // selectionSQL is domain.Selection as a query that reads one index of one partition.
-func selectionSQL(chatID string, s domain.Selection) (string, pgx.NamedArgs) {
+func selectionSQL(tenant access.Tenant, chatID string, s domain.Selection) (string, pgx.NamedArgs) {
 	args := pgx.NamedArgs{
 		"chat": key(chatEntity, chatID), "after": max(s.AfterSeq, s.ReplyToSeq), "before": s.BeforeSeq, "kinds": s.Kinds,
 		"id": key(messageEntity, s.MessageID), "externalHash": hash(s.ExternalID), "replyTo": s.ReplyToSeq,
-		"role": s.Role, "limit": s.Limit, "maxBytes": s.MaxBytes,
+		"tenant": tenant, "role": s.Role, "limit": s.Limit, "maxBytes": s.MaxBytes,
 	}
 	if s.BeforeSeq == 0 {
 		args["before"] = int64(math.MaxInt64)
@@ -67,10 +67,10 @@ func selectionSQL(chatID string, s domain.Selection) (string, pgx.NamedArgs) {
 	where.addIf(s.Role != "", `role = @role`)
 	where.addIf(s.Role == domain.RoleSystem && slices.Equal(s.Kinds, []domain.Kind{domain.KindMessage}), `role = 'system' AND kind = 'message'`)
 	where.addIf(s.MessageID != "", `seq = (`+seqOfMessageSQL+`)`)
-	where.addIf(s.ExternalID != "", `seq = (SELECT seq FROM message_key WHERE chat_id = @chat AND external_hash = @externalHash)`)
+	where.addIf(s.ExternalID != "", `seq = (SELECT seq FROM message_key WHERE tenant = @tenant AND chat_id = @chat AND external_hash = @externalHash)`)
 	where.addIf(s.ReplyToSeq != 0, `reply_to_seq = @replyTo`)
 	where.addIf(s.Recallable, `
-		seq > (SELECT CASE WHEN memory THEN cleared_seq ELSE last_seq END FROM chat WHERE id = @chat)
+		seq > (SELECT CASE WHEN memory THEN cleared_seq ELSE last_seq END FROM chat WHERE tenant = @tenant AND id = @chat)
 		AND memory AND (kind = 'handoff_context' OR kind = 'message' AND role <> 'system')`)
 	order := ` ORDER BY seq DESC`
 	if s.Ascending {
@@ -78,7 +78,7 @@ func selectionSQL(chatID string, s domain.Selection) (string, pgx.NamedArgs) {
 	}
 	rows := `
 		FROM message
-		WHERE chat_id = @chat AND agent_hash = (SELECT agent_hash FROM chat WHERE id = @chat)
+		WHERE ` + inLogSQL + `
 		  AND seq > @after AND seq < @before` + where.and() + order + `
 		LIMIT @limit`
 	if s.MaxBytes == 0 {
@@ -94,4 +94,4 @@ func selectionSQL(chatID string, s domain.Selection) (string, pgx.NamedArgs) {
 
 // seqOfMessageSQL finds message @id in chat @chat. Asking for an order of ids holds the
 // planner to their index; with plain equality it may read through the whole chat instead.
-const seqOfMessageSQL = `SELECT seq FROM message WHERE id BETWEEN @id AND @id AND chat_id = @chat ORDER BY id LIMIT 1`
+const seqOfMessageSQL = `SELECT seq FROM message WHERE tenant = @tenant AND id BETWEEN @id AND @id AND chat_id = @chat ORDER BY id LIMIT 1`

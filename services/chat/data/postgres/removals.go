@@ -14,17 +14,18 @@ import (
 // Clear implements domain.IChatGateway.
 func (g *ChatGateway) Clear(ctx context.Context, tenant access.Tenant, owner access.Owner) error {
 	const (
-		ownedSQL = `SELECT id FROM chat WHERE ` + tenantWideSQL + ` AND agent_id = $1 AND user_id = $2`
+		ownedSQL = `SELECT id FROM chat WHERE tenant = @tenant AND ` + tenantWideSQL + ` AND agent_id = @agent AND user_id = @user`
 		clearSQL = `
 			UPDATE chat SET cleared_seq = last_seq, revision = revision + 1, reset_revision = revision + 1
-			WHERE id = ANY (ARRAY(` + ownedSQL + `)) AND cleared_seq < last_seq`
-		announceSQL = `INSERT INTO removal (tenant, kind, agent_id, user_id) VALUES (current_tenant(), 'clear', $1, $2)`
+			WHERE tenant = @tenant AND id = ANY (ARRAY(` + ownedSQL + `)) AND cleared_seq < last_seq`
+		announceSQL = `INSERT INTO removal (tenant, kind, agent_id, user_id) VALUES (@tenant, 'clear', @agent, @user)`
 	)
+	args := pgx.NamedArgs{"tenant": tenant, "agent": owner.AgentID, "user": owner.UserID}
 	batch := g.db.Batch(string(tenant))
-	batch.Queue(lockWithNotesSQL(ownedSQL), owner.AgentID, owner.UserID)
-	batch.Queue(clearSQL, owner.AgentID, owner.UserID)
-	batch.Queue(forgetNotesSQL(`source_chat_id = ANY (ARRAY(`+ownedSQL+`))`), owner.AgentID, owner.UserID)
-	batch.Queue(announceSQL, owner.AgentID, owner.UserID)
+	batch.Queue(lockWithNotesSQL(ownedSQL), args)
+	batch.Queue(clearSQL, args)
+	batch.Queue(forgetNotesSQL(`source_chat_id = ANY (ARRAY(`+ownedSQL+`))`), args)
+	batch.Queue(announceSQL, args)
 	return batch.Send(ctx)
 }
 

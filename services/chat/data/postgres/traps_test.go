@@ -108,7 +108,7 @@ func TestANewPartitionDoesNotWaitForASlowReader(t *testing.T) {
 	require.NoError(t, s.chats.partitions.ensureFor(t.Context(), id))
 
 	batch := s.db.Batch(tenant)
-	_, args, err := s.chats.toCreate(t.Context(), domain.NewChat{AgentID: "support", UserID: "ana"})
+	_, args, err := s.chats.toCreate(t.Context(), tenant, domain.NewChat{AgentID: "support", UserID: "ana"})
 	require.NoError(t, err)
 	args["chat"] = id
 	batch.Queue(insertChatSQL, args)
