@@ -133,3 +133,14 @@ func TestAPassageThatMeetsTheOutputLimitIsHalvedAndThenLeftToAConsolidation(t *t
 	mended.Store(true)
 	require.Equal(t, 1, f.finished(client.NewConsolidation{AgentID: agent}).Facts)
 }
+
+func TestAJobLeavesLessRoomForItsAnswerOnAServerWithASmallWindow(t *testing.T) {
+	f := startWithFacts(t, noted, func(r modeltest.Request) modeltest.Reply {
+		if r.MaxTokens > 3000 {
+			return modeltest.Reply{Status: http.StatusBadRequest, ErrorMessage: "This model's maximum context length is 4096 tokens."}
+		}
+		return whenSaid(r)
+	}, nil)
+	f.tell(f.newChat(), "I work at Alder")
+	require.Len(t, f.facts(client.FactActive), 1)
+}

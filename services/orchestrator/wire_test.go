@@ -263,3 +263,33 @@ func TestRepetitionThatEndsIsDeliveredAndOneThatMeetsTheOutputLimitIsNot(t *test
 		}
 	}
 }
+
+func TestOllamaIsNeverLeftToCutAPrompt(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int64
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /api/ps", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json; charset=utf-8")
+		fmt.Fprint(w, `{"models":[{"name":"other:latest","context_length":600},{"name":"scripted:latest","context_length":4096}]}`)
+	})
+	mux.HandleFunc("POST /v1/chat/completions", func(w http.ResponseWriter, r *http.Request) {
+		calls.Add(1)
+		reply := "Whole."
+		if size, _ := io.Copy(io.Discard, r.Body); size > 4*4096 {
+			reply = "Cut."
+		}
+		fmt.Fprintf(w, `data: {"system_fingerprint":"fp_ollama","choices":[{"delta":{"content":%q},"finish_reason":"stop"}]}`+"\n\n", reply)
+	})
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	f := start(t, hello, env{"OPENAI_BASE_URL": server.URL + "/v1"})
+	f.say(f.newChat(), "One")
+	f.say(f.newChat(), "Two")
+	require.EqualValues(t, 3, calls.Load(), "the window is learnt once")
+
+	messages, _ := exchanges(9, strings.Repeat("a long reply ", 300))
+	turn := f.replica().say(f.newChat(messages...), "Hi")
+	require.Equal(t, "Whole.", turn.Message.Content.Text)
+	require.Equal(t, 4096, turn.Budget.Window)
+	require.Equal(t, []string{"history"}, turn.Degraded)
+}

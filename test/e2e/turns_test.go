@@ -109,7 +109,9 @@ func TestATurnIsCancelledFromAnotherReplicaAndSurvivesTheDeathOfItsOwn(t *testin
 	turn, err := second.Turn(t.Context(), request)
 	require.NoError(t, err)
 	require.Equal(t, "Whole.", turn.Message.Content.Text)
-	require.Len(t, messagesOf(t, tk, request.ChatID), 3)
+	log := messagesOf(t, tk, request.ChatID)
+	require.Len(t, log, 4)
+	require.Contains(t, string(log[2].Metadata), "TURN_LOST")
 
 	system.Stop(t, harness.Memory)
 	turn, err = second.Turn(t.Context(), client.TurnRequest{ChatID: request.ChatID, Message: client.Text("Still there?")})

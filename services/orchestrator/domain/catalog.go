@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/threadkeep/threadkeep/pkg/apperr"
 )
@@ -94,6 +96,17 @@ type Catalog struct {
 	ContextTokens int
 	// Gateways holds only the providers that are set up.
 	Gateways map[Provider]IModelGateway
+
+	// windows holds a reportedWindow for each model whose server has a smaller one than is set here.
+	windows *sync.Map
+}
+
+// windowLifetime is how soon it is noticed that a server was given a larger window.
+const windowLifetime = 10 * time.Minute
+
+type reportedWindow struct {
+	tokens int
+	at     time.Time
 }
 
 // profile returns the model's profile with its defaults filled in.
@@ -101,6 +114,10 @@ func (c Catalog) profile(model Model) Profile {
 	p := c.Profiles[model]
 	p.Model = model
 	p.ContextTokens = cmp.Or(p.ContextTokens, c.ContextTokens)
+	stored, _ := c.windows.Load(model)
+	if reported, ok := stored.(reportedWindow); ok && time.Since(reported.at) < windowLifetime {
+		p.ContextTokens = min(p.ContextTokens, reported.tokens)
+	}
 	output := defaultOutputTokens
 	if thinks.MatchString(model.Name) {
 		output = thinkingOutputTokens

@@ -75,7 +75,7 @@ func (r *jobRun) compact(ctx context.Context) error {
 		return err
 	}
 	// The turn may have found the window to be smaller than its profile says.
-	chain[0].ContextTokens = r.job.Compaction.ContextTokens
+	chain[0].ContextTokens = min(chain[0].ContextTokens, r.job.Compaction.ContextTokens)
 	chain[0].MaxOutputTokens = min(chain[0].MaxOutputTokens, chain[0].ContextTokens/3)
 
 	summary, _, err := latestSummary(ctx, chats, r.caller, r.chat.ID)

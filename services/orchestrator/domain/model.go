@@ -138,6 +138,8 @@ type ModelError struct {
 	// Status is the provider's HTTP status, or zero.
 	Status     int
 	RetryAfter time.Duration
+	// Window is set if the server has a smaller one than the profile, and may have cut the prompt to it.
+	Window int
 	// Reason is in our own words, and so may be logged.
 	Reason string
 	// Detail is in the provider's words, which may quote the prompt or the key.

@@ -19,6 +19,8 @@ const (
 	maxRetryWait = 30 * time.Second
 	// maxRefits bounds how often a prompt is shortened for one model.
 	maxRefits = 5
+	// maxOutputCuts bounds how often the reply's room is halved for a prompt that cannot be shortened.
+	maxOutputCuts = 2
 )
 
 // Patience is how hard [Models] tries each model.
@@ -40,6 +42,7 @@ type Models struct {
 
 // NewModels returns the models of a catalog.
 func NewModels(catalog Catalog, patience Patience, metrics IMetricsGateway, log *slog.Logger) *Models {
+	catalog.windows = new(sync.Map)
 	return &Models{catalog: catalog, patience: patience, metrics: metrics, log: log}
 }
 
@@ -150,12 +153,23 @@ func (m *Models) insist(ctx context.Context, span ISpan, g generation, model Pro
 			return last, err
 		}
 		switch {
+		case failure.Window > 0:
+			m.catalog.windows.Store(model.Model, reportedWindow{tokens: failure.Window, at: time.Now()})
+			fitted := m.catalog.profile(model.Model)
+			model.ContextTokens, model.MaxOutputTokens = fitted.ContextTokens, fitted.MaxOutputTokens
+			if !g.refits && request.tokens() > model.promptTokens() {
+				return last, err // A job's next attempt writes a prompt that fits.
+			}
 		case failure.Fault == FaultOverflow && g.refits && refits < maxRefits:
 			// The window is smaller than its profile says, or our estimate was low.
 			shorter := request.tokens() * 2 / min(3+refits, 4)
 			refits++
 			model.MaxOutputTokens = min(model.MaxOutputTokens, shorter/2)
 			model.ContextTokens = shorter + model.MaxOutputTokens
+		case failure.Fault == FaultOverflow && !g.refits && refits < maxOutputCuts:
+			// A job's prompt is small, but vLLM counts the room for the reply as well.
+			refits++
+			model.MaxOutputTokens = max(model.MaxOutputTokens/2, 1)
 		case failure.Fault == FaultNoTools && g.refits && !model.NoTools:
 			model.NoTools = true
 		case failure.Fault == FaultTransient && retries < m.patience.Retries && failure.RetryAfter <= maxRetryWait:

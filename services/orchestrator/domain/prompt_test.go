@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -38,7 +39,7 @@ func TestAnyPromptFitsItsWindowAndAccountsForEveryMessage(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		parts := anyParts(t)
-		model := Catalog{ContextTokens: rapid.IntRange(512, 8000).Draw(t, "window")}.profile(Model{})
+		model := Catalog{windows: new(sync.Map), ContextTokens: rapid.IntRange(512, 8000).Draw(t, "window")}.profile(Model{})
 		fitted, err := parts.fit(model, 0)
 		if err != nil {
 			require.ErrorIs(t, err, ErrContextOverflow)

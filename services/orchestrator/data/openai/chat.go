@@ -27,7 +27,12 @@ func (g *Gateway) streamChat(ctx context.Context, model domain.Profile, needs ne
 	defer stream.Close()
 
 	reply := newChatReply()
-	for stream.Next() {
+	for first := true; stream.Next(); first = false {
+		if first {
+			if err := g.checkWindow(ctx, model, stream.Current()); err != nil {
+				return domain.Completion{}, err
+			}
+		}
 		onText(reply.add(stream.Current()))
 	}
 	switch {

@@ -165,7 +165,8 @@ type wholeChat struct {
 		Message      json.RawMessage `json:"message"`
 		FinishReason string          `json:"finish_reason"`
 	} `json:"choices"`
-	Usage json.RawMessage `json:"usage"`
+	Usage       json.RawMessage `json:"usage"`
+	Fingerprint string          `json:"system_fingerprint"`
 }
 
 func (w wholeChat) events() []modelhttp.Event {
@@ -173,5 +174,5 @@ func (w wholeChat) events() []modelhttp.Event {
 		return nil
 	}
 	choice := modelhttp.Event{"delta": w.Choices[0].Message, "finish_reason": cmp.Or(w.Choices[0].FinishReason, "stop")}
-	return []modelhttp.Event{{"choices": []modelhttp.Event{choice}, "usage": w.Usage}}
+	return []modelhttp.Event{{"choices": []modelhttp.Event{choice}, "usage": w.Usage, "system_fingerprint": w.Fingerprint}}
 }
