@@ -26,6 +26,7 @@ test: export THREADKEEP_BINARY := $(CURDIR)/bin/threadkeep-test
 test: ## Run every test with the race detector, and the end-to-end tests in both shapes
 	$(BUILD) $(SERVER_FLAGS) -o '$(THREADKEEP_BINARY)' ./cmd/threadkeep
 	$(TEST) $(PACKAGES)
+	$(TEST) -tags eval -run Cached ./pkg/embedding
 	TEST_SHAPE=split $(TEST) ./test/e2e
 
 lint: ## Run gofmt, go vet and golangci-lint

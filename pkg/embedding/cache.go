@@ -1,3 +1,5 @@
+//go:build eval
+
 package embedding
 
 import (
@@ -37,7 +39,8 @@ func keyOf(text string) cacheKey {
 	return cacheKey(sum[:len(cacheKey{})])
 }
 
-func withCache(model *local, dir string) (*cached, error) {
+func withCache(model *local) (Embedder, error) {
+	dir := os.Getenv("EMBEDDING_CACHE_DIR")
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}

@@ -1,3 +1,5 @@
+//go:build eval
+
 package embedding_test
 
 import (
@@ -12,11 +14,12 @@ import (
 )
 
 func TestCachedVectorsOutliveTheProcessAndATornRecord(t *testing.T) {
-	t.Parallel()
-	settings := embedding.Settings{Model: embedding.MiniLMInt8, CacheDir: t.TempDir()}
+	dir := t.TempDir()
+	t.Setenv("EMBEDDING_CACHE_DIR", dir)
+	settings := embedding.Settings{Model: embedding.MiniLMInt8}
 	writer := open(t, settings)
 	first := embedDocuments(t, writer, "first", "torn")[0]
-	files, err := filepath.Glob(filepath.Join(settings.CacheDir, "*"))
+	files, err := filepath.Glob(filepath.Join(dir, "*"))
 	require.NoError(t, err)
 	require.Len(t, files, 1)
 	require.NoError(t, os.Truncate(files[0], 2000))

@@ -21,14 +21,7 @@ func Open(ctx context.Context, settings Settings) (Embedder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the embedding model %s: %w", settings.model(), err)
 	}
-	if settings.CacheDir == "" {
-		return embedder, nil
-	}
-	kept, err := withCache(embedder, settings.CacheDir)
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("open EMBEDDING_CACHE_DIR: %w", err), embedder.Close())
-	}
-	return kept, nil
+	return withCache(embedder)
 }
 
 // Fetch makes sure that a local model's files are in place, without loading it.

@@ -21,7 +21,12 @@ const (
 	remoteBatch    = 32
 	remoteTimeout  = time.Minute
 	maxRemoteReply = 32 << 20
+	// shortestStart is the fewest characters that a refused text is cut to.
+	shortestStart = 64
 )
+
+// errRefused marks the answers that servers give to a request with too many texts or tokens.
+var errRefused = errors.New("the endpoint answered")
 
 // remote calls an OpenAI-compatible endpoint. It does not retry: a search would
 // rather go on without a vector, and indexing has retries of its own.
@@ -30,10 +35,12 @@ type remote struct {
 	id, model, url, key string
 	client              *http.Client
 	dimensions          atomic.Int64
+	// batch is how many texts a request holds. It falls when the server refuses that many.
+	batch atomic.Int64
 }
 
 func newRemote(settings Settings) *remote {
-	return &remote{
+	r := &remote{
 		splitter: estimateTokens,
 		id:       settings.ModelID(),
 		model:    settings.model(),
@@ -44,6 +51,8 @@ func newRemote(settings Settings) *remote {
 			Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute},
 		},
 	}
+	r.batch.Store(remoteBatch)
+	return r
 }
 
 // estimateTokens stands in for a tokenizer that only the server has. It errs on
@@ -86,20 +95,41 @@ func (r *remote) EmbedQuery(ctx context.Context, text string) ([]float32, error)
 
 func (r *remote) EmbedDocuments(ctx context.Context, texts []string) ([][]float32, error) {
 	vectors := make([][]float32, 0, len(texts))
-	for batch := range slices.Chunk(texts, remoteBatch) {
+	limit := int(r.batch.Load())
+	for len(vectors) < len(texts) {
+		batch := texts[len(vectors):min(len(vectors)+limit, len(texts))]
 		embedded, err := r.embed(ctx, batch)
+		switch {
+		case errors.Is(err, errRefused) && len(batch) > 1:
+			limit = (len(batch) + 1) / 2
+			continue
+		case errors.Is(err, errRefused):
+			// The text is to blame, so the server's cap is still unknown.
+			limit = int(r.batch.Load())
+			embedded, err = r.embedStart(ctx, batch[0], err)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("embed with %s: %w", r.id, err)
 		}
 		vectors = append(vectors, embedded...)
 	}
+	r.batch.Store(int64(limit))
 	return vectors, nil
 }
 
+// embedStart embeds as much of a refused text as the server takes, since its window may be smaller than we guess.
+func (r *remote) embedStart(ctx context.Context, text string, err error) (vectors [][]float32, _ error) {
+	for start := []rune(text); errors.Is(err, errRefused) && len(start) >= 2*shortestStart; {
+		start = start[:len(start)/2]
+		vectors, err = r.embed(ctx, []string{string(start)})
+	}
+	return vectors, err
+}
+
+// remoteRequest leaves out encoding_format: floats are the default, and Voyage refuses the value "float".
 type remoteRequest struct {
-	Model  string   `json:"model"`
-	Input  []string `json:"input"`
-	Format string   `json:"encoding_format"`
+	Model string   `json:"model"`
+	Input []string `json:"input"`
 }
 
 type remoteReply struct {
@@ -114,7 +144,7 @@ func (r *remote) embed(ctx context.Context, texts []string) ([][]float32, error)
 	for i, text := range texts {
 		input[i] = cmp.Or(strings.TrimSpace(text), ".") // Servers refuse blank input.
 	}
-	reply, err := r.post(ctx, remoteRequest{Model: r.model, Input: input, Format: "float"})
+	reply, err := r.post(ctx, remoteRequest{Model: r.model, Input: input})
 	if err != nil {
 		return nil, err
 	}
@@ -178,12 +208,18 @@ func (r *remote) post(ctx context.Context, payload remoteRequest) (remoteReply, 
 // statusError leaves the reply's body out: servers quote the input and the key
 // in it, and errors are logged.
 func statusError(response *http.Response) error {
-	message := "the endpoint answered " + response.Status
+	var advice string
 	switch response.StatusCode {
 	case http.StatusUnauthorized, http.StatusForbidden:
-		message += "; check EMBEDDING_API_KEY"
+		advice = "; check EMBEDDING_API_KEY"
 	case http.StatusBadRequest, http.StatusNotFound:
-		message += "; check EMBEDDING_MODEL, and EMBEDDING_BASE_URL, which usually ends in /v1"
+		advice = "; check EMBEDDING_MODEL, and EMBEDDING_BASE_URL, which usually ends in /v1"
 	}
-	return errors.New(message)
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10))
+	// llama.cpp refuses a long input with 500.
+	if slices.Contains([]int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}, response.StatusCode) ||
+		bytes.Contains(body, []byte("too large")) {
+		return fmt.Errorf("%w %s%s", errRefused, response.Status, advice)
+	}
+	return errors.New("the endpoint answered " + response.Status + advice)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -117,5 +118,43 @@ func TestEveryWrongSettingIsNamed(t *testing.T) {
 	problems := strings.Join(embedding.Settings{Provider: "hash", BaseURL: "ollama:11434", HubURL: "mirror", Threads: -1}.Problems(), "\n")
 	for _, name := range []string{"EMBEDDING_PROVIDER", "EMBEDDING_BASE_URL", "HF_ENDPOINT", "EMBEDDING_THREADS"} {
 		require.Contains(t, problems, name)
+	}
+}
+
+func TestAServerThatRefusesABatchGetsSmallerOnes(t *testing.T) {
+	t.Parallel()
+	for _, status := range []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity} {
+		var refusals atomic.Int64
+		// Like Voyage, it also refuses encoding_format. It answers each text with the vector (its length, 1).
+		embedder := openRemote(t, func(w http.ResponseWriter, r *http.Request) {
+			var request struct {
+				Model string
+				Input []string
+			}
+			body := json.NewDecoder(r.Body)
+			body.DisallowUnknownFields()
+			if body.Decode(&request) != nil || len(request.Input) > 10 || len(strings.Join(request.Input, "")) > 300 {
+				refusals.Add(1)
+				w.WriteHeader(status)
+				return
+			}
+			var items []string
+			for _, text := range request.Input {
+				items = append(items, fmt.Sprintf(`{"embedding": [%d, 1]}`, len(text)))
+			}
+			_, _ = fmt.Fprintf(w, `{"data": [%s]}`, strings.Join(items, ","))
+		})
+		var texts []string
+		for n := range 25 {
+			texts = append(texts, strings.Repeat("a", n+1))
+		}
+		for range 2 {
+			for n, vector := range embedDocuments(t, embedder, texts...) {
+				require.InDelta(t, n+1, vector[0]/vector[1], 1e-3)
+			}
+			require.EqualValues(t, 2, refusals.Load(), "the size that worked is remembered")
+		}
+		long := embedDocuments(t, embedder, "a", strings.Repeat("a", 1000))[1]
+		require.InDelta(t, 250, long[0]/long[1], 0.1, "a text that is too long alone is embedded by its start")
 	}
 }

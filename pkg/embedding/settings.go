@@ -39,9 +39,6 @@ type Settings struct {
 	// Threads is how many passages a local model embeds at once. The default is
 	// the number of processors, and at most four.
 	Threads int `env:"EMBEDDING_THREADS"`
-	// CacheDir keeps a local model's vectors on disk, by a hash of their text.
-	// It is for evaluations only: no delete or erasure reaches it.
-	CacheDir string `env:"EMBEDDING_CACHE_DIR"`
 }
 
 // ModelID is what Embedder.Model returns for these settings.

@@ -26,7 +26,7 @@ func TestAnErasureIsDoneOnlyWhenNoGenerationHoldsTheUser(t *testing.T) {
 	r.model.refuse("puppy")
 	worker = r.startWorker()
 	r.awaitStatus(func(status client.MemoryStatus) bool {
-		return status.Rebuild.Messages == 1 && status.Rebuild.Facts == 1
+		return status.Rebuild.Messages == 2 && status.Rebuild.Facts == 1
 	})
 	worker.stop()
 	require.Contains(t, r.dump(), marker)

@@ -74,10 +74,11 @@ func TestANewModelFillsBesideTheOldWhileSearchStaysUp(t *testing.T) {
 		require.NotContains(t, r.find("locker code"), old[1].ID)
 	}
 	require.NoError(t, r.api.DeleteMessage(t.Context(), old[1].ChatID, old[1].ID))
-	status := r.awaitStatus(func(status client.MemoryStatus) bool { return status.Pending == 0 && status.Rebuild.Messages == 1 })
+	status := r.awaitStatus(func(status client.MemoryStatus) bool {
+		return status.Pending == 0 && status.Rebuild.Messages == 2 && status.Rebuild.Pending == 1
+	})
 	require.Equal(t, fullModel, status.Model)
 	require.Equal(t, wideModel, status.Rebuild.Model)
-	require.EqualValues(t, 1, status.Rebuild.Pending)
 	searchable()
 
 	slow.end()

@@ -85,13 +85,13 @@ var search = fx.Options(
 var work = fx.Options(
 	settings.Provide[WorkerSettings](),
 	fx.Provide(fx.Private,
-		openRedis, domain.NewDeriver,
+		openRedis, domain.NewDeriver, domain.NewEmbeddingWorker,
 		fx.Annotate(queue.New, fx.As(new(domain.IQueueGateway))),
 		func(client redis.UniversalClient, settings WorkerSettings, log *slog.Logger) *asynq.Server {
 			return queue.NewServer(client, settings.Concurrency, log)
 		},
 	),
-	fx.Invoke(runProcessor, runRelay, func(registry prometheus.Registerer, tasks domain.IQueueGateway) error {
+	fx.Invoke(runProcessor, runRelay, runEmbedding, func(registry prometheus.Registerer, tasks domain.IQueueGateway) error {
 		return registry.Register(queueCollector{tasks})
 	}),
 )
@@ -162,6 +162,10 @@ func runRelay(lifecycle fx.Lifecycle, log *slog.Logger, settings WorkerSettings,
 		_, err := feed.Heartbeat(ctx, struct{}{})
 		return err
 	})
+}
+
+func runEmbedding(lifecycle fx.Lifecycle, worker *domain.EmbeddingWorker) {
+	background.Go(lifecycle, worker.Run)
 }
 
 func newPgvector(db *postgres.DB, pool *embedders.Pool, log *slog.Logger) *pgvector.Gateway {

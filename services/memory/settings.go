@@ -64,14 +64,14 @@ func (s Settings) target() domain.Target {
 // WorkerSettings configure the relay and the deriver.
 type WorkerSettings struct {
 	RedisURL string `env:"REDIS_URL,notEmpty"`
-	// Concurrency is how many tasks a worker runs at once. They mostly wait for the embedder.
+	// Concurrency is how many tasks a worker runs at once.
 	Concurrency int `env:"WORKER_CONCURRENCY" envDefault:"32"`
 }
 
 // Problems lists what is wrong with the settings.
 func (s WorkerSettings) Problems() (problems []string) {
-	if s.RedisURL != "" && !queue.ValidURL(s.RedisURL) {
-		problems = append(problems, "REDIS_URL must be a URL such as redis://host:6379/0; rediss, redis-socket and redis-sentinel also work")
+	if err := queue.CheckURL(s.RedisURL); s.RedisURL != "" && err != nil {
+		problems = append(problems, err.Error())
 	}
 	if s.Concurrency < 1 || s.Concurrency > 1024 {
 		problems = append(problems, "WORKER_CONCURRENCY must be from 1 to 1024")

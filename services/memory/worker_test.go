@@ -113,9 +113,10 @@ func TestWhileTheEmbedderHangsAppendsSucceedAndSearchIsDegraded(t *testing.T) {
 	outage := r.model.hang("")
 	during := r.sayIn(before.ChatID, "The parcel was damaged.")[0]
 	outage.awaitStrike(t)
-	result := r.search(client.SearchRequest{Query: "parcel"})
+	result := r.search(client.SearchRequest{Query: "parcel", WaitMs: 50})
 	require.Equal(t, []string{"vector"}, result.Degraded)
-	require.Equal(t, ids(before), hitIDs(result))
+	require.False(t, result.Fresh)
+	require.ElementsMatch(t, ids(before, during), hitIDs(result), "keywords do not wait for vectors")
 	status := r.status()
 	require.EqualValues(t, 1, status.Pending)
 	require.Equal(t, []string{"vector"}, status.Degraded)
@@ -134,10 +135,9 @@ func TestAChatThatAlwaysFailsBlocksNoOtherAndIsShownAsFailed(t *testing.T) {
 	first, bad, last := r.say("The parcel is in Oslo.")[0], r.say("A poison parcel.")[0], r.say("The parcel was damaged.")[0]
 	worker := r.startWorker()
 
-	status := r.awaitStatus(func(status client.MemoryStatus) bool { return status.Failed == 1 && status.Messages == 2 })
-	require.EqualValues(t, 1, status.Pending)
+	status := r.awaitStatus(func(status client.MemoryStatus) bool { return status.Failed == 1 && status.Pending == 1 })
 	require.Positive(t, status.OldestPendingSeconds)
-	require.ElementsMatch(t, ids(first, last), r.find("parcel"))
+	require.ElementsMatch(t, ids(first, bad, last), r.find("parcel"))
 	require.Equal(t, []string{"indexing"}, r.failing(r.server))
 	require.Equal(t, 1.0, r.metric(r.server, "threadkeep_index_failed"))
 	require.Positive(t, r.metric(worker, "threadkeep_index_failures_total"))
@@ -204,9 +204,10 @@ func TestOneTenantsBacklogLeavesRoomForAnother(t *testing.T) {
 
 	said := r.say("The parcel is in Oslo.")
 	require.Equal(t, ids(said...), hitIDs(r.search(client.SearchRequest{Query: "parcel", WaitMs: 30_000})))
-	backlog, err := importer.MemoryStatus(t.Context(), client.Owner{})
-	require.NoError(t, err)
-	require.EqualValues(t, 12, backlog.Pending)
+	require.Eventually(t, func() bool {
+		backlog, err := importer.MemoryStatus(t.Context(), client.Owner{})
+		return err == nil && backlog.Pending == 12
+	}, patience, 10*time.Millisecond)
 }
 
 func TestWorkersThatComeAndGoIndexEachMessageOnce(t *testing.T) {

@@ -81,7 +81,6 @@ func (b *blender) EmbedDocuments(_ context.Context, texts []string) ([][]float32
 	for i, text := range texts {
 		vectors[i] = b.vectors[text]
 	}
-	clear(b.vectors)
 	return vectors, nil
 }
 

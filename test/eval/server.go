@@ -23,13 +23,14 @@ var passedOn = []string{
 	"RERANK_PROVIDER", "RERANK_MODEL", "RERANK_URL", "RERANK_API_KEY", "RERANK_CANDIDATES", "RERANK_TIMEOUT", "ONNXRUNTIME_LIBRARY",
 }
 
-// build returns THREADKEEP_BINARY, or else a fresh build of the checkout in dir.
+// build returns THREADKEEP_BINARY, or else a fresh build of the checkout in dir. Only that build
+// keeps vectors in EMBEDDING_CACHE_DIR.
 func build(ctx context.Context, dir string) (string, error) {
 	if binary := os.Getenv("THREADKEEP_BINARY"); binary != "" {
 		return binary, nil
 	}
 	binary := filepath.Join(dir, "threadkeep")
-	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", binary, "github.com/threadkeep/threadkeep/cmd/threadkeep")
+	cmd := exec.CommandContext(ctx, "go", "build", "-tags=eval", "-buildvcs=false", "-o", binary, "github.com/threadkeep/threadkeep/cmd/threadkeep")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build threadkeep: %w\n%s", err, output)
 	}

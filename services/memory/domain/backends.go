@@ -55,6 +55,24 @@ func (b Backends) Apply(ctx context.Context, tenant access.Tenant, generation Ge
 	return gateway.Apply(ctx, tenant, generation, changes)
 }
 
+// EmbedNext implements IMemoryGateway.
+func (b Backends) EmbedNext(ctx context.Context, generation Generation) (bool, error) {
+	gateway, err := b.of(generation)
+	if err != nil {
+		return false, err
+	}
+	return gateway.EmbedNext(ctx, generation)
+}
+
+// EmbeddingBacklog implements IMemoryGateway.
+func (b Backends) EmbeddingBacklog(ctx context.Context, scope Scope, generation Generation) (Backlog, error) {
+	gateway, err := b.of(generation)
+	if err != nil {
+		return Backlog{}, err
+	}
+	return gateway.EmbeddingBacklog(ctx, scope, generation)
+}
+
 // Search implements IMemoryGateway.
 func (b Backends) Search(ctx context.Context, scope Scope, generation Generation, query Query) (Matches, error) {
 	gateway, err := b.of(generation)

@@ -13,15 +13,14 @@ import (
 )
 
 const (
-	// A first page of one source takes the default model a fraction of a second.
 	pageItems = 32
 	pageBytes = 12 << 10
-	// The page doubles after a round this quick, so that a fast embedder does not idle between queries.
+	// The page doubles after a round this quick, so that a long source takes few queries.
 	quickRound = 250 * time.Millisecond
 	maxGrowth  = 8
 	// taskSlice is how long a task goes on reading pages before it lets other work have a turn.
 	taskSlice = time.Second
-	// failurePause keeps an outage of the embedder from spinning through the whole backlog.
+	// failurePause keeps an outage from spinning through the whole backlog.
 	failurePause = 250 * time.Millisecond
 )
 
@@ -32,6 +31,7 @@ type Deriver struct {
 	index     IMemoryGateway
 	catalog   ICatalogGateway
 	directory *Directory
+	embedding *EmbeddingWorker
 	meter     IMeter
 
 	// running holds a runningKey for each source that a task of this process is on.
@@ -44,8 +44,8 @@ type runningKey struct {
 }
 
 // NewDeriver returns a Deriver.
-func NewDeriver(feed IFeedWork, index IMemoryGateway, catalog ICatalogGateway, directory *Directory, meter IMeter) *Deriver {
-	return &Deriver{feed: feed, index: index, catalog: catalog, directory: directory, meter: meter}
+func NewDeriver(feed IFeedWork, index IMemoryGateway, catalog ICatalogGateway, directory *Directory, embedding *EmbeddingWorker, meter IMeter) *Deriver {
+	return &Deriver{feed: feed, index: index, catalog: catalog, directory: directory, embedding: embedding, meter: meter}
 }
 
 // Derive indexes a task's sources for a while, and tells the feed how far it
@@ -139,6 +139,7 @@ func (r *derivation) store(ctx context.Context, pages []chat.Changes) (stale []s
 	if stale, err = r.index.Apply(ctx, r.task.Tenant, r.generation, changes); err != nil {
 		return nil, err
 	}
+	r.embedding.Wake()
 	if r.cursors == nil {
 		r.cursors = map[string]Cursor{}
 	}

@@ -34,6 +34,14 @@ func (d *Directory) Refresh(ctx context.Context) (Generations, error) {
 	return generations, nil
 }
 
+// Known returns the generations as they were last read.
+func (d *Directory) Known() Generations {
+	if cached := d.latest.Load(); cached != nil {
+		return cached.generations
+	}
+	return nil
+}
+
 // Serving returns the generation that answers searches.
 func (d *Directory) Serving(ctx context.Context) (Generation, error) {
 	return d.pick(ctx, Generations.Serving)

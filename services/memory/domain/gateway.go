@@ -31,6 +31,13 @@ type IMemoryGateway interface {
 	// while its removals may have taken effect.
 	Apply(ctx context.Context, tenant access.Tenant, generation Generation, changes []Change) (stale []string, err error)
 
+	// EmbedNext makes a little more of what Apply stored searchable by meaning. Small changes go
+	// first, and tenants and users take turns. It reports whether there was anything to do.
+	EmbedNext(ctx context.Context, generation Generation) (found bool, err error)
+
+	// EmbeddingBacklog counts the sources that EmbedNext has yet to finish. A scope without a tenant covers all.
+	EmbeddingBacklog(ctx context.Context, scope Scope, generation Generation) (Backlog, error)
+
 	// Search returns at most query.Limit hits, best first and one for each
 	// item, from the sources that the scope covers. Filter and Hidden apply
 	// before the limit. A backend that can answer without a failing part, such

@@ -156,7 +156,7 @@ func (k *Keeper) mark(ctx context.Context, generation Generation) (restored stri
 // promote lets a filling generation take over once it holds all that existed
 // when it was opened, and keeps up with what has come since.
 func (k *Keeper) promote(ctx context.Context, generation Generation) error {
-	backlog, err := k.feed.Backlog(ctx, Scope{}.in(generation))
+	backlog, err := readBacklog(ctx, k.feed, k.index, Scope{}, generation)
 	if err != nil || !backlog.Queued {
 		return err
 	}

@@ -39,6 +39,11 @@ func (r *Reindexer) Reindex(ctx context.Context, report func(Progress)) error {
 	if err != nil {
 		return err
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	var embedding sync.WaitGroup
+	defer embedding.Wait()
+	defer cancel()
+	startEmbedding := sync.OnceFunc(func() { embedding.Go(func() { r.deriver.embedding.Run(ctx) }) })
 	for {
 		progress, done, err := r.step(ctx, id)
 		if err != nil {
@@ -55,6 +60,7 @@ func (r *Reindexer) Reindex(ctx context.Context, report func(Progress)) error {
 		case backlog.WorkerRunning || backlog.Pending == 0:
 			err = sleep(ctx, reindexPoll)
 		default:
+			startEmbedding()
 			err = r.work(ctx)
 		}
 		if err != nil {
@@ -75,7 +81,7 @@ func (r *Reindexer) step(ctx context.Context, id string) (progress Progress, don
 	if !known || generation.State == Retired {
 		return Progress{}, false, errSuperseded
 	}
-	backlog, err := r.keeper.feed.Backlog(ctx, Scope{}.in(generation))
+	backlog, err := readBacklog(ctx, r.keeper.feed, r.keeper.index, Scope{}, generation)
 	_, undropped := all.In(Retired)
 	return Progress{Generation: generation, Backlog: toBacklog(backlog)}, generation.State == Active && !undropped, err
 }

@@ -62,17 +62,14 @@ func (s *Service) Search(ctx context.Context, caller access.Caller, in SearchInp
 	ctx, cancel := context.WithDeadline(ctx, waitUntil.Add(storeTimeout))
 	defer cancel()
 
-	result, err := s.search(ctx, scope, query, waitUntil)
+	result, err := s.search(ctx, scope, query, waitUntil, in.Wait != nil)
 	if replaced(err) {
 		if _, err = s.directory.Refresh(ctx); err == nil {
-			result, err = s.search(ctx, scope, query, waitUntil)
+			result, err = s.search(ctx, scope, query, waitUntil, in.Wait != nil)
 		}
 	}
 	if err != nil {
 		return SearchResult{}, unavailable(err)
-	}
-	if in.Wait == nil {
-		result.Fresh = nil
 	}
 	if in.Context > 0 {
 		s.attachContext(ctx, scope, &result, in.Context)
@@ -81,13 +78,21 @@ func (s *Service) Search(ctx context.Context, caller access.Caller, in SearchInp
 	return result, nil
 }
 
-func (s *Service) search(ctx context.Context, scope Scope, query Query, waitUntil time.Time) (SearchResult, error) {
+func (s *Service) search(ctx context.Context, scope Scope, query Query, waitUntil time.Time, waits bool) (SearchResult, error) {
 	generation, err := s.directory.Serving(ctx)
 	if err != nil {
 		return SearchResult{}, err
 	}
+	var fresh *bool
+	if waits {
+		caughtUp, err := s.await(ctx, scope, generation, waitUntil)
+		if err != nil {
+			return SearchResult{}, err
+		}
+		fresh = &caughtUp
+	}
 	// Asked before the index is read: a deletion is then either listed here or applied there.
-	unindexed, fresh, err := s.await(ctx, scope.in(generation), waitUntil)
+	unindexed, err := s.feed.Unindexed(ctx, scope.in(generation))
 	if err != nil {
 		return SearchResult{}, err
 	}
@@ -103,32 +108,49 @@ func (s *Service) search(ctx context.Context, scope Scope, query Query, waitUnti
 		s.lastOutage.Store(&outage{parts: slices.Clone(matches.Degraded), at: time.Now()})
 	}
 
-	result := SearchResult{Hits: matches.Hits, Degraded: matches.Degraded, Fresh: &fresh}
-	if generation.State == Filling && unindexed.Pending {
-		result.Degraded = append(result.Degraded, DegradedIndex)
+	result := SearchResult{Hits: matches.Hits, Degraded: matches.Degraded, Fresh: fresh}
+	if generation.State == Filling {
+		vectors, err := s.index.EmbeddingBacklog(ctx, scope, generation)
+		if err != nil || unindexed.Pending || vectors.Pending > 0 {
+			result.Degraded = append(result.Degraded, DegradedIndex)
+		}
 	}
 	return result, nil
 }
 
-// await waits, until the deadline at most, for the changes that are pending
-// now. It returns what is unindexed afterwards, and whether those arrived.
-func (s *Service) await(ctx context.Context, scope chat.FeedScope, deadline time.Time) (chat.Unindexed, bool, error) {
-	unindexed, err := s.feed.Unindexed(ctx, scope)
-	if err != nil || !unindexed.Pending || !time.Now().Before(deadline) {
-		return unindexed, !unindexed.Pending, err
+// await waits, until the deadline at most, for the words and then the vectors of the changes that
+// are pending now. It reports whether they arrived.
+func (s *Service) await(ctx context.Context, scope Scope, generation Generation, deadline time.Time) (bool, error) {
+	unindexed, err := s.feed.Unindexed(ctx, scope.in(generation))
+	if err != nil {
+		return false, err
 	}
-	caughtUp := false
-	for pause := firstWaitPoll; !caughtUp && time.Now().Before(deadline); pause = min(pause*5/4, lastWaitPoll) {
+	if unindexed.Pending {
+		caughtUp, err := poll(ctx, deadline, func() (bool, error) {
+			return s.feed.CaughtUp(ctx, chat.CatchUp{Scope: scope.in(generation), AsOf: unindexed.AsOf})
+		})
+		if !caughtUp {
+			return false, err
+		}
+	}
+	stored := time.Now()
+	return poll(ctx, deadline, func() (bool, error) {
+		waited := time.Since(stored)
+		vectors, err := s.index.EmbeddingBacklog(ctx, scope, generation)
+		return err == nil && (vectors.Pending == 0 || vectors.Oldest < waited), err
+	})
+}
+
+// poll asks at least once, and then until the answer is yes or the deadline has passed.
+func poll(ctx context.Context, deadline time.Time, ask func() (bool, error)) (bool, error) {
+	for pause := firstWaitPoll; ; pause = min(pause*5/4, lastWaitPoll) {
+		if yes, err := ask(); yes || err != nil || !time.Now().Before(deadline) {
+			return yes, err
+		}
 		if err := sleep(ctx, min(pause, time.Until(deadline))); err != nil {
-			return chat.Unindexed{}, false, err
-		}
-		if caughtUp, err = s.feed.CaughtUp(ctx, chat.CatchUp{Scope: scope, AsOf: unindexed.AsOf}); err != nil {
-			return chat.Unindexed{}, false, err
+			return false, err
 		}
 	}
-	// More may have been deleted during the wait.
-	unindexed, err = s.feed.Unindexed(ctx, scope)
-	return unindexed, caughtUp, err
 }
 
 // Clear forgets one user's messages so far, and their own facts. The chat store

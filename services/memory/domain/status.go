@@ -106,7 +106,7 @@ func (s *Service) progress(ctx context.Context, scope Scope, generation Generati
 		return Progress{Generation: generation, Backlog: toBacklog(chat.Backlog{})}, nil
 	}
 	// The backlog is read first, so that the counts hold all that it no longer does.
-	backlog, err := s.feed.Backlog(ctx, scope.in(generation))
+	backlog, err := readBacklog(ctx, s.feed, s.index, scope, generation)
 	if err != nil {
 		return Progress{}, unavailable(err)
 	}
@@ -125,7 +125,7 @@ func (s *Service) Backlogs(ctx context.Context) ([]Progress, error) {
 		if generation.State == Retired || generation.Mark == 0 {
 			continue
 		}
-		backlog, err := s.feed.Backlog(ctx, Scope{}.in(generation))
+		backlog, err := readBacklog(ctx, s.feed, s.index, Scope{}, generation)
 		if err != nil {
 			return nil, unavailable(err)
 		}

@@ -102,7 +102,18 @@ func (f *fixture) apply(changes ...domain.Change) (stale []string) {
 	f.Helper()
 	stale, err := f.gateway.Apply(f.Context(), f.tenant, f.generation, changes)
 	require.NoError(f, err)
+	EmbedAll(f, f.gateway, f.generation)
 	return stale
+}
+
+// EmbedAll does the embedding worker's job until nothing is due.
+func EmbedAll(t testing.TB, gateway domain.IMemoryGateway, generation domain.Generation) {
+	t.Helper()
+	for found := true; found; {
+		var err error
+		found, err = gateway.EmbedNext(t.Context(), generation)
+		require.NoError(t, err)
+	}
 }
 
 func (f *fixture) cursors(sourceIDs ...string) map[string]domain.Cursor {

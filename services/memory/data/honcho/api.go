@@ -24,6 +24,7 @@ const (
 var (
 	errUnavailable = apperr.New(apperr.Unavailable, "HONCHO_UNAVAILABLE", "The memory backend is unavailable. Try again shortly.")
 	errNotFound    = errors.New("no such workspace or session in Honcho")
+	errInternal    = errors.New("the answer was 500 Internal Server Error")
 	errNoAddress   = errors.New("the index is in Honcho, and HONCHO_BASE_URL is not set")
 )
 
@@ -169,6 +170,8 @@ func (a api) exchange(ctx context.Context, method, path string, body, reply any)
 	switch {
 	case response.StatusCode == http.StatusNotFound:
 		return errNotFound
+	case response.StatusCode == http.StatusInternalServerError:
+		return errInternal
 	case response.StatusCode == http.StatusUnauthorized:
 		return errors.New("HONCHO_TOKEN was refused; it must be an admin token")
 	case response.StatusCode >= http.StatusMultipleChoices:

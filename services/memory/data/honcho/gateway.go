@@ -151,3 +151,11 @@ func (g *Gateway) each(ctx context.Context, tenant access.Tenant, sql string, ar
 	}
 	return nil
 }
+
+// EmbedNext has nothing to do, since Honcho embeds by itself.
+func (*Gateway) EmbedNext(context.Context, domain.Generation) (bool, error) { return false, nil }
+
+// EmbeddingBacklog is empty, since Honcho does not tell of its own.
+func (*Gateway) EmbeddingBacklog(context.Context, domain.Scope, domain.Generation) (domain.Backlog, error) {
+	return domain.Backlog{}, nil
+}

@@ -3,10 +3,12 @@ package honcho_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -164,4 +166,48 @@ func TestAFailureNamesTheSettingToMend(t *testing.T) {
 	require.NoError(t, f.gateway.Check(t.Context()))
 	require.ErrorContains(t, open(t, f.server.URL, "wrong").Check(t.Context()), "HONCHO_TOKEN")
 	require.ErrorContains(t, open(t, "", "").Check(t.Context()), "HONCHO_BASE_URL")
+}
+
+// breakable is a real model that can lose its documents' vectors, or fail outright.
+type breakable struct {
+	embedding.Embedder
+
+	down *atomic.Bool
+}
+
+func (breakable) EmbedDocuments(context.Context, []string) ([][]float32, error) { return nil, io.EOF }
+
+func (b breakable) EmbedQuery(ctx context.Context, text string) ([]float32, error) {
+	if b.down.Load() {
+		return nil, io.EOF
+	}
+	return b.Embedder.EmbedQuery(ctx, text)
+}
+
+func TestKeywordsFindAMessageWhateverThePunctuationAndWithoutHonchosEmbedder(t *testing.T) {
+	t.Parallel()
+	standIn(t)
+	var down atomic.Bool
+	server := honchotest.New(t, breakable{model.embedder, &down})
+	db, err := postgres.Open(testenv.MemoryDatabase(t).URL, migrations.Memory)
+	require.NoError(t, err)
+	t.Cleanup(db.Close)
+	gateway := honcho.New(db, honcho.Config{BaseURL: server.URL, Token: server.Token}, slog.New(slog.DiscardHandler))
+	require.NoError(t, gateway.Prepare(t.Context(), generation))
+	_, err = gateway.Apply(t.Context(), ada.Tenant, generation, []domain.Change{{Source: chat, To: domain.Cursor{Revision: 1, Seq: 2}, Added: []domain.Item{
+		{Kind: domain.KindMessage, ID: "m1", Role: "user", Text: "The parcel for ann@example.com was damaged."},
+		{Kind: domain.KindMessage, ID: "m2", Role: "user", Text: "Good night."},
+	}}})
+	require.NoError(t, err)
+
+	for _, degraded := range [][]domain.Degradation{nil, {domain.DegradedVector}} {
+		down.Store(degraded != nil)
+		for _, query := range []string{"Damaged parcel?", `"ann@example.com"?`} {
+			matches, err := gateway.Search(t.Context(), ada, generation, domain.Query{Text: query, Limit: 5})
+			require.NoError(t, err)
+			require.Equal(t, degraded, matches.Degraded)
+			require.Len(t, matches.Hits, 1, query)
+			require.Equal(t, "m1", matches.Hits[0].ID)
+		}
+	}
 }

@@ -2,6 +2,7 @@ package honcho
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -25,6 +26,7 @@ func (g *Gateway) Search(ctx context.Context, scope domain.Scope, generation dom
 	var (
 		hits            []domain.Hit
 		seen, leftovers []string
+		degraded        []domain.Degradation
 	)
 	for range maxRounds {
 		conditions := slices.Concat(inScope(scope), admitted(query.Filter),
@@ -32,7 +34,12 @@ func (g *Gateway) Search(ctx context.Context, scope domain.Scope, generation dom
 		if len(leftovers) > 0 {
 			conditions = append(conditions, filter{"NOT": []filter{{"session_id": oneOf(leftovers...)}}})
 		}
-		parts, err := g.api.search(ctx, workspaceOf(scope.Tenant, generation), abridge(query.Text), conditions, pageSize)
+		parts, err := g.api.search(ctx, workspaceOf(scope.Tenant, generation), asWords(abridge(query.Text)), conditions, pageSize)
+		if errors.Is(err, errInternal) {
+			g.log.WarnContext(ctx, "searching recent chats by keywords alone", "error", err)
+			degraded = []domain.Degradation{domain.DegradedVector}
+			parts, err = g.scan(ctx, scope, generation, query.Text, conditions)
+		}
 		if err != nil {
 			return domain.Matches{}, err
 		}
@@ -53,11 +60,11 @@ func (g *Gateway) Search(ctx context.Context, scope domain.Scope, generation dom
 				}
 			}
 		}
-		if len(parts) < pageSize || len(hits) >= query.Limit {
+		if len(parts) < pageSize || len(hits) >= query.Limit || degraded != nil {
 			break
 		}
 	}
-	return domain.Matches{Hits: hits[:min(len(hits), query.Limit)]}, nil
+	return domain.Matches{Hits: hits[:min(len(hits), query.Limit)], Degraded: degraded}, nil
 }
 
 // liveSessions returns the parts' sessions that count and that the scope covers.

@@ -64,29 +64,22 @@ func (w *writer) queueItems(batch *pgx.Batch, scope int64, first int32, document
 }
 
 func (w *writer) queuePassages(batch *pgx.Batch, scope int64, first int32, documents []document) {
-	// The vectors travel end to end in one binary array, so that neither side prints or parses a number.
 	const sql = `
-		INSERT INTO passage (tenant, scope, ordinal, part, model, terms, text, embedding)
-		SELECT $9, $1, ordinal, part, model, terms, text,
-		       (($7::real[])[(n - 1) * $8::integer + 1 : n * $8])::halfvec
-		FROM unnest($2::integer[], $3::integer[], $4::text[], $5::bytea[], $6::text[])
-		     WITH ORDINALITY AS new (ordinal, part, model, terms, text, n)`
+		INSERT INTO passage (tenant, scope, ordinal, part, model, terms, text, waiting_source)
+		SELECT $8, $1, * FROM unnest($2::integer[], $3::integer[], $4::text[], $5::bytea[], $6::text[], $7::text[])`
 	var (
-		ordinals, parts []int32
-		models, texts   []string
-		terms           [][]byte
-		vectors         [][]float32
+		ordinals, parts        []int32
+		models, texts, sources []string
+		terms                  [][]byte
 	)
 	for i := range documents {
 		for part, p := range documents[i].passages {
 			ordinals, parts = append(ordinals, first+int32(i)), append(parts, int32(part))
 			models, texts, terms = append(models, p.model), append(texts, p.text), append(terms, p.terms)
-			vectors = append(vectors, p.vector)
+			sources = append(sources, documents[i].source)
 		}
 	}
-	if len(ordinals) > 0 {
-		batch.Queue(sql, scope, ordinals, parts, models, terms, texts, slices.Concat(vectors...), len(vectors[0]), w.tenant)
-	}
+	batch.Queue(sql, scope, ordinals, parts, models, terms, texts, sources, w.tenant)
 }
 
 // queuePage appends documents that lie in one page. A blank one gets no entry,
@@ -94,11 +87,10 @@ func (w *writer) queuePassages(batch *pgx.Batch, scope int64, first int32, docum
 func (w *writer) queuePage(batch *pgx.Batch, scope int64, first int32, documents []document) {
 	const sql = `
 		INSERT INTO page (tenant, scope, number, entries, signs)
-		VALUES ($5, $1, $2, $3, $4)
+		VALUES ($4, $1, $2, $3, '')
 		ON CONFLICT (tenant, scope, number) DO UPDATE
-		SET entries = page.entries || excluded.entries,
-		    signs   = page.signs || excluded.signs`
-	var entries, signs []byte
+		SET entries = page.entries || excluded.entries`
+	var entries []byte
 	for i := range documents {
 		doc, ordinal := &documents[i], first+int32(i)
 		if len(doc.passages) == 0 {
@@ -111,12 +103,9 @@ func (w *writer) queuePage(batch *pgx.Batch, scope int64, first int32, documents
 			length:    int32(doc.length),
 			role:      roleOf(doc.Role),
 		})
-		for _, p := range doc.passages {
-			signs = appendSigns(signs, ordinal, p.vector)
-		}
 	}
 	if len(entries) > 0 {
-		batch.Queue(sql, scope, first/pageSize, entries, signs, w.tenant)
+		batch.Queue(sql, scope, first/pageSize, entries, w.tenant)
 	}
 }
 

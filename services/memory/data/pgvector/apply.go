@@ -56,8 +56,8 @@ func (g *Gateway) Tally(ctx context.Context, tenant access.Tenant, generation do
 	return tally, nil
 }
 
-// Apply commits the changes that only remove first, so that a failing embedder
-// holds back no delete.
+// Apply commits the changes that only remove first, so that a model that cannot
+// be loaded holds back no delete. It leaves the vectors to [Gateway.EmbedNext].
 func (g *Gateway) Apply(ctx context.Context, tenant access.Tenant, generation domain.Generation, changes []domain.Change) ([]string, error) {
 	var removing, adding []domain.Change
 	for _, change := range changes {
@@ -161,14 +161,18 @@ func (w *writer) lockSources(ctx context.Context, changes []domain.Change) error
 		row   sourceRow
 	)
 	w.sources = make(map[string]*sourceRow, len(changes))
-	batch.Queue(pinPlansSQL)
-	// The lock makes Drop wait for this transaction, or this transaction see the drop.
-	batch.Queue(liveGenerationSQL+` FOR SHARE`, w.generation).QueryRow(scanDimensions(&w.dimensions))
+	w.queueGenerationLock(&batch)
 	batch.Queue(createSQL, w.generation, newIDs, agents, users, w.tenant)
 	batch.Queue(lockSQL, w.generation, ids, w.tenant).Query(forEach(
 		[]any{&id, &row.cursor.Revision, &row.cursor.Seq, &row.items, &row.owner.agent, &row.owner.user},
 		func() { w.sources[id] = new(row) }))
 	return w.tx.SendBatch(ctx, &batch).Close()
+}
+
+// queueGenerationLock makes Drop wait for this transaction, or this transaction see the drop.
+func (w *writer) queueGenerationLock(batch *pgx.Batch) {
+	batch.Queue(pinPlansSQL)
+	batch.Queue(liveGenerationSQL+` FOR SHARE`, w.generation).QueryRow(scanDimensions(&w.dimensions))
 }
 
 func (w *writer) writeScope(ctx context.Context, o owner, changes []domain.Change) error {
@@ -186,7 +190,10 @@ func (w *writer) writeScope(ctx context.Context, o owner, changes []domain.Chang
 	for _, change := range changes {
 		added = append(added, w.documents[change.Source.ID]...)
 		w.queueCursor(&batch, change)
+		w.queueBacklogExit(&batch, scope.id, change.Source.ID)
+		w.queueBacklog(&batch, scope.id, change.Source.ID, w.documents[change.Source.ID])
 	}
+	w.queueFirstWaiting(&batch, o, scope.nextOrdinal)
 	w.queueAdditions(&batch, scope, added)
 	w.queueCounters(&batch, o, scope)
 	return w.tx.SendBatch(ctx, &batch).Close()

@@ -18,8 +18,9 @@ type page struct {
 // snapshot is a scope's pages, at least as new as the counters beside them. It
 // is never changed once it is cached.
 type snapshot struct {
-	nextOrdinal, removed int32
-	pages                []page
+	// Below the ordinal complete, the pages hold every entry and every vector's signs.
+	complete, removed int32
+	pages             []page
 }
 
 // removed only ever rises, and while it stands still a scope has only been appended to.
@@ -28,14 +29,14 @@ func (s scopeRow) removed() int32 { return s.nextOrdinal - int32(s.messages+s.fa
 // update returns what remains true of the snapshot now that its scope is as given,
 // and the first page that must be read again, if any. The snapshot may be nil.
 func (s *snapshot) update(scope scopeRow) (kept *snapshot, from int32, stale bool) {
-	kept = &snapshot{nextOrdinal: scope.nextOrdinal, removed: scope.removed()}
+	kept = &snapshot{complete: scope.embedded, removed: scope.removed()}
 	switch {
 	case s == nil || s.removed != kept.removed:
 		return kept, 0, true
-	case s.nextOrdinal >= scope.nextOrdinal:
+	case s.complete >= scope.nextOrdinal:
 		return s, 0, false
 	}
-	from = s.nextOrdinal / pageSize
+	from = s.complete / pageSize
 	kept.pages = slices.DeleteFunc(slices.Clone(s.pages), func(p page) bool { return p.number >= from })
 	return kept, from, true
 }

@@ -22,10 +22,9 @@ type document struct {
 }
 
 type passage struct {
-	text   string
-	terms  []byte
-	vector []float32
-	model  string
+	text  string
+	terms []byte
+	model string
 }
 
 // analyse does the slow work on what the changes add, before any lock is taken.
@@ -47,52 +46,26 @@ func (g *Gateway) analyse(ctx context.Context, generation domain.Generation, cha
 	if len(worded) == 0 {
 		return documents, nil
 	}
-	return documents, g.embed(ctx, generation, worded)
-}
-
-func (g *Gateway) embed(ctx context.Context, generation domain.Generation, documents []*document) error {
 	embedder, err := g.embedders.For(ctx, generation.Model)
 	if err != nil {
-		return fmt.Errorf("open the embedder: %w", err)
+		return nil, fmt.Errorf("open the embedder: %w", err)
 	}
-	var (
-		texts    []string
-		passages []*passage
-	)
-	for _, doc := range documents {
+	for _, doc := range worded {
 		doc.passages = split(embedder, doc.Text)
-		for i := range doc.passages {
-			texts = append(texts, doc.passages[i].text)
-			passages = append(passages, &doc.passages[i])
-		}
 	}
-	vectors, err := embedder.EmbedDocuments(ctx, texts)
-	if err != nil {
-		return fmt.Errorf("embed passages: %w", err)
-	}
-	if len(vectors) != len(texts) {
-		return fmt.Errorf("the model gave %d vectors for %d passages", len(vectors), len(texts))
-	}
-	model := embedder.Model()
-	for i, vector := range vectors {
-		if err := checkDimensions(len(vector), len(vectors[0])); err != nil {
-			return err
-		}
-		passages[i].vector, passages[i].model = vector, model
-	}
-	return g.fixDimensions(ctx, generation, len(vectors[0]))
+	return documents, nil
 }
 
 func split(embedder embedding.Embedder, text string) []passage {
 	parts := embedder.Split(text)
 	if len(parts) <= 1 {
 		// A hit that is not truncated shows the text exactly, white space and all.
-		return []passage{{text: text, terms: []byte{}}}
+		return []passage{{text: text, terms: []byte{}, model: embedder.Model()}}
 	}
 	passages := make([]passage, len(parts))
 	for i, part := range parts {
 		counts, _ := countTerms(part.Text)
-		passages[i] = passage{text: part.Text, terms: packTerms(counts)}
+		passages[i] = passage{text: part.Text, terms: packTerms(counts), model: embedder.Model()}
 	}
 	return passages
 }

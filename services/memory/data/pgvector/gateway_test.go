@@ -106,6 +106,13 @@ func following(previous domain.Change, texts ...string) domain.Change {
 
 func (f *fixture) apply(changes ...domain.Change) {
 	f.t.Helper()
+	f.store(changes...)
+	gatewaytest.EmbedAll(f.t, f.gateway, f.generation)
+}
+
+// store leaves the passages without vectors.
+func (f *fixture) store(changes ...domain.Change) {
+	f.t.Helper()
 	stale, err := f.gateway.Apply(f.t.Context(), tenant, f.generation, changes)
 	require.NoError(f.t, err)
 	require.Empty(f.t, stale)

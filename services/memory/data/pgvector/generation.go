@@ -28,6 +28,9 @@ func (g *Gateway) Drop(ctx context.Context, generation domain.Generation) error 
 	if _, err := g.db.Exec(ctx, sql, generation.ID); err != nil {
 		return fmt.Errorf("drop generation: %w", err)
 	}
+	if _, err := g.db.Exec(ctx, `SELECT purge_embedding_backlog($1)`, generation.ID); err != nil {
+		return fmt.Errorf("purge generation: %w", err)
+	}
 	for more := true; more; {
 		if err := g.db.QueryRow(ctx, `SELECT purge_generation($1)`, generation.ID).Scan(&more); err != nil {
 			return fmt.Errorf("purge generation: %w", err)

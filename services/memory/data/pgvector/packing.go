@@ -9,7 +9,7 @@ import (
 )
 
 // This file is the format of the packed columns. Each holds fixed-size,
-// little-endian records in order of ordinal, so adding an item is a
+// little-endian records in order of arrival, so adding an item is a
 // concatenation and removing one is a filter. The first two bytes of every
 // record hold, in their low bits, the item's offset within its page or block.
 

@@ -37,6 +37,8 @@ type scopeRow struct {
 	id                        int64
 	nextOrdinal               int32
 	messages, facts, passages int
+	// embedded is the ordinal below which every passage has its vector. Only a search reads it.
+	embedded int32
 }
 
 // tally counts an item into the scope, or out of it with a sign of -1.

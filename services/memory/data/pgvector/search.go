@@ -88,10 +88,10 @@ func (s *search) findScopes(ctx context.Context, scope domain.Scope, generation 
 		name     string
 		speakers []string
 	)
-	sql, args := covered(`id, next_ordinal, messages, facts, passages`, scope, generation)
+	sql, args := covered(`id, next_ordinal, messages, facts, passages, coalesce(first_waiting, next_ordinal)`, scope, generation)
 	batch := s.batch(s.tenant)
 	batch.Queue(sql, args...).Query(forEach(
-		[]any{&row.id, &row.nextOrdinal, &row.messages, &row.facts, &row.passages},
+		[]any{&row.id, &row.nextOrdinal, &row.messages, &row.facts, &row.passages, &row.embedded},
 		func() { s.scopes = append(s.scopes, row) }))
 	sql, args = covered(`id, indexed_at`, scope, generation)
 	batch.Queue(fmt.Sprintf(speakersSQL, sql), args...).Query(forEach([]any{&name}, func() { speakers = append(speakers, name) }))

@@ -173,6 +173,10 @@ func TestAReplicaThatHasSearchedAScopeSeesEveryLaterChange(t *testing.T) {
 		writer := pgvector.New(f.db, only{f.embedder}, patient)
 		_, err := writer.Apply(t.Context(), tenant, f.generation, []domain.Change{chat})
 		require.NoError(t, err)
+		for range random.IntN(3) {
+			_, err = writer.EmbedNext(t.Context(), f.generation)
+			require.NoError(t, err)
+		}
 		want, err := pgvector.New(f.db, only{f.embedder}, patient).Search(t.Context(), ada, f.generation, query)
 		require.NoError(t, err)
 		got, err := f.gateway.Search(t.Context(), ada, f.generation, query)

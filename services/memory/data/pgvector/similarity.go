@@ -87,7 +87,7 @@ func (s *search) measureSimilarity(ctx context.Context) error {
 		const sql = `
 			SELECT scope, ordinal, inner_product(embedding, $1)
 			FROM passage
-			WHERE tenant = $3 AND scope = ANY ($2)
+			WHERE tenant = $3 AND scope = ANY ($2) AND embedding IS NOT NULL
 			ORDER BY scope, ordinal`
 		return s.compare(ctx, sql, s.halfvec(), s.scopeIDs(), s.tenant)
 	}
@@ -98,7 +98,7 @@ func (s *search) measureSimilarity(ctx context.Context) error {
 		FROM unnest($2::bigint[], $3::integer[]) AS wanted (scope, ordinal),
 		     LATERAL (SELECT inner_product(embedding, $1) AS similarity
 		              FROM passage
-		              WHERE tenant = $4 AND scope = wanted.scope AND ordinal = wanted.ordinal
+		              WHERE tenant = $4 AND scope = wanted.scope AND ordinal = wanted.ordinal AND embedding IS NOT NULL
 		              OFFSET 0) AS found`
 	entries := s.roster.entries
 	scopes, ordinals := s.roster.places(rank.Best(entries, rescored, func(i int) float32 { return entries[i].Similarity }))
@@ -124,12 +124,16 @@ func (s *search) compare(ctx context.Context, sql string, args ...any) error {
 // estimate goes by the sign bits of every passage in scope.
 func (s *search) estimate() {
 	estimator, size := newEstimator(s.vector), signsSize(s.dimensions)
-	closest := closestPassage{entries: s.roster.entries, current: -1}
 	for i := range s.roster.pages {
-		page := &s.roster.pages[i]
+		// Signs are in the order of embedding, so those of one item may lie apart.
+		page, seen := &s.roster.pages[i], uint64(0)
 		for signs := page.signs; len(signs) >= size; signs = signs[size:] {
-			if index, ok := page.index(offsetOf(signs, pageSize)); ok {
-				closest.offer(index, estimator.similarity(signs[2:size]))
+			offset := offsetOf(signs, pageSize)
+			if index, ok := page.index(offset); ok {
+				entry, similarity := &s.roster.entries[index], estimator.similarity(signs[2:size])
+				if seen&(1<<offset) == 0 || similarity > entry.Similarity {
+					entry.Similarity, seen = similarity, seen|1<<offset
+				}
 			}
 		}
 	}

@@ -128,7 +128,8 @@ func TestEachGenerationHasItsOwnDimensionAndKeepsIt(t *testing.T) {
 		require.Equal(t, "chat/2", idsOf(f.search(ada, domain.Query{Text: "dog destroyed furniture"}))[0])
 	}
 
-	_, err := pgvector.New(f.db, only{realModel(t)}).Apply(t.Context(), tenant, f.generation, []domain.Change{opening(ada, "other", "Hello.")})
+	f.store(opening(ada, "other", "Hello."))
+	_, err := pgvector.New(f.db, only{realModel(t)}).EmbedNext(t.Context(), f.generation)
 	require.ErrorContains(t, err, "384 dimensions, and the index holds 4096")
 }
 

@@ -7,7 +7,6 @@ package queue
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
@@ -24,37 +23,10 @@ const (
 	taskTimeout = 10 * time.Minute
 )
 
-// go-redis would print the errors that it also returns, outside the structured log.
-func init() { redis.SetLogger(silence{}) }
-
-type silence struct{}
-
-func (silence) Printf(context.Context, string, ...any) {}
-
 // Gateway implements domain.IQueueGateway.
 type Gateway struct {
 	redis  redis.UniversalClient
 	client *asynq.Client
-}
-
-// ValidURL reports whether Dial accepts a URL.
-func ValidURL(url string) bool {
-	_, err := asynq.ParseRedisURI(url)
-	return err == nil
-}
-
-// Dial returns a Redis client that connects on first use.
-func Dial(url string) (redis.UniversalClient, error) {
-	options, err := asynq.ParseRedisURI(url)
-	if err != nil {
-		// The parser's own message may quote the password.
-		return nil, errors.New("REDIS_URL is not a valid Redis URL")
-	}
-	client, ok := options.MakeRedisClient().(redis.UniversalClient)
-	if !ok {
-		return nil, errors.New("asynq made a Redis client of an unknown type")
-	}
-	return client, nil
 }
 
 // New returns the queue on a Redis server. The caller closes the client.

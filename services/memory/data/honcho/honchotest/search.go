@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/threadkeep/threadkeep/pkg/lexicon"
 	"time"
 )
 
@@ -21,7 +23,7 @@ func (s *Server) search(in request) (int, any) {
 		if err != nil {
 			return refusal(http.StatusUnprocessableEntity, err.Error())
 		}
-		contains, embedded := strings.Contains(strings.ToLower(m.Content), strings.ToLower(in.Query)), m.vector != nil
+		contains, embedded := holds(m.Content, in.Query), m.vector != nil
 		if !matched || !contains && !embedded {
 			continue
 		}
@@ -35,6 +37,14 @@ func (s *Server) search(in request) (int, any) {
 	}
 	slices.SortStableFunc(found, func(a, b *message) int { return cmp.Compare(closeness[b], closeness[a]) })
 	return http.StatusOK, found[:min(len(found), in.Limit)]
+}
+
+// holds looks for the query as one substring. Only a query without punctuation also matches by all of its words.
+func holds(content, query string) bool {
+	words := lexicon.Terms(content)
+	return strings.Contains(strings.ToLower(content), strings.ToLower(query)) ||
+		!strings.ContainsAny(query, "~`!@#$%^&*()_+=[]{};':\"\\|,.<>/?-") && len(words) > 0 &&
+			!slices.ContainsFunc(lexicon.Terms(query), func(term string) bool { return !slices.Contains(words, term) })
 }
 
 var errBadFilter = errors.New("invalid filter")

@@ -1,0 +1,103 @@
+package domain
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/threadkeep/threadkeep/pkg/embedding"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+const (
+	// A remote model takes several requests at once. A local one is kept busy by two, and each further
+	// one would only lengthen the wait of a new message.
+	remoteEmbedLoops = 8
+	localEmbedLoops  = 2
+	// embedPoll finds the work that nobody announces: another replica's, and what is due again.
+	embedPoll = 500 * time.Millisecond
+)
+
+// EmbeddingWorker gives vectors to the text that the index has stored. It runs apart from the
+// indexing of words and removals, so that a slow or failing model holds up neither.
+type EmbeddingWorker struct {
+	index     IMemoryGateway
+	directory *Directory
+	meter     IMeter
+	log       *slog.Logger
+
+	mu sync.Mutex
+	// woken is closed, and replaced, when there is new work.
+	woken chan struct{}
+}
+
+// NewEmbeddingWorker returns a worker that has not started.
+func NewEmbeddingWorker(index IMemoryGateway, directory *Directory, meter IMeter, log *slog.Logger) *EmbeddingWorker {
+	return &EmbeddingWorker{index: index, directory: directory, meter: meter, log: log, woken: make(chan struct{})}
+}
+
+// Wake says that text has been stored.
+func (w *EmbeddingWorker) Wake() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	close(w.woken)
+	w.woken = make(chan struct{})
+}
+
+// Run works until ctx ends.
+func (w *EmbeddingWorker) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	for loop := range remoteEmbedLoops {
+		loops.Go(func() {
+			for ctx.Err() == nil {
+				w.mu.Lock()
+				woken := w.woken
+				w.mu.Unlock()
+				if w.step(ctx, loop < localEmbedLoops) {
+					continue
+				}
+				select {
+				case <-woken:
+				case <-ctx.Done():
+				case <-time.After(embedPoll):
+				}
+			}
+		})
+	}
+	loops.Wait()
+}
+
+// step gives each generation a turn, and reports whether any had work.
+func (w *EmbeddingWorker) step(ctx context.Context, withLocalModels bool) (busy bool) {
+	for _, generation := range w.directory.Known() {
+		if generation.State == Retired || generation.Model.Provider == embedding.ProviderLocal && !withLocalModels {
+			continue
+		}
+		found, err := w.index.EmbedNext(ctx, generation)
+		// An outage of the database is logged by the loop that reads the catalog.
+		if found && err != nil && ctx.Err() == nil && !errors.Is(err, ErrNoGeneration) {
+			w.meter.IndexFailed()
+			w.log.WarnContext(ctx, "indexing failed and will be tried again", "error", err)
+			_ = sleep(ctx, failurePause)
+		}
+		busy = busy || found
+	}
+	return busy
+}
+
+// readBacklog counts the sources that a generation is behind on, in words or in vectors. A scope
+// without a tenant covers all.
+func readBacklog(ctx context.Context, feed IFeedState, index IMemoryGateway, scope Scope, generation Generation) (chat.Backlog, error) {
+	// Work passes from the feed to the index, so in this order none is missed.
+	backlog, err := feed.Backlog(ctx, scope.in(generation))
+	if err != nil {
+		return backlog, err
+	}
+	vectors, err := index.EmbeddingBacklog(ctx, scope, generation)
+	// A source may be in both, so a sum would count it twice.
+	backlog.Pending, backlog.Failed = max(backlog.Pending, vectors.Pending), max(backlog.Failed, vectors.Failed)
+	backlog.Oldest = max(backlog.Oldest, vectors.Oldest)
+	return backlog, err
+}
