@@ -36,7 +36,8 @@ x-settings:
     CORS_ORIGINS: ${CORS_ORIGINS:-}
     TENANT_REQUESTS_PER_SECOND: ${TENANT_REQUESTS_PER_SECOND:-}
   - &archive
-    ARCHIVE_URL: ${ARCHIVE_URL:-s3://threadkeep?endpoint=http://seaweedfs:8333&use_path_style=true&region=us-east-1}
+    # A folder, because SeaweedFS acknowledges an upload before it is on the disk.
+    ARCHIVE_URL: ${ARCHIVE_URL:-file:///var/lib/threadkeep/archive}
     ARCHIVE_AFTER: ${ARCHIVE_AFTER:-}
     AWS_SHARED_CREDENTIALS_FILE: /run/threadkeep/aws
     # Not the usual names, which a shell may have set for something else.
@@ -103,6 +104,7 @@ x-conditions:
   - &healthy { condition: service_healthy }
 
 x-scripts: &scripts ./deploy/compose:/scripts:ro
+x-archive-folder: &archive-folder archive:/var/lib/threadkeep/archive
 
 services:
   nginx:
@@ -125,8 +127,8 @@ services:
     environment:
       <<: [*process, *api, *chat-database, *archive, *langfuse-links]
       HANDOFF_AGENT_ID: ${HANDOFF_AGENT_ID:-}
-    volumes: ["chat-secrets:/run/threadkeep:ro"]
-    depends_on: { migrate: *done, buckets: *done }
+    volumes: ["chat-secrets:/run/threadkeep:ro", *archive-folder]
+    depends_on: { migrate: *done, move-archive: *done }
 
   memory:
     <<: *role
@@ -173,6 +175,14 @@ services:
     volumes: ["operator-secrets:/run/threadkeep:ro"]
     depends_on: { postgres: *healthy }
 
+  # Format version 1 kept the archive in SeaweedFS.
+  move-archive:
+    <<: *threadkeep
+    command: [move-archive, "s3://threadkeep?endpoint=http://seaweedfs:8333&use_path_style=true&region=us-east-1"]
+    environment: *archive
+    volumes: ["chat-secrets:/run/threadkeep:ro", *archive-folder]
+    depends_on: { migrate: *done, buckets: *done, s3: *healthy }
+
   # An operator's commands: docker compose run --rm cli doctor
   cli:
     <<: *threadkeep
@@ -181,7 +191,7 @@ services:
     environment:
       <<: [*databases, *archive, *embedding, *search, *honcho, *models, *langfuse-links]
       THREADKEEP_URL: http://nginx:8080
-    volumes: ["operator-secrets:/run/threadkeep:ro"]
+    volumes: ["operator-secrets:/run/threadkeep:ro", *archive-folder]
 
   secrets:
     image: debian:13.1-slim
@@ -200,6 +210,7 @@ services:
       - seaweedfs-secrets:/volumes/seaweedfs
       - clickhouse-secrets:/volumes/clickhouse
       - langfuse-secrets:/volumes/langfuse
+      - s3-socket:/volumes/sockets
 
   postgres:
     <<: *server
@@ -240,7 +251,8 @@ services:
   seaweedfs:
     <<: *server
     image: chrislusf/seaweedfs:4.44
-    # Only S3 asks for a key, so only S3 listens beyond the container.
+    # Only S3 asks for a key, so only S3 can be reached, through the service s3.
+    network_mode: none
     command:
       - server
       - -ip=127.0.0.1
@@ -248,14 +260,29 @@ services:
       - -master.telemetry=false
       - -master.volumeSizeLimitMB=256
       - -s3
-      - -s3.ip.bind=0.0.0.0
+      - -s3.localSocket=/sockets/s3.sock
       - -s3.port.iceberg=0
       - -s3.config=/run/threadkeep/s3.json
-    volumes: ["seaweedfs-secrets:/run/threadkeep:ro", "seaweedfs:/data"]
+    volumes: ["seaweedfs-secrets:/run/threadkeep:ro", "seaweedfs:/data", "s3-socket:/sockets"]
     depends_on: { secrets: *done }
     healthcheck:
       <<: *probe
       test: [CMD, curl, --fail, --silent, "http://127.0.0.1:8333/healthz"]
+
+  s3:
+    <<: *server
+    image: nginx:1.28.0-alpine
+    # SeaweedFS's user, who owns the socket.
+    user: "1000:1000"
+    entrypoint: [nginx, -p, /tmp, -e, stderr, -c, /scripts/s3.conf]
+    networks:
+      default:
+        aliases: [seaweedfs]
+    volumes: [*scripts, "s3-socket:/sockets"]
+    depends_on: { seaweedfs: *healthy }
+    healthcheck:
+      <<: *probe
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
 
   buckets:
     image: chrislusf/seaweedfs:4.44
@@ -281,7 +308,7 @@ services:
       LANGFUSE_INIT_USER_EMAIL: ${LANGFUSE_EMAIL:-admin@example.com}
       LANGFUSE_INIT_USER_NAME: Admin
     volumes: [*scripts, "langfuse-secrets:/run/threadkeep:ro"]
-    depends_on: { postgres: *healthy, valkey: *healthy, clickhouse: *healthy, buckets: *done }
+    depends_on: { postgres: *healthy, valkey: *healthy, clickhouse: *healthy, s3: *healthy, buckets: *done }
     healthcheck:
       <<: *probe
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/public/health"]
@@ -293,7 +320,7 @@ services:
     command: [node, worker/dist/index.js]
     environment: *langfuse
     volumes: [*scripts, "langfuse-secrets:/run/threadkeep:ro"]
-    depends_on: { langfuse: *healthy, clickhouse-retention: *done }
+    depends_on: { langfuse: *healthy }
     healthcheck:
       <<: *probe
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3030/api/health"]
@@ -314,6 +341,7 @@ services:
   clickhouse-retention:
     image: clickhouse/clickhouse-server:25.12
     entrypoint: [sh, /scripts/with-secrets.sh, sh, /scripts/clickhouse-retention.sh]
+    init: true
     environment: *retention
     volumes: [*scripts, "clickhouse-secrets:/run/threadkeep:ro"]
     # Langfuse makes the tables.
@@ -321,6 +349,8 @@ services:
 
 volumes:
   postgres:
+  archive:
+  s3-socket:
   valkey:
   seaweedfs:
   clickhouse:

@@ -18,7 +18,8 @@ FROM debian:13.1-slim
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates curl \
     && rm -rf /var/lib/apt/lists/* \
-    && useradd --uid 10001 --home-dir /var/lib/threadkeep --create-home threadkeep
+    && useradd --uid 10001 --home-dir /var/lib/threadkeep --create-home threadkeep \
+    && install -d -o threadkeep -m 700 /var/lib/threadkeep/archive
 COPY --from=onnxruntime /opt/onnxruntime/lib /opt/onnxruntime/lib
 COPY --from=build --chown=threadkeep /out/models /var/lib/threadkeep/models
 COPY --from=build /out/threadkeep /usr/local/bin/threadkeep

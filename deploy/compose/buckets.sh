@@ -17,5 +17,6 @@ for bucket in threadkeep langfuse; do
     weed_shell s3.bucket.list | grep -qw "$bucket" || weed_shell "s3.bucket.create -name $bucket"
     weed_shell s3.bucket.list | grep -w "$bucket"
 done
-weed_shell "fs.configure -locationPrefix=/buckets/langfuse/events/ -ttl=$lifetime -volumeGrowthCount=1 -apply"
-weed_shell fs.configure | grep "\"$lifetime\""
+# Tidying must not keep the stack from starting.
+weed_shell "fs.configure -locationPrefix=/buckets/langfuse/events/ -ttl=$lifetime -volumeGrowthCount=1 -apply" || true
+weed_shell fs.configure | grep "\"$lifetime\"" || echo "Langfuse's raw batches will not expire: SeaweedFS refused the rule." >&2

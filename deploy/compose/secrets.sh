@@ -70,3 +70,6 @@ give langfuse/env \
     "LANGFUSE_INIT_PROJECT_PUBLIC_KEY=pk-lf-$langfuse_public" \
     "LANGFUSE_INIT_PROJECT_SECRET_KEY=sk-lf-$langfuse_secret" \
     "LANGFUSE_INIT_USER_PASSWORD=$langfuse_login"
+
+# SeaweedFS makes its socket here, and does not run as root.
+chmod 1777 sockets

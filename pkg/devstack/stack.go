@@ -64,6 +64,24 @@ func Start(ctx context.Context, options Options) (*Stack, error) {
 	return s, nil
 }
 
+// Watch calls died, with the reason, if one of the servers ends before ctx does.
+func (s *Stack) Watch(ctx context.Context, died func(error)) {
+	for _, server := range s.servers {
+		go func() {
+			select {
+			case <-ctx.Done():
+			case <-server.process.Exited():
+				log := filepath.Join(server.dir, "log")
+				output, _ := os.ReadFile(log) // only adds detail
+				died(fmt.Errorf("%s %w (%s); %s ends:\n%s", server.name, ErrServerDied, server.process.cmd.ProcessState, log, lastLines(output)))
+			}
+		}()
+	}
+}
+
+// ErrServerDied marks the errors of [Stack.Watch].
+var ErrServerDied = errors.New("has stopped")
+
 // Close stops the servers and frees the folder.
 func (s *Stack) Close() error {
 	var errs []error

@@ -1,16 +1,22 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 var (
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	lineEnd = regexp.MustCompile(`\r\n?|\n`)
+	// assignment captures the name, and then the value in single quotes, in double quotes or bare.
+	assignment = regexp.MustCompile(`^(?:export\s+)?([A-Za-z_]\w*)\s*=(?:\s*'((?:'\\''|[^'])*)'|\s*"(.*?)"|(.*?))(?:\s+#.*)?$`)
 	// plainValue needs no quotes in a shell's assignment.
 	plainValue = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./?\[\]-]*$`)
 )
@@ -30,38 +36,26 @@ func (e Environment) Format() []byte {
 	return lines
 }
 
-// AddFile sets each variable of a file of NAME=value lines that is not set yet.
+// AddFile sets each variable of a file of NAME=value lines that is not set yet. As in a shell, the
+// last line for a name wins, and # starts a comment after white space and outside quotes.
 func (e Environment) AddFile(path string) error {
 	content, err := os.ReadFile(path)
+	if err == nil {
+		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	}
 	if err != nil {
 		return err
 	}
-	for i, line := range strings.Split(strings.TrimPrefix(string(content), "\ufeff"), "\n") {
-		line = strings.TrimPrefix(strings.TrimSpace(line), "export ")
-		if line == "" || line[0] == '#' {
+	before := maps.Clone(e)
+	for i, line := range lineEnd.Split(string(content), -1) {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
-		name, value, ok := strings.Cut(line, "=")
-		if !ok || !variableName.MatchString(name) {
+		parts := assignment.FindStringSubmatch(line)
+		if parts == nil {
 			return fmt.Errorf("%s:%d: expected NAME=value", path, i+1)
 		}
-		if e[name] == "" {
-			e[name] = unquote(value)
-		}
+		e[parts[1]] = cmp.Or(before[parts[1]], strings.ReplaceAll(parts[2], quotedQuote, "'")+parts[3]+strings.TrimSpace(parts[4]))
 	}
 	return nil
-}
-
-func unquote(value string) string {
-	if len(value) < 2 || value[0] != value[len(value)-1] {
-		return value
-	}
-	switch inner := value[1 : len(value)-1]; value[0] {
-	case '\'':
-		return strings.ReplaceAll(inner, quotedQuote, "'")
-	case '"':
-		return inner
-	default:
-		return value
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -79,4 +80,16 @@ func TestTheEnvironmentWinsOverAFileAndABadLineIsNamed(t *testing.T) {
 	environment := settings.Environment{"A": "process"}
 	require.ErrorContains(t, environment.AddFile(path), "env:4: expected NAME=value")
 	require.Equal(t, settings.Environment{"A": "process", "B": "two words"}, environment)
+}
+
+func TestAnEnvFileIsReadAsAShellWouldHoweverItIsSaved(t *testing.T) {
+	t.Parallel()
+	const file = "A=3 # for each model\nB=\"5m\"  # \"quoted\"\nC=small#2\nD='made up # key'\nE= # nothing\nF=old\nexport F = new\n"
+	wide := "\xff\xfe" + strings.Join(strings.Split(file, ""), "\x00") + "\x00"
+	for _, content := range []string{file, strings.ReplaceAll(file, "\n", "\r"), "\ufeff" + strings.ReplaceAll(file, "\n", "\r\n"), wide} {
+		path, read := filepath.Join(t.TempDir(), "env"), settings.Environment{}
+		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+		require.NoError(t, read.AddFile(path))
+		require.Equal(t, settings.Environment{"A": "3", "B": "5m", "C": "small#2", "D": "made up # key", "E": "", "F": "new"}, read)
+	}
 }

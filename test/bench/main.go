@@ -32,6 +32,7 @@ var benchmarks = []benchmark{
 	{"resident", measureResident},
 	{"backlog", measureBacklog},
 	{"freshness", measureFreshness},
+	{"fairness", measureFairness},
 	{"turn", measureTurn},
 	{"streams", measureStreams},
 	{"context", measureContext},

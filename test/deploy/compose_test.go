@@ -120,3 +120,10 @@ func TestARetentionThatIsNotInHoursIsRefused(t *testing.T) {
 		require.Contains(t, string(output), "positive number of hours")
 	}
 }
+
+func TestNothingWaitsForTheJobThatExpiresTraces(t *testing.T) {
+	t.Parallel()
+	for name, service := range load(t, nil).Services {
+		require.NotContains(t, service.DependsOn, "clickhouse-retention", name)
+	}
+}

@@ -35,6 +35,8 @@ type service struct {
 	Entrypoint, Command []string
 	Environment         map[string]string
 	Restart             string
+	NetworkMode         string              `json:"network_mode"`
+	DependsOn           map[string]struct{} `json:"depends_on"`
 	Healthcheck         struct{ Test []string }
 	Ports               []struct {
 		HostIP string `json:"host_ip"`

@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/jackc/pgx/v5"
@@ -60,10 +59,12 @@ func TestTheDatabasesOfComposeMigrateAndKeepTheirLoginsApart(t *testing.T) {
 	}
 }
 
-func TestTheBucketsOfComposeKeepTheirKeysApartAndExpireRawTraces(t *testing.T) {
+func TestTheBucketsOfComposeKeepKeysApartExpireRawTracesAndGiveUpTheOldArchive(t *testing.T) {
 	t.Parallel()
 	p := load(t, map[string]string{"TRACE_RETENTION": "50h"})
 	weed, ports := startSeaweedFS(t, p)
+	endpoint := startS3Front(t, p)
+	require.Equal(t, "none", p.Services["seaweedfs"].NetworkMode)
 	job := func() *exec.Cmd {
 		cmd := p.command(t, "buckets")
 		cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(weed)+":"+os.Getenv("PATH"),
@@ -78,7 +79,7 @@ func TestTheBucketsOfComposeKeepTheirKeysApartAndExpireRawTraces(t *testing.T) {
 	langfuse := p.settings(t, "langfuse")
 	put := func(key, secret, bucket, object string) error {
 		_, err := s3.New(s3.Options{
-			Region: "us-east-1", UsePathStyle: true, BaseEndpoint: aws.String("http://" + devstack.Loopback(ports["s3.port"])),
+			Region: "us-east-1", UsePathStyle: true, BaseEndpoint: &endpoint,
 			Credentials: credentials.NewStaticCredentialsProvider(key, secret, ""),
 		}).PutObject(t.Context(), &s3.PutObjectInput{Bucket: &bucket, Key: &object, Body: strings.NewReader("content")})
 		return err
@@ -92,6 +93,32 @@ func TestTheBucketsOfComposeKeepTheirKeysApartAndExpireRawTraces(t *testing.T) {
 	filer := "http://" + devstack.Loopback(ports["filer.port"]) + "/buckets/"
 	require.Contains(t, fetch(t, filer+"langfuse/"+batch+"?metadata=true"), fmt.Sprintf(`"TtlSec":%d,`, 3*24*60*60))
 	require.Contains(t, fetch(t, filer+"threadkeep/chat?metadata=true"), `"TtlSec":0,`)
+
+	p.volumes["archive"] = t.TempDir()
+	command := p.Services["move-archive"].Command
+	for _, moved := range []string{"moved 1 objects", "moved 0 objects"} {
+		output, err := p.command(t, "move-archive", command[0], strings.Replace(command[1], "http://seaweedfs:8333", endpoint, 1)).CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		require.Contains(t, string(output), moved)
+	}
+	content, err := os.ReadFile(p.localize("chat", strings.TrimPrefix(p.Services["chat"].Environment["ARCHIVE_URL"], "file://")+"/chat"))
+	require.NoError(t, err)
+	require.Equal(t, "content", string(content))
+}
+
+// startS3Front runs the configuration of the service s3, moved to a free port, and returns its URL.
+func startS3Front(t *testing.T, p project) string {
+	t.Helper()
+	dir, addr := testenv.Dir(t), harness.FreeAddr(t)
+	config := strings.Replace(p.localize("s3", string(read(t, "deploy/compose/s3.conf"))), "8333", addr, 1)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config), 0o600))
+	// Under compose both run as one user.
+	require.NoError(t, os.Chmod(p.localize("s3", "/sockets/s3.sock"), 0o777))
+	nginx, err := devstack.StartProcess(exec.Command(testenv.Program(t, harness.Nginx), harness.NginxArguments(t, dir)...), syscall.SIGTERM)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, nginx.Stop(context.Background(), syscall.SIGTERM)) })
+	require.EventuallyWithT(t, func(c *assert.CollectT) { fetch(c, "http://"+addr+"/healthz") }, harness.Patience, 20*time.Millisecond)
+	return "http://" + addr
 }
 
 // startSeaweedFS runs the service's command, moved to free ports on loopback, until it is healthy.
@@ -103,8 +130,8 @@ func startSeaweedFS(t *testing.T, p project) (weed string, ports map[string]int)
 	for _, word := range p.Services["seaweedfs"].Command {
 		args = append(args, p.localize("seaweedfs", word))
 	}
-	args = append(args, "-s3.ip.bind=127.0.0.1", "-dir="+dir, "-volume.max=32", "-volume.minFreeSpace=100MiB",
-		"-filer.localSocket="+dir+"/filer.sock", "-s3.localSocket="+dir+"/s3.sock")
+	args = append(args, "-dir="+dir, "-volume.max=32", "-volume.minFreeSpace=100MiB",
+		"-filer.localSocket="+dir+"/filer.sock")
 	for _, server := range []string{"master", "volume", "filer", "s3"} {
 		for _, flag := range []string{server + ".port", server + ".port.grpc"} {
 			port, err := devstack.FreePort(t.Context())

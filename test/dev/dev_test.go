@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
@@ -90,4 +91,18 @@ func TestTwoDevsRunSideBySideButNotInOneFolder(t *testing.T) {
 	require.NoError(t, left.Stop(t.Context(), syscall.SIGINT))
 	require.NoError(t, left.Wait())
 	requireServersGone(t, left)
+}
+
+func TestDevStopsAndSaysWhyWhenOneOfItsServersDies(t *testing.T) {
+	t.Parallel()
+	dev := harness.StartDev(t, testenv.Dir(t))
+	options, err := redis.ParseURL(dev.Env["REDIS_URL"])
+	require.NoError(t, err)
+	valkey := redis.NewClient(options)
+	defer valkey.Close()
+	_ = valkey.ShutdownNoSave(t.Context()) // The server goes without a reply.
+
+	require.Error(t, dev.Wait())
+	require.Contains(t, dev.Output(), "Valkey has stopped")
+	requireServersGone(t, dev)
 }

@@ -41,6 +41,7 @@ func Root(environment settings.Environment) *cobra.Command {
 		reindexCommand(environment),
 		keyCommand(environment),
 		archiveCommand(environment),
+		moveArchiveCommand(environment),
 		importCommand(environment),
 		exportCommand(environment),
 		searchCommand(environment),

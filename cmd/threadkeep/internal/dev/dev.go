@@ -46,7 +46,15 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, stack.Close()) }()
+	ctx, stop := context.WithCancelCause(ctx)
+	stack.Watch(ctx, stop)
+	defer func() {
+		stop(nil)
+		if cause := context.Cause(ctx); errors.Is(cause, devstack.ErrServerDied) {
+			err = cause
+		}
+		err = errors.Join(err, stack.Close())
+	}()
 
 	// Scripts take the file as the sign that this run is ready.
 	envFile := filepath.Join(stack.Dir, "env")

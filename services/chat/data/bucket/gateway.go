@@ -10,6 +10,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
 
@@ -85,7 +87,7 @@ func (g *Gateway) Put(ctx context.Context, key string, chat domain.ChatRecord, p
 func (g *Gateway) upload(ctx context.Context, key string, chat domain.ChatRecord, pages domain.Pages) (domain.Object, error) {
 	ctx, progress, stop := g.watch(ctx)
 	defer stop()
-	writer, err := g.bucket.NewWriter(ctx, key, &blob.WriterOptions{ContentType: "application/zstd", BufferSize: partBytes, MaxConcurrency: 1})
+	writer, err := g.bucket.NewWriter(ctx, key, &blob.WriterOptions{ContentType: "application/zstd", BeforeWrite: g.uploadInSmallParts})
 	if err != nil {
 		return domain.Object{}, explain(key, err)
 	}
@@ -101,6 +103,21 @@ func (g *Gateway) upload(ctx context.Context, key string, chat domain.ChatRecord
 		return domain.Object{}, err
 	}
 	return domain.Object{Key: key, Blocks: blocks}, unavailable(key, writer.Close())
+}
+
+// uploadInSmallParts replaces gocloud's uploader, which gathers 16 MiB before it sends anything and has no option for that.
+func (g *Gateway) uploadInSmallParts(as func(any) bool) error {
+	var (
+		uploader *transfermanager.Client
+		client   *s3.Client
+	)
+	if as(&uploader) && g.bucket.As(&client) {
+		*uploader = *transfermanager.New(client, func(o *transfermanager.Options) {
+			o.PartSizeBytes, o.MultipartUploadThreshold, o.Concurrency = partBytes, partBytes, 1
+			o.RequestChecksumCalculation = client.Options().RequestChecksumCalculation
+		})
+	}
+	return nil
 }
 
 // unavailable is explain for a write, where "not found" can only mean the bucket itself.

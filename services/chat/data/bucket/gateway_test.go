@@ -1,6 +1,8 @@
 package bucket
 
 import (
+	"crypto/rand"
+	"encoding/hex"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -84,4 +86,20 @@ func TestABucketThatHangsFailsOrIsNotSetIsUnavailable(t *testing.T) {
 			require.ErrorIs(t, err, domain.ErrArchiveUnavailable)
 		}
 	}
+}
+
+func TestALargeObjectIsSentInPartsOfFiveMiB(t *testing.T) {
+	t.Parallel()
+	gateway := open(t, testenv.S3(t).URL)
+	noise := make([]byte, 1<<20)
+	_, err := gateway.Put(t.Context(), "key", domain.ChatRecord{}, func(yield func([]domain.Message, error) bool) {
+		for seq := range int64(7) {
+			_, _ = rand.Read(noise)
+			yield([]domain.Message{{Seq: seq + 1, Draft: domain.Draft{Content: domain.Content{Text: hex.EncodeToString(noise)}}}}, nil)
+		}
+	})
+	require.NoError(t, err)
+	attributes, err := gateway.bucket.Attributes(t.Context(), "key")
+	require.NoError(t, err)
+	require.Regexp(t, `-2"?$`, attributes.ETag, "the tag of an upload in parts ends with their number")
 }
