@@ -22,8 +22,8 @@ import (
 const (
 	// MaxBodyBytes bounds a JSON request.
 	MaxBodyBytes = 16 << 20
-	// bodyReadTimeout bounds how long a slow client may take to send one.
-	bodyReadTimeout = 30 * time.Second
+	// BodyTimeout bounds how long a slow client may take to send one.
+	BodyTimeout = 30 * time.Second
 
 	bearerScheme = "apiKey"
 )
@@ -52,9 +52,8 @@ func Register[In, Out any](api huma.API, op huma.Operation, handler func(context
 		// huma refuses a body of exactly this size.
 		op.MaxBodyBytes = MaxBodyBytes + 1
 	}
-	if op.BodyReadTimeout == 0 {
-		op.BodyReadTimeout = bodyReadTimeout
-	}
+	// The router has set a deadline. One set after the body has been read would cancel a long request.
+	op.BodyReadTimeout = -1
 	huma.Register(api, op, func(ctx context.Context, in *In) (*Out, error) {
 		out, err := handler(ctx, in)
 		if err != nil {

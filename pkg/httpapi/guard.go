@@ -30,11 +30,11 @@ func Bearer(r *http.Request) string {
 	return strings.TrimSpace(token)
 }
 
-// RequireKey guards a plain handler as operations are guarded.
+// RequireKey guards a plain handler, and limits its JSON body, as is done for operations.
 func RequireKey(guard Guard, route string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if admitted, ok := admit(guard, route, w, r); ok {
-			next.ServeHTTP(w, admitted)
+			serveWithBody(w, admitted, nil, func() { next.ServeHTTP(w, admitted) })
 		}
 	})
 }

@@ -33,6 +33,18 @@ func shedLoad(limit int) echo.MiddlewareFunc {
 	}
 }
 
+// dropStalledWriters times the body of every request. net/http waits for the rest of one that
+// no handler has read too, and lifts the deadline once a body has arrived.
+func dropStalledWriters(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if c.Request().ContentLength != 0 {
+			// It fails only where there is no connection to stall.
+			_ = http.NewResponseController(c.Response().Writer).SetReadDeadline(time.Now().Add(BodyTimeout))
+		}
+		return next(c)
+	}
+}
+
 // dropStalledReaders times each write instead of the whole reply, so that a
 // stream may last as long as its client keeps reading.
 func dropStalledReaders(next echo.HandlerFunc) echo.HandlerFunc {

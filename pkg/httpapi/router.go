@@ -58,7 +58,7 @@ func NewRouter(parts Parts) (*echo.Echo, error) {
 	}
 	router := echo.New()
 	router.HTTPErrorHandler = answerError
-	router.Use(newObserver(parts.Log, parts.Registry).middleware, dropStalledReaders)
+	router.Use(newObserver(parts.Log, parts.Registry).middleware, dropStalledReaders, dropStalledWriters)
 	if len(parts.Settings.CORSOrigins) > 0 {
 		router.Use(allowOrigins(parts.Settings.CORSOrigins))
 	}
@@ -67,7 +67,7 @@ func NewRouter(parts Parts) (*echo.Echo, error) {
 	}
 
 	api := newAPI(router)
-	api.UseMiddleware(guardOperations(parts.Guard), checkQuery)
+	api.UseMiddleware(guardOperations(parts.Guard), checkQuery, limitBodies(api.OpenAPI().Components.Schemas))
 	for _, controller := range parts.Controllers {
 		controller.Routes(api)
 	}
