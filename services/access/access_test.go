@@ -139,3 +139,36 @@ func TestOneTenantsFloodDoesNotLimitAnother(t *testing.T) {
 		require.NoError(t, admit("loud"))
 	})
 }
+
+func TestOneUsersKeysCannotUseUpTheTenantsRequests(t *testing.T) {
+	t.Parallel()
+	keys := issuedKeys{
+		domain.HashKey("ana"):     {Caller: domain.Caller{Tenant: "acme", UserID: "ana"}},
+		domain.HashKey("ana's 2"): {Caller: domain.Caller{Tenant: "acme", AgentID: "support", UserID: "ana"}},
+		domain.HashKey("ben"):     {Caller: domain.Caller{Tenant: "acme", UserID: "ben"}},
+		domain.HashKey("agent"):   {Caller: domain.Caller{Tenant: "acme", AgentID: "support"}},
+		domain.HashKey("tenant"):  {Caller: domain.TenantCaller("acme")},
+	}
+	admitted := func(ctx context.Context, guard *access.Guard, key string) (n int) {
+		for range 1000 {
+			if _, err := guard.Admit(ctx, key, "/v1/chats"); err == nil {
+				n++
+			}
+		}
+		return n
+	}
+	for _, settings := range []access.GuardSettings{{RequestsPerSecond: 100, OpenRequests: 9999}, {RequestsPerSecond: 99999, OpenRequests: 100}} {
+		synctest.Test(t, func(t *testing.T) {
+			guard := access.NewGuard(keys, settings)
+			ctx, finish := context.WithCancel(t.Context())
+			for key, want := range map[string]int{"ana": 10, "ben": 10, "agent": 75} {
+				require.Equal(t, want, admitted(ctx, guard, key), key)
+			}
+			require.Zero(t, admitted(ctx, guard, "ana's 2"))
+			require.Positive(t, admitted(ctx, guard, "tenant"))
+			finish()
+			time.Sleep(2 * time.Minute)
+			require.Equal(t, 10, admitted(t.Context(), guard, "ana"))
+		})
+	}
+}

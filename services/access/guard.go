@@ -2,17 +2,24 @@ package access
 
 import (
 	"context"
+	"maps"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/time/rate"
 
 	"github.com/threadkeep/threadkeep/services/access/domain"
 )
 
+// leastOpenShare leaves room for one page of a browser.
+const leastOpenShare = 8
+
 // GuardSettings hold the limit that each replica sets on each tenant.
 type GuardSettings struct {
 	RequestsPerSecond int `env:"TENANT_REQUESTS_PER_SECOND" envDefault:"20000"`
+	// OpenRequests is the replica's limit, which the router enforces. A bound key has a share of it.
+	OpenRequests int `env:"MAX_OPEN_REQUESTS" envDefault:"2048"`
 }
 
 // Problems lists what is wrong with the settings.
@@ -23,13 +30,16 @@ func (s GuardSettings) Problems() []string {
 	return nil
 }
 
-// Guard implements httpapi.Guard: it checks the key and the tenant's rate.
+// Guard implements httpapi.Guard: it checks the key, its share of the tenant's rate, and that rate.
 type Guard struct {
 	authenticator *domain.Authenticator
 	perSecond     int
+	openRequests  int
 
-	mu       sync.Mutex
-	limiters map[domain.Tenant]*rate.Limiter
+	mu        sync.Mutex
+	limiters  map[domain.Account]*rate.Limiter
+	lastSweep time.Time
+	open      map[domain.Account]int
 }
 
 // NewGuard returns a guard that looks keys up through identities.
@@ -37,7 +47,9 @@ func NewGuard(identities domain.IIdentityGateway, settings GuardSettings) *Guard
 	return &Guard{
 		authenticator: domain.NewAuthenticator(identities),
 		perSecond:     settings.RequestsPerSecond,
-		limiters:      map[domain.Tenant]*rate.Limiter{},
+		openRequests:  settings.OpenRequests,
+		open:          map[domain.Account]int{},
+		limiters:      map[domain.Account]*rate.Limiter{},
 	}
 }
 
@@ -50,17 +62,47 @@ func (g *Guard) Admit(ctx context.Context, key, route string) (context.Context, 
 	if caller.Admin && !strings.HasPrefix(route, keysPath) {
 		return nil, domain.ErrForbidden.Saying("The admin key only manages keys. Mint a tenant key with POST %s.", keysPath)
 	}
-	if !g.limiter(caller.Tenant).Allow() {
+	// The share comes first, so that a request which it refuses costs the tenant nothing.
+	if share := caller.Share(g.perSecond); caller.Bound() && !g.allow(caller.Account(), share) {
+		return nil, domain.ErrRateLimited.Saying("This key is over its share of %d requests a second.", share)
+	}
+	if !g.allow(domain.Account{Tenant: caller.Tenant}, g.perSecond) {
 		return nil, domain.ErrRateLimited.Saying("This tenant is over its limit of %d requests a second.", g.perSecond)
+	}
+	if share := max(caller.Share(g.openRequests), leastOpenShare); caller.Bound() && !g.enter(ctx, caller.Account(), share) {
+		return nil, domain.ErrRateLimited.Saying("This key is at its share of %d open requests.", share)
 	}
 	return domain.WithCaller(ctx, caller), nil
 }
 
-func (g *Guard) limiter(tenant domain.Tenant) *rate.Limiter {
+func (g *Guard) allow(account domain.Account, perSecond int) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.limiters[tenant] == nil {
-		g.limiters[tenant] = rate.NewLimiter(rate.Limit(g.perSecond), g.perSecond)
+	if time.Since(g.lastSweep) > time.Minute {
+		// A limiter that is full again is as good as a new one.
+		g.lastSweep = time.Now()
+		maps.DeleteFunc(g.limiters, func(_ domain.Account, l *rate.Limiter) bool { return l.Tokens() >= float64(l.Burst()) })
 	}
-	return g.limiters[tenant]
+	if g.limiters[account] == nil {
+		g.limiters[account] = rate.NewLimiter(rate.Limit(perSecond), perSecond)
+	}
+	return g.limiters[account].Allow()
+}
+
+// enter counts a request as open until its context ends.
+func (g *Guard) enter(ctx context.Context, account domain.Account, limit int) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.open[account] >= limit {
+		return false
+	}
+	g.open[account]++
+	context.AfterFunc(ctx, func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if g.open[account]--; g.open[account] == 0 {
+			delete(g.open, account)
+		}
+	})
+	return true
 }

@@ -70,6 +70,33 @@ func (c Caller) Bound() bool { return c.AgentID != "" || c.UserID != "" }
 // not steer the model or speak for the assistant.
 func (c Caller) Restricted() bool { return c.UserID != "" && !c.Trusted }
 
+// Share is how much of a tenant's limit the keys with this binding may use together,
+// so that one user or one agent cannot shut the others out.
+func (c Caller) Share(limit int) int {
+	switch {
+	case c.UserID != "":
+		return max(limit/10, 1)
+	case c.AgentID != "":
+		return max(limit*3/4, 1)
+	default:
+		return limit
+	}
+}
+
+// Account is whose use a limit counts: a binding, or with an empty one the whole tenant.
+type Account struct {
+	Tenant  Tenant
+	Binding Filter
+}
+
+// Account returns the account that the caller's share is counted in. All of a user's keys have one.
+func (c Caller) Account() Account {
+	if c.UserID != "" {
+		return Account{Tenant: c.Tenant, Binding: Filter{UserID: c.UserID}}
+	}
+	return Account{Tenant: c.Tenant, Binding: c.Binding()}
+}
+
 // Binding is the filter for everything that the caller reaches.
 func (c Caller) Binding() Filter { return Filter{AgentID: c.AgentID, UserID: c.UserID} }
 
