@@ -22,6 +22,10 @@ type Chat struct {
 	UpdatedAt    time.Time   `json:"updatedAt"`
 	ArchivedAt   time.Time   `json:"archivedAt,omitzero"`
 	ActiveTurn   *ActiveTurn `json:"activeTurn,omitempty"`
+	// SourceChatID is the chat that this one was handed off from.
+	SourceChatID string `json:"sourceChatId,omitempty"`
+	// DeletedByUser is true if an untrusted key has deleted the chat, and only system messages and events are left.
+	DeletedByUser bool `json:"deletedByUser,omitempty"`
 }
 
 // An ActiveTurn is the turn that a chat is busy with.
@@ -102,7 +106,7 @@ type Handoff struct {
 }
 
 // HandOff opens a chat between the same user and another agent, starting with
-// a note on what the user has said.
+// a note on what was said.
 func (c *Client) HandOff(ctx context.Context, chatID, targetAgentID string) (Handoff, error) {
 	return call[Handoff](ctx, c, post("/v1/chats/{}/handoff", map[string]string{"targetAgentId": targetAgentID}, chatID))
 }

@@ -59,7 +59,7 @@ func (c *Controller) chatRoutes(api huma.API) {
 	httpapi.Register(api, huma.Operation{
 		OperationID: "handOffChat", Method: http.MethodPost, Path: chatPath + "/handoff", Tags: tags, DefaultStatus: http.StatusCreated,
 		Summary:     "Continue a chat with another agent",
-		Description: "Opens a chat for the same user, which starts with a note of what that user said.",
+		Description: "Opens a chat for the same user, which starts with a note of what was said.",
 	}, c.handOff)
 	httpapi.Register(api, huma.Operation{
 		OperationID: "listScopes", Method: http.MethodGet, Path: "/v1/scopes", Tags: tags,

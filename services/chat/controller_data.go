@@ -51,7 +51,7 @@ func (c *DataController) Routes(api huma.API) {
 	}, c.export)
 	httpapi.Register(api, huma.Operation{
 		OperationID: "import", Method: http.MethodPost, Path: "/v1/imports", Tags: tags,
-		Summary:     "Import an export",
+		Summary: "Import an export",
 		Description: "Needs a tenant key. It takes a body of any size, stores only what is new, and is safe to repeat. " +
 			"It calls no model: POST /v1/consolidations extracts facts from the imported chats.",
 	}, c.importFile)

@@ -217,3 +217,25 @@ func TestEachKindOfRemovalIsAnnouncedUntilItIsConfirmed(t *testing.T) {
 	removals, _ = a.removals()
 	require.Empty(t, removals)
 }
+
+func TestAnObjectThatCannotBeDeletedHoldsUpOnlyItsOwnersErasure(t *testing.T) {
+	t.Parallel()
+	a := newArchived(t)
+	chat := a.api.open(supportChat)
+	a.api.append(chat, said("hers"))
+	a.archiveAll()
+	object := a.files()[0]
+	a.api.append(a.api.open(`{"agentId":"support","userId":"ben"}`), said("his"))
+	a.archiveAll()
+	require.NoError(t, os.Remove(object))
+	require.NoError(t, os.MkdirAll(filepath.Join(object, "in the way"), 0o700))
+	a.api.delete(chat).is(http.StatusNoContent)
+
+	hers := a.api.erase(`{"userId":"ana"}`)
+	a.awaitErasure(hers, "failed archive:failed")
+	require.Contains(t, a.api.get(hers).body, filepath.Base(object)+": directory not empty")
+	a.awaitErasure(a.api.erase(`{"userId":"ben"}`), "done")
+	a.awaitErasure(a.api.erase(`{"agentId":"sales"}`), "done")
+	require.NoError(t, os.RemoveAll(object))
+	a.awaitErasure(hers, "done")
+}

@@ -18,21 +18,25 @@ func (u user) handOff(chat, agentID string) string {
 	return "/v1/chats/" + decode[dtos.Handoff](u.post(chat+"/handoff", `{"targetAgentId":"`+agentID+`"}`), http.StatusCreated).TargetChatID
 }
 
-func TestAHandoffNoteQuotesTheUserAndGoesWithItsSource(t *testing.T) {
+func TestAHandoffNoteQuotesBothSidesAndGoesWithItsSource(t *testing.T) {
 	t.Parallel()
 	api := newSlice(t, nil).as(t, acme)
 	chat := api.open(supportChat)
-	stored := api.append(chat, said("Plan\na launch."), `{"role":"assistant","content":"Certainly."}`, said("In May."))
+	stored := api.append(chat, said("Plan\na launch."), `{"role":"assistant","content":"Certainly."}`, said("In May."),
+		`{"role":"system","content":"Be brief."}`)
 	target := api.handOff(chat, "planner")
-	require.Contains(t, api.get(target).body, `"agentId":"planner","userId":"ana","memory":true,"messageCount":1`)
+	require.Contains(t, api.get(target).body, `"agentId":"planner","userId":"ana","title":"Plan a launch.","memory":true,"messageCount":1`)
+	require.Contains(t, api.get(target).body, `"sourceChatId":"`+chatID(chat))
 	require.Contains(t, api.get(target+"/messages").body, `"role":"system","kind":"handoff_context","status":"complete",`+
-		`"content":{"text":"This chat was handed off from another. There the user said:\n- Plan a launch.\n- In May."},"memory":true`)
+		`"content":{"text":"This chat was handed off from the agent \"support\". What was said there:`+
+		`\n- User: Plan a launch.\n- Agent: Certainly.\n- User: In May."},"memory":true`)
 
 	api.append(target, said("Go on."), `{"role":"system","kind":"summary","content":"A launch in May."}`)
-	api.delete(chat + "/messages/" + stored[1].ID)
+	api.delete(chat + "/messages/" + stored[3].ID)
 	require.Len(t, api.page(target, "kind=all").Items, 3)
-	api.delete(chat + "/messages/" + stored[2].ID)
+	api.delete(chat + "/messages/" + stored[1].ID)
 	require.Equal(t, []string{"Go on."}, api.page(target, "kind=all").texts())
+	require.NotContains(t, api.get(target).body, "launch", "the title goes with the note")
 
 	second := api.handOff(chat, "planner")
 	api.delete(chat).is(http.StatusNoContent)
@@ -101,4 +105,32 @@ func TestAKeyBoundToAnAgentHandsOffOnlyToTheConfiguredOne(t *testing.T) {
 	support.post(chat+"/handoff", `{"targetAgentId":"billing"}`).is(http.StatusForbidden)
 	s.as(t, acme).get(support.handOff(chat, "pm")).is(http.StatusOK)
 	s.as(t, access.Caller{Tenant: "acme", UserID: "ben"}).post(chat+"/handoff", `{"targetAgentId":"pm"}`).is(http.StatusNotFound)
+}
+
+func TestAHandoffNoteCutsNothingWhileItHasRoom(t *testing.T) {
+	t.Parallel()
+	api := newSlice(t, nil).as(t, acme)
+	chat := api.open(supportChat)
+	brief, plan := "Draft a plan. "+strings.Repeat("b", 1200), strings.Repeat("p", 4000)+" 3. Ship it."
+	api.append(chat, said(brief), `{"role":"assistant","content":"`+plan+`"}`, said("Yes, do steps 1 and 3"), `{"role":"assistant","content":"Will do."}`, said("Thanks"))
+	note := api.page(api.handOff(chat, "pm"), "").texts()[0]
+	require.Contains(t, note, brief+"\n- Agent: "+plan+"\n- User: Yes, do steps 1 and 3\n- Agent: Will do.\n- User: Thanks")
+}
+
+func TestANoteThatIsHandedOnGoesWithTheFirstSource(t *testing.T) {
+	t.Parallel()
+	a := newArchived(t)
+	for name, remove := range map[string]func(chat string){
+		"delete":  func(chat string) { a.api.delete(chat + "/messages/" + a.api.page(chat, "").Items[0].ID) },
+		"clear":   func(string) { a.clear(t, acme) },
+		"erasure": func(string) { a.api.erase(`{"agentId":"support"}`) },
+	} {
+		chat := a.api.open(supportChat)
+		a.api.append(chat, said("the goal"))
+		third := a.api.handOff(a.api.handOff(chat, "pm"), "builder")
+		require.Contains(t, a.remembered(t, third)[0], "the goal", name)
+		remove(chat)
+		require.Empty(t, a.remembered(t, third), name)
+		require.Equal(t, name == "clear", len(a.api.page(third, "").Items) == 1, name)
+	}
 }

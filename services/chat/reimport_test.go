@@ -2,6 +2,7 @@ package chat_test
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -125,4 +126,68 @@ func TestAnImportedNoteIsTiedToASourceThatKeptItsID(t *testing.T) {
 	require.Equal(t, []string{"quoted"}, s.remembered(t, holder))
 	api.delete(source).is(http.StatusNoContent)
 	require.Empty(t, api.page(holder, "").Items)
+}
+
+// asReleased takes out of an export what version 1 did not write.
+func asReleased(export string) string {
+	return regexp.MustCompile(`,"originHash":"[^"]*"|,"agentId":"[^"]*","chatHash":[^}]*`).ReplaceAllString(export, "")
+}
+
+func TestARoundTripAddsNothingAndRevivesNothing(t *testing.T) {
+	t.Parallel()
+	a := newArchived(t)
+	for _, firstLeg := range []func(string) string{strings.Clone, asReleased} {
+		first := newTenant()
+		home, second, third := a.as(t, first), a.as(t, newTenant()), a.as(t, newTenant())
+		a.fill(t, first)
+		kept, doomed := home.open(supportChat), home.open(supportChat)
+		stored := home.append(kept, said("kept"), said("deleted later"))
+		home.append(doomed, said("in a chat that is deleted later"))
+		second.importing(firstLeg(home.export("")))
+		third.importing(second.export(""))
+
+		home.delete(kept + "/messages/" + stored[1].ID).is(http.StatusNoContent)
+		home.delete(doomed).is(http.StatusNoContent)
+		a.archiveAll()
+		before := home.export("")
+		for _, from := range []user{third, second} {
+			require.Equal(t, domain.ImportReport{
+				Chats: domain.Tally{Existing: 4, Deleted: 1}, Messages: domain.Tally{Existing: 6, Deleted: 5},
+			}, home.importing(from.export("")))
+			require.Equal(t, before, home.export(""))
+			require.Zero(t, from.importing(before).Messages.Stored)
+		}
+	}
+}
+
+func TestAnImportedNoteGoesWithTheMessageThatItQuotesWhereverThatLands(t *testing.T) {
+	t.Parallel()
+	s := newSlice(t, nil)
+	const shared = `{"agentId":"support","userId":"ana","externalId":"shared"}`
+	for _, written := range []func(string) string{strings.Clone, asReleased} {
+		for _, files := range [][]string{{""}, {"agentId=pm", "agentId=support"}, {"agentId=support", "agentId=pm"}} {
+			here, there := s.as(t, newTenant()), s.as(t, newTenant())
+			source := there.open(shared)
+			there.append(source, said("quoted"))
+			there.handOff(source, "pm")
+			chat := here.open(shared)
+			own := here.append(chat, said("its own"))
+			for _, filter := range files {
+				here.importing(written(there.export(filter)))
+			}
+			here.delete(chat + "/messages/" + own[0].ID).is(http.StatusNoContent)
+			require.Len(t, here.page(here.chatWith("agentId=pm"), "").Items, 1, files)
+			here.delete(chat + "/messages/" + here.page(chat, "").Items[0].ID).is(http.StatusNoContent)
+			require.NotContains(t, here.export(""), "quoted", files)
+		}
+	}
+
+	home, away := s.as(t, newTenant()), s.as(t, newTenant())
+	chat := home.open(supportChat)
+	quoted := home.append(chat, said("quoted"))
+	away.importing(home.export(""))
+	away.handOff(away.chatWith(""), "pm")
+	home.importing(away.export("agentId=pm"))
+	home.delete(chat + "/messages/" + quoted[0].ID).is(http.StatusNoContent)
+	require.NotContains(t, home.export(""), "quoted", "the note came alone, from a copy of its source")
 }

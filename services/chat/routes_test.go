@@ -28,11 +28,20 @@ func TestAChatIsOpenedOncePatchedAndDeleted(t *testing.T) {
 	require.JSONEq(t, api.get(chat).body, api.post("/v1/chats", body).is(http.StatusOK).body)
 	require.Contains(t, api.get(chat).body, `"userId":"default"`)
 
-	patched := api.patch(chat, `{"title":null,"memory":false,"metadata":{"drop":null,"deep":{"b":"<"}}}`).is(http.StatusOK).body
+	patched := api.patch(chat, `{"title":"","memory":false,"metadata":{"drop":null,"deep":{"b":"<"}}}`).is(http.StatusOK).body
 	require.Contains(t, patched, `"metadata":{"deep":{"a":1,"b":"<"},"keep":1e2},"memory":false`)
 	require.NotContains(t, patched, "title")
 	require.Equal(t, patched, api.patch(chat, `{}`).body)
-	require.Contains(t, api.patch(chat, `{"metadata":null,"memory":null,"title":"New"}`).body, `"title":"New","memory":true`)
+	renamed := api.patch(chat, `{"metadata":null,"memory":null,"title":"New"}`).body
+	require.Contains(t, renamed, `"title":"New","metadata":{"deep":{"a":1,"b":"<"},"keep":1e2},"memory":false`)
+	for _, generated := range []string{
+		`{"memory":null}`, `{"title":null,"metadata":null,"memory":null}`, `{"title":null,"metadata":null,"memory":false}`, `{"title":null,"metadata":{}}`,
+	} {
+		require.Equal(t, renamed, api.patch(chat, generated).body, generated)
+	}
+	require.NotContains(t, api.patch(chat, `{"title":null}`).body, "title")
+	require.NotContains(t, api.patch(chat, `{"metadata":null}`).body, "metadata")
+	require.Contains(t, api.patch(chat, `{"memory":true}`).body, `"memory":true`)
 
 	api.delete(chat).is(http.StatusNoContent)
 	api.get(chat).refused(http.StatusNotFound, "CHAT_NOT_FOUND")
@@ -233,4 +242,38 @@ func TestTheDocumentDescribesBothFormsOfContent(t *testing.T) {
 	}](newSlice(t, nil).as(t, acme).get("/openapi.json"), http.StatusOK).Components.Schemas
 	require.Contains(t, string(document["NewMessage"].Properties["content"]), `"oneOf":[{"type":"string"},{"$ref":"#/components/schemas/Content"}]`)
 	require.Contains(t, string(document["ChatPatch"].Properties["title"]), `"type":["string","null"]`)
+}
+
+func TestAPageEndsAtASizeInBytes(t *testing.T) {
+	t.Parallel()
+	a := newArchived(t)
+	chat, long := a.api.open(supportChat), strings.Repeat("x", 1<<20)
+	inAttachment := `{"role":"user","content":{"text":"","attachments":[{"name":"","mediaType":"","url":"` + long + `"}]}}`
+	a.api.append(chat, said(long), said(long), inAttachment, inAttachment, said(long), said("short"))
+	for range 2 {
+		first := a.api.page(chat, "order=asc")
+		require.Len(t, first.Items, 4)
+		rest := a.api.page(chat, "cursor="+first.NextCursor)
+		require.Len(t, rest.Items, 2)
+		require.Empty(t, rest.NextCursor)
+		require.Len(t, a.api.page(chat, "view=compact").Items, 6, "only the previews count")
+		a.archiveAll()
+	}
+}
+
+func TestAListPastItsLimitIsRefusedBeforeItIsDecoded(t *testing.T) {
+	t.Parallel()
+	api := newSlice(t, nil).as(t, acme)
+	chat := api.open(supportChat)
+	// Each body is cut short, so a 422 shows that nothing decoded it.
+	for body, want := range map[string]string{
+		`{"messages":[` + strings.Repeat(said("a")+",", 5000):                     "messages must hold at most 500 items",
+		`{"messages":[{},{"content":{"toolRefs":[` + strings.Repeat("{},", 30000): "messages[1].content.toolRefs must hold at most 1000 items",
+		`{"messages":[{"metadata":{"a":[` + strings.Repeat("0,", 260000):          "at most 250000 JSON values",
+		`{"unknown":` + strings.Repeat("[", 100000):                               "nested at most",
+	} {
+		require.Contains(t, api.post(chat+"/messages", body).refused(http.StatusUnprocessableEntity, "VALIDATION_FAILED").Detail, want)
+	}
+	line := `{"type":"message","content":{"attachments":[` + strings.Repeat("{},", 260000)
+	require.Contains(t, api.post("/v1/imports", file(chatRecord("x"), line)).body, "line 3: body must hold at most 250000 JSON values")
 }

@@ -118,7 +118,7 @@ func TestAnExportKeepsToItsFilterAndItsKey(t *testing.T) {
 	t.Parallel()
 	s := newSlice(t, nil)
 	s.fill(t, acme)
-	tenant, ana := s.as(t, acme), s.as(t, access.Caller{Tenant: "acme", UserID: "ana"})
+	tenant, ana := s.as(t, acme), s.as(t, access.Caller{Tenant: "acme", UserID: "ana", Trusted: true})
 	require.Equal(t, 1, strings.Count(tenant.export("agentId=pm"), `"type":"chat"`))
 	require.Equal(t, strings.Replace(tenant.export("userId=ana"), `"traceId":"trace-1",`, "", 1), ana.export(""))
 	require.NotContains(t, ana.export(""), "ben")

@@ -53,6 +53,7 @@ type IBucketGateway interface {
 	// ReadBlock returns a block's messages, if it is exactly as it was written.
 	ReadBlock(ctx context.Context, key string, block Block) ([]Message, error)
 	// Delete removes an object, or what an unfinished Put left of it. It is idempotent.
+	// Its error holds an ObjectError if the bucket gave a reason.
 	Delete(ctx context.Context, key string) error
 }
 
@@ -62,7 +63,7 @@ type IArchiveGateway interface {
 	IdleChats(ctx context.Context, query IdleQuery) ([]TenantRef, error)
 	// Reserve records and returns a key that is never used again. Unless it is
 	// committed while the chat's archive lease lasts, its object is discarded.
-	Reserve(ctx context.Context, tenant access.Tenant, chatID string) (string, error)
+	Reserve(ctx context.Context, tenant access.Tenant, chat Chat) (string, error)
 	// Commit replaces a chat's rows with the object. It reports false and
 	// discards the object if the chat is no longer as it was read, or is in a turn.
 	Commit(ctx context.Context, tenant access.Tenant, chat Chat, object Object) (bool, error)
@@ -74,8 +75,8 @@ type IArchiveGateway interface {
 
 	// Discarded returns the keys of objects to delete.
 	Discarded(ctx context.Context, limit int) ([]TenantRef, error)
-	// Swept forgets a discarded object, or notes that it could not be deleted.
-	Swept(ctx context.Context, tenant access.Tenant, key string, deleted bool) error
+	// Swept forgets a discarded object, or notes the failure to delete it.
+	Swept(ctx context.Context, tenant access.Tenant, key, failure string) error
 	// Compact gives back the space of deleted rows, and returns how many bytes that was.
 	Compact(ctx context.Context) (int64, error)
 }

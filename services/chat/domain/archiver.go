@@ -134,7 +134,7 @@ func (a *Archiver) archive(ctx context.Context, ref TenantRef, idleSince time.Ti
 		if chat.MessageCount == 0 || chat.Archived() || chat.ActiveTurn != nil || chat.UpdatedAt.After(idleSince) {
 			return nil
 		}
-		key, err := a.logs.archives.Reserve(ctx, ref.Tenant, chat.ID)
+		key, err := a.logs.archives.Reserve(ctx, ref.Tenant, chat)
 		if err != nil {
 			return err
 		}
@@ -212,9 +212,21 @@ func (a *Archiver) Sweep(ctx context.Context) error {
 		}
 		if err := inParallel(ctx, discarded, func(ctx context.Context, object TenantRef) error {
 			err := a.logs.bucket.Delete(ctx, object.ID)
-			return errors.Join(err, a.logs.archives.Swept(ctx, object.Tenant, object.ID, err == nil))
+			return errors.Join(err, a.logs.archives.Swept(ctx, object.Tenant, object.ID, reasonOf(err)))
 		}); err != nil {
 			return err
 		}
+	}
+}
+
+// reasonOf words a failure to delete for an erasure's report. It is empty for none.
+func reasonOf(err error) string {
+	switch refusal, ok := errors.AsType[ObjectError](err); {
+	case ok:
+		return refusal.Reason
+	case err != nil:
+		return "the archive is unavailable; see the chat role's log"
+	default:
+		return ""
 	}
 }

@@ -26,6 +26,10 @@ type Chat struct {
 	// ArchivedAt is zero unless the messages are in object storage.
 	ArchivedAt time.Time
 	ActiveTurn *ActiveTurn
+	// SourceChatID is the chat that this one was handed off from, for as long as it has its note.
+	SourceChatID string
+	// DeletedByUser is true if a restricted key has deleted the chat, and the operator's entries are all that is left.
+	DeletedByUser bool
 
 	// TitleSeq is the message that the title was made from, if it was.
 	TitleSeq int64
@@ -84,6 +88,8 @@ type ChatQuery struct {
 	AgentID    string
 	UserID     string
 	ExternalID string
+	// Restricted leaves out the chats that their user has deleted. The service sets it.
+	Restricted bool
 	// After is the Next of the previous page.
 	After *ChatPosition
 	Limit int

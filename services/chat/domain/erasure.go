@@ -49,11 +49,13 @@ func (e Erasure) Status() ErasureStatus {
 // Remainder is what an erasure is still waiting for, as of one moment.
 type Remainder struct {
 	// Messages remain to be deleted; Running turns or jobs have yet to stop.
-	Messages, Running     bool
-	CleanFailed           bool
-	Index, IndexFailed    bool
-	Objects, ObjectFailed bool
-	Consumers             []ConsumerRemainder
+	Messages, Running  bool
+	CleanFailed        bool
+	Index, IndexFailed bool
+	Objects            bool
+	// ObjectFailure names an object that a sweep could not delete, and the reason.
+	ObjectFailure string
+	Consumers     []ConsumerRemainder
 }
 
 // ConsumerRemainder is what an erasure is waiting for of a consumer of removals.
@@ -152,7 +154,7 @@ func (r Remainder) reports(archiving bool) []StoreReport {
 		report("index", r.Index, noteIf(r.IndexFailed, "Indexing keeps failing. See the worker's log.")),
 	}
 	if archiving || r.Objects {
-		stores = append(stores, report("archive", r.Objects, noteIf(r.ObjectFailed, "The bucket at ARCHIVE_URL fails to delete an object.")))
+		stores = append(stores, report("archive", r.Objects, noteIf(r.ObjectFailure != "", "The bucket at ARCHIVE_URL fails to delete "+r.ObjectFailure+".")))
 	}
 	for _, consumer := range r.Consumers {
 		store := report(consumer.Name, consumer.Waiting, consumer.Failure)

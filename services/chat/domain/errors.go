@@ -37,3 +37,12 @@ type ConflictError struct{ Draft int }
 func (e ConflictError) Error() string {
 	return fmt.Sprintf("draft %d conflicts with a stored message", e.Draft)
 }
+
+// ObjectError is a bucket's failure, with a reason that a tenant may read.
+type ObjectError struct {
+	Reason string
+	Cause  error
+}
+
+func (e ObjectError) Error() string { return e.Cause.Error() }
+func (e ObjectError) Unwrap() error { return e.Cause }

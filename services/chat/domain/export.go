@@ -16,6 +16,8 @@ type ExportQuery struct {
 	Filter access.Filter
 	// ExternalID, if set, selects only the chats that have it, and no facts.
 	ExternalID string
+	// Restricted leaves out the chats that their user has deleted. The service sets it.
+	Restricted bool
 }
 
 // Export writes the chats, messages and facts that a query selects. A chat's
@@ -25,6 +27,7 @@ func (t *Transfer) Export(ctx context.Context, caller access.Caller, query Expor
 	if query.Filter, err = caller.Filter(query.Filter.AgentID, query.Filter.UserID); err != nil {
 		return err
 	}
+	query.Restricted = caller.Restricted()
 	file := json.NewEncoder(out)
 	file.SetEscapeHTML(false)
 	if err := file.Encode(Header()); err != nil {
@@ -76,7 +79,9 @@ func (t *Transfer) exportChats(ctx context.Context, caller access.Caller, chats 
 func (t *Transfer) exportChat(ctx context.Context, caller access.Caller, exported ExportedChat, opening []Message, file *json.Encoder) error {
 	chat, deleted := exported.Chat, exported.Deleted
 	record := chat.Record()
-	record.Handoff = exported.Handoff
+	if record.Handoff = exported.Handoff; chat.ExternalID == "" {
+		record.OriginHash = exported.OriginHash
+	}
 	if err := file.Encode(record); err != nil {
 		return err
 	}
@@ -87,18 +92,13 @@ func (t *Transfer) exportChat(ctx context.Context, caller access.Caller, exporte
 		return err
 	}
 	writePage := func(page []Message) error {
-		for _, m := range page {
-			if caller.Bound() {
-				m.TraceID = ""
-			}
-			if err := writeDeleted(m.Seq); err != nil {
-				return err
-			}
-			if err := file.Encode(m.Record()); err != nil {
-				return err
+		records, err := t.recordsOf(ctx, caller, exported, page)
+		for i := 0; i < len(records) && err == nil; i++ {
+			if err = writeDeleted(records[i].Seq); err == nil {
+				err = file.Encode(records[i])
 			}
 		}
-		return nil
+		return err
 	}
 
 	if err := writePage(opening); err != nil {
@@ -115,4 +115,32 @@ func (t *Transfer) exportChat(ctx context.Context, caller access.Caller, exporte
 		}
 	}
 	return writeDeleted(chat.LastSeq + 1)
+}
+
+// recordsOf returns what the caller may see of a page of messages, each with its origin.
+func (t *Transfer) recordsOf(ctx context.Context, caller access.Caller, exported ExportedChat, page []Message) (records []MessageRecord, err error) {
+	var unnamed []int64
+	for _, m := range page {
+		if caller.Restricted() && m.hiddenFromUser() {
+			continue
+		}
+		if caller.Bound() {
+			m.TraceID = ""
+		}
+		record := m.Record()
+		if m.ExternalID == "" {
+			record.OriginHash, unnamed = OriginHash(m.ID), append(unnamed, m.Seq)
+		}
+		records = append(records, record)
+	}
+	if !exported.Imported || len(unnamed) == 0 {
+		return records, nil
+	}
+	origins, err := t.store.Origins(ctx, caller.Tenant, exported.Chat.ID, unnamed)
+	for i := range records {
+		if origin, imported := origins[records[i].Seq]; imported {
+			records[i].OriginHash = origin
+		}
+	}
+	return records, err
 }

@@ -11,6 +11,8 @@ import (
 type Target struct {
 	ChatID string
 	Reach  access.Filter
+	// Restricted is true for a key that may sit in the user's browser. To it, a chat that its user has deleted is missing.
+	Restricted bool
 }
 
 // LogQuery asks for a chat and some selections from its log.
@@ -58,7 +60,8 @@ type IChatGateway interface {
 	// NameChat sets the title unless the chat has one or the message was deleted.
 	NameChat(ctx context.Context, tenant access.Tenant, target Target, title DerivedTitle) error
 
-	// DeleteChat removes a chat, its messages, and the hand-off notes made from them.
+	// DeleteChat removes a chat, its messages, and the hand-off notes made from them. For a restricted
+	// target it keeps any system messages and events, in a chat that is marked as DeletedByUser.
 	DeleteChat(ctx context.Context, tenant access.Tenant, target Target) error
 
 	// ListScopes returns up to query.Limit scopes, ordered bytewise by agent and user.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/threadkeep/threadkeep/pkg/apperr"
 	"github.com/threadkeep/threadkeep/pkg/cleantext"
+	"github.com/threadkeep/threadkeep/pkg/jsonlimit"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
@@ -84,6 +85,12 @@ func (r *importRun) take(ctx context.Context, line []byte) error {
 		return nil
 	}
 	line = cleantext.JSON(line)
+	if len(line) > jsonlimit.SmallBytes {
+		// A line that is not JSON gets its message below.
+		if _, err := jsonlimit.Check(bytes.NewReader(line), nil); apperr.IsKind(err, apperr.Invalid) {
+			return err
+		}
+	}
 	kind, err := recordType(line)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/semaphore"
 
@@ -157,7 +158,10 @@ func (r *blockReader) pick(ctx context.Context, object Object, chat Chat, select
 			if !selection.matches(chat, m) {
 				continue
 			}
-			picked, size = append(picked, m), size+len(m.Content.Text)
+			if selection.FirstChars > 0 {
+				m.Content.Text = strings.Clone(FirstChars(m.Content.Text, selection.FirstChars))
+			}
+			picked, size = append(picked, m), size+m.size()
 			if selection.reached(len(picked), size) {
 				return picked, nil
 			}

@@ -2,6 +2,7 @@ package domain
 
 import (
 	"encoding/json"
+	"reflect"
 	"slices"
 	"time"
 )
@@ -112,6 +113,25 @@ func (d Draft) Indexable() bool {
 	return !d.NoMemory && (d.Kind == KindHandoff || d.Kind == KindMessage && d.Role != RoleSystem)
 }
 
+// hiddenFromUser reports whether a restricted key must not see the message: a system
+// message, an event, or a summary, which may retell either.
+func (d Draft) hiddenFromUser() bool {
+	return d.Kind == KindEvent || d.Kind == KindSummary || d.Kind == KindMessage && d.Role == RoleSystem
+}
+
+// size counts the bytes of a message that its writer can make many. It is never less than a store's own count.
+func (d Draft) size() int {
+	size := len(d.Content.Text) + len(d.Metadata)
+	rest := Draft{Content: Content{ToolRefs: d.Content.ToolRefs, Attachments: d.Content.Attachments}}
+	rest.Model, rest.Provider, rest.Usage, rest.Budget = d.Model, d.Provider, d.Usage, d.Budget
+	if !reflect.ValueOf(rest).IsZero() {
+		// Strings and numbers always encode.
+		encoded, _ := json.Marshal(rest)
+		size += len(encoded)
+	}
+	return size
+}
+
 // Message is an entry in a chat's log.
 type Message struct {
 	ID     string
@@ -173,6 +193,9 @@ type MessageQuery struct {
 	ExternalID string
 	ReplyToSeq int64
 	Limit      int
+	// MaxBytes and FirstChars are as in a Selection. No page is without a limit in bytes.
+	MaxBytes   int
+	FirstChars int
 }
 
 // MessagePage is a page of messages, and their chat as it was at that moment.
@@ -187,6 +210,8 @@ type Window struct {
 	ChatID  string
 	Seq     int64
 	Context int
+	// FirstChars, if set, cuts each text to that length.
+	FirstChars int
 }
 
 // Excerpt answers a Window with messages that memory may return, oldest first.
@@ -213,9 +238,13 @@ type Selection struct {
 	ReplyToSeq int64
 	// Recallable keeps only what Chat.Recalls.
 	Recallable bool
+	// Restricted keeps only what a restricted key may see.
+	Restricted bool
 	Limit      int
-	// MaxBytes, if set, ends the selection with the message that brings its text to that size.
+	// MaxBytes, if set, ends the selection with the message that brings it to that size.
 	MaxBytes int
+	// FirstChars, if set, cuts each text to that length.
+	FirstChars int
 }
 
 // matches is the selection's filter, for logs that no database can filter.
@@ -227,6 +256,7 @@ func (s Selection) matches(chat Chat, m Message) bool {
 		(s.MessageID == "" || m.ID == s.MessageID) &&
 		(s.ExternalID == "" || m.ExternalID == s.ExternalID) &&
 		(s.ReplyToSeq == 0 || m.ReplyToSeq == s.ReplyToSeq) &&
+		(!s.Restricted || !m.hiddenFromUser()) &&
 		(!s.Recallable || chat.Recalls(m))
 }
 
@@ -234,7 +264,7 @@ func (s Selection) matches(chat Chat, m Message) bool {
 func (s Selection) full(messages []Message) bool {
 	size := 0
 	for _, m := range messages {
-		size += len(m.Content.Text)
+		size += m.size()
 	}
 	return s.reached(len(messages), size)
 }

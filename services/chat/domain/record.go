@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"time"
 )
@@ -31,27 +32,43 @@ func Header() MarkerRecord {
 	return MarkerRecord{Type: RecordHeader, Format: FormatName, Version: FormatVersion}
 }
 
-// ChatRecord is a chat in a file. An import knows it by its owner and its external id, or else its id.
+// OriginHash stands for a record's id, or is nil if it has none. Each installation mints ids of its own, so an
+// export gives the hash of a record's first id too. No external id holds a NUL, so the two never share a hash.
+func OriginHash(id string) []byte {
+	if id == "" {
+		return nil
+	}
+	sum := sha256.Sum256([]byte("\x00" + id))
+	return sum[:]
+}
+
+// ChatRecord is a chat in a file. An import knows it by its owner and its external id, or else its origin or its id.
 type ChatRecord struct {
-	Type       string          `json:"type"`
-	ID         string          `json:"id,omitempty"`
-	AgentID    string          `json:"agentId"`
-	UserID     string          `json:"userId"`
-	ExternalID string          `json:"externalId,omitempty"`
-	Title      string          `json:"title,omitempty"`
-	TitleSeq   int64           `json:"titleSeq,omitempty"`
-	Metadata   json.RawMessage `json:"metadata,omitempty"`
-	Memory     *bool           `json:"memory,omitempty"`
-	ClearedSeq int64           `json:"clearedSeq,omitempty"`
-	Handoff    *HandoffSource  `json:"handoff,omitempty"`
-	CreatedAt  time.Time       `json:"createdAt,omitzero"`
-	UpdatedAt  time.Time       `json:"updatedAt,omitzero"`
+	Type          string          `json:"type"`
+	ID            string          `json:"id,omitempty"`
+	AgentID       string          `json:"agentId"`
+	UserID        string          `json:"userId"`
+	ExternalID    string          `json:"externalId,omitempty"`
+	Title         string          `json:"title,omitempty"`
+	TitleSeq      int64           `json:"titleSeq,omitempty"`
+	Metadata      json.RawMessage `json:"metadata,omitempty"`
+	Memory        *bool           `json:"memory,omitempty"`
+	ClearedSeq    int64           `json:"clearedSeq,omitempty"`
+	Handoff       *HandoffSource  `json:"handoff,omitempty"`
+	CreatedAt     time.Time       `json:"createdAt,omitzero"`
+	UpdatedAt     time.Time       `json:"updatedAt,omitzero"`
+	OriginHash    []byte          `json:"originHash,omitempty"`
+	DeletedByUser bool            `json:"deletedByUser,omitempty"`
 }
 
 // HandoffSource names the messages that a chat's hand-off note quotes.
 type HandoffSource struct {
 	ChatID string  `json:"chatId"`
 	Seqs   []int64 `json:"seqs"`
+	// These name them in any installation. A hash is that of the external id, or else of the origin.
+	AgentID       string   `json:"agentId,omitempty"`
+	ChatHash      []byte   `json:"chatHash,omitempty"`
+	MessageHashes [][]byte `json:"messageHashes,omitempty"`
 }
 
 // Record returns the chat as a file holds it.
@@ -59,11 +76,12 @@ func (c Chat) Record() ChatRecord {
 	return ChatRecord{
 		Type: RecordChat, ID: c.ID, AgentID: c.AgentID, UserID: c.UserID, ExternalID: c.ExternalID, Title: c.Title, TitleSeq: c.TitleSeq,
 		Metadata: c.Metadata, Memory: &c.Memory, ClearedSeq: c.ClearedSeq, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
+		DeletedByUser: c.DeletedByUser,
 	}
 }
 
 // MessageRecord is a message in a file. It belongs to the chat before it, in
-// which an import knows it by its external id or its id.
+// which an import knows it by its external id, its origin or its id.
 type MessageRecord struct {
 	Type       string          `json:"type"`
 	ID         string          `json:"id,omitempty"`
@@ -85,6 +103,7 @@ type MessageRecord struct {
 	CoversSeq  int64           `json:"coversSeq,omitempty"`
 	TraceID    string          `json:"traceId,omitempty"`
 	CreatedAt  time.Time       `json:"createdAt,omitzero"`
+	OriginHash []byte          `json:"originHash,omitempty"`
 }
 
 // Record returns the message as a file holds it.
@@ -117,4 +136,5 @@ type DeletedRecord struct {
 	Seq    int64  `json:"seq"`
 	// ExternalHash is the SHA-256 of its external id, if it had one.
 	ExternalHash []byte `json:"externalHash,omitempty"`
+	OriginHash   []byte `json:"originHash,omitempty"`
 }

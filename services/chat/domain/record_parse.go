@@ -75,6 +75,25 @@ func checkKnown(id, externalID string) error {
 	return nil
 }
 
+func checkHashes(field string, hashes ...[]byte) error {
+	for _, hash := range hashes {
+		if hash != nil && len(hash) != sha256.Size {
+			return apperr.Field(field, "must be a SHA-256 in base64")
+		}
+	}
+	return nil
+}
+
+func (s *HandoffSource) validate() error {
+	switch {
+	case s == nil:
+		return nil
+	case max(len(s.Seqs), len(s.MessageHashes)) > MaxReferences:
+		return apperr.Field("handoff", "must name at most %d messages", MaxReferences)
+	}
+	return cmp.Or(checkHashes("handoff.chatHash", s.ChatHash), checkHashes("handoff.messageHashes", s.MessageHashes...))
+}
+
 func parseChat(caller access.Caller, line []byte) (ChatRecord, error) {
 	var r ChatRecord
 	if err := decodeRecord(line, &r); err != nil {
@@ -84,6 +103,8 @@ func parseChat(caller access.Caller, line []byte) (ChatRecord, error) {
 	r.AgentID, r.UserID = owner.AgentID, owner.UserID
 	err = cmp.Or(err,
 		checkKnown(r.ID, r.ExternalID),
+		checkHashes("originHash", r.OriginHash),
+		r.Handoff.validate(),
 		normalizeName("externalId", &r.ExternalID),
 		checkLength("title", r.Title, MaxTitleChars),
 		NormalizeObject("metadata", &r.Metadata),
@@ -110,11 +131,12 @@ func parseEntry(kind string, line []byte) (ImportedEntry, error) {
 	err := cmp.Or(
 		m.normalize(""),
 		checkKnown(m.ID, m.ExternalID),
+		checkHashes("originHash", r.OriginHash),
 		checkSeq("seq", m.Seq, 0),
 		checkSeq("replyToSeq", m.ReplyToSeq, 0),
 		checkSeq("coversSeq", m.CoversSeq, 0),
 	)
-	return ImportedEntry{Message: m}, err
+	return ImportedEntry{Message: m, OriginHash: r.OriginHash}, err
 }
 
 func parseDeleted(line []byte) (ImportedEntry, error) {
@@ -124,8 +146,7 @@ func parseDeleted(line []byte) (ImportedEntry, error) {
 		return ImportedEntry{}, err
 	case r.ID == "":
 		return ImportedEntry{}, apperr.Field("id", "is required")
-	case r.ExternalHash != nil && len(r.ExternalHash) != sha256.Size:
-		return ImportedEntry{}, apperr.Field("externalHash", "must be a SHA-256 in base64")
 	}
-	return ImportedEntry{Message: Message{ID: r.ID, ChatID: r.ChatID, Seq: r.Seq}, Deleted: true, ExternalHash: r.ExternalHash}, checkSeq("seq", r.Seq, 1)
+	entry := ImportedEntry{Message: Message{ID: r.ID, ChatID: r.ChatID, Seq: r.Seq}, Deleted: true, ExternalHash: r.ExternalHash, OriginHash: r.OriginHash}
+	return entry, cmp.Or(checkHashes("externalHash", r.ExternalHash), checkHashes("originHash", r.OriginHash), checkSeq("seq", r.Seq, 1))
 }

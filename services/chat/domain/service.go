@@ -57,6 +57,7 @@ func (s *Service) ListChats(ctx context.Context, caller access.Caller, in ChatQu
 	}
 	limit := pageSize(in.Limit)
 	in.AgentID, in.UserID, in.Limit = filter.AgentID, filter.UserID, limit+1
+	in.Restricted = caller.Restricted()
 	chats, err := s.chats.ListChats(ctx, caller.Tenant, in)
 	if err != nil || len(chats) <= limit {
 		return ChatPage{Chats: chats}, err
@@ -103,8 +104,11 @@ func (s *Service) ListScopes(ctx context.Context, caller access.Caller, in Scope
 	return ScopePage{Scopes: scopes[:limit], Next: &access.Owner{AgentID: last.AgentID, UserID: last.UserID}}, nil
 }
 
-// read returns a chat and selections from its log, or ErrChatNotFound.
+// read returns a chat and selections from what the caller may see of its log, or ErrChatNotFound.
 func (s *Service) read(ctx context.Context, caller access.Caller, chatID string, selections ...Selection) (Log, error) {
+	for i := range selections {
+		selections[i].Restricted = caller.Restricted()
+	}
 	logs, err := s.logs.read(ctx, caller.Tenant, []LogQuery{{Target: reach(caller, chatID), Selections: selections}})
 	if err != nil {
 		return Log{}, err
@@ -131,7 +135,7 @@ func (s *Service) present(caller access.Caller, m *Message) {
 }
 
 func reach(caller access.Caller, chatID string) Target {
-	return Target{ChatID: chatID, Reach: caller.Binding()}
+	return Target{ChatID: chatID, Reach: caller.Binding(), Restricted: caller.Restricted()}
 }
 
 func pageSize(limit int) int {

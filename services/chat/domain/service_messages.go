@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -42,6 +43,10 @@ func (s *Service) Append(ctx context.Context, caller access.Caller, in Append) (
 		return nil, unique.blame(err)
 	}
 	for i := range appended {
+		if caller.Restricted() && appended[i].Outcome == Repeated && appended[i].Message.hiddenFromUser() {
+			// An event that says the same has this external id, and the rest of it is not the user's to read.
+			appended[i].Message.Draft = unique.drafts[i]
+		}
 		s.present(caller, &appended[i].Message)
 	}
 	return unique.expand(appended), nil
@@ -53,15 +58,17 @@ func (s *Service) ListMessages(ctx context.Context, caller access.Caller, in Mes
 		in.Kinds = []Kind{KindMessage, KindHandoff}
 	}
 	limit := pageSize(in.Limit)
-	log, err := s.read(ctx, caller, in.ChatID, Selection{
+	selection := Selection{
 		Ascending: in.Ascending, AfterSeq: in.AfterSeq, BeforeSeq: in.BeforeSeq, Kinds: in.Kinds, Role: in.Role,
 		ExternalID: storable(in.ExternalID), ReplyToSeq: in.ReplyToSeq, Limit: limit + 1,
-	})
+		MaxBytes: cmp.Or(in.MaxBytes, maxInternalPageBytes), FirstChars: in.FirstChars,
+	}
+	log, err := s.read(ctx, caller, in.ChatID, selection)
 	if err != nil {
 		return MessagePage{}, err
 	}
 	messages := log.Selected[0]
-	return MessagePage{Chat: log.Chat, Messages: messages[:min(limit, len(messages))], More: len(messages) > limit}, nil
+	return MessagePage{Chat: log.Chat, Messages: messages[:min(limit, len(messages))], More: selection.full(messages)}, nil
 }
 
 // GetMessage returns a message.
@@ -81,6 +88,14 @@ func (s *Service) GetMessage(ctx context.Context, caller access.Caller, in Messa
 
 // DeleteMessage removes a message and all that was derived from it.
 func (s *Service) DeleteMessage(ctx context.Context, caller access.Caller, in MessageRef) (struct{}, error) {
+	if caller.Restricted() {
+		switch m, err := s.GetMessage(ctx, caller, in); {
+		case err != nil:
+			return struct{}{}, err
+		case m.Kind == KindHandoff:
+			return struct{}{}, access.ErrForbidden.Saying("This key may not delete a hand-off note. Delete the message that it quotes, or the chat.")
+		}
+	}
 	return struct{}{}, s.logs.write(ctx, caller.Tenant, func() error {
 		return s.chats.DeleteMessage(ctx, caller.Tenant, reach(caller, in.ChatID), in.MessageID)
 	})
@@ -92,8 +107,8 @@ func (s *Service) Recall(ctx context.Context, caller access.Caller, windows []Wi
 	for i, w := range windows {
 		seq, neighbours := max(w.Seq, 1), max(w.Context, 0)
 		queries[i] = LogQuery{Target: reach(caller, w.ChatID), Selections: []Selection{
-			{Recallable: true, BeforeSeq: seq, Limit: neighbours},
-			{Recallable: true, Ascending: true, AfterSeq: seq - 1, Limit: neighbours + 1},
+			{Recallable: true, BeforeSeq: seq, Limit: neighbours, FirstChars: w.FirstChars},
+			{Recallable: true, Ascending: true, AfterSeq: seq - 1, Limit: neighbours + 1, FirstChars: w.FirstChars},
 		}}
 	}
 	logs, err := s.logs.read(ctx, caller.Tenant, queries)

@@ -69,8 +69,11 @@ func (s *Service) ResolveImported(ctx context.Context, caller access.Caller, ref
 
 // ExportedChat is a chat, with what an export needs beside its messages.
 type ExportedChat struct {
-	Chat    Chat
-	Handoff *HandoffSource
+	Chat       Chat
+	Handoff    *HandoffSource
+	OriginHash []byte
+	// Imported is true if some of its messages were first stored elsewhere.
+	Imported bool
 	// Deleted is in the order of seqs.
 	Deleted []DeletedRecord
 }
@@ -90,12 +93,15 @@ type ImportedEntry struct {
 	Deleted bool
 	// ExternalHash is set only if Deleted.
 	ExternalHash []byte
+	OriginHash   []byte
 }
 
 // ITransferGateway reads and writes chats in bulk.
 type ITransferGateway interface {
-	// ExportChats returns the next chats in the order of their ids, in which a hand-off's source comes first.
+	// ExportChats returns the next chats in the order of their ids.
 	ExportChats(ctx context.Context, tenant access.Tenant, query ExportQuery, afterID string, limit int) ([]ExportedChat, error)
+	// Origins returns, by seq, the origins of those among a chat's messages that were first stored elsewhere.
+	Origins(ctx context.Context, tenant access.Tenant, chatID string, seqs []int64) (map[int64][]byte, error)
 	// Import stores what is new among valid records, all or none. A message keeps
 	// its seq unless the chat is past it. What was deleted here is not stored again.
 	Import(ctx context.Context, tenant access.Tenant, chats []ImportedChat) (ImportReport, error)

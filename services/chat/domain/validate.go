@@ -27,6 +27,9 @@ const (
 	DefaultPageSize = 50
 	// Services may read larger pages than the API offers.
 	maxInternalPageSize = 1000
+	// MaxPageBytes ends a page of the API, with the message that brings it to that size.
+	MaxPageBytes         = 4 << 20
+	maxInternalPageBytes = 16 << 20
 )
 
 // FirstChars returns the start of a text, at most n characters long.

@@ -12,18 +12,20 @@ import (
 
 // Chat is one conversation between an agent and a user.
 type Chat struct {
-	ID           string      `json:"id"`
-	AgentID      string      `json:"agentId"`
-	UserID       string      `json:"userId"`
-	ExternalID   string      `json:"externalId,omitempty"`
-	Title        string      `json:"title,omitempty"`
-	Metadata     Object      `json:"metadata,omitempty"`
-	Memory       bool        `json:"memory" doc:"False if the chat is never indexed, and no facts come from it."`
-	MessageCount int64       `json:"messageCount" doc:"Messages of every kind, less the deleted ones."`
-	CreatedAt    time.Time   `json:"createdAt"`
-	UpdatedAt    time.Time   `json:"updatedAt" doc:"When the last message was appended."`
-	ArchivedAt   time.Time   `json:"archivedAt,omitzero" doc:"Set while the messages are in object storage."`
-	ActiveTurn   *ActiveTurn `json:"activeTurn,omitempty"`
+	ID            string      `json:"id"`
+	AgentID       string      `json:"agentId"`
+	UserID        string      `json:"userId"`
+	ExternalID    string      `json:"externalId,omitempty"`
+	Title         string      `json:"title,omitempty"`
+	Metadata      Object      `json:"metadata,omitempty"`
+	Memory        bool        `json:"memory" doc:"False if the chat is never indexed, and no facts come from it."`
+	MessageCount  int64       `json:"messageCount" doc:"Messages of every kind, less the deleted ones."`
+	CreatedAt     time.Time   `json:"createdAt"`
+	UpdatedAt     time.Time   `json:"updatedAt" doc:"When the last message was appended."`
+	ArchivedAt    time.Time   `json:"archivedAt,omitzero" doc:"Set while the messages are in object storage."`
+	ActiveTurn    *ActiveTurn `json:"activeTurn,omitempty"`
+	SourceChatID  string      `json:"sourceChatId,omitempty" doc:"The chat that this one was handed off from, for as long as it has its note."`
+	DeletedByUser bool        `json:"deletedByUser,omitempty" doc:"An untrusted key of its user has deleted it. Only system messages and events are left."`
 }
 
 // ActiveTurn is the turn that a chat is busy with.
@@ -37,7 +39,7 @@ func FromChat(c domain.Chat) Chat {
 	return Chat{
 		ID: c.ID, AgentID: c.AgentID, UserID: c.UserID, ExternalID: c.ExternalID, Title: c.Title, Metadata: Object(c.Metadata),
 		Memory: c.Memory, MessageCount: c.MessageCount, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt, ArchivedAt: c.ArchivedAt,
-		ActiveTurn: (*ActiveTurn)(c.ActiveTurn),
+		ActiveTurn: (*ActiveTurn)(c.ActiveTurn), SourceChatID: c.SourceChatID, DeletedByUser: c.DeletedByUser,
 	}
 }
 
@@ -85,11 +87,12 @@ type ListChats struct {
 	ExternalID string `query:"externalId" minLength:"1" maxLength:"256"`
 }
 
-// ChatPatch is a JSON Merge Patch of a chat.
+// ChatPatch changes a chat. Generated clients send null for each field that they leave unset,
+// so null removes a field only in a patch that has no other.
 type ChatPatch struct {
-	Title    Patched[string] `json:"title,omitzero" maxLength:"1000"`
-	Metadata Object          `json:"metadata,omitempty" nullable:"true" doc:"Merged into the chat's metadata; null removes."`
-	Memory   Patched[bool]   `json:"memory,omitzero" doc:"False takes the chat out of memory, and true or null puts it back."`
+	Title    Patched[string] `json:"title,omitzero" maxLength:"1000" doc:"An empty title removes it. So does null, if the patch has no other field."`
+	Metadata Object          `json:"metadata,omitempty" nullable:"true" doc:"Merged into the chat's metadata, where null removes a key. Null for the whole removes it, if the patch has no other field."`
+	Memory   Patched[bool]   `json:"memory,omitzero" doc:"False takes the chat out of memory, and true puts it back. Null leaves it as it is."`
 }
 
 // UpdateChat asks to patch a chat.
@@ -101,27 +104,36 @@ type UpdateChat struct {
 
 // ToDomain maps the request to the domain.
 func (u UpdateChat) ToDomain() domain.ChatPatch {
-	return domain.ChatPatch{ChatID: u.ID, Title: u.Body.Title.Or(""), Metadata: json.RawMessage(u.Body.Metadata), Memory: u.Body.Memory.Or(true)}
+	body := u.Body
+	patch := domain.ChatPatch{ChatID: u.ID, Title: body.Title.Value, Metadata: json.RawMessage(body.Metadata), Memory: body.Memory.Value}
+	if body.Metadata == nil && !body.Memory.Present {
+		patch.Title = body.Title.Or("")
+	}
+	if string(body.Metadata) == "null" && (body.Title.Present || body.Memory.Present) {
+		patch.Metadata = nil
+	}
+	return patch
 }
 
-// Patched is a field of a merge patch, in which null differs from absent.
+// Patched is a field of a patch, in which null differs from absent.
 type Patched[T any] struct {
-	present bool
-	value   *T
+	Present bool
+	// Value is nil if the field is absent or null.
+	Value *T
 }
 
 // Or returns nil if the field was absent, and the default if it was null.
 func (p Patched[T]) Or(byDefault T) *T {
-	if p.present && p.value == nil {
+	if p.Present && p.Value == nil {
 		return &byDefault
 	}
-	return p.value
+	return p.Value
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (p *Patched[T]) UnmarshalJSON(data []byte) error {
-	p.present = true
-	return json.Unmarshal(data, &p.value)
+	p.Present = true
+	return json.Unmarshal(data, &p.Value)
 }
 
 // Schema implements huma.SchemaProvider.

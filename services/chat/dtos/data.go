@@ -9,6 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/pkg/httpapi"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -56,9 +57,6 @@ type Export struct {
 	ExternalID string `query:"externalId" minLength:"1" maxLength:"256" doc:"Only the chats that have it, and no facts."`
 }
 
-// readStall is how long the body of an import may pause.
-const readStall = time.Minute
-
 // Import is a request whose body is read as it arrives.
 type Import struct {
 	exchange huma.Context
@@ -73,7 +71,7 @@ func (i *Import) Resolve(exchange huma.Context) []error {
 // Read implements io.Reader. It times each read, so that a file may be of any size.
 func (i *Import) Read(into []byte) (int, error) {
 	// It fails only where there is no connection to stall.
-	_ = i.exchange.SetReadDeadline(time.Now().Add(readStall))
+	_ = i.exchange.SetReadDeadline(time.Now().Add(httpapi.BodyTimeout))
 	n, err := i.exchange.BodyReader().Read(into)
 	if err == nil {
 		return n, nil
@@ -86,7 +84,7 @@ func (i *Import) Read(into []byte) (int, error) {
 	return n, errBrokenOff.Wrap(err)
 }
 
-var errBrokenOff = apperr.New(http.StatusRequestTimeout, "REQUEST_TIMEOUT", "The body broke off, or paused for over a minute.")
+var errBrokenOff = apperr.New(http.StatusRequestTimeout, "REQUEST_TIMEOUT", "The body broke off, or paused for over 30 seconds.")
 
 // ImportReport says what became of a file's records.
 type ImportReport struct {

@@ -189,6 +189,11 @@ type messagePosition struct {
 func (l ListMessages) ToDomain() (domain.MessageQuery, error) {
 	query := domain.MessageQuery{
 		ChatID: l.ID, Ascending: l.Order == "asc", AfterSeq: l.AfterSeq, BeforeSeq: l.BeforeSeq, ExternalID: l.ExternalID, Limit: l.Limit,
+		MaxBytes: domain.MaxPageBytes,
+	}
+	if l.View == "compact" {
+		// One more shows whether the preview is cut.
+		query.FirstChars = previewChars + 1
 	}
 	for name := range strings.FieldsFuncSeq(strings.Join(l.Kind, ","), func(r rune) bool { return r == ',' }) {
 		switch kind := domain.Kind(name); {

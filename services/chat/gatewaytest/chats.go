@@ -233,7 +233,7 @@ func clearing(f fixture) {
 
 func staleHandoff(f fixture) {
 	source := f.chat("ana", "secret")
-	note := domain.HandoffNote{Draft: said("she said: secret"), Source: f.read(source).Chat, QuotedSeqs: []int64{1}}
+	note := domain.HandoffNote{Draft: said("she said: secret"), Source: f.read(source).Chat, Quoted: f.messages(source)}
 	f.deleteSeq(source, 1)
 	f.append(source, said("as many messages as before"))
 	_, err := f.Chats.HandOff(f.t.Context(), f.tenant, domain.NewChat{AgentID: "pm", UserID: "ana"}, note)

@@ -37,7 +37,7 @@ func pagesOf(failure error, pages ...[]domain.Message) domain.Pages {
 // commit claims that an object holds so many of a chat's messages.
 func (f fixture) commit(target domain.Target, messages int) (domain.Object, bool) {
 	f.t.Helper()
-	key, err := f.Archives.Reserve(f.t.Context(), f.tenant, target.ChatID)
+	key, err := f.Archives.Reserve(f.t.Context(), f.tenant, f.read(target).Chat)
 	require.NoError(f.t, err)
 	object := domain.Object{Key: key, Blocks: []domain.Block{{Messages: messages, SHA256: []byte{1}}}}
 	committed, err := f.Archives.Commit(f.t.Context(), f.tenant, f.read(target).Chat, object)
@@ -133,5 +133,5 @@ func importAndExport(f fixture) {
 	require.EqualValues(f.t, 2, f.messages(domain.Target{ChatID: exported[0].Chat.ID})[0].Seq)
 	exported, err = f.Transfers.ExportChats(f.t.Context(), f.tenant, domain.ExportQuery{}, exported[0].Chat.ID, 9)
 	require.NoError(f.t, err)
-	require.Equal(f.t, []domain.ExportedChat{{Chat: f.read(later).Chat}}, exported)
+	require.Equal(f.t, []domain.ExportedChat{{Chat: f.read(later).Chat, OriginHash: domain.OriginHash(later.ChatID)}}, exported)
 }

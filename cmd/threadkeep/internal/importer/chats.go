@@ -100,6 +100,10 @@ func (s *storedChats) targetOf(ctx context.Context, chat transcript.Chat, messag
 	stored, fresh := s.byID[chat.ID], &target{storedChat: storedChat{externalID: chat.ID}}
 	if chat.Unnamed {
 		fresh.ImportedFrom, fresh.opening = source, openingOf(messages)
+		fromSource := func(c *storedChat) bool { return c.ImportedFrom == source }
+		if source != "" && !slices.ContainsFunc(s.byStem[stemOf(chat.ID)], fromSource) {
+			fresh.alias = "file-" + source
+		}
 		var err error
 		if stored, err = s.chatOfFile(ctx, fresh.storedChat, messages); err != nil {
 			return nil, err
@@ -115,7 +119,7 @@ func (s *storedChats) targetOf(ctx context.Context, chat transcript.Chat, messag
 	if err != nil {
 		return nil, err
 	}
-	return &target{storedChat: storedChat{externalID: stored.externalID}, aligner: newAligner(log, !chat.Unnamed)}, nil
+	return &target{storedChat: storedChat{externalID: stored.externalID}, alias: fresh.alias, aligner: newAligner(log, !chat.Unnamed)}, nil
 }
 
 func openingOf(messages []transcript.Message) string {
@@ -175,9 +179,6 @@ func (o overlap) enough(storedSource, source string) bool {
 // again, also if it has grown or moved, so that a chat that was deleted stays so.
 func (s *storedChats) name(ctx context.Context, fresh *target, messages []transcript.Message) error {
 	stem := stemOf(fresh.externalID)
-	if fresh.ImportedFrom != "" && !slices.ContainsFunc(s.byStem[stem], func(c *storedChat) bool { return c.ImportedFrom == fresh.ImportedFrom }) {
-		fresh.alias = "file-" + fresh.ImportedFrom
-	}
 	for taken := s.byID[fresh.externalID]; taken != nil; taken = s.byID[fresh.externalID] {
 		log, err := s.logOf(ctx, taken)
 		if err != nil {

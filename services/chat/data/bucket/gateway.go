@@ -8,10 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"syscall"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
 	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
 
@@ -160,14 +162,25 @@ func (g *Gateway) Delete(ctx context.Context, key string) error {
 		return errNotConfigured
 	}
 	if g.folder != "" {
-		return explain(key, g.folder.remove(key))
+		return explain(key, withReason(g.folder.remove(key)))
 	}
 	ctx, _, stop := g.watch(ctx)
 	defer stop()
 	if err := g.bucket.Delete(ctx, key); gcerrors.Code(err) != gcerrors.NotFound {
-		return explain(key, err)
+		return explain(key, withReason(err))
 	}
 	return nil
+}
+
+// withReason picks out the system's or the server's own word for a failure, which names no path and no host.
+func withReason(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return domain.ObjectError{Reason: errno.Error(), Cause: err}
+	}
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		return domain.ObjectError{Reason: refusal.ErrorCode(), Cause: err}
+	}
+	return err
 }
 
 // Check writes, reads and deletes a small object.

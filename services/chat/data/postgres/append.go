@@ -17,7 +17,7 @@ import (
 // from after the wait. With the old one, a concurrent retry would miss the first copy.
 const lockForAppendSQL = `
 	SELECT archived_at IS NOT NULL FROM chat
-	WHERE tenant = $4 AND id = $1 AND $2::text IN ('', agent_id) AND $3::text IN ('', user_id)
+	WHERE tenant = $4 AND id = $1 AND $2::text IN ('', agent_id) AND $3::text IN ('', user_id) AND NOT deleted_by_user
 	FOR NO KEY UPDATE`
 
 // appendSQL stores the drafts whose external ids are new, unless one conflicts.
@@ -26,7 +26,8 @@ const appendSQL = `
 	WITH target AS MATERIALIZED (
 		SELECT agent_hash, last_seq, clock_timestamp() AS now
 		FROM chat
-		WHERE tenant = $21 AND id = $17 AND $18::text IN ('', agent_id) AND $19::text IN ('', user_id) AND archived_at IS NULL
+		WHERE tenant = $21 AND id = $17 AND $18::text IN ('', agent_id) AND $19::text IN ('', user_id)
+		  AND archived_at IS NULL AND NOT deleted_by_user
 		  AND ($20::bigint = 0 OR NOT EXISTS (SELECT FROM deleted_message WHERE tenant = $21 AND chat_id = $17 AND revision > $20))
 	), draft AS (
 		SELECT d.*, known.*, target.agent_hash, target.now,

@@ -28,11 +28,12 @@ func (g *ArchiveGateway) IdleChats(ctx context.Context, query domain.IdleQuery) 
 }
 
 // Reserve implements domain.IArchiveGateway.
-func (g *ArchiveGateway) Reserve(ctx context.Context, tenant access.Tenant, chatID string) (string, error) {
+func (g *ArchiveGateway) Reserve(ctx context.Context, tenant access.Tenant, chat domain.Chat) (string, error) {
 	// The id's random end spreads a tenant's objects over 256 folders.
-	objectKey := fmt.Sprintf("%s/%s/%s-%s.jsonl.zst", tenant, chatID[len(chatID)-2:], chatID, strings.ToLower(rand.Text()))
+	objectKey := fmt.Sprintf("%s/%s/%s-%s.jsonl.zst", tenant, chat.ID[len(chat.ID)-2:], chat.ID, strings.ToLower(rand.Text()))
 	batch := g.db.Batch(string(tenant))
-	batch.Queue(`INSERT INTO archive_object (tenant, key, chat_id) VALUES ($1, $2, $3)`, tenant, objectKey, key(chatEntity, chatID))
+	batch.Queue(`INSERT INTO archive_object (tenant, key, chat_id, agent_hash, user_hash) VALUES ($1, $2, $3, $4, $5)`,
+		tenant, objectKey, key(chatEntity, chat.ID), hash(chat.AgentID), hash(chat.UserID))
 	return objectKey, batch.Send(ctx)
 }
 
@@ -41,7 +42,8 @@ func (g *ArchiveGateway) Commit(ctx context.Context, tenant access.Tenant, chat 
 	const (
 		// The sweep may have forgotten the row already, if this upload outlived its lease.
 		decideSQL = `
-			INSERT INTO archive_object AS o (tenant, key, chat_id, state) VALUES (@tenant, @key, @chat, 'discarded')
+			INSERT INTO archive_object AS o (tenant, key, chat_id, agent_hash, user_hash, state)
+			VALUES (@tenant, @key, @chat, @ownerAgent, @ownerUser, 'discarded')
 			ON CONFLICT (key) DO UPDATE SET blocks = @blocks, state = CASE
 				WHEN o.state = 'uploading'
 				 AND EXISTS (SELECT FROM chat WHERE tenant = @tenant AND id = @chat AND revision = @revision AND message_count = @count AND archived_at IS NULL)
@@ -57,6 +59,7 @@ func (g *ArchiveGateway) Commit(ctx context.Context, tenant access.Tenant, chat 
 	}
 	args := pgx.NamedArgs{
 		"tenant": tenant, "key": object.Key, "blocks": object.Blocks, "count": count,
+		"ownerAgent": hash(chat.AgentID), "ownerUser": hash(chat.UserID),
 		"chat": key(chatEntity, chat.ID), "agentHash": agentHash(chat.AgentID), "revision": chat.Revision,
 	}
 	var committed bool
@@ -130,13 +133,13 @@ func (g *ArchiveGateway) Discarded(ctx context.Context, limit int) ([]domain.Ten
 }
 
 // Swept implements domain.IArchiveGateway.
-func (g *ArchiveGateway) Swept(ctx context.Context, tenant access.Tenant, objectKey string, deleted bool) error {
-	sql := `UPDATE archive_object SET failed_at = now() WHERE tenant = $1 AND key = $2`
-	if deleted {
-		sql = `DELETE FROM archive_object WHERE tenant = $1 AND key = $2 AND state = 'discarded'`
+func (g *ArchiveGateway) Swept(ctx context.Context, tenant access.Tenant, objectKey, failure string) error {
+	sql := `UPDATE archive_object SET failed_at = now(), failure = @failure WHERE tenant = @tenant AND key = @key`
+	if failure == "" {
+		sql = `DELETE FROM archive_object WHERE tenant = @tenant AND key = @key AND state = 'discarded'`
 	}
 	batch := g.db.Batch(string(tenant))
-	batch.Queue(sql, tenant, objectKey)
+	batch.Queue(sql, pgx.NamedArgs{"tenant": tenant, "key": objectKey, "failure": failure})
 	return batch.Send(ctx)
 }
 

@@ -11,11 +11,15 @@ import (
 )
 
 const insertChatSQL = `
-	INSERT INTO chat (tenant, id, agent_id, user_id, agent_hash, external_id, external_hash, title, metadata, memory,
-	                  created_at, updated_at)
-	VALUES (@tenant, @chat, @agent, @user, @agentHash, @externalID, @externalHash, @title, @metadata, @memory,
-	        coalesce(@createdAt, now()), now())
-	ON CONFLICT DO NOTHING`
+	WITH created AS (
+		INSERT INTO chat (tenant, id, agent_id, user_id, agent_hash, external_id, external_hash, title, metadata, memory,
+		                  created_at, updated_at)
+		VALUES (@tenant, @chat, @agent, @user, @agentHash, @externalID, @externalHash, @title, @metadata, @memory,
+		        coalesce(@createdAt, now()), now())
+		ON CONFLICT DO NOTHING
+		RETURNING id
+	)
+	INSERT INTO chat_origin (tenant, origin_hash, chat_id, alias) SELECT @tenant, origin_hash('chat-' || id), id, true FROM created`
 
 // toCreate mints a chat's id, and returns it with the arguments of insertChatSQL.
 func (g *ChatGateway) toCreate(ctx context.Context, tenant access.Tenant, chat domain.NewChat) ([16]byte, pgx.NamedArgs, error) {
@@ -58,6 +62,7 @@ func (g *ChatGateway) ListChats(ctx context.Context, tenant access.Tenant, query
 	args := pgx.NamedArgs{"tenant": tenant, "agent": query.AgentID, "user": query.UserID, "externalHash": hash(query.ExternalID), "limit": query.Limit}
 	where := ownerConditions(access.Filter{AgentID: query.AgentID, UserID: query.UserID})
 	where.addIf(query.ExternalID != "", "external_hash = @externalHash")
+	where.addIf(query.Restricted, "NOT deleted_by_user")
 	if query.After != nil {
 		where.addIf(true, "(updated_at, id) < (@afterTime, @afterID)")
 		args["afterTime"], args["afterID"] = query.After.UpdatedAt, key(chatEntity, query.After.ID)

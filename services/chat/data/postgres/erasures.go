@@ -46,7 +46,7 @@ func (g *ErasureGateway) Accept(ctx context.Context, tenant access.Tenant, filte
 		SELECT @tenant, @erasure, id, agent_hash, true FROM chat WHERE tenant = @tenant`+matching+` ORDER BY id FOR UPDATE`, args)
 	batch.Queue(`
 		INSERT INTO erasure_chat (tenant, erasure_id, chat_id, agent_hash, erased)
-		SELECT @tenant, @erasure, chat_id, 0, false FROM handoff_note WHERE tenant = @tenant AND source_chat_id = ANY (`+erasedChatsSQL+`)
+		SELECT @tenant, @erasure, holder, 0, false FROM unnest(`+holdersSQL(`source_chat_id = ANY (`+erasedChatsSQL+`)`)+`) AS holder
 		ON CONFLICT DO NOTHING`, args)
 	batch.Queue(discardChatsSQL(erasedChatsSQL), args)
 	batch.Queue(`
@@ -74,8 +74,8 @@ func (g *ErasureGateway) Accept(ctx context.Context, tenant access.Tenant, filte
 // the archive only leaves memory for now, so that accepting needs no bucket.
 func eraseNotes(ctx context.Context, tx pgx.Tx, tenant access.Tenant, erasure [16]byte) error {
 	const (
-		holdersSQL = `ARRAY(SELECT chat_id FROM erasure_chat WHERE tenant = @tenant AND erasure_id = @erasure AND NOT erased)`
-		liveSQL    = `SELECT id FROM chat WHERE tenant = @tenant AND id = ANY (` + holdersSQL + `) AND archived_at IS NULL ORDER BY id FOR NO KEY UPDATE`
+		notedSQL = `ARRAY(SELECT chat_id FROM erasure_chat WHERE tenant = @tenant AND erasure_id = @erasure AND NOT erased)`
+		liveSQL  = `SELECT id FROM chat WHERE tenant = @tenant AND id = ANY (` + notedSQL + `) AND archived_at IS NULL ORDER BY id FOR NO KEY UPDATE`
 	)
 	args := pgx.NamedArgs{"tenant": tenant, "erasure": erasure}
 	rows, _ := tx.Query(ctx, liveSQL, args)
@@ -88,7 +88,7 @@ func eraseNotes(ctx context.Context, tx pgx.Tx, tenant access.Tenant, erasure [1
 	for _, holder := range live {
 		batch.Queue(deleteMessageSQL, noteArgs(tenant, holder))
 	}
-	batch.Queue(forgetNotesSQL(`chat_id = ANY (`+holdersSQL+`)`), args)
+	batch.Queue(clearNotesSQL(`ARRAY(SELECT chat_id FROM handoff_note WHERE tenant = @tenant AND chat_id = ANY (`+notedSQL+`))`), args)
 	return tx.SendBatch(ctx, &batch).Close()
 }
 
@@ -193,14 +193,17 @@ func (g *ErasureGateway) Remainder(ctx context.Context, tenant access.Tenant, id
 				  AND (x.hidden_at <= e.accepted_at AND ` + concernsSQL + `
 				       OR x.source_id IN (SELECT 'chat-' || chat_id FROM own WHERE NOT erased))
 			), unswept AS (
-				-- An object may be of a chat that was deleted earlier, and no longer says whose that was.
-				SELECT failed_at FROM archive_object
-				WHERE tenant = @tenant AND state <> 'live' AND (state = 'discarded' OR NOT EXISTS (SELECT FROM chat WHERE tenant = @tenant AND id = chat_id) OR chat_id IN (SELECT chat_id FROM own))
+				-- The owner's objects count also if their chats were deleted earlier. One with no hashes may be anyone's.
+				SELECT o.key, o.failure FROM archive_object o, e
+				WHERE o.tenant = @tenant AND o.state <> 'live' AND (
+					o.chat_id IN (SELECT chat_id FROM own)
+					OR (o.agent_hash <> e.agent_hash OR o.user_hash <> e.user_hash) IS NOT TRUE
+					   AND (o.state = 'discarded' OR NOT EXISTS (SELECT FROM chat WHERE tenant = @tenant AND id = o.chat_id)))
 			)
 			SELECT EXISTS (SELECT FROM own WHERE NOT cleaned), EXISTS (SELECT FROM e WHERE clean_failed),
 			       EXISTS (SELECT FROM chat_lease l JOIN own USING (chat_id) WHERE l.tenant = @tenant AND own.erased AND l.expires_at > now()),
 			       EXISTS (SELECT FROM unindexed), EXISTS (SELECT FROM unindexed WHERE attempts >= @failedAfter),
-			       EXISTS (SELECT FROM unswept), EXISTS (SELECT FROM unswept WHERE failed_at IS NOT NULL)`
+			       EXISTS (SELECT FROM unswept), coalesce((SELECT min(key || ': ' || failure) FROM unswept WHERE failure <> ''), '')`
 		consumersSQL = `
 			SELECT c.name, c.note, count(task.consumer) > 0, coalesce(max(task.failure), '')
 			FROM removal_consumer c
@@ -219,7 +222,7 @@ func (g *ErasureGateway) Remainder(ctx context.Context, tenant access.Tenant, id
 	batch := g.db.Batch(string(tenant))
 	// Each step of an erasure can make work for those after it, so they are looked at in that order.
 	batch.Queue(storesSQL, args).
-		Query(optional(new(bool), &r.Messages, &r.CleanFailed, &r.Running, &r.Index, &r.IndexFailed, &r.Objects, &r.ObjectFailed))
+		Query(optional(new(bool), &r.Messages, &r.CleanFailed, &r.Running, &r.Index, &r.IndexFailed, &r.Objects, &r.ObjectFailure))
 	batch.Queue(consumersSQL, args).Query(into(&r.Consumers, pgx.RowToStructByPos[domain.ConsumerRemainder]))
 	err := batch.Send(ctx)
 	return r, err

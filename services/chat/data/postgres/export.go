@@ -13,17 +13,22 @@ import (
 // ExportChats implements domain.ITransferGateway.
 func (g *ChatGateway) ExportChats(ctx context.Context, tenant access.Tenant, query domain.ExportQuery, afterID string, limit int) ([]domain.ExportedChat, error) {
 	const (
-		notesSQL = `SELECT 'chat-' || source_chat_id, source_seqs FROM handoff_note WHERE tenant = $1 AND chat_id = $2`
+		originSQL = `SELECT (` + chatOriginSQL + `), EXISTS (SELECT FROM message_key WHERE ` + originKeySQL + `)`
+		noteSQL   = `SELECT coalesce(source, '{}'), source_seqs FROM handoff_note WHERE tenant = @tenant AND chat_id = @chat`
 		// Only a deleted message's key has no content hash.
 		deletedSQL = `
-			SELECT 'deletedMessage', 'message-' || d.message_id, 'chat-' || d.chat_id, d.seq, k.external_hash
+			SELECT 'deletedMessage', 'message-' || d.message_id, 'chat-' || d.chat_id, d.seq, k.external_hash,
+			       CASE WHEN k.external_hash IS NULL THEN coalesce(
+			           (SELECT external_hash FROM message_key WHERE ` + originKeySQL + ` AND seq = d.seq LIMIT 1),
+			           origin_hash('message-' || d.message_id)) END
 			FROM deleted_message d
-			LEFT JOIN (SELECT seq, external_hash FROM message_key WHERE tenant = $1 AND chat_id = $2 AND content_hash IS NULL) k USING (seq)
-			WHERE d.tenant = $1 AND d.chat_id = $2 AND d.revision <= $3
+			LEFT JOIN (SELECT seq, external_hash FROM message_key WHERE tenant = @tenant AND chat_id = @chat AND content_hash IS NULL) k USING (seq)
+			WHERE d.tenant = @tenant AND d.chat_id = @chat AND d.revision <= @revision
 			ORDER BY d.seq`
 	)
 	where := ownerConditions(query.Filter)
 	where.addIf(query.ExternalID != "", "external_hash = @externalHash")
+	where.addIf(query.Restricted, "NOT deleted_by_user")
 	sql := selectChatSQL + ` AND c.id > @after` + where.and() + ` ORDER BY c.id LIMIT @limit`
 	args := pgx.NamedArgs{
 		"agent": query.Filter.AgentID, "user": query.Filter.UserID, "externalHash": hash(query.ExternalID),
@@ -37,17 +42,21 @@ func (g *ChatGateway) ExportChats(ctx context.Context, tenant access.Tenant, que
 	exported := make([]domain.ExportedChat, len(chats))
 	batch := g.db.Batch(string(tenant))
 	for i, chat := range chats {
-		exported[i].Chat = chat
-		id := key(chatEntity, chat.ID)
-		batch.Queue(notesSQL, tenant, id).Query(func(rows pgx.Rows) error {
-			sources, err := pgx.CollectRows(rows, pgx.RowToAddrOfStructByPos[domain.HandoffSource])
-			if len(sources) > 0 {
-				exported[i].Handoff = sources[0]
+		var (
+			one    = &exported[i]
+			source domain.HandoffSource
+			seqs   []int64
+		)
+		one.Chat = chat
+		args := pgx.NamedArgs{"tenant": tenant, "chat": key(chatEntity, chat.ID), "revision": chat.Revision}
+		batch.Queue(originSQL, args).Query(optional(new(bool), &one.OriginHash, &one.Imported))
+		batch.Queue(noteSQL, args).Query(forEach(func() {
+			if one.Handoff = &source; chat.SourceChatID != "" {
+				source.ChatID, source.Seqs = chat.SourceChatID, seqs
 			}
-			return err
-		})
+		}, &source, &seqs))
 		if chat.MessageCount < chat.LastSeq {
-			batch.Queue(deletedSQL, tenant, id, chat.Revision).Query(into(&exported[i].Deleted, pgx.RowToStructByPos[domain.DeletedRecord]))
+			batch.Queue(deletedSQL, args).Query(into(&one.Deleted, pgx.RowToStructByPos[domain.DeletedRecord]))
 		}
 	}
 	return exported, batch.Send(ctx)

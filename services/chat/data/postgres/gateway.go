@@ -48,10 +48,14 @@ const indexPlansSQL = `
 const tenantWideSQL = `tenant <> ''`
 
 // targetSQL is the condition on chat c for the arguments that targetArgs makes.
-const targetSQL = `c.tenant = @tenant AND c.id = @chat AND @agent::text IN ('', c.agent_id) AND @user::text IN ('', c.user_id)`
+const targetSQL = `c.tenant = @tenant AND c.id = @chat AND @agent::text IN ('', c.agent_id) AND @user::text IN ('', c.user_id)
+	AND NOT (@restricted::boolean AND c.deleted_by_user)`
 
 func targetArgs(tenant access.Tenant, target domain.Target) pgx.NamedArgs {
-	return pgx.NamedArgs{"tenant": tenant, "chat": key(chatEntity, target.ChatID), "agent": target.Reach.AgentID, "user": target.Reach.UserID}
+	return pgx.NamedArgs{
+		"tenant": tenant, "chat": key(chatEntity, target.ChatID),
+		"agent": target.Reach.AgentID, "user": target.Reach.UserID, "restricted": target.Restricted,
+	}
 }
 
 func chatArgs(tenant access.Tenant, chatID [16]byte) pgx.NamedArgs {

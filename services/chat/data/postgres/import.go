@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -54,33 +55,42 @@ func (g *ChatGateway) Import(ctx context.Context, tenant access.Tenant, chats []
 }
 
 // findTargetsSQL gives each chat record the chat that it names here, if any, and whether such a chat was deleted.
+// A deleted chat comes back into one that was created with its external id, but not into one from another file.
 const findTargetsSQL = `
 	SELECT coalesce(
-	           (SELECT id FROM chat WHERE tenant = $6 AND id = r.id AND (agent_id || '', user_id || '') = (r.agent_id, r.user_id)),
-	           (SELECT id FROM chat WHERE tenant = $6 AND external_hash = r.external_hash AND agent_id = r.agent_id AND user_id = r.user_id),
+	           (SELECT id FROM chat WHERE tenant = $7 AND id = r.id AND (agent_id || '', user_id || '') = (r.agent_id, r.user_id)),
+	           (SELECT id FROM chat c
+	            WHERE tenant = $7 AND external_hash = r.external_hash AND agent_id = r.agent_id AND user_id = r.user_id
+	              AND NOT (deleted.by_id AND (SELECT bool_or(NOT alias) AND NOT bool_or(origin_hash = r.id_hash)
+	                                          FROM chat_origin WHERE tenant = $7 AND chat_id = c.id))),
 	           (SELECT o.chat_id FROM chat_origin o
-	            WHERE tenant = $6 AND o.origin_hash = r.origin_hash
-	              AND (SELECT (agent_id, user_id) = (r.agent_id, r.user_id) FROM chat WHERE tenant = $6 AND id = o.chat_id)
+	            WHERE tenant = $7 AND o.origin_hash = ANY (ARRAY[r.origin_hash, r.id_hash])
+	              AND (SELECT (agent_id, user_id) = (r.agent_id, r.user_id) FROM chat WHERE tenant = $7 AND id = o.chat_id)
 	            LIMIT 1)),
-	       (SELECT count(*) > 0 FROM deleted_chat d
-	        WHERE tenant = $6 AND d.user_hash = sha256(convert_to(r.user_id, 'UTF8')) AND d.agent_hash = sha256(convert_to(r.agent_id, 'UTF8'))
-	          AND d.external_hash = ANY (ARRAY[r.external_hash, r.origin_hash]))
-	FROM unnest($1::uuid[], $2::text[], $3::text[], $4::bytea[], $5::bytea[]) AS r (id, agent_id, user_id, external_hash, origin_hash)`
+	       deleted.by_any
+	FROM unnest($1::uuid[], $2::text[], $3::text[], $4::bytea[], $5::bytea[], $6::bytea[])
+	         AS r (id, agent_id, user_id, external_hash, origin_hash, id_hash),
+	LATERAL (
+		SELECT count(*) > 0 AS by_any, count(*) FILTER (WHERE d.external_hash = r.id_hash) > 0 AS by_id FROM deleted_chat d
+		WHERE tenant = $7 AND d.user_hash = sha256(convert_to(r.user_id, 'UTF8')) AND d.agent_hash = sha256(convert_to(r.agent_id, 'UTF8'))
+		  AND d.external_hash = ANY (ARRAY[r.external_hash, r.origin_hash, r.id_hash])
+	) deleted`
 
 // findTargets returns a target for each record, or nil where the chat was
 // deleted. Records of one chat share a target, and a chat that exists is locked.
 func findTargets(ctx context.Context, tx pgx.Tx, tenant access.Tenant, chats []domain.ImportedChat, newIDs [][16]byte) ([]*importTarget, error) {
 	var (
-		ids                [][16]byte
-		agents, users      []string
-		externals, origins [][]byte
+		ids                          [][16]byte
+		agents, users                []string
+		externals, origins, idHashes [][]byte
 	)
 	for _, chat := range chats {
 		r := chat.Record
 		ids, agents, users = append(ids, key(chatEntity, r.ID)), append(agents, r.AgentID), append(users, r.UserID)
-		externals, origins = append(externals, hash(r.ExternalID)), append(origins, originHash(r.ID))
+		externals, origins = append(externals, hash(r.ExternalID)), append(origins, r.OriginHash)
+		idHashes = append(idHashes, domain.OriginHash(r.ID))
 	}
-	rows, _ := tx.Query(ctx, findTargetsSQL, ids, agents, users, externals, origins, tenant)
+	rows, _ := tx.Query(ctx, findTargetsSQL, ids, agents, users, externals, origins, idHashes, tenant)
 	found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct {
 		ID      *[16]byte
 		Deleted bool
@@ -95,7 +105,7 @@ func findTargets(ctx context.Context, tx pgx.Tx, tenant access.Tenant, chats []d
 		r := chats[i].Record
 		identity := [4]string{r.AgentID, r.UserID, r.ExternalID}
 		if r.ExternalID == "" {
-			identity[3] = r.ID
+			identity[3] = string(orHash(r.OriginHash, idHashes[i]))
 		}
 		switch {
 		case match.ID != nil:
@@ -145,6 +155,7 @@ func loadTargets(ctx context.Context, tx pgx.Tx, tenant access.Tenant, existing 
 		deletedSQL = `SELECT chat_id, message_id, seq, imported FROM deleted_message WHERE tenant = $2 AND chat_id = ANY ($1)`
 	)
 	var wanted, own keyRows
+	returning := map[[16]byte]bool{}
 	for i, target := range targets {
 		if target == nil || target.fresh {
 			continue
@@ -155,6 +166,9 @@ func loadTargets(ctx context.Context, tx pgx.Tx, tenant access.Tenant, existing 
 			}
 			if target.made(chats[i].Record) {
 				own.add(target.id, nil, storedKey{messageID: key(messageEntity, entry.Message.ID)})
+			} else if entry.OriginHash != nil && !bytes.Equal(entry.OriginHash, domain.OriginHash(entry.Message.ID)) {
+				// It was not first stored where the file is from, so that may have been here.
+				returning[target.id] = true
 			}
 		}
 	}
@@ -172,6 +186,9 @@ func loadTargets(ctx context.Context, tx pgx.Tx, tenant access.Tenant, existing 
 		existing[id].chatState, existing[id].before, existing[id].locked = state, state, true
 		existing[id].updatedAt = updatedAt
 	}, &id, &state.lastSeq, &state.clearedSeq, &state.revision, &state.archived, &updatedAt))
+	for id := range returning {
+		batch.Queue(keyOwnIDsSQL, chatArgs(tenant, id))
+	}
 	batch.Queue(seqsSQL, own.chatIDs, own.messageIDs, tenant).Query(forEach(func() {
 		existing[id].seqs[known.messageID] = known.seq
 	}, &id, &known.messageID, &known.seq))

@@ -4,58 +4,128 @@ import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
-// settleNotes ties the hand-off notes that a batch has written to their sources. It then treats
-// each as if it had been here all along: deleted, or out of memory, if what it quotes is.
+// importedNote is a hand-off note that came from a file.
+type importedNote struct {
+	Holder [16]byte
+	UserID string
+	Source domain.HandoffSource
+}
+
+// settleNotes ties imported hand-off notes to their sources, whichever of the two the batch has brought.
+// It then treats each as if it had been here all along: deleted, or out of memory, if what it quotes is.
 func (p *importPlan) settleNotes(ctx context.Context, tx pgx.Tx) error {
 	const (
-		// The lock keeps a delete in the source from missing a note that is not yet committed.
-		linkSQL = `
-			INSERT INTO handoff_note (tenant, chat_id, source_chat_id, source_seqs)
-			SELECT @tenant, @chat, id, @seqs FROM chat
-			WHERE tenant = @tenant AND id = ANY (@source::uuid || ARRAY(SELECT chat_id FROM chat_origin WHERE tenant = @tenant AND origin_hash = @origin))
-			  AND id < @chat AND user_id || '' = @user
-			ORDER BY id DESC
-			LIMIT 1
-			FOR SHARE
+		insertSQL = `
+			INSERT INTO handoff_note (tenant, chat_id, source_seqs, source, source_hash) VALUES ($1, $2, '{}', $3, $4)
 			ON CONFLICT DO NOTHING`
-		staleSQL = `
-			SELECT WHERE coalesce(
-				(SELECT EXISTS (SELECT FROM deleted_message WHERE tenant = @tenant AND chat_id = n.source_chat_id AND seq = ANY (n.source_seqs))
-				 FROM handoff_note n WHERE tenant = @tenant AND n.chat_id = @chat),
-				EXISTS (SELECT FROM deleted_chat WHERE tenant = @tenant AND user_hash = @userHash AND external_hash = @origin))`
+		concernedSQL = `
+			SELECT chat_id, (SELECT user_id FROM chat WHERE tenant = $1 AND id = n.chat_id), source
+			FROM handoff_note n WHERE tenant = $1 AND source_hash = ANY ($2)`
 	)
 	var (
-		links, deletes   pgx.Batch
-		holders, cleared [][16]byte
+		batch   pgx.Batch
+		names   [][]byte
+		cleared [][16]byte
+		notes   []importedNote
+		added   = map[[16]byte]bool{}
 	)
 	for _, target := range p.targets {
+		names = append(names, hash(target.record.ExternalID), target.record.OriginHash, domain.OriginHash(target.record.ID))
 		if !target.fresh && target.clearedSeq > target.before.clearedSeq {
 			cleared = append(cleared, target.id)
 		}
-		if target.note == nil {
-			continue
+		if target.note != nil {
+			name := orHash(target.note.ChatHash, domain.OriginHash(target.note.ChatID))
+			batch.Queue(insertSQL, p.tenant, target.id, target.note, name)
+			names, added[target.id] = append(names, name), true
 		}
-		holders = append(holders, target.id)
-		args := pgx.NamedArgs{
-			"tenant": p.tenant, "chat": target.id, "user": target.record.UserID, "userHash": hash(target.record.UserID),
-			"source": key(chatEntity, target.note.ChatID), "origin": originHash(target.note.ChatID), "seqs": target.note.Seqs,
-		}
-		links.Queue(linkSQL, args)
-		links.Queue(staleSQL, args).Query(forEach(func() {
-			deletes.Queue(deleteMessageSQL, noteArgs(p.tenant, target.id))
-			p.report.Messages.Stored--
-			p.report.Messages.Deleted++
-		}))
 	}
-	if len(holders)+len(cleared) == 0 {
-		return nil
+	if len(cleared) > 0 {
+		batch.Queue(forgetNotesSQL(`source_chat_id = ANY (@chats)`), pgx.NamedArgs{"tenant": p.tenant, "chats": cleared})
 	}
-	links.Queue(forgetNotesSQL(`chat_id = ANY (@chats)`), pgx.NamedArgs{"tenant": p.tenant, "chats": holders})
-	links.Queue(forgetNotesSQL(`source_chat_id = ANY (@chats)`), pgx.NamedArgs{"tenant": p.tenant, "chats": cleared})
-	if err := tx.SendBatch(ctx, &links).Close(); err != nil || deletes.Len() == 0 {
+	batch.Queue(concernedSQL, p.tenant, names).Query(into(&notes, pgx.RowToStructByPos[importedNote]))
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return err
 	}
-	return tx.SendBatch(ctx, &deletes).Close()
+	for _, note := range notes {
+		stale, err := p.link(ctx, tx, note)
+		if err == nil && stale {
+			err = deleteNotes(ctx, tx, p.tenant, `chat_id = @chat`, chatArgs(p.tenant, note.Holder))
+		}
+		if err != nil {
+			return err
+		}
+		if stale && added[note.Holder] {
+			p.report.Messages.Stored--
+			p.report.Messages.Deleted++
+		}
+	}
+	return nil
+}
+
+// link finds what a note quotes among the chats here, and reports whether any of it was deleted.
+func (p *importPlan) link(ctx context.Context, tx pgx.Tx, note importedNote) (stale bool, err error) {
+	const (
+		// The lock keeps a delete in the source from missing a note that is not yet committed.
+		sourceSQL = `
+			SELECT id, archived_at IS NOT NULL AND keyed_seq < last_seq FROM chat
+			WHERE tenant = @tenant AND id <> @holder AND user_id || '' = @user AND id = ANY (
+				ARRAY(SELECT chat_id FROM chat_origin WHERE tenant = @tenant AND origin_hash = ANY (@chatNames)) ||
+				ARRAY(SELECT id FROM chat WHERE tenant = @tenant AND external_hash = @chatHash AND agent_id = @agent AND user_id = @user))
+			ORDER BY id DESC
+			LIMIT 1
+			FOR NO KEY UPDATE`
+		deletedSQL = `
+			SELECT FROM deleted_chat
+			WHERE tenant = @tenant AND user_hash = @userHash AND agent_hash = coalesce(@agentHash, agent_hash) AND external_hash = ANY (@chatNames)
+			LIMIT 1`
+		linkSQL = `
+			UPDATE handoff_note SET source_chat_id = @chat, source_seqs = array_remove(ARRAY(
+				SELECT coalesce((SELECT seq FROM message_key WHERE tenant = @tenant AND chat_id = @chat AND external_hash = quoted.name), quoted.seq)
+				FROM unnest(@names::bytea[], @seqs::bigint[]) AS quoted (name, seq)), NULL)
+			WHERE tenant = @tenant AND chat_id = @holder
+			RETURNING cardinality(source_seqs) < cardinality(@names::bytea[]),
+			          EXISTS (SELECT FROM deleted_message WHERE tenant = @tenant AND chat_id = @chat AND seq = ANY (source_seqs))`
+	)
+	source := note.Source
+	args := pgx.NamedArgs{
+		"tenant": p.tenant, "holder": note.Holder, "user": note.UserID, "userHash": hash(note.UserID),
+		"agent": source.AgentID, "agentHash": hash(source.AgentID),
+		"chatHash": source.ChatHash, "chatNames": [][]byte{source.ChatHash, domain.OriginHash(source.ChatID)},
+		"names": source.MessageHashes, "seqs": []int64{},
+	}
+	if len(source.MessageHashes) == 0 {
+		// A message has the seq that it had in the file, unless it has a key that says otherwise.
+		names := make([][]byte, len(source.Seqs))
+		for i, seq := range source.Seqs {
+			names[i] = seqHash(source.ChatID, seq)
+		}
+		args["names"], args["seqs"] = names, source.Seqs
+	}
+
+	var (
+		find, link                       pgx.Batch
+		sourceID                         [16]byte
+		found, inArchive, someAreMissing bool
+	)
+	find.Queue(sourceSQL, args).Query(optional(&found, &sourceID, &inArchive))
+	find.Queue(deletedSQL, args).Query(optional(&stale))
+	if err := tx.SendBatch(ctx, &find).Close(); err != nil || !found {
+		return stale, err
+	}
+	args["chat"], stale = sourceID, false
+	link.Queue(keyOwnIDsSQL, args)
+	link.Queue(linkSQL, args).Query(optional(new(bool), &someAreMissing, &stale))
+	if err := tx.SendBatch(ctx, &link).Close(); err != nil || stale {
+		return stale, err
+	}
+	if someAreMissing && inArchive {
+		return false, domain.ArchivedError{ChatID: publicID(chatEntity, sourceID)}
+	}
+	_, err = tx.Exec(ctx, forgetNotesSQL(`chat_id = @holder`), args)
+	return false, err
 }

@@ -21,6 +21,7 @@ type storedKey struct {
 	messageID [16]byte
 	seq       int64
 	content   []byte
+	alias     bool
 }
 
 // importTarget is a chat as a batch finds it, and then leaves it.
@@ -75,7 +76,8 @@ func externalKey(entry domain.ImportedEntry) []byte {
 
 // keysOf returns the names under which a chat may know an entry.
 func keysOf(entry domain.ImportedEntry) [][]byte {
-	return slices.DeleteFunc([][]byte{externalKey(entry), originHash(entry.Message.ID)}, func(name []byte) bool { return name == nil })
+	names := [][]byte{externalKey(entry), entry.OriginHash, domain.OriginHash(entry.Message.ID)}
+	return slices.DeleteFunc(names, func(name []byte) bool { return name == nil })
 }
 
 // importPlan is what a batch is to write.
@@ -86,6 +88,7 @@ type importPlan struct {
 	targets    []*importTarget
 	messages   messageRows
 	keys       keyRows
+	origins    keyRows
 	tombstones tombstoneRows
 }
 
@@ -110,6 +113,7 @@ func planImport(tenant access.Tenant, chats []domain.ImportedChat, targets []*im
 		if !seen[target] {
 			seen[target], plan.targets = true, append(plan.targets, target)
 		}
+		plan.nameChat(target, chat.Record, outcome == domain.Stored)
 		for _, entry := range chat.Entries {
 			plan.report.Messages.Count(plan.place(target, chat.Record, entry))
 		}
@@ -120,20 +124,32 @@ func planImport(tenant access.Tenant, chats []domain.ImportedChat, targets []*im
 	return plan, nil
 }
 
+// nameChat lets a chat be found by all that a record calls it. The record that makes the chat gives its origin.
+func (p *importPlan) nameChat(target *importTarget, record domain.ChatRecord, makes bool) {
+	inFile := domain.OriginHash(record.ID)
+	for i, name := range [][]byte{orHash(record.OriginHash, inFile), inFile, domain.OriginHash(publicID(chatEntity, target.id))} {
+		if name != nil {
+			p.origins.add(target.id, name, storedKey{alias: i > 0 || !makes})
+		}
+	}
+}
+
 // place decides what becomes of an entry, and adds its rows if it is new.
 func (p *importPlan) place(target *importTarget, record domain.ChatRecord, entry domain.ImportedEntry) domain.Outcome {
 	m := entry.Message
-	external, origin := externalKey(entry), originHash(m.ID)
-	known, found := target.keys[string(external)]
+	var known storedKey
+	for _, name := range keysOf(entry) {
+		if known = target.keys[string(name)]; known.seq > 0 {
+			break
+		}
+	}
 	ownSeq, own := target.seqs[key(messageEntity, m.ID)]
 	switch {
 	case own:
 		// Known by its id and not its seq, which a chat restored from a backup gives out again.
 		known = storedKey{seq: ownSeq}
-	case found:
-		p.addKey(target, origin, storedKey{known.messageID, known.seq, noContent})
-	case target.keys[string(origin)].seq > 0:
-		known = target.keys[string(origin)]
+	case known.seq > 0:
+		p.addAliases(target, record, entry, known)
 	case target.archived && target.made(record) && record.UpdatedAt.Equal(target.updatedAt) && m.Seq > 0 && m.Seq <= target.before.lastSeq:
 		// Both end with the same append, so the chat need not be restored to compare ids.
 		known = storedKey{seq: m.Seq}
@@ -174,8 +190,10 @@ func (p *importPlan) add(target *importTarget, record domain.ChatRecord, entry d
 	if !deleted {
 		content = contentHash(m.Draft)
 	}
-	p.addKey(target, externalKey(entry), storedKey{id, seq, content})
-	p.addKey(target, originHash(m.ID), storedKey{id, seq, noContent})
+	p.addKey(target, externalKey(entry), storedKey{messageID: id, seq: seq, content: content})
+	origin := storedKey{messageID: id, seq: seq, content: noContent}
+	p.addKey(target, orHash(entry.OriginHash, domain.OriginHash(m.ID)), origin)
+	p.addAliases(target, record, entry, origin)
 	if deleted {
 		target.revision++
 		target.deleted[seq] = true
@@ -187,7 +205,7 @@ func (p *importPlan) add(target *importTarget, record domain.ChatRecord, entry d
 		// The chat has gone its own way, so the file's seqs mean nothing in it.
 		m.ReplyToSeq, m.CoversSeq = 0, 0
 	}
-	if seq == 1 && record.Handoff != nil && len(record.Handoff.Seqs) > 0 {
+	if seq == 1 && record.Handoff != nil {
 		target.note = record.Handoff
 	}
 	m = asStored(domain.Message{Seq: seq}, m.Draft, cmp.Or(m.CreatedAt, p.now))
@@ -197,6 +215,16 @@ func (p *importPlan) add(target *importTarget, record domain.ChatRecord, entry d
 	}
 	target.lastAt = later(target.lastAt, m.CreatedAt)
 	return domain.Stored
+}
+
+// addAliases lets a stored message be found by all that a file calls it, as the file's facts and notes do.
+func (p *importPlan) addAliases(target *importTarget, record domain.ChatRecord, entry domain.ImportedEntry, stored storedKey) {
+	stored.content, stored.alias = noContent, true
+	p.addKey(target, entry.OriginHash, stored)
+	p.addKey(target, domain.OriginHash(entry.Message.ID), stored)
+	if seq := entry.Message.Seq; seq != 0 && seq != stored.seq && record.ID != "" {
+		p.addKey(target, seqHash(record.ID, seq), stored)
+	}
 }
 
 func (p *importPlan) addKey(target *importTarget, name []byte, stored storedKey) {

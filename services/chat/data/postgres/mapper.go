@@ -17,7 +17,8 @@ import (
 const selectChatSQL = `
 	SELECT c.id, c.agent_id, c.user_id, c.external_id, c.title, c.metadata, c.memory, c.message_count,
 	       c.created_at, c.updated_at, c.archived_at, c.title_seq, c.last_seq, c.cleared_seq, c.revision, c.reset_revision,
-	       turn.started_at, turn.turn_id
+	       turn.started_at, turn.turn_id, c.deleted_by_user,
+	       coalesce((SELECT 'chat-' || source_chat_id FROM handoff_note WHERE tenant = @tenant AND chat_id = c.id), '')
 	FROM chat c
 	LEFT JOIN LATERAL (
 		SELECT started_at, external_id AS turn_id FROM chat_lease
@@ -34,7 +35,8 @@ func toChat(row pgx.CollectableRow) (domain.Chat, error) {
 		turnID                pgtype.Text
 	)
 	err := row.Scan(&id, &c.AgentID, &c.UserID, &c.ExternalID, &c.Title, (*[]byte)(&c.Metadata), &c.Memory, &c.MessageCount,
-		&c.CreatedAt, &c.UpdatedAt, &archivedAt, &c.TitleSeq, &c.LastSeq, &c.ClearedSeq, &c.Revision, &c.ResetRevision, &turnStart, &turnID)
+		&c.CreatedAt, &c.UpdatedAt, &archivedAt, &c.TitleSeq, &c.LastSeq, &c.ClearedSeq, &c.Revision, &c.ResetRevision, &turnStart, &turnID,
+		&c.DeletedByUser, &c.SourceChatID)
 	c.ID = publicID(chatEntity, id)
 	c.CreatedAt, c.UpdatedAt, c.ArchivedAt = c.CreatedAt.UTC(), c.UpdatedAt.UTC(), archivedAt.Time.UTC()
 	if turnStart.Valid {

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/jackc/pgx/v5"
 
@@ -9,13 +10,64 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
-// originHash stands for the id that a record had in an export, or is nil if it
-// had none. No external id holds a NUL, so the two kinds of key can share a column.
-func originHash(id string) []byte {
-	if id == "" {
-		return nil
+// seqHash names a message by the seq that it had in a file, for a hand-off note that knows no more of it.
+func seqHash(chatID string, seq int64) []byte {
+	return domain.OriginHash(chatID + "\x00" + strconv.FormatInt(seq, 10))
+}
+
+// orHash returns the first of two hashes that is set.
+func orHash(first, second []byte) []byte {
+	if len(first) > 0 {
+		return first
 	}
-	return hash("\x00" + id)
+	return second
+}
+
+// keyOwnIDsSQL lets the messages of the locked chat @chat be found by the hashes of their own ids,
+// which is all that a file from elsewhere knows of them. It leaves an archived chat as it is.
+const keyOwnIDsSQL = `
+	WITH due AS MATERIALIZED (
+		SELECT keyed_seq FROM chat WHERE tenant = @tenant AND id = @chat AND archived_at IS NULL AND keyed_seq < last_seq
+	), marked AS (
+		UPDATE chat SET keyed_seq = last_seq WHERE tenant = @tenant AND id = @chat AND EXISTS (SELECT FROM due)
+	)
+	INSERT INTO message_key (tenant, chat_id, external_hash, message_id, seq, content_hash, alias)
+	SELECT @tenant, @chat, origin_hash('message-' || id), id, seq, '', true FROM (
+		SELECT id, seq FROM message WHERE ` + inLogSQL + ` AND seq > (SELECT keyed_seq FROM due) AND external_id = ''
+		UNION ALL
+		SELECT message_id, seq FROM deleted_message WHERE tenant = @tenant AND chat_id = @chat AND seq > (SELECT keyed_seq FROM due)
+	) own
+	ON CONFLICT DO NOTHING`
+
+// originKeySQL is the condition on message_key for the origins of chat @chat's imported messages.
+const originKeySQL = `tenant = @tenant AND chat_id = @chat AND content_hash = '' AND NOT alias`
+
+// chatOriginSQL gives the hash of the origin of chat @chat.
+const chatOriginSQL = `
+	SELECT origin_hash FROM chat_origin
+	WHERE tenant = @tenant AND chat_id = @chat AND (NOT alias OR origin_hash = origin_hash('chat-' || chat_id))
+	ORDER BY alias, origin_hash
+	LIMIT 1`
+
+// queueOrigins reads the origins of the imported messages among some seqs of a chat.
+func queueOrigins(batch *pgx.Batch, tenant access.Tenant, chatID string, seqs []int64) map[int64][]byte {
+	var (
+		origins = map[int64][]byte{}
+		seq     int64
+		origin  []byte
+	)
+	args := chatArgs(tenant, key(chatEntity, chatID))
+	args["seqs"] = seqs
+	batch.Queue(`SELECT seq, external_hash FROM message_key WHERE `+originKeySQL+` AND seq = ANY (@seqs)`, args).
+		Query(forEach(func() { origins[seq] = origin }, &seq, &origin))
+	return origins
+}
+
+// Origins implements domain.ITransferGateway.
+func (g *ChatGateway) Origins(ctx context.Context, tenant access.Tenant, chatID string, seqs []int64) (map[int64][]byte, error) {
+	batch := indexed(g.db, tenant)
+	origins := queueOrigins(&batch.Batch, tenant, chatID, seqs)
+	return origins, batch.Send(ctx)
 }
 
 // ResolveImported implements domain.IChatGateway.
@@ -38,7 +90,7 @@ func (g *ChatGateway) ResolveImported(ctx context.Context, tenant access.Tenant,
 	batch := indexed(g.db, tenant)
 	for i, ref := range refs {
 		batch.Queue(sql, pgx.NamedArgs{
-			"chatOrigin": originHash(ref.ChatID), "messageOrigin": originHash(ref.MessageID),
+			"chatOrigin": domain.OriginHash(ref.ChatID), "messageOrigin": domain.OriginHash(ref.MessageID),
 			"tenant": tenant, "chat": key(chatEntity, ref.ChatID), "id": key(messageEntity, ref.MessageID),
 		}).Query(optional(new(bool), &resolved[i].ChatID, &resolved[i].MessageID))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -55,7 +56,7 @@ func selectionSQL(tenant access.Tenant, chatID string, s domain.Selection) (stri
 	args := pgx.NamedArgs{
 		"chat": key(chatEntity, chatID), "after": max(s.AfterSeq, s.ReplyToSeq), "before": s.BeforeSeq, "kinds": s.Kinds,
 		"id": key(messageEntity, s.MessageID), "externalHash": hash(s.ExternalID), "replyTo": s.ReplyToSeq,
-		"tenant": tenant, "role": s.Role, "limit": s.Limit, "maxBytes": s.MaxBytes,
+		"tenant": tenant, "role": s.Role, "limit": s.Limit, "maxBytes": s.MaxBytes, "firstChars": s.FirstChars,
 	}
 	if s.BeforeSeq == 0 {
 		args["before"] = int64(math.MaxInt64)
@@ -69,6 +70,7 @@ func selectionSQL(tenant access.Tenant, chatID string, s domain.Selection) (stri
 	where.addIf(s.MessageID != "", `seq = (`+seqOfMessageSQL+`)`)
 	where.addIf(s.ExternalID != "", `seq = (SELECT seq FROM message_key WHERE tenant = @tenant AND chat_id = @chat AND external_hash = @externalHash)`)
 	where.addIf(s.ReplyToSeq != 0, `reply_to_seq = @replyTo`)
+	where.addIf(s.Restricted, `kind <> 'summary' AND NOT `+operatorsSQL)
 	where.addIf(s.Recallable, `
 		seq > (SELECT CASE WHEN memory THEN cleared_seq ELSE last_seq END FROM chat WHERE tenant = @tenant AND id = @chat)
 		AND memory AND (kind = 'handoff_context' OR kind = 'message' AND role <> 'system')`)
@@ -81,16 +83,24 @@ func selectionSQL(tenant access.Tenant, chatID string, s domain.Selection) (stri
 		WHERE ` + inLogSQL + `
 		  AND seq > @after AND seq < @before` + where.and() + order + `
 		LIMIT @limit`
+	columns, size := messageColumns, `octet_length(text)`
+	if s.FirstChars > 0 {
+		columns, size = strings.Replace(columns, " text,", " left(text, @firstChars),", 1), `octet_length(left(text, @firstChars))`
+	}
 	if s.MaxBytes == 0 {
-		return `SELECT ` + messageColumns + rows, args
+		return `SELECT ` + columns + rows, args
 	}
 	// octet_length reads a long text's header only.
+	size = `(` + size + ` + coalesce(octet_length(metadata::text), 0) + coalesce(octet_length(extras::text), 0))`
 	return `
-		SELECT ` + messageColumns + ` FROM (
-			SELECT *, sum(octet_length(text)) OVER (` + order + `) - octet_length(text) AS bytes_before` + rows + `
+		SELECT ` + columns + ` FROM (
+			SELECT *, sum` + size + ` OVER (` + order + `) - ` + size + ` AS bytes_before` + rows + `
 		) page
 		WHERE bytes_before < @maxBytes` + order, args
 }
+
+// operatorsSQL is the condition on message for what only the operator writes and reads: system messages and events.
+const operatorsSQL = `(kind = 'event' OR kind = 'message' AND role = 'system')`
 
 // seqOfMessageSQL finds message @id in chat @chat. Asking for an order of ids holds the
 // planner to their index; with plain equality it may read through the whole chat instead.
