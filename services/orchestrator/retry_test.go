@@ -209,6 +209,22 @@ func TestATenantsOpenTurnsAreLimitedWithoutHinderingOthers(t *testing.T) {
 	f.say(id, "Hi")
 }
 
+func TestAUsersKeyHasAShareOfTheOpenTurns(t *testing.T) {
+	t.Parallel()
+	finish := make(chan struct{})
+	f := start(t, modeltest.Script(modeltest.Reply{Text: "Hello", Hold: finish}, modeltest.Say("Hi.")), env{"MAX_OPEN_TURNS": "10"})
+	browser, request := *f, client.TurnRequest{Message: client.Text("Hi")}
+	browser.Client = f.WithKey("browser")
+	wait := browser.pending(t.Context(), request)
+	f.untilStreaming(1)
+	browser.fails(request, http.StatusTooManyRequests, "TOO_MANY_TURNS")
+	f.say(f.newChat(), "Hi")
+
+	close(finish)
+	_, err := wait()
+	require.NoError(t, err)
+}
+
 // die leaves what a killed replica leaves: the user's message, and a lease that nobody renews.
 func (f *fixture) die(chatID, externalID string) {
 	f.t.Helper()

@@ -75,7 +75,7 @@ func TestLeavingASimpleTurnCancelsIt(t *testing.T) {
 	f.untilStreaming(0)
 }
 
-func TestAHandedOffConversationOpensWithWhatTheUserSaid(t *testing.T) {
+func TestAHandedOffConversationOpensWithWhatWasSaid(t *testing.T) {
 	t.Parallel()
 	f := start(t, hello, nil)
 	first, err := f.Simple().Send(t.Context(), client.SimpleRequest{Message: "I need a refund for order 17"})
@@ -89,5 +89,5 @@ func TestAHandedOffConversationOpensWithWhatTheUserSaid(t *testing.T) {
 	_, err = f.Simple().Send(t.Context(), client.SimpleRequest{ConversationID: target, Message: "Well?"})
 	require.NoError(t, err)
 	require.Contains(t, f.lastRequest().Last().Text, "refund for order 17")
-	require.NotContains(t, f.lastRequest().Prompt(), "Hello there.")
+	require.Contains(t, f.lastRequest().Prompt(), "Hello there.")
 }

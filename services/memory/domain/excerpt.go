@@ -14,6 +14,8 @@ import (
 const (
 	// neighbourLength is where a neighbouring message is cut, in characters.
 	neighbourLength = 1000
+	// readLength is how much of one is read: enough to find the end of a credential that starts before the cut.
+	readLength = 16 * neighbourLength
 	// contextTimeout keeps a slow archive from holding up hits that are ready.
 	contextTimeout = 5 * time.Second
 )
@@ -46,7 +48,7 @@ func (s *Service) attachContext(ctx context.Context, scope Scope, result *Search
 	)
 	for i, hit := range result.Hits {
 		if hit.Kind == KindMessage {
-			windows = append(windows, chat.Window{ChatID: hit.ChatID, Seq: hit.Seq, Context: width})
+			windows = append(windows, chat.Window{ChatID: hit.ChatID, Seq: hit.Seq, Context: width, FirstChars: readLength})
 			hits = append(hits, &result.Hits[i])
 		}
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // crew runs work that outlives its request but not the process, and bounds how
-// much of it each tenant has open.
+// much of it each tenant and each bound key has open.
 type crew struct {
 	limit   int
 	errFull error
@@ -19,12 +19,12 @@ type crew struct {
 	working   sync.WaitGroup
 
 	mu      sync.Mutex
-	open    map[access.Tenant]int
+	open    map[access.Account]int
 	stopped bool
 }
 
 func newCrew(limit int, errFull error) *crew {
-	c := &crew{limit: limit, errFull: errFull, open: map[access.Tenant]int{}}
+	c := &crew{limit: limit, errFull: errFull, open: map[access.Account]int{}}
 	c.abandoned, c.abandon = context.WithCancel(context.Background())
 	return c
 }
@@ -39,16 +39,22 @@ type shift struct {
 
 // admit returns a context that keeps ctx's values but ends only when the work
 // is cancelled or the process stops.
-func (c *crew) admit(ctx context.Context, tenant access.Tenant) (context.Context, shift, error) {
+func (c *crew) admit(ctx context.Context, caller access.Caller) (context.Context, shift, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	accounts := []access.Account{{Tenant: caller.Tenant}}
+	if caller.Bound() {
+		accounts = append(accounts, caller.Account())
+	}
 	switch {
 	case c.stopped:
 		return nil, shift{}, ErrShuttingDown
-	case c.open[tenant] >= c.limit:
+	case c.open[accounts[0]] >= c.limit, c.open[caller.Account()] >= caller.Share(c.limit):
 		return nil, shift{}, c.errFull
 	}
-	c.open[tenant]++
+	for _, account := range accounts {
+		c.open[account]++
+	}
 	c.working.Add(1)
 
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -56,15 +62,17 @@ func (c *crew) admit(ctx context.Context, tenant access.Tenant) (context.Context
 	return ctx, shift{cancel: cancel, end: func() {
 		unwatch()
 		cancel(nil)
-		c.leave(tenant)
+		c.leave(accounts)
 	}}, nil
 }
 
-func (c *crew) leave(tenant access.Tenant) {
+func (c *crew) leave(accounts []access.Account) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.open[tenant]--; c.open[tenant] == 0 {
-		delete(c.open, tenant)
+	for _, account := range accounts {
+		if c.open[account]--; c.open[account] == 0 {
+			delete(c.open, account)
+		}
 	}
 	c.working.Done()
 }

@@ -12,7 +12,7 @@ var (
 	ErrContextOverflow  = apperr.New(apperr.Invalid, "CONTEXT_OVERFLOW", "The message does not fit in the model's context window.")
 	ErrChatBusy         = apperr.New(apperr.Conflict, "CHAT_BUSY", "This chat is in the middle of another turn.")
 	ErrTurnDeleted      = apperr.New(apperr.Conflict, "TURN_DELETED", "The message with this externalId was deleted, so its turn cannot run again.")
-	ErrTooManyTurns     = apperr.New(apperr.Overloaded, "TOO_MANY_TURNS", "This tenant has too many turns open.")
+	ErrTooManyTurns     = apperr.New(apperr.Overloaded, "TOO_MANY_TURNS", "This key or its tenant has too many turns open.")
 	ErrShuttingDown     = apperr.ErrUnavailable.Saying("This server is shutting down. Try again.")
 	ErrToolNotFound     = apperr.New(apperr.NotFound, "TOOL_NOT_FOUND", "No such tool.")
 

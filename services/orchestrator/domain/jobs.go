@@ -101,7 +101,7 @@ func (j *Jobs) start(ctx context.Context, job chat.Job) error {
 	if state, err := lease.acquire(ctx); err != nil || !state.Held {
 		return err
 	}
-	working, shift, err := j.crew.admit(ctx, job.Tenant)
+	working, shift, err := j.crew.admit(ctx, access.TenantCaller(job.Tenant))
 	if err != nil {
 		lease.release(ctx)
 		return err

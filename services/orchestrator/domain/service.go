@@ -79,7 +79,7 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, in TurnInput)
 	if err != nil {
 		return nil, err
 	}
-	ctx, shift, err := s.crew.admit(ctx, caller.Tenant)
+	ctx, shift, err := s.crew.admit(ctx, caller)
 	if err != nil {
 		return nil, err
 	}
