@@ -4,19 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
-)
-
-var (
-	// citation matches both generations of ChatGPT's markers.
-	citation = regexp.MustCompile(`\x{E200}[^\x{E200}\x{E201}]*\x{E201}|[\x{E200}-\x{E204}]|【[^【】†]*†[^【】]*】`)
-	// entity is a marker that holds words of the sentence: entity["city","Porto",...].
-	entity = regexp.MustCompile(`\x{E200}entity\x{E202}\["[^"]*",\s*"([^"]*)"[^\x{E201}]*\x{E201}`)
 )
 
 type chatGPTConversation struct {
@@ -39,6 +29,7 @@ type chatGPTMessage struct {
 	Content    struct {
 		Type  string `json:"content_type"`
 		Parts []json.RawMessage
+		Text  json.RawMessage
 	}
 	Metadata struct {
 		Hidden       bool `json:"is_visually_hidden_from_conversation"`
@@ -55,84 +46,61 @@ func readChatGPT(record []byte) (found content, err error) {
 	if conversation.Mapping == nil {
 		return found, errors.New("mapping is missing")
 	}
-	parents, unread := map[string]string{}, 0
-	for id, node := range conversation.Mapping {
-		if parents[id] = node.Parent; node.Message != nil {
-			unread++
-		}
+	var nodes []node
+	for _, id := range slices.Sorted(maps.Keys(conversation.Mapping)) {
+		entry := conversation.Mapping[id]
+		nodes = append(nodes, entry.Message.toNode(id, entry.Parent))
 	}
-	path := branch(parents, conversation.leaf(parents))
-	latest := conversation.CreateTime
-	for _, id := range path {
-		message := conversation.Mapping[id].Message
-		if message == nil {
-			continue
-		}
-		unread--
-		// A message without a time gets the one before it, not the day of the import.
-		latest.Time = firstKnown(message.CreateTime, latest)
-		if err := message.addTo(&found, Message{ID: id, CreatedAt: latest.Time}); err != nil {
-			return found, fmt.Errorf("conversation %.60q: %w", conversation.Title, err)
-		}
-	}
-	for range unread {
-		found.skip(SkipBranch)
+	var opening []string
+	for _, i := range branch(nodes, conversation.CurrentNode) {
+		opening = append(opening, nodes[i].ID)
 	}
 	found.chat = Chat{
-		ID:    cmp.Or(string(conversation.ConversationID), string(conversation.ID), "chatgpt-"+Digest(path[:min(len(path), 3)]...)),
+		ID:    cmp.Or(string(conversation.ConversationID), string(conversation.ID), "chatgpt-"+Digest(opening[:min(len(opening), 3)]...)),
 		Title: conversation.Title, CreatedAt: conversation.CreateTime.Time, NoMemory: conversation.DoNotRemember,
 	}
-	return found, nil
+	err = found.addTree(nodes, conversation.CurrentNode)
+	return found, err
 }
 
-// leaf is the current node, or else the newest node that has no children.
-func (c chatGPTConversation) leaf(parents map[string]string) string {
-	if _, known := c.Mapping[c.CurrentNode]; known {
-		return c.CurrentNode
+func (m *chatGPTMessage) toNode(id, parent string) node {
+	if m == nil {
+		return node{Message: Message{ID: id}, parent: parent}
 	}
-	hasChild := map[string]bool{}
-	for _, parent := range parents {
-		hasChild[parent] = true
-	}
-	ids := slices.Sorted(maps.Keys(c.Mapping))
-	// A cycle has no leaves, and then any of its nodes will do.
-	if leaves := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return hasChild[id] }); len(leaves) > 0 {
-		ids = leaves
-	}
-	if len(ids) == 0 {
-		return ""
-	}
-	timeOf := func(id string) (at time.Time) {
-		if message := c.Mapping[id].Message; message != nil {
-			at = message.CreateTime.Time
-		}
-		return at
-	}
-	return slices.MaxFunc(ids, func(a, b string) int { return timeOf(a).Compare(timeOf(b)) })
-}
-
-func (m chatGPTMessage) addTo(found *content, message Message) error {
-	message.Role, _ = parseRole(m.Author.Role)
+	n := spokenNode(m.Author.Role, Message{ID: id, Text: m.text(), CreatedAt: m.CreateTime.Time}, parent)
 	switch {
-	case m.Metadata.Hidden, m.Metadata.Instructions, m.Content.Type == "user_editable_context", message.Role == System:
-		found.skip(SkipHidden)
-	case message.Role == toolRole, m.Recipient != "" && m.Recipient != "all", m.Content.Type == "thoughts", m.Content.Type == "reasoning_recap":
-		found.skip(SkipTool)
-	case message.Role == "":
-		found.skip(SkipRole)
+	case m.Metadata.Hidden, m.Metadata.Instructions, m.Content.Type == "user_editable_context", n.Role == System:
+		n.skip = SkipHidden
+	case n.Role == Assistant && strings.HasPrefix(m.Recipient, "canmore.") && m.canvas() != "":
+		n.Text = m.canvas()
+	case m.Recipient != "" && m.Recipient != "all", m.Content.Type == "thoughts", m.Content.Type == "reasoning_recap":
+		n.skip = SkipTool
 	case m.Content.Parts == nil:
-		found.skip(SkipOther)
-	default:
-		if message.Text = m.text(); message.Role == Assistant {
-			message.Text = citation.ReplaceAllString(entity.ReplaceAllString(message.Text, "$1"), "")
-		}
-		return found.add(message)
+		n.skip = cmp.Or(n.skip, SkipOther)
+	case n.Role == Assistant:
+		n.Text = withoutMarkers(n.Text)
 	}
-	return nil
+	return n
+}
+
+// canvas is what a call of the canvas tool wrote: a document, or the new parts of one.
+func (m *chatGPTMessage) canvas() string {
+	arguments := m.text()
+	_ = json.Unmarshal(m.Content.Text, &arguments) // Older exports have them in the parts.
+	var call struct {
+		Content string
+		Updates []struct{ Replacement string }
+	}
+	_ = json.Unmarshal([]byte(arguments), &call)
+	parts := []string{call.Content}
+	for _, update := range call.Updates {
+		parts = append(parts, update.Replacement)
+	}
+	return withoutMarkers(paragraphs(parts))
 }
 
 // text takes the strings, and the words of a voice chat. Other parts are pointers to media.
-func (m chatGPTMessage) text() string {
+func (m *chatGPTMessage) text() string {
 	parts := make([]string, len(m.Content.Parts))
 	for i, raw := range m.Content.Parts {
 		var part struct {

@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -14,9 +15,14 @@ const (
 	maxFactChars     = 4000
 )
 
+// leadingThought matches the thinking that open models write before their reply.
+var leadingThought = regexp.MustCompile(`(?s)^\s*<think(?:ing)?>.*?</think(?:ing)?>\s*`)
+
 // content is what one record holds.
 type content struct {
-	chat     Chat
+	chat Chat
+	// user is whose history the record says it is, if it does.
+	user     string
 	messages []Message
 	facts    []Fact
 	skipped  []Reason
@@ -26,6 +32,9 @@ func (c *content) skip(reason Reason) { c.skipped = append(c.skipped, reason) }
 
 // add keeps a message that has text.
 func (c *content) add(message Message) error {
+	if message.Role == Assistant {
+		message.Text = leadingThought.ReplaceAllString(message.Text, "")
+	}
 	switch {
 	case strings.TrimSpace(message.Text) == "":
 		c.skip(SkipEmpty)

@@ -21,30 +21,16 @@ const (
 var errSQLite = errors.New("this is an SQLite database. For OpenClaw, pipe its events in: " +
 	`sqlite3 FILE "SELECT event_json FROM transcript_events ORDER BY session_id, seq" | threadkeep import - --agent AGENT`)
 
-// decodeText undoes compression, UTF-16 and a byte-order mark, going by the first bytes.
+// decodeText undoes compression, and reads UTF-8 unless a byte-order mark says otherwise.
 func decodeText(input io.Reader) (*bufio.Reader, error) {
-	text, err := decompress(bufio.NewReaderSize(input, readBuffer))
+	plain, err := decompress(bufio.NewReaderSize(input, readBuffer))
 	if err != nil {
 		return nil, err
 	}
-	head := peek(text, 16)
-	fromUTF16 := func(order unicode.Endianness) *bufio.Reader {
-		return bufio.NewReaderSize(transform.NewReader(text, unicode.UTF16(order, unicode.UseBOM).NewDecoder()), readBuffer)
-	}
-	switch {
-	case bytes.HasPrefix(head, []byte("SQLite format 3")):
+	if bytes.HasPrefix(peek(plain, 16), []byte("SQLite format 3")) {
 		return nil, errSQLite
-	case bytes.HasPrefix(head, []byte("\xff\xfe\x00\x00")), bytes.HasPrefix(head, []byte("\x00\x00")):
-		return nil, errors.New("the file is UTF-32 or not text; save it as UTF-8")
-	// JSON starts with an ASCII character, so without a mark one of the first two bytes is zero.
-	case bytes.HasPrefix(head, []byte("\xff\xfe")), len(head) > 1 && head[1] == 0:
-		return fromUTF16(unicode.LittleEndian), nil
-	case bytes.HasPrefix(head, []byte("\xfe\xff")), len(head) > 1 && head[0] == 0:
-		return fromUTF16(unicode.BigEndian), nil
-	case bytes.HasPrefix(head, []byte(byteOrderMark)):
-		_, err = text.Discard(len(byteOrderMark))
 	}
-	return text, err
+	return bufio.NewReaderSize(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), readBuffer), nil
 }
 
 const byteOrderMark = "\ufeff"

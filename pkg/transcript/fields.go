@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -26,12 +27,35 @@ func (l *label) UnmarshalJSON(value []byte) error {
 // A date with no zone is UTC. Null, 0 and "" mean that the time is unknown.
 type moment struct{ time.Time }
 
-var dateLayouts = []string{
-	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05",
-	"2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly,
-}
+// dateLayouts leave out 01/02/2026, which is another day in another country.
+var dateLayouts = func() (layouts []string) {
+	for _, day := range []string{"2006-1-2", "2006/1/2", "2006.1.2", "20060102", "2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2 2006", "January 2 2006"} {
+		layouts = append(layouts, day)
+		for _, clock := range []string{" 15:04:05", " 15:04", " 3:04:05 PM", " 3:04 PM", " 150405"} {
+			for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
+				layouts = append(layouts, day+clock+zone)
+			}
+		}
+	}
+	return layouts
+}()
+
+var (
+	// dateNoise is a weekday, a zone's name in brackets, and what stands between the day and the time.
+	dateNoise = regexp.MustCompile(`^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*|\(.*\)$|, | AT `)
+	dateT     = regexp.MustCompile(`(\d)T(\d)`)
+	dateZone  = regexp.MustCompile(` ?(?:UTC|GMT)? ?([+-]\d\d(?::?\d\d)?)$| ?(?:UTC|GMT|Z)$`)
+	// compactDate is 20260302, with or without a time. As Unix time it would be before 1977 or after 2600.
+	compactDate = regexp.MustCompile(`^((?:19|20)\d{6})(\d{4}|\d{6})?$`)
+)
 
 func (m *moment) UnmarshalJSON(value []byte) error {
+	// MongoDB writes {"$date": ...}, and inside it {"$numberLong": ...}.
+	if value[0] == '{' {
+		if fields := asObject(value); fields.has("$date", "$numberlong") {
+			return m.UnmarshalJSON(fields.first("$date", "$numberlong"))
+		}
+	}
 	var written label
 	if json.Unmarshal(value, &written) == nil {
 		if at, ok := parseMoment(strings.TrimSpace(string(written))); ok && at.Year() >= 1 && at.Year() <= 9999 {
@@ -46,11 +70,16 @@ func parseMoment(written string) (time.Time, bool) {
 	if written == "" {
 		return time.Time{}, true
 	}
-	if number, err := strconv.ParseFloat(written, 64); err == nil {
+	if at, err := time.Parse(time.RFC3339, written); err == nil {
+		return at.UTC(), true
+	}
+	if parts := compactDate.FindStringSubmatch(written); parts != nil {
+		written = parts[1] + " " + (parts[2] + "000000")[:6]
+	} else if number, err := strconv.ParseFloat(written, 64); err == nil {
 		return fromUnix(number)
 	}
-	written = strings.Replace(strings.ToUpper(written), " ", "T", 1)
-	written = strings.ReplaceAll(strings.Replace(written, "UTC", "Z", 1), " ", "")
+	written = dateT.ReplaceAllString(dateNoise.ReplaceAllString(strings.ToUpper(written), " "), "$1 $2")
+	written = dateZone.ReplaceAllString(strings.Join(strings.Fields(written), " "), "$1")
 	for _, layout := range dateLayouts {
 		if at, err := time.Parse(layout, written); err == nil {
 			return at.UTC(), true
@@ -66,7 +95,7 @@ func fromUnix(number float64) (time.Time, bool) {
 	}
 	micros := number * 1e6
 	for limit := 1e11; limit <= 1e20; limit, micros = limit*1e3, micros/1e3 {
-		if number > 0 && number < limit {
+		if number >= limit/1e3 && number < limit {
 			return time.UnixMicro(int64(math.Round(micros))).UTC(), true
 		}
 	}
@@ -85,7 +114,8 @@ func firstKnown(moments ...moment) time.Time {
 
 // speech is a message's content: a string, or blocks of which some are text.
 type speech struct {
-	text string
+	// text has the blocks as paragraphs, and joined has them end to end.
+	text, joined string
 	// given is false if the field was missing.
 	given bool
 	// usesTools is true if a block was a tool call, a tool result or reasoning.
@@ -109,33 +139,52 @@ func (s *speech) UnmarshalJSON(value []byte) error {
 	}
 	parts := make([]string, len(blocks))
 	for i, raw := range blocks {
-		var block struct{ Type, Text string }
-		if json.Unmarshal(raw, &block.Text) != nil && json.Unmarshal(raw, &block) != nil {
+		if json.Unmarshal(raw, &parts[i]) == nil {
+			continue
+		}
+		if raw[0] != '{' {
 			return errContent
 		}
-		switch block.Type {
-		case "", "text", "input_text", "output_text", "voice_note":
-			parts[i] = block.Text
-		case "thinking", "toolCall", "tool_use", "tool_result":
+		block := asObject(raw)
+		switch kind := block.word("type"); {
+		case string(block["thought"]) == "true", strings.Contains(kind, "tool"), strings.HasPrefix(kind, "think"), kind == "reasoning":
 			s.usesTools = true
+		case kind == "" || kind == "text" || kind == "input_text" || kind == "output_text" || kind == "voice_note" || kind == "refusal":
+			text := block.first("text", "refusal")
+			// OpenAI's Assistants API, and LibreChat after it, nest the text.
+			if text[0] == '{' {
+				text = asObject(text).first("value")
+			}
+			if json.Unmarshal(text, &parts[i]) != nil {
+				return errContent
+			}
 		}
 	}
-	s.text = paragraphs(parts)
+	s.text, s.joined = paragraphs(parts), strings.Join(parts, "")
 	return nil
+}
+
+// keyword is how a value from a fixed set is compared.
+func keyword(written string) string { return strings.ToLower(strings.TrimSpace(written)) }
+
+// taggedBlocks is a pattern for elements with these tags that start a line.
+func taggedBlocks(tags ...string) string {
+	names := strings.Join(tags, "|")
+	return `(?ms:^[ \t]*<(?:` + names + `)>.*?</(?:` + names + `)>(?:<(?:` + names + `)>.*?</(?:` + names + `)>)*)`
 }
 
 // toolRole marks a message that is a tool's and not a speaker's.
 const toolRole Role = "tool"
 
 func parseRole(written string) (Role, error) {
-	switch strings.ToLower(strings.TrimSpace(written)) {
+	switch keyword(written) {
 	case "user", "human":
 		return User, nil
-	case "assistant", "ai", "model", "bot":
+	case "assistant", "ai", "model", "bot", "agent", "gpt", "chatgpt", "bing", "bard":
 		return Assistant, nil
 	case "system", "developer":
 		return System, nil
-	case "tool", "function", "toolresult", "tool_result":
+	case "tool", "function", "toolresult", "tool_result", "function_call", "function_response", "observation":
 		return toolRole, nil
 	case "":
 		return "", errors.New("role is missing")

@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,15 +9,16 @@ import (
 	"strconv"
 )
 
-// openAI reads one conversation a line: {"messages": [...]}. The format has no ids and no times.
-type openAI struct {
+// numberedChats names conversations that have no ids, by their place in the file and their text.
+type numberedChats struct {
 	position int
 	// copies counts the conversations read so far by their digest.
 	copies map[string]int
 }
 
-func (o *openAI) read(record []byte) (found content, err error) {
-	o.position++
+// readOpenAI reads one conversation a line: {"messages": [...]}.
+func (n *numberedChats) readOpenAI(record []byte) (found content, err error) {
+	n.position++
 	type conversation struct{ Messages []spoken }
 	var line struct {
 		conversation
@@ -31,15 +33,27 @@ func (o *openAI) read(record []byte) (found content, err error) {
 	if line.Messages == nil && line.Input.Messages == nil && line.Body.Messages == nil {
 		return found, errors.New("messages is missing")
 	}
+	found, err = n.chatOf("openai", slices.Concat(line.Messages, line.Input.Messages, line.Body.Messages, line.Preferred))
+	fields := asObject(record)
+	var user label
+	_, _ = json.Unmarshal(fields.first("title"), &found.chat.Title), json.Unmarshal(fields.first("userid"), &user)
+	found.user = cmp.Or(string(user), found.user)
+	return found, err
+}
+
+func (n *numberedChats) chatOf(prefix string, messages []spoken) (found content, err error) {
 	var said []string
-	for i, message := range slices.Concat(line.Messages, line.Input.Messages, line.Body.Messages, line.Preferred) {
+	for i, message := range messages {
 		if err := message.addTo(&found, Message{ID: strconv.Itoa(i + 1)}); err != nil {
 			return found, fmt.Errorf("messages[%d]: %w", i, err)
 		}
 		said = append(said, message.Content.text)
 	}
+	if n.copies == nil {
+		n.copies = map[string]int{}
+	}
 	digest := Digest(said...)
-	o.copies[digest]++
-	found.chat = Chat{ID: "openai-" + derivedID(o.position, said...), Alias: fmt.Sprintf("openai-%s-%d", digest, o.copies[digest])}
+	n.copies[digest]++
+	found.chat = Chat{ID: prefix + "-" + derivedID(n.position, said...), Alias: fmt.Sprintf("%s-%s-%d", prefix, digest, n.copies[digest])}
 	return found, nil
 }

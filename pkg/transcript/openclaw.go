@@ -4,22 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"strings"
-)
-
-// What OpenClaw's gateway adds to a user's message. Left in, its recalled memories would be indexed again.
-var (
-	injectedBlocks = regexp.MustCompile(strings.Join([]string{
-		// A marked header, or an older unmarked one, and its fenced block.
-		"(?m)^.*(?:⟦openclaw:ctx⟧|\\(untrusted[^)\n]*\\):)[ \t]*\r?\n\\s*```(?s:.*?)\n```[ \t]*(?:\r?\n|$)",
-		"^(?:.*⟦openclaw:ctx⟧\\s*|Context:\\s*|Untrusted context.*:\\s*)?<active_memory_plugin>(?s:.*?)</active_memory_plugin>",
-		// A marked header and its paragraph.
-		"^.*⟦openclaw:ctx⟧[ \t]*(?:\r?\n[ \t]*\\S.*)*",
-	}, "|"))
-	injectedTime = regexp.MustCompile(`^\[[A-Z][a-z]{2} \d{4}-\d{2}-\d{2} \d{2}:\d{2}[^\]\n]*\] *`)
-
-	housekeeping = regexp.MustCompile(`^(?:(?:HEARTBEAT_OK|NO_REPLY)\.?$|Read HEARTBEAT\.md\b(?s:.*)HEARTBEAT_OK)`)
 )
 
 // openClaw reads the session logs of OpenClaw and pi. Entries are taken in the
@@ -27,6 +12,14 @@ var (
 type openClaw struct {
 	session  Chat
 	position int
+	// lastReply is what a mirror of a delivery may repeat.
+	lastReply string
+}
+
+// newOpenClaw takes the session's id from the file's name, until a header gives it.
+func newOpenClaw(name string) *openClaw {
+	id, _, _ := strings.Cut(nameWithoutExtension(name), ".jsonl")
+	return &openClaw{session: Chat{ID: cmp.Or(id, "openclaw"), Unnamed: id == ""}}
 }
 
 func (o *openClaw) read(record []byte) (found content, err error) {
@@ -35,7 +28,7 @@ func (o *openClaw) read(record []byte) (found content, err error) {
 		return found, err
 	}
 	// Other types are not decoded further, since nothing is known of their fields.
-	switch strings.ToLower(strings.TrimSpace(kind.Type)) {
+	switch keyword(kind.Type) {
 	case "session":
 		return found, o.startSession(record)
 	case "message":
@@ -68,9 +61,9 @@ func (o *openClaw) readMessage(record []byte) (found content, err error) {
 		openClawEntry
 
 		Message struct {
-			Role      string
-			Content   speech
-			Timestamp moment
+			Role, Model string
+			Content     speech
+			Timestamp   moment
 		}
 	}
 	if err := json.Unmarshal(record, &entry); err != nil {
@@ -81,14 +74,20 @@ func (o *openClaw) readMessage(record []byte) (found content, err error) {
 	role, _ := parseRole(entry.Message.Role)
 	text := entry.Message.Content.text
 	if role == User {
-		text = withoutInjected(text)
+		text = typedInOpenClaw(text)
+	} else {
+		text = deliveredByOpenClaw(text)
+	}
+	mirrored := entry.Message.Model == "delivery-mirror" && strings.TrimSpace(text) == o.lastReply
+	if role == Assistant && text != "" {
+		o.lastReply = strings.TrimSpace(text)
 	}
 	switch {
 	case role == toolRole, text == "" && entry.Message.Content.usesTools:
 		found.skip(SkipTool)
 	case role != User && role != Assistant:
 		found.skip(SkipRole)
-	case housekeeping.MatchString(strings.TrimSpace(text)):
+	case mirrored, text == "" && entry.Message.Content.text != "":
 		found.skip(SkipHousekeeping)
 	default:
 		err = found.add(Message{
@@ -97,13 +96,4 @@ func (o *openClaw) readMessage(record []byte) (found content, err error) {
 		})
 	}
 	return found, err
-}
-
-func withoutInjected(text string) string {
-	// The time may stand before the blocks or after them.
-	stripped := injectedTime.ReplaceAllString(text, "")
-	if without := injectedBlocks.ReplaceAllString(stripped, ""); without != stripped {
-		return injectedTime.ReplaceAllString(strings.TrimSpace(without), "")
-	}
-	return stripped
 }

@@ -25,6 +25,8 @@ var (
 	// listStart matches what comes before the first record of a list. A wrapper
 	// may have plain fields, such as a version, before its conversations.
 	listStart = regexp.MustCompile(`^\s*(\{\s*("[^"]*"\s*:\s*("[^"]*"|[\w.+-]+)\s*,\s*)*"conversations"\s*:\s*)?\[`)
+	// turnStart matches what follows that in a ShareGPT record, whose conversations are messages.
+	turnStart = regexp.MustCompile(`^\s*(\]|\{\s*("[^"]*"\s*:\s*("[^"]*"|[\w.+-]+)\s*,\s*)*"(from|value|role|content)"\s*:)`)
 )
 
 // record is one JSON object, and the line on which it starts.
@@ -38,26 +40,28 @@ type record struct {
 func records(text *bufio.Reader) iter.Seq2[record, error] {
 	return func(yield func(record, error) bool) {
 		s := &splitter{text: text, line: 1}
-		opening := listStart.Find(peek(text, 1024))
-		inList, wrapped := opening != nil, bytes.Contains(opening, []byte("{"))
-		for range opening {
-			_, _ = s.readByte() // They are in the buffer.
-		}
-		for {
-			next, err := s.skipSpace(inList)
+		inList, wrapped := false, false
+		for first := true; ; first = false {
+			next, err := s.skipSpace()
 			if errors.Is(err, io.EOF) && !inList {
 				return
 			}
+			if err == nil && !inList && (first || wrapped || next == '[') {
+				if inList, wrapped = s.enterList(); inList {
+					continue
+				}
+			}
 			if err == nil && inList && next == ']' {
 				if _, _ = s.readByte(); wrapped {
-					return
+					_, err = s.readObject(1)
 				}
-				inList = false
-				continue
+				if inList = err != nil; !inList {
+					continue
+				}
 			}
 			found := record{line: s.line}
 			if err == nil {
-				found.json, err = s.readObject()
+				found.json, err = s.readObject(0)
 			}
 			if errors.Is(err, io.EOF) {
 				if err = errUnfinished; !inList && s.line == found.line {
@@ -88,8 +92,21 @@ func (s *splitter) readByte() (byte, error) {
 	return b, err
 }
 
+// enterList consumes the start of a list, if one starts here, and reports whether an object wraps it.
+func (s *splitter) enterList() (entered, wrapped bool) {
+	ahead := peek(s.text, 1024)
+	opening := listStart.Find(ahead)
+	if wrapped = bytes.HasPrefix(opening, []byte("{")); opening == nil || wrapped && turnStart.Match(ahead[len(opening):]) {
+		return false, false
+	}
+	for range len(opening) {
+		_, _ = s.readByte() // They are in the buffer.
+	}
+	return true, wrapped
+}
+
 // skipSpace returns the next byte that matters, without consuming it.
-func (s *splitter) skipSpace(inList bool) (byte, error) {
+func (s *splitter) skipSpace() (byte, error) {
 	for {
 		ahead, err := s.text.Peek(len(byteOrderMark))
 		switch {
@@ -97,31 +114,58 @@ func (s *splitter) skipSpace(inList bool) (byte, error) {
 			return 0, err
 		case string(ahead) == byteOrderMark: // Left over from joining files.
 			_, _ = s.text.Discard(len(ahead))
-		case bytes.IndexByte([]byte(" \t\r\n\x1a"), ahead[0]) >= 0, inList && ahead[0] == ',':
+		case strings.IndexByte(" \t\r\n\x1a,", ahead[0]) >= 0:
 			_, _ = s.readByte()
-		default:
+		case !s.skipComment():
 			return ahead[0], nil
 		}
 	}
 }
 
-func (s *splitter) readObject() ([]byte, error) {
-	if ahead := peek(s.text, 20); ahead[0] != '{' {
+// skipComment consumes a comment, if one starts here.
+func (s *splitter) skipComment() bool {
+	start := string(peek(s.text, 2))
+	if start != "//" && start != "/*" && !strings.HasPrefix(start, "#") {
+		return false
+	}
+	for read := 0; ; read++ {
+		before := s.previous
+		b, err := s.readByte()
+		if err != nil || start != "/*" && (b == '\n' || b == '\r') || start == "/*" && read > 2 && before == '*' && b == '/' {
+			return true
+		}
+	}
+}
+
+// readObject returns an object as strict JSON: without comments and trailing commas, and with null
+// for Python's NaN and Infinity. At depth 1 it reads the rest of an object that has begun.
+func (s *splitter) readObject(depth int) ([]byte, error) {
+	if ahead := peek(s.text, 20); depth == 0 && ahead[0] != '{' {
+		if bytes.IndexByte(ahead, 0) >= 0 {
+			return nil, errNotUTF8
+		}
 		start, _, _ := bytes.Cut(ahead, []byte("\n"))
 		return nil, fmt.Errorf("expected a JSON object, but found %q", bytes.TrimSpace(start))
 	}
 	var (
 		object            []byte
-		depth             int
 		inString, escaped bool
 	)
 	for len(object) < maxRecordBytes {
+		if !inString && s.skipComment() {
+			continue
+		}
 		b, err := s.readByte()
 		if err != nil {
 			return nil, err
 		}
+		if !inString && (b == '}' || b == ']') {
+			object = bytes.TrimSuffix(bytes.TrimRight(object, " \t\r\n"), []byte(","))
+		}
 		object = append(object, b)
 		switch {
+		case b == 0:
+			return nil, errNotUTF8
 		case inString && (b == '\n' || b == '\r'):
 			return nil, errors.New("the line ends inside a string")
 		case escaped:
@@ -130,6 +174,12 @@ func (s *splitter) readObject() ([]byte, error) {
 			escaped, inString = b == '\\', b != '"'
 		case b == '"':
 			inString = true
+		case b == 'N' || b == 'y':
+			for _, notANumber := range []string{"NaN", "-Infinity", "Infinity"} {
+				if before, found := bytes.CutSuffix(object, []byte(notANumber)); found {
+					object = append(before, "null"...) //nolint:gocritic // before is the start of object.
+				}
+			}
 		case b == '{':
 			depth++
 		case b == '}':

@@ -1,8 +1,9 @@
 // Package transcript reads the chat histories of other programs. It detects
-// the format and the encoding, and holds one conversation in memory at most.
+// the format, and holds one conversation in memory at most.
 package transcript
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ type Chat struct {
 	// Unnamed is true if the input does not name the chat. Its ID is then made from
 	// the file's name or its first message, which another conversation may share.
 	Unnamed bool
+	// Plain is true for a plain transcript, whose ids its writer can mend.
+	Plain bool
 	// Alias is a second id, for a chat whose ID changes when it moves within its file.
 	Alias string
 }
@@ -91,9 +94,15 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Cause) }
 func (e *Error) Unwrap() error { return e.Cause }
 
-// ErrUnknownFormat is the cause when the input is JSON, but no transcript.
-var ErrUnknownFormat = errors.New("not a known format: expected a plain transcript (role and content), OpenClaw, ChatGPT, " +
-	"Claude.ai, OpenAI messages, decision state or a Threadkeep export")
+var (
+	// ErrUnknownFormat is the cause when the input is JSON, but no transcript.
+	ErrUnknownFormat = errors.New("not a known format: `threadkeep import --help` lists them")
+	// ErrUnknownConversation is the cause when the input looks like a transcript of a format that has no reader.
+	ErrUnknownConversation = errors.New(`not a known format, though it seems to hold a conversation; ` +
+		`write it as one {"role": ..., "content": ...} a line`)
+	// ErrSeveralUsers is the cause when the input mixes the histories of different people.
+	ErrSeveralUsers = errors.New("one user's memory must not get another's messages, so import each user's by themselves, with --user")
+)
 
 // Read sends the input's contents to the sink. The name is the file's, or empty
 // if it has none; a plain transcript takes its chat's id from it.
@@ -113,6 +122,9 @@ func Read(name string, input io.Reader, sink Sink) error {
 	var (
 		chosen format
 		faults []error
+		user   string
+		// undecided counts the entries of a log before the one that tells its format.
+		undecided int
 	)
 	for record, err := range records(text) {
 		if errors.Is(err, errUnfinishedLine) && chosen.read != nil {
@@ -120,7 +132,13 @@ func Read(name string, input io.Reader, sink Sink) error {
 			break
 		}
 		if err == nil && chosen.read == nil {
-			chosen, err = detect(name, record)
+			if chosen, err = detect(name, record.json); err == nil && chosen.read == nil {
+				undecided++
+				continue
+			}
+			for ; undecided > 0 && err == nil; undecided-- {
+				sink.Skip(SkipOther)
+			}
 		}
 		if err != nil {
 			return errors.Join(append(faults, &Error{Line: record.line, Cause: err})...)
@@ -132,9 +150,16 @@ func Read(name string, input io.Reader, sink Sink) error {
 			}
 			break
 		}
+		if user = cmp.Or(user, content.user); content.user != "" && content.user != user {
+			cause := fmt.Errorf("the file holds both %.40q and %.40q: %w", user, content.user, ErrSeveralUsers)
+			return errors.Join(append(faults, &Error{Line: record.line, Cause: cause})...)
+		}
 		if err := content.send(record.line, sink); err != nil {
 			return errors.Join(append(faults, err)...)
 		}
+	}
+	if undecided > 0 {
+		return &Error{Line: 1, Cause: ErrUnknownFormat}
 	}
 	if chosen.read == nil {
 		sink.Skip(SkipEmptyFile)

@@ -70,7 +70,7 @@ func mustRead(t *testing.T, name, content string) *recorder {
 
 func fixture(t testing.TB, name string) string {
 	t.Helper()
-	content, err := os.ReadFile(filepath.Join("testdata", name))
+	content, err := os.ReadFile(filepath.Join("testdata", "basic", name))
 	require.NoError(t, err)
 	return string(content)
 }
@@ -179,10 +179,13 @@ func TestFilesAsPeopleSaveThemReadTheSame(t *testing.T) {
 		"no last newline": strings.TrimSpace,
 		"UTF-16LE":        utf16(unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16BE":        utf16(unicode.BigEndian, unicode.UseBOM),
-		"bare UTF-16LE":   utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"capital roles":   strings.NewReplacer(`"user"`, `"User"`, `"assistant"`, `" ASSISTANT"`, `"human"`, `"Human"`).Replace,
-		"padded types":    strings.NewReplacer(`"type":"message"`, `"type":" Message "`).Replace,
-		"seconds":         func(s string) string { return regexp.MustCompile(`("timestamp":\d{10})000`).ReplaceAllString(s, "$1") },
+		"comments": func(s string) string {
+			return "// Saved by hand\n# twice\n" + strings.ReplaceAll(s, `"role"`, `/* it's "who" */ "role"`)
+		},
+		"NaN and commas": strings.NewReplacer(`"role"`, `"loss":[NaN, -Infinity, ], "more":{"a":1,}, "role"`).Replace,
+		"capital roles":  strings.NewReplacer(`"user"`, `"User"`, `"assistant"`, `" ASSISTANT"`, `"human"`, `"Human"`).Replace,
+		"padded types":   strings.NewReplacer(`"type":"message"`, `"type":" Message "`).Replace,
+		"seconds":        func(s string) string { return regexp.MustCompile(`("timestamp":\d{10})000`).ReplaceAllString(s, "$1") },
 		"ISO dates": strings.NewReplacer("1772013600000", `"2026-02-25T11:00:00+01:00"`,
 			"1772013660000", `"2026-02-25 10:01:00"`, "1772013720000", `"1772013720000000"`).Replace,
 		"gzip": func(s string) string { return compress(t, s, gzip.NewWriter) },
@@ -226,7 +229,7 @@ func TestAFaultNamesItsLineAndCause(t *testing.T) {
 		"not json at all\n":                                    `expected a JSON object, but found "not json at all"`,
 		`{"role":"user","content":"cut` + "\n":                 "the line ends inside a string",
 		`{"role":"user",` + "\n":                               "the file ends in the middle of the JSON",
-		`{"role":"user","content":"a",}`:                       "not valid JSON",
+		`{"role":"user","content":"a" 1}`:                      "not valid JSON",
 		`{"role":"wizard","content":"a"}`:                      `the role "wizard" is not`,
 		`{"content":"a"}`:                                      "role is missing",
 		`{"role":"user","text":"a"}`:                           "content is missing",
@@ -234,6 +237,7 @@ func TestAFaultNamesItsLineAndCause(t *testing.T) {
 		`{"role":7,"content":"a"}`:                             "role must not be of type number",
 		`{"role":"user","content":"a","timestamp":"01/02/24"}`: `the time "01/02/24" is neither`,
 		`{"role":"user","content":"a","timestamp":-5}`:         "the time -5 is neither",
+		`{"role":"user","content":"a","date":45353}`:           "the time 45353 is neither",
 		`{"role":"user","content":"a","metadata":[1]}`:         "metadata must be a JSON object",
 		`{"role":"user","content":"caf` + "\xe9" + `"}`:        "the text is not valid UTF-8",
 		`{"role":"user","content":"` + longestText + `x"}`:     "a message has 1048577 bytes of text",

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -17,6 +18,7 @@ import (
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/memory/data/pgvector"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/memory/gatewaytest"
 	"github.com/threadkeep/threadkeep/test/harness"
 )
 
@@ -67,7 +69,8 @@ type blender struct {
 
 	writer    *writer
 	sentences []sentence
-	vectors   map[string][]float32
+	// vectors is shared by all writers, since any of them may embed what another has stored.
+	vectors *sync.Map
 }
 
 func (b *blender) For(context.Context, domain.Model) (embedding.Embedder, error) { return b, nil }
@@ -79,7 +82,11 @@ func (b *blender) Split(text string) []embedding.Passage {
 func (b *blender) EmbedDocuments(_ context.Context, texts []string) ([][]float32, error) {
 	vectors := make([][]float32, len(texts))
 	for i, text := range texts {
-		vectors[i] = b.vectors[text]
+		vector, _ := b.vectors.LoadAndDelete(text)
+		// A text that was written twice has only one blend.
+		if vectors[i], _ = vector.([]float32); vectors[i] == nil {
+			vectors[i] = b.sentences[0].vector
+		}
 	}
 	return vectors, nil
 }
@@ -99,7 +106,7 @@ func (b *blender) message(topic int) string {
 		vector[i] /= length
 	}
 	text := b.writer.around(first.text, second.text)
-	b.vectors[text] = vector
+	b.vectors.Store(text, vector)
 	return text
 }
 
@@ -150,15 +157,20 @@ func (r *run) fill(owner *task, size int) *filledSystem {
 
 	// Each batch has its own seed, so the small user is the same in every system.
 	model, sentences := r.embedder(), r.realSentences()
+	var vectors sync.Map
+	// The system's own worker would embed the passages for real.
+	system.Stop(r, harness.All)
 	write := func(seed uint64, user string, firstChat, chats int) {
-		b := &blender{Embedder: model, writer: newWriter(seed), sentences: sentences, vectors: map[string][]float32{}}
+		b := &blender{Embedder: model, writer: newWriter(seed), sentences: sentences, vectors: &vectors}
 		changes := make([]domain.Change, chats)
 		for i := range changes {
 			changes[i] = b.chat(user, firstChat+i)
 		}
-		stale, err := pgvector.New(pool, b).Apply(r.Context(), access.Tenant(f.Name), generation, changes)
+		gateway := pgvector.New(pool, b)
+		stale, err := gateway.Apply(r.Context(), access.Tenant(f.Name), generation, changes)
 		require.NoError(r, err)
 		require.Empty(r, stale)
+		gatewaytest.EmbedAll(r, gateway, generation)
 	}
 	took := timed(func() {
 		write(3, smallUser, 0, smallSize/chatLength)
@@ -172,6 +184,8 @@ func (r *run) fill(owner *task, size int) *filledSystem {
 		r.exec(f.db, `VACUUM ANALYZE`)
 		r.exec(f.db, `CHECKPOINT`)
 	})
+	system.Start(owner, harness.All)
+	system.AwaitReady(r)
 	require.EqualValues(r, smallSize+f.size, r.status(f.tenant).Messages)
 	r.Logf("filled %s passages in %s: %s", grouped(f.size), took.Round(time.Second), r.tableSizes(f))
 	return f

@@ -82,7 +82,7 @@ func textsIn(messages []client.Message) (texts []string) {
 func TestImportingEveryFormatTwiceStoresItOnceAndRevivesNothing(t *testing.T) {
 	t.Parallel()
 	tk := newShell(t)
-	args := []string{"import", filepath.Join(harness.Root(t), "pkg", "transcript", "testdata"), "--agent", agent, "--user", user}
+	args := []string{"import", filepath.Join(harness.Root(t), "pkg", "transcript", "testdata", "basic"), "--agent", agent, "--user", user}
 
 	require.Contains(t, tk.run(t, "", append(args, "--dry-run")...), "found 24 messages and 3 facts in 6 files")
 	first := tk.run(t, "", args...)
@@ -282,5 +282,30 @@ func TestFilesOfOneNameEachKeepTheirOwnChat(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, other.DeleteChat(t.Context(), chat.ID))
 		require.Contains(t, other.run(t, "", "import", folder, "--agent", agent), "Stored 0 messages, 0 new chats")
+	}
+}
+
+func TestEveryProgramsFileIsStoredOnceAndNothingIsSkippedInSilence(t *testing.T) {
+	t.Parallel()
+	tk, reports := newShell(t), filepath.Join(harness.Root(t), "pkg", "transcript", "testdata", "reports")
+	require.Contains(t, tk.run(t, "", "import", reports, "--agent", agent), "Stored 56 messages, 22 new chats")
+	require.Contains(t, tk.run(t, "", "import", reports, "--agent", agent), "Stored 0 messages, 0 new chats")
+
+	folder := t.TempDir()
+	require.NoError(t, os.CopyFS(folder, fstest.MapFS{
+		"Bread v1.5":  {Data: []byte(`{"chunkedPrompt":{"chunks":[{"role":"user","text":"Why?"}]}}`)},
+		"notes.csv":   {Data: []byte("role,content")},
+		"tools.jsonl": {Data: []byte(`{"role":"tool","content":"42"}`)},
+	}))
+	require.Regexp(t, `(?s)Stored 1 message.*no known format: \S*notes.csv\n.*without messages: \S*tools.jsonl`, tk.run(t, "", "import", folder, "--agent", agent))
+
+	for input, cause := range map[string]string{
+		`{"role":"tool","content":"42"}`: "found no message",
+		`{"role":"user","content":"a","userId":"ann","chat":"two"} {"role":"user","content":"b","userId":"bo"}`: `both "ann" and "bo"`,
+	} {
+		output, err := tk.command(t, input, "import", "-", "--agent", agent).CombinedOutput()
+		require.Error(t, err)
+		require.Contains(t, string(output), cause)
+		require.Contains(t, string(output), "Stored 0 messages")
 	}
 }

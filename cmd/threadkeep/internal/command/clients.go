@@ -50,8 +50,9 @@ func importCommand(environment settings.Environment) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "import FILE... --agent A [--user U]",
 		Short: "Import transcripts from files, folders, zip archives or standard input (-)",
-		Long: "Import plain JSONL transcripts, OpenClaw sessions, ChatGPT and Claude.ai exports, OpenAI message files,\n" +
-			"decision state and Threadkeep's own exports. The format is detected. A second run adds only what is new.",
+		Long: "Import plain JSONL transcripts; exports of ChatGPT, Claude.ai, DeepSeek, Grok, AI Studio, Open WebUI and LibreChat;\n" +
+			"sessions of OpenClaw, Claude Code and Codex; OpenAI, ShareGPT and AI SDK messages; decision state; and\n" +
+			"Threadkeep's own exports. The format is detected. A second run adds only what is new.",
 		RunE: func(cmd *cobra.Command, paths []string) (err error) {
 			options.Stdin, options.Out, options.Log = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 			if len(paths) == 0 {

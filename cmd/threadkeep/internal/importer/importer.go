@@ -42,6 +42,8 @@ func Run(ctx context.Context, options Options, paths []string) error {
 		return fmt.Errorf("%s, listed above; all the rest was read, and a second run adds only what is missing", count(run.report.problems, "problem"))
 	case run.report.files == 0:
 		return fmt.Errorf("found no transcript in %s", strings.Join(paths, ", "))
+	case len(run.report.withoutMessages) == int(run.report.files):
+		return errors.New("found no message or fact to import")
 	default:
 		return nil
 	}
@@ -94,12 +96,19 @@ func (r *run) importOne(ctx context.Context, input input, done *progress) error 
 
 	upload := &upload{run: r, ctx: ctx, path: input.path, source: input.source(), progress: done, skip: done.stored}
 	err = transcript.Read(input.name, content, upload)
-	if input.found && errors.Is(err, transcript.ErrUnknownFormat) {
+	if input.found && errors.Is(err, transcript.ErrUnknownFormat) || input.guessed && err != nil && !upload.gotAny {
 		// Exports come with files such as user.json.
 		r.report.notTranscripts = append(r.report.notTranscripts, input.path)
 		return nil
 	}
 	r.report.files++
+	if err == nil && !upload.gotAny {
+		r.report.withoutMessages = append(r.report.withoutMessages, input.path)
+	}
+	if errors.Is(err, transcript.ErrSeveralUsers) {
+		// What came first may be the wrong user's too.
+		return err
+	}
 	// What came before a fault is stored all the same.
 	err = errors.Join(err, upload.flush())
 	if upload.conflicts > 0 {

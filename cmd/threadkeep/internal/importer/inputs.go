@@ -23,8 +23,8 @@ const zipSignature = "PK\x03\x04"
 var (
 	// transcriptName also matches OpenClaw's <id>.jsonl.reset.<time> and its kin.
 	transcriptName = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson)(\.(reset|deleted|bak)\b.*)?(\.gz|\.zst)?$`)
-	// sidecarName matches OpenClaw's files that repeat a transcript or describe it.
-	sidecarName = regexp.MustCompile(`(?i)\.checkpoint\.|\.trajectory|^sessions\.json`)
+	// sidecarName matches the files that repeat a transcript or describe it.
+	sidecarName = regexp.MustCompile(`(?i)\.checkpoint\.|\.trajectory|^(sessions|model_comparisons|message_feedback|shared_conversations)\.json`)
 )
 
 // input is one stream of text.
@@ -33,8 +33,10 @@ type input struct {
 	path, name string
 	// found is true if the user named only its folder or its archive.
 	found bool
-	info  fs.FileInfo
-	open  func() (io.ReadCloser, error)
+	// guessed is true if it was found under a name that promises no JSON, as AI Studio's files are.
+	guessed bool
+	info    fs.FileInfo
+	open    func() (io.ReadCloser, error)
 }
 
 // source stands for the file's place, without telling it to whoever reads the chat. A stream has none.
@@ -122,13 +124,13 @@ func yieldStream(stream input, content io.Reader, yield func(input, error) bool)
 
 // yieldTree walks a folder or an archive. Only in a folder does it look inside archives.
 func yieldTree(tree fs.FS, root string, onDisk bool, yield func(input, error) bool) (more bool) {
-	names, err := namesIn(tree, onDisk)
+	names, err := namesIn(tree)
 	more = err == nil || yield(input{path: root}, err)
 	for _, name := range names {
 		if !more {
 			break
 		}
-		file := input{path: filepath.Join(root, name), name: path.Base(name), found: true}
+		file := input{path: filepath.Join(root, name), name: path.Base(name), found: true, guessed: !transcriptName.MatchString(name)}
 		switch file.info, err = fs.Stat(tree, name); {
 		case err != nil:
 			more = yield(file, err)
@@ -143,7 +145,7 @@ func yieldTree(tree fs.FS, root string, onDisk bool, yield func(input, error) bo
 	return more
 }
 
-func namesIn(tree fs.FS, withArchives bool) (names []string, unreadable error) {
+func namesIn(tree fs.FS) (names []string, unreadable error) {
 	_ = fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
 		base := path.Base(name)
 		switch {
@@ -152,7 +154,8 @@ func namesIn(tree fs.FS, withArchives bool) (names []string, unreadable error) {
 		case name != "." && entry.IsDir() && (base == "__MACOSX" || base == ".git"):
 			return fs.SkipDir
 		case entry.IsDir(), strings.HasPrefix(base, "."), sidecarName.MatchString(base):
-		case transcriptName.MatchString(base), withArchives && strings.EqualFold(path.Ext(base), ".zip"):
+		// What else has .json in its name is a lock, or an editor's copy.
+		case transcriptName.MatchString(base), !strings.Contains(strings.ToLower(base), ".json"):
 			names = append(names, name)
 		}
 		return nil

@@ -34,7 +34,8 @@ type report struct {
 	messagesRead, factsRead int64
 	chats, messages, facts  int64
 	skipped                 map[string]int64
-	notTranscripts          []string
+	// These hold the paths of the files that gave nothing.
+	notTranscripts, withoutMessages []string
 
 	// The HTTP transport reports an export's progress from a goroutine of its own.
 	mu       sync.Mutex
@@ -120,12 +121,17 @@ func (r *report) print(out io.Writer) {
 			fmt.Fprintf(out, "Skipped %d: %s\n", r.skipped[reason], reason)
 		}
 	}
-	if names := r.notTranscripts; len(names) > 0 {
+	listFiles(out, r.notTranscripts, "in no known format")
+	listFiles(out, r.withoutMessages, "without messages")
+}
+
+func listFiles(out io.Writer, names []string, why string) {
+	if len(names) > 0 {
 		listed := strings.Join(names[:min(len(names), listedFiles)], ", ")
 		if len(names) > listedFiles {
 			listed += ", ..."
 		}
-		fmt.Fprintf(out, "Skipped %s in no known format: %s\n", count(int64(len(names)), "file"), listed)
+		fmt.Fprintf(out, "Skipped %s %s: %s\n", count(int64(len(names)), "file"), why, listed)
 	}
 }
 

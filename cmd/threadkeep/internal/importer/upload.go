@@ -49,6 +49,8 @@ type upload struct {
 	// skip and seen count messages from the input's start.
 	skip, seen int
 	conflicts  int64
+	// gotAny is true once the input has given a message, a fact or an export.
+	gotAny bool
 
 	// held is the next batch, and heldBytes roughly its size.
 	held      []heldRecord
@@ -73,6 +75,7 @@ func (u *upload) Skip(reason transcript.Reason) {
 }
 
 func (u *upload) Message(line int, chat transcript.Chat, message transcript.Message) error {
+	u.gotAny = true
 	if u.seen++; u.seen <= u.skip {
 		return nil
 	}
@@ -81,6 +84,7 @@ func (u *upload) Message(line int, chat transcript.Chat, message transcript.Mess
 }
 
 func (u *upload) Fact(line int, fact transcript.Fact) error {
+	u.gotAny = true
 	u.report.factsRead++
 	return u.hold(heldRecord{line: line, fact: &fact}, len(fact.Text)+len(fact.Details))
 }
@@ -166,7 +170,13 @@ func (u *upload) place() (map[transcript.Chat]*target, error) {
 
 func (u *upload) encode() error {
 	whose, chatID := owner{u.AgentID, u.UserID}, ""
+	// A log may give its title after its first messages.
+	titles := map[string]string{}
 	for _, record := range u.held {
+		titles[record.chat.ID] = record.chat.Title
+	}
+	for _, record := range u.held {
+		record.chat.Title = titles[record.chat.ID]
 		if record.fact != nil {
 			if err := u.add(record.line, toFactRecord(whose, *record.fact)); err != nil {
 				return err
@@ -214,6 +224,7 @@ func (u *upload) send() (client.ImportResult, error) {
 
 // Export passes one of our own files through in one request, since its records refer to each other.
 func (u *upload) Export(export io.Reader) error {
+	u.gotAny = true
 	if u.AgentID != "" || u.UserID != "" {
 		u.report.note(u.path + ": a Threadkeep export keeps its own agents and users")
 	}
@@ -248,7 +259,10 @@ func (u *upload) countRecords(export io.Reader) error {
 }
 
 func (u *upload) record(result client.ImportResult) {
-	u.conflicts += result.Messages.Conflicting
+	// Another program's export cannot be given other ids, and may have been cleaned otherwise before.
+	if len(u.held) == 0 || u.held[0].chat.Plain {
+		u.conflicts += result.Messages.Conflicting
+	}
 	u.report.add(result)
 }
 
