@@ -63,6 +63,13 @@ func records(text *bufio.Reader) iter.Seq2[record, error] {
 			if err == nil {
 				found.json, err = s.readObject(0)
 			}
+			// A wrapper whose other fields come first shows itself only once it has been read whole.
+			if first && err == nil {
+				if list := asObject(found.json)["conversations"]; len(asObject(list)) > 0 && !asObject(list).has("from", "role") {
+					s.text, s.line = bufio.NewReader(io.MultiReader(bytes.NewReader(list), s.text)), found.line
+					continue
+				}
+			}
 			if errors.Is(err, io.EOF) {
 				if err = errUnfinished; !inList && s.line == found.line {
 					err = errUnfinishedLine
@@ -122,10 +129,10 @@ func (s *splitter) skipSpace() (byte, error) {
 	}
 }
 
-// skipComment consumes a comment, if one starts here.
+// skipComment consumes a comment or the line of a Markdown fence, if one starts here.
 func (s *splitter) skipComment() bool {
 	start := string(peek(s.text, 2))
-	if start != "//" && start != "/*" && !strings.HasPrefix(start, "#") {
+	if start != "//" && start != "/*" && start != "``" && !strings.HasPrefix(start, "#") {
 		return false
 	}
 	for read := 0; ; read++ {

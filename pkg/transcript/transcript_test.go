@@ -208,6 +208,7 @@ func TestAListMayBeWrapped(t *testing.T) {
 	t.Parallel()
 	list := fixture(t, "chatgpt.json")
 	require.Equal(t, mustRead(t, "", list), mustRead(t, "", `{"version": 2, "by": "me", "conversations": `+list+`, "more": {}}`))
+	require.Equal(t, mustRead(t, "", list), mustRead(t, "", "```json\n"+`{"tasks": [{}], "conversations": `+list+"}\n```"))
 }
 
 func TestAFileCutAtAnyByteGivesOnlyItsWholeLinesUnderTheSameIDs(t *testing.T) {

@@ -133,7 +133,7 @@ func TestAnArchiveIsImportedFromAFileOrFromStandardInput(t *testing.T) {
 
 	for _, source := range []string{path, "-"} {
 		tk := newShell(t)
-		require.Regexp(t, `Skipped 1 file in no known format: .*user\.json`, tk.run(t, archive.String(), "import", source, "--agent", agent))
+		require.Regexp(t, `Skipped 2 files in no known format: .*chat\.html, .*user\.json`, tk.run(t, archive.String(), "import", source, "--agent", agent))
 		require.Equal(t, []string{"before the reset", "after the reset"}, textsIn(tk.imported(t, "s")))
 	}
 }
