@@ -5,17 +5,6 @@ import (
 	"strings"
 )
 
-// A sensitivity is what a name says about the value beside it.
-type sensitivity int
-
-const (
-	harmless sensitivity = iota
-	// ambiguous names ("token") are also ordinary words, so the value must look generated.
-	ambiguous
-	// sensitive names ("password", "api_key") make nearly any value a secret.
-	sensitive
-)
-
 const (
 	maxName  = 64
 	maxValue = 256
@@ -23,72 +12,65 @@ const (
 )
 
 var (
-	sensitiveEndings = strings.Fields(`password passwd passphrase passcode passwort secret apikey apitoken
-		secretkey accesskey privatekey accountkey masterkey signingkey encryptionkey secretkeybase
-		authtoken accesstoken refreshtoken sessiontoken bottoken`)
-	// These end too many other words ("compass", "monkey") to count as endings.
-	sensitiveWords = strings.Fields(`pass pwd pw`)
-	ambiguousWords = strings.Fields(`token key auth authorization credential credentials cookie sessionid sig signature pat`)
-	// foreignNames are "password" and "secret key" in scripts that nameBytes does not cover.
-	foreignNames = strings.Fields(`密码 密碼 密钥 パスワード 비밀번호 пароль Пароль contraseña Contraseña`)
-
 	// nonValues follow "password:" in schemas, forms and error messages.
 	nonValues = strings.Fields(`true false null nil none undefined yes no string str text bytes int bool boolean any
 		required optional missing invalid incorrect wrong empty unset hidden redacted unknown changed expired reset
-		password secret bearer basic await new self this`)
+		password secret bearer basic await new self this secretstr 1password lastpass bitwarden keepass keepassxc
+		md5 sha1 sha-1 sha256 sha-256 sha512 sha-512 aes256 aes-128 aes-256 argon2 argon2id pbkdf2 bcrypt scrypt base64 utf-8 utf8`)
+	// typeNames may stand between a name and its "=" in a declaration.
+	typeNames = []string{": str", ": string", ": String", ": &str", ": SecretStr", ": Optional[str]", ": str | None", ": String?", " string"}
 
-	nameBytes = charsetOf(alnumBytes + "_-")
 	// nameCloser is what may stand between a name and its "=": config["password"] = ...
 	nameCloser = charsetOf(" \t\"'`]\\*")
 	unquoted   = allBut("\"'`\\")
 )
 
-// sensitivityBefore judges the name that ends at i.
-func sensitivityBefore(text string, i int) sensitivity {
-	start := nameBytes.startWithin(text, i, maxName)
-	name := text[start:i]
-	if slices.ContainsFunc(foreignNames, func(n string) bool { return strings.HasSuffix(text[:i], n) }) {
-		return sensitive
+// labelBefore judges the name that a sign belongs to, and returns where that name ends.
+func labelBefore(text string, sign int) (level sensitivity, nameEnd int) {
+	head := text[:blanks.startWithin(text, sign, maxGap)]
+	if text[sign] == '=' {
+		for _, typeName := range typeNames {
+			head = strings.TrimSuffix(head, typeName)
+		}
+	} else if open := strings.LastIndex(head[max(0, len(head)-maxName):], " ["); open >= 0 && strings.HasSuffix(head, "]") {
+		// A prompt shows its default: "AWS Secret Access Key [None]:".
+		head = head[:max(0, len(head)-maxName)+open]
 	}
-	word := lastWord(name)
-	if word == "key" || word == "token" {
-		// Prose writes the name in two words: "API key".
-		start = letters.startWithin(text, blanks.startWithin(text, start, 1), maxName)
+	nameEnd = nameCloser.startWithin(text, len(head), maxGap)
+	start := nameBytes.startWithin(text, nameEnd, maxName)
+	if strings.EqualFold(text[start:nameEnd], "value") {
+		// The name is the field before: Kubernetes' "name: DB_PASSWORD", or key="Password" in XML.
+		before := strings.TrimSuffix(text[:fieldGap.startWithin(text, start, maxName)], `\n`)
+		return sensitivityBefore(text, fieldGap.startWithin(text, len(before), maxGap)), nameEnd
 	}
-	joined := strings.ToLower(separators.Replace(text[start:i]))
-	isVariable := strings.Contains(name, "_") && lowers.count(name) == 0
-	switch {
-	case name == "secret", name == "Secret", strings.EqualFold(name, "pass"), name == "PWD":
-		return ambiguous
-	case slices.Contains(sensitiveWords, word), word == "token" && isVariable,
-		slices.ContainsFunc(sensitiveEndings, func(e string) bool { return strings.HasSuffix(joined, e) }):
-		return sensitive
-	case word == "key" && !isVariable && len(name) > len(word):
-		return harmless // cacheKey, idempotency_key
-	case slices.Contains(ambiguousWords, word):
-		return ambiguous
-	}
-	return harmless
+	return sensitivityBefore(text, nameEnd), nameEnd
 }
 
-var separators = strings.NewReplacer("_", "", "-", "", " ", "")
+var fieldGap = charsetOf(" \t\r\n\"',\\")
 
-// lastWord returns the last word of a snake_case, kebab-case or camelCase name, in lower case.
-func lastWord(name string) string {
-	start := lowers.startWithin(name, len(name), maxName)
-	if start == len(name) {
-		start = uppers.startWithin(name, start, maxName)
-	} else if uppers.at(name, start-1) {
-		start--
+// argumentSecret finds the value in define('DB_PASSWORD', 'value'), given the position of the comma.
+func argumentSecret(text string, comma int) match {
+	if comma == 0 || text[comma-1] != '"' && text[comma-1] != '\'' {
+		return match{}
 	}
-	return strings.ToLower(name[start:])
+	start := nameBytes.startWithin(text, comma-1, maxName)
+	if start < 2 || text[start-1] != text[comma-1] || !strings.HasSuffix(text[:blanks.startWithin(text, start-1, 1)], "(") {
+		return match{}
+	}
+	level := sensitivityBefore(text, comma-1)
+	if lowers.count(text[start:comma]) > 0 {
+		level = min(level, likely) // It may be a list of fields.
+	}
+	if v := valueAt(text, blanks.endWithin(text, comma+1, maxGap)); v.quoted && v.isSecret(level) && judgeName(v.String()) == harmless {
+		return secret(v.start, v.end)
+	}
+	return match{}
 }
 
 // pairedSecret finds the value in name=value, "name": "value", name => value
 // and <name>value</name>, given the position of the sign.
 func pairedSecret(text string, sign int) match {
-	nameEnd := nameCloser.startWithin(text, sign, maxGap)
-	level := sensitivityBefore(text, nameEnd)
+	level, nameEnd := labelBefore(text, sign)
 	if level == harmless {
 		return match{}
 	}
@@ -110,6 +92,9 @@ func pairedSecret(text string, sign int) match {
 	// A tight "=" is configuration. Anything looser may be prose or code.
 	tight := rest[0] == '=' && nameEnd == sign && valueStart == start
 	v := valueAt(text, valueStart)
+	if rest[0] == '=' && nameEnd == sign && !tight && !v.quoted && strings.HasSuffix(v.String(), "=") && !looksGenerated(v.String()) {
+		return match{} // An empty value, and then the next pair.
+	}
 	if v.isSecret(level) && (v.quoted || tight || !v.isWord() || v.endsClause()) {
 		return secret(v.start, v.end)
 	}
@@ -128,10 +113,29 @@ func elementSecret(text string, sign int, level sensitivity) match {
 	return match{}
 }
 
-// flagSecret finds the value in "--password value" and the password in curl's "-u user:password".
+// passwordFlags lists the commands that take a password after a short flag.
+var passwordFlags = map[string][]string{
+	"-p": {"sshpass", "docker login", "podman login", "mongo", "az login"},
+	"-P": {"sqlcmd"},
+	"-a": {"redis-cli", "valkey-cli"},
+}
+
+// inCommand reports whether one of the commands stands before i, with no other between.
+func inCommand(text string, i int, commands ...string) bool {
+	line := text[max(0, i-maxValue):i]
+	line = line[strings.LastIndexAny(strings.ReplaceAll(line, "\\\n", "  "), "\n|;&")+1:]
+	return slices.ContainsFunc(commands, func(command string) bool { return strings.Contains(line, command) })
+}
+
+// flagSecret finds the value in "--password value" and "mysql -pvalue", and the password in curl's "-u user:password".
 func flagSecret(text string, i int) match {
 	if i > 0 && !blanks[text[i-1]] {
 		return match{}
+	}
+	if strings.HasPrefix(text[i:], "-p") && inCommand(text, i, "mysql ", "mysqldump ", "mysqladmin ", "mariadb ", "mariadb-dump ") {
+		if v := valueAt(text, i+len("-p")); !isPlaceholder(v.String()) && !v.isPorts() {
+			return secret(v.start, v.end)
+		}
 	}
 	flagEnd := nameBytes.endWithin(text, i, maxName)
 	if !blanks.at(text, flagEnd) {
@@ -144,72 +148,16 @@ func flagSecret(text string, i int) match {
 		if strings.Contains(text[max(0, i-maxValue):i], "curl ") && !isPlaceholder(password) {
 			return secret(v.start+len(user)+1, v.end)
 		}
+	case passwordFlags[flag] != nil:
+		// sshpass takes its own flags first, and a later -p is the port of ssh.
+		if inCommand(text, i, passwordFlags[flag]...) && !inCommand(text, i, " ssh ", "docker run", "mkdir") &&
+			v.isSecret(sensitive) && !v.isPorts() && !strings.HasPrefix(v.String(), "-") {
+			return secret(v.start, v.end)
+		}
 	case strings.HasPrefix(flag, "--") && !strings.HasPrefix(v.String(), "-"):
 		if v.isSecret(sensitivityBefore(text, flagEnd)) && (v.quoted || !v.isWord() || v.endsClause()) {
 			return secret(v.start, v.end)
 		}
 	}
 	return match{}
-}
-
-// announcedSecret finds what the word at i introduces without a sign:
-// "Bearer ...", "my password is ...", SQL's "PASSWORD '...'".
-func announcedSecret(text string, i int) match {
-	const minToken = 12
-	end := alnum.end(text, i)
-	word := text[i:end]
-	switch {
-	case strings.EqualFold(word, "bearer"), word == "Basic", word == "Token":
-		start := blanks.end(text, end)
-		sample := text[start:token68.endWithin(text, start, sampleLen)]
-		inHeader := strings.HasSuffix(strings.ToLower(text[max(0, i-len("authorization: ")):i]), "authorization: ")
-		if start > end && len(sample) >= minToken && looksGenerated(sample) || inHeader && !isPlaceholder(sample) && sample != "token" {
-			return secret(start, tokenEnd(text, start, token68))
-		}
-	case strings.EqualFold(word, "password"), strings.EqualFold(word, "passphrase"), strings.EqualFold(word, "passcode"):
-		return statedSecret(text, end, sensitive)
-	case strings.EqualFold(word, "key"), strings.EqualFold(word, "token"), strings.EqualFold(word, "secret"):
-		if sensitivityBefore(text, end) == sensitive || len(word) > len("key") {
-			return statedSecret(text, end, ambiguous)
-		}
-	case word == "IDENTIFIED" && strings.HasPrefix(text[end:], " BY "):
-		return statedSecret(text, end+len(" BY"), sensitive)
-	}
-	return match{}
-}
-
-// statedSecret reads on from a name in a sentence. "The password is wrong" must
-// survive, so the value has to be quoted or be no word.
-func statedSecret(text string, i int, level sensitivity) match {
-	if !blanks.at(text, i) {
-		return match{}
-	}
-	if v := valueAt(text, i+1); v.quoted && v.isSecret(level) && !strings.Contains(v.String(), " ") {
-		return secret(v.start, v.end)
-	}
-	start, ok := afterVerb(text, i)
-	if !ok {
-		return match{}
-	}
-	v := valueAt(text, start)
-	if v.isSecret(level) && (v.quoted || v.looksChosen()) {
-		return secret(v.start, v.end)
-	}
-	return match{}
-}
-
-var verbs = []string{" is now ", " is: ", " is ", " was ", " to "}
-
-// afterVerb steps over " is ", and over " for the staging database is ".
-func afterVerb(text string, i int) (int, bool) {
-	const maxQualifier = 48
-	clause := text[i:min(len(text), i+maxQualifier)]
-	qualified := hasPrefixFold(clause, " for ") || hasPrefixFold(clause, " of ") || hasPrefixFold(clause, " on ")
-	for _, verb := range verbs {
-		at := strings.Index(clause, verb)
-		if at == 0 || at > 0 && qualified && !strings.ContainsAny(clause[:at], ",;?!\n") {
-			return i + at + len(verb), true
-		}
-	}
-	return 0, false
 }

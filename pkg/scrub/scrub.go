@@ -7,7 +7,10 @@
 // every message, and Go's regexp is too slow for that.
 package scrub
 
-import "strings"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 // What stands in place of removed text.
 const (
@@ -98,12 +101,16 @@ func credentialAt(text string, i int) match {
 		return urlSecret(text, i+len("://"))
 	case c == ':', c == '=', c == '>':
 		return pairedSecret(text, i)
+	case c == ',':
+		return argumentSecret(text, i)
 	case c == '-':
 		return first(text, i, privateKey, flagSecret)
 	case alnum[c]:
 		return first(text, i, prefixedToken, jwt, botToken, announcedSecret)
 	case c == "："[0] && strings.HasPrefix(text[i:], "："):
 		return pairedSecret(text, i)
+	case c >= utf8.RuneSelf && utf8.RuneStart(c):
+		return foreignSecret(text, i)
 	}
 	return match{}
 }

@@ -25,11 +25,11 @@ var shapesByFirstByte = indexShapes([]shape{
 	// Hugging Face
 	{"hf_", alnum, 30, certain},
 	// Stripe
-	{"sk_live_ sk_test_ rk_live_ rk_test_ whsec_", base64, 16, certain},
+	{"sk_live_ sk_test_ sk_prod_ rk_prod_ rk_live_ rk_test_ whsec_", base64, 16, certain},
 	// GitHub
 	{"ghp_ gho_ ghu_ ghs_ ghr_", alnum, 20, certain},
 	// GitHub, GitLab
-	{"github_pat_ glpat- glrt- gldt- glptt-", urlSafe, 20, certain},
+	{"github_pat_ glpat- glrt- gldt- glptt- glcbt- glffct- glft- glimt- glagent- gloas- glsoat- GR1348941", urlSafe, 20, certain},
 	// Slack
 	{"xoxb- xoxp- xoxa- xoxr- xoxs- xoxc- xoxe- xapp-1-", urlSafe, 16, certain},
 	// AWS
@@ -41,11 +41,16 @@ var shapesByFirstByte = indexShapes([]shape{
 	// npm, Databricks
 	{"npm_ dapi", alnum, 32, ifGenerated},
 	// Registries and hosts
-	{"pypi- dckr_pat_ dop_v1_ doo_v1_ sbp_ sb_secret_ tskey- nfp_ pscale_", urlSafe, 24, ifGenerated},
+	{"pypi- dckr_pat_ dop_v1_ doo_v1_ dor_v1_ sbp_ sb_secret_ tskey- nfp_ pscale_", urlSafe, 24, ifGenerated},
 	// Other services
-	{"shpat_ shpss_ shpca_ sq0atp- sq0csp- lin_api_ ntn_ figd_ PMAK- glsa_", urlSafe, 22, ifGenerated},
+	{"shpat_ shpss_ shpca_ shppa_ sq0atp- sq0csp- lin_api_ ntn_ figd_ PMAK- glsa_", urlSafe, 22, ifGenerated},
 	// Atlassian, Sentry, Grafana
 	{"ATATT3 sntrys_ sntryu_ glc_", token68, 32, ifGenerated},
+	// Clouds and deployment: Alibaba, Bedrock, Fly, Heroku, Pulumi, Prefect, Artifactory, Dynatrace, OpenShift, 1Password
+	{"LTAI", alnum, 20, ifGenerated},
+	{"ABSK fo1_ fm1a_ fm1r_ fm2_ HRKU- pul- pnu_ AKCp cmVmd dt0c01. sha256~ ops_eyJ eyJrIjoi", token68, 36, ifGenerated},
+	// Further registries and services
+	{"rubygems_ CLOJARS_ api_org_ sgp_ rdme_ xkeysib- shippo_live_ shippo_test_ duffel_live_ duffel_test_ FLWSECK EZAK EZTK p8e- fio-u-", urlSafe, 32, ifGenerated},
 	// age
 	{"AGE-SECRET-KEY-1", upperAlnum, 40, certain},
 })

@@ -3,7 +3,11 @@ package scrub
 import (
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
+
+const firstCJK = 0x2E80
 
 // A value is the part of text that stands where a secret could, without its quotes.
 type value struct {
@@ -32,8 +36,9 @@ func valueAt(text string, i int) value {
 	} else if len(bare) == maxValue && looksGenerated(bare) && token68.coversAll(bare) {
 		bare = text[i:token68.end(text, i)]
 	}
-	for _, stop := range []string{"，", "。"} {
-		bare, _, _ = strings.Cut(bare, stop)
+	// Chinese, Japanese and Korean go on without a space.
+	if cut := strings.IndexFunc(bare, func(r rune) bool { return r >= firstCJK }); cut > 0 || cut == 0 && !strings.HasSuffix(text[:i], "=") {
+		bare = bare[:cut]
 	}
 	return value{text, i, i + len(strings.TrimRight(bare, ".,;:?)]}")), false}
 }
@@ -67,10 +72,55 @@ func nextPair(bare string) int {
 func (v value) isSecret(level sensitivity) bool {
 	const minGenerated = 16
 	s := v.String()
-	if level == harmless || isPlaceholder(s) || slices.Contains(nonValues, strings.ToLower(s)) || !v.quoted && isCode(s) {
+	if level == harmless || isPlaceholder(s) || slices.Contains(nonValues, strings.ToLower(s)) || !v.quoted && (isCode(s) || v.isVariable()) {
 		return false
 	}
-	return level == sensitive || len(s) >= minGenerated && token68.coversAll(s) && s[0] != '/' && looksGenerated(s)
+	if isPath(s) {
+		return false
+	}
+	body := strings.TrimPrefix(s, "base64:")
+	generated := len(body) >= minGenerated && token68.coversAll(body) && looksGenerated(body)
+	return level == sensitive || generated || level == likely && v.looksChosen() && looksMixed(s)
+}
+
+// looksMixed tells "hunter2" from a setting's value: a number, "30days", "one_of_these" or a sentence.
+func looksMixed(s string) bool {
+	quantity := digits.at(s, 0) && letters.coversAll(s[digits.end(s, 0):])
+	return !quantity && letters.count(s) > 0 && strings.ContainsAny(s, digitBytes+"!@#$%^&") && !strings.ContainsAny(s, " (/")
+}
+
+// isPath reports whether s names a file. Base64 may start with a slash too.
+func isPath(s string) bool {
+	const minBase64 = 20
+	if s == "C:" || strings.HasPrefix(s, `C:\`) {
+		return true
+	}
+	rest := strings.TrimLeft(s, "~.")
+	return strings.HasPrefix(rest, "/") && pathBytes.coversAll(rest) && (len(s) < minBase64 || !looksGenerated(s) || !base64.coversAll(s))
+}
+
+var (
+	pathBytes = charsetOf(alnumBytes + "_-./")
+	portBytes = charsetOf(digitBytes + ":.")
+)
+
+// isVariable reports whether the value is a variable that holds the secret, as in "Secret: clientSecret," and "f(password=new_password)".
+func (v value) isVariable() bool {
+	name := strings.TrimLeft(v.String(), "*&")
+	rest, _ := cutLastWord(name)
+	inCode := strings.HasSuffix(v.text[:v.start], " = ") && uppers.count(name) > 0 || strings.ContainsAny(v.text[v.end:min(v.end+1, len(v.text))], ",)")
+	return inCode && rest != "" && letters.coversAll(strings.ReplaceAll(name, "_", "")) && judgeName(name) != harmless
+}
+
+// isPorts reports whether the value maps a port, as after Docker's -p.
+func (v value) isPorts() bool {
+	return portBytes.coversAll(v.String()) && strings.Contains(v.String(), ":")
+}
+
+// isMethod reports whether the value says how a secret is kept: "Blake2b hashed", "AES-256-encrypted".
+func (v value) isMethod() bool {
+	phrase := v.String() + v.text[v.end:letters.endWithin(v.text, min(v.end+1, len(v.text)), maxName)]
+	return containsAny(phrase, "hashed", "encoded", "encrypted", "protected", "salted", "-based")
 }
 
 var wordBytes = func() *charset {
@@ -100,7 +150,8 @@ func (v value) looksChosen() bool {
 // endsClause tells "password: swordfish" from "my password: can you reset it?".
 func (v value) endsClause() bool {
 	rest := strings.TrimLeft(v.text[v.end:], " \t")
-	return rest == "" || !alnum[rest[0]] && rest[0] != '\''
+	next, _ := utf8.DecodeRuneInString(rest)
+	return !unicode.IsLetter(next) && !unicode.IsDigit(next) && next != '\''
 }
 
 // isPlaceholder reports whether s only stands for a secret.
@@ -115,7 +166,7 @@ func isPlaceholder(s string) bool {
 }
 
 var (
-	placeholderOpenings = []string{"${", "$(", "{", "<", "%s", "%(", "your_", "your-", "[your"}
+	placeholderOpenings = []string{"${", "$(", "{", "<", "%s", "%q", "%v", "%w", "%(", "[]", "0x...", "your_", "your-", "[your"}
 	selector            = charsetOf(alnumBytes + "_.")
 )
 
