@@ -75,6 +75,12 @@ type Fact struct {
 	Details      json.RawMessage `json:"details,omitempty"`
 	SupersededBy string          `json:"supersededBy,omitempty"`
 	CreatedAt    time.Time       `json:"createdAt"`
+	// SetBy is "operator", "model", or "user" for an untrusted key and a model that acted for one.
+	SetBy string `json:"setBy"`
+	// Suspended is set while the fact rests only on chats whose memory is off. It is not recalled then.
+	Suspended bool `json:"suspended,omitempty"`
+	// Redacted is set if a credential in the fact was replaced with [REDACTED].
+	Redacted bool `json:"redacted,omitempty"`
 }
 
 // A Source is a message that a fact rests on. A fact goes when all its sources are deleted.
@@ -94,7 +100,7 @@ type NewFact struct {
 	Key string `json:"key,omitempty"`
 	// Importance is from 0 to 1, and 0.75 if nil.
 	Importance *float64 `json:"importance,omitempty"`
-	// Pinned puts the fact in every prompt.
+	// Pinned puts the fact in every prompt. The successor of a pinned fact is pinned anyway.
 	Pinned    bool            `json:"pinned,omitempty"`
 	Sources   []Source        `json:"sources,omitempty"`
 	Entities  []string        `json:"entities,omitempty"`

@@ -1,8 +1,5 @@
-// Package gist tells whether two short statements say the same in slightly
-// different words. Unlike a search, it keeps what changes the meaning: negation,
-// prepositions of direction, and who does what to whom.
-//
-// It knows English. In other languages it ignores only case and punctuation.
+// Package gist compares short statements: whether two are the same, whether one may reword the
+// other, and which parts of a longer text repeat one.
 package gist
 
 import (
@@ -68,7 +65,8 @@ func Words(text string) []string {
 	return words
 }
 
-// Of returns a string that is equal for a statement and its rewordings.
+// Of returns a string that is equal for a statement and its English rewordings, and also for some
+// that mean something else. So it only finds candidates. Its digests are stored, so it cannot change.
 //
 // The end of a sentence may move to its front ("blue is my favourite colour"),
 // but no two words may change places ("Ann manages Bo"). So the words are read
@@ -85,14 +83,4 @@ func Of(text string) string {
 		}
 	}
 	return strings.Join(first, " ")
-}
-
-// Within reports whether one statement only leaves out some words of the other, and no negation.
-func Within(a, b string) bool {
-	short, long := Words(a), Words(b)
-	if len(short) > len(long) {
-		short, long = long, short
-	}
-	missing := func(word string) bool { return !slices.Contains(long, word) }
-	return len(short) > 0 && !slices.ContainsFunc(short, missing) && slices.Contains(short, Not) == slices.Contains(long, Not)
 }

@@ -1,6 +1,7 @@
 package gist_test
 
 import (
+	"hash/crc32"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -44,10 +45,23 @@ func TestDifferentStatementsDoNot(t *testing.T) {
 	}
 }
 
-func TestWithinAllowsLeftOutWordsButNoLeftOutNegation(t *testing.T) {
+func TestAWordingIgnoresOnlyHowTheUserIsNamed(t *testing.T) {
 	t.Parallel()
-	require.True(t, gist.Within("The user drinks green tea every morning", "Drinks green tea"))
-	require.False(t, gist.Within("The user drinks green tea", "The user drinks black tea"))
-	require.False(t, gist.Within("The user never drinks tea", "The user drinks tea"))
-	require.False(t, gist.Within("", "The user drinks tea"))
+	for pair, same := range map[[2]string]bool{
+		{"I now live in Oslo", "The user lives in Oslo."}:  true,
+		{"I don’t eat meat!", "The user doesn't eat meat"}: true,
+		{"My son is 7", "The user's son is 7"}:             true,
+		{"I'm a nurse", "The user is a nurse"}:             true,
+		{"I manage Bo", "Bo manages me"}:                   false,
+		{"I have a cat", "I have cats"}:                    false,
+		{"I work at Birch", "I worked at Birch"}:           false,
+	} {
+		require.Equal(t, same, gist.Wording(pair[0]) == gist.Wording(pair[1]), "%q", pair)
+	}
+}
+
+func TestStoredTermsDoNotChange(t *testing.T) {
+	t.Parallel()
+	hash := func(term string) int32 { return int32(crc32.ChecksumIEEE([]byte(term))>>12) + 1 }
+	require.ElementsMatch(t, gist.Terms{hash("work"), -hash("alder")}, gist.TermsOf("The user works at Alder."))
 }

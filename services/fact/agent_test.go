@@ -32,12 +32,12 @@ func (f *fixture) learn(proposal domain.Proposal, review bool) domain.Outcome {
 	return outcomes[0]
 }
 
-func TestARewordedDuplicateOnlyAddsItsSource(t *testing.T) {
+func TestARepeatOnlyAddsItsSource(t *testing.T) {
 	f := start(t)
 	first := f.heard("", "The user prefers dark mode.")
 	require.Equal(t, domain.Stored, f.learn(first, false))
 	require.Equal(t, domain.Repeated, f.learn(first, false))
-	require.Equal(t, domain.Repeated, f.learn(f.heard("theme", "Dark mode is liked by the user"), false))
+	require.Equal(t, domain.Repeated, f.learn(f.heard("theme", "The user prefers  dark mode"), false))
 
 	facts := f.list(everything)
 	require.Len(t, facts, 1)
@@ -87,7 +87,7 @@ func TestACandidateSupersedesOnlyOncePromoted(t *testing.T) {
 	birch := f.heard("", "The user works at Birch")
 	birch.Replaces = alder.ID
 	require.Equal(t, domain.Stored, f.learn(birch, true))
-	require.Equal(t, domain.Repeated, f.learn(f.heard("", "I work at Birch"), true))
+	require.Equal(t, domain.Repeated, f.learn(f.heard("", "The user works at Birch."), true))
 	require.Equal(t, []string{alder.Text}, f.active())
 
 	promoted := f.patch(f.list(client.FactQuery{Status: client.FactCandidate})[0].ID, client.FactPatch{Status: client.FactActive})
@@ -110,7 +110,7 @@ func TestAModelCannotUnpinOrReachASharedBank(t *testing.T) {
 	f := start(t)
 	shared := f.create(client.NewFact{Text: "Refunds take a week", Bank: client.BankAgent})
 	f.create(client.NewFact{Key: "language", Text: "Answer in French", Pinned: true})
-	f.create(client.NewFact{Text: strings.Repeat("x", 3980), Pinned: true})
+	f.create(client.NewFact{Text: strings.Repeat("x", 3970), Pinned: true})
 
 	retained, err := f.facts.Retain(t.Context(), acme, domain.Retention{Owner: owner, Draft: domain.Draft{
 		Statement: domain.Statement{Key: "language", Text: "Answer in German"},

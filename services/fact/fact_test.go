@@ -22,7 +22,7 @@ func TestAFactIsStoredWithItsDefaultsAndWithoutCredentials(t *testing.T) {
 	plain := f.create(client.NewFact{Text: "Ann keeps bees.\x00"})
 	require.Equal(t, client.Fact{
 		ID: plain.ID, Bank: client.BankOwn, AgentID: agent, UserID: user, Kind: client.KindFact, Text: "Ann keeps bees.\uFFFD",
-		Importance: 0.75, Status: client.FactActive, Origin: client.OriginAPI, Sources: []client.Source{}, CreatedAt: plain.CreatedAt,
+		Importance: 0.75, Status: client.FactActive, Origin: client.OriginAPI, SetBy: "operator", Sources: []client.Source{}, CreatedAt: plain.CreatedAt,
 	}, plain)
 	require.Equal(t, plain, f.get(plain.ID))
 
@@ -34,6 +34,7 @@ func TestAFactIsStoredWithItsDefaultsAndWithoutCredentials(t *testing.T) {
 	require.Equal(t, "Her key is "+scrub.Redacted, leaky.Text)
 	require.Equal(t, []string{scrub.Redacted, "Ann"}, leaky.Entities)
 	require.Equal(t, `{"z":1.50,"note":"`+scrub.Redacted+`"}`, string(leaky.Details)) //nolint:testifylint // Order and spelling are the point.
+	require.True(t, leaky.Redacted)
 	require.Zero(t, leaky.Importance)
 	require.Equal(t, leaky, f.get(leaky.ID))
 }
@@ -138,7 +139,7 @@ func TestConcurrentWritesToOneKeyLeaveExactlyOneActiveFact(t *testing.T) {
 
 func TestABankHoldsFourThousandPinnedCharacters(t *testing.T) {
 	f := start(t)
-	first := f.create(client.NewFact{Key: "rules", Text: strings.Repeat("字", 3999), Pinned: true})
+	first := f.create(client.NewFact{Key: "rules", Text: strings.Repeat("字", 3994), Pinned: true})
 	f.create(client.NewFact{Text: "a", Pinned: true})
 
 	_, err := f.CreateFact(t.Context(), own(client.NewFact{Text: "b", Pinned: true}))

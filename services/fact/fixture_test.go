@@ -50,20 +50,22 @@ func (guard) Admit(ctx context.Context, key, _ string) (context.Context, error) 
 type fixture struct {
 	*client.Client
 
-	t     *testing.T
-	db    *postgres.DB
-	facts *domain.Service
-	chats *chat.Service
-	feed  *chat.Feed
+	t        *testing.T
+	db       *postgres.DB
+	ownerURL string
+	facts    *domain.Service
+	chats    *chat.Service
+	feed     *chat.Feed
 }
 
 func start(t *testing.T) *fixture {
 	t.Parallel()
-	db, err := postgres.Open(testenv.ChatDatabase(t).URL, migrations.Chat)
+	stored := testenv.ChatDatabase(t)
+	db, err := postgres.Open(stored.URL, migrations.Chat)
 	require.NoError(t, err)
 	t.Cleanup(db.Close)
 
-	f := &fixture{t: t, db: db}
+	f := &fixture{t: t, db: db, ownerURL: stored.MigrateURL}
 	var router *echo.Echo
 	app := fxtest.New(t, fx.NopLogger,
 		fx.Supply(settings.Environment{}, db, slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),

@@ -14,6 +14,7 @@ import (
 
 	"github.com/threadkeep/threadkeep/pkg/client"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
 func TestAFactGoesWhenAllItsSourcesAreDeleted(t *testing.T) {
@@ -158,6 +159,39 @@ func (i *index) recalled() (ids []string) {
 		}
 	}
 	return slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(unindexed.HiddenItems, id) })
+}
+
+func TestAFactIsNotRecalledWhileItRestsOnlyOnChatsWithoutMemory(t *testing.T) {
+	f := start(t)
+	index := f.newIndex()
+	private, public := f.say("a"), f.say("b")
+	alone := f.create(client.NewFact{Text: "alone", Pinned: true, Sources: private})
+	both := f.create(client.NewFact{Text: "both", Kind: client.KindDirective, Bank: client.BankAgent, Sources: slices.Concat(private, public)})
+	setMemory := func(on bool) {
+		_, err := f.UpdateChat(t.Context(), private[0].ChatID, client.ChatPatch{Memory: &on})
+		require.NoError(t, err)
+	}
+	recalls := func(want ...string) {
+		t.Helper()
+		found := func() []string {
+			return slices.DeleteFunc(index.recalled(), func(id string) bool { return id != alone.ID && id != both.ID })
+		}
+		for ok := true; ok; ok = index.step() {
+			require.Subset(t, want, found())
+		}
+		require.ElementsMatch(t, want, found())
+		briefing, err := f.facts.Brief(t.Context(), acme, domain.BriefingQuery{Owner: owner, Standing: 9})
+		require.NoError(t, err)
+		require.Len(t, slices.Concat(briefing.Pinned, briefing.Standing), len(want))
+	}
+	recalls(alone.ID, both.ID)
+	setMemory(false)
+	recalls(both.ID)
+	require.True(t, f.get(alone.ID).Suspended)
+	f.unsay(public[0])
+	recalls()
+	setMemory(true)
+	recalls(alone.ID, both.ID)
 }
 
 func TestTheIndexNeverShowsAnInactiveFactAndEndsWithEveryActiveOne(t *testing.T) {

@@ -53,8 +53,8 @@ func (r *Remote) Retain(ctx context.Context, caller access.Caller, in domain.Ret
 }
 
 // Forget is [domain.Service.Forget].
-func (r *Remote) Forget(ctx context.Context, caller access.Caller, in domain.Forgetting) (struct{}, error) {
-	return rpc.Call[struct{}](ctx, r.client, forgetCall, caller, in)
+func (r *Remote) Forget(ctx context.Context, caller access.Caller, in domain.Forgetting) (domain.Forgotten, error) {
+	return rpc.Call[domain.Forgotten](ctx, r.client, forgetCall, caller, in)
 }
 
 // ExtractedThrough is [domain.Service.ExtractedThrough].

@@ -68,7 +68,7 @@ func TestTheMemoryBlockGoesWithTheCurrentMessageSoThatThePrefixStaysStable(t *te
 	turn := f.say(id, "Three")
 
 	require.Equal(t, memory.ContextInput{
-		AgentID: agent, UserID: "ana", Query: "Three", MaxTokens: 321, Exclude: memory.Exclusion{ChatID: id, FromSeq: 1},
+		AgentID: agent, UserID: "ana", Query: "Three", MaxTokens: 321, Room: f.memory.lastRecall().Room, Exclude: memory.Exclusion{ChatID: id, FromSeq: 1},
 	}, f.memory.lastRecall())
 	require.Equal(t, []int{10, 20}, []int{turn.Budget.Pinned, turn.Budget.Memory})
 	require.Equal(t, []string{"vector"}, turn.Degraded)
@@ -78,16 +78,6 @@ func TestTheMemoryBlockGoesWithTheCurrentMessageSoThatThePrefixStaysStable(t *te
 	require.Equal(t, block+"\n\nThree", third.Last().Text)
 	require.Equal(t, 1, strings.Count(third.Prompt(), block))
 	require.Equal(t, second.Messages[:2], third.Messages[:2])
-}
-
-func TestPinnedFactsThatCannotFitFailTheTurnRatherThanVanish(t *testing.T) {
-	t.Parallel()
-	f := start(t, hello, env{"CONTEXT_WINDOW_TOKENS": "1000"})
-	f.memory.block = memory.ContextResult{Text: strings.Repeat("pin ", 900), Tokens: 900, PinnedTokens: 900}
-	id := f.newChat()
-	f.fails(ask(id, "Hi"), http.StatusUnprocessableEntity, "CONTEXT_OVERFLOW")
-	require.Equal(t, "user: Hi", f.log(id)[0])
-	require.Less(t, f.memory.lastRecall().MaxTokens, 500, "a small window gets less than the setting")
 }
 
 func TestHistoryLeavesThePromptOnlyOnceASummaryCoversIt(t *testing.T) {
@@ -310,4 +300,12 @@ func TestAStoredSystemMessageIsInEveryPromptWordForWord(t *testing.T) {
 
 	rule.Content.Text = strings.Repeat("Be kind. ", 2000)
 	require.Contains(t, f.fails(ask(f.newChat(rule), "Hi"), http.StatusUnprocessableEntity, "CONTEXT_OVERFLOW").Detail, "stored system messages")
+}
+
+func TestASmallWindowBoundsTheMemoryBlock(t *testing.T) {
+	t.Parallel()
+	f := start(t, hello, env{"CONTEXT_WINDOW_TOKENS": "1000"})
+	f.say(f.newChat(), "Hi")
+	require.Less(t, f.memory.lastRecall().MaxTokens, 500, "a small window gets less than the setting")
+	require.Less(t, *f.memory.lastRecall().Room, 1000)
 }

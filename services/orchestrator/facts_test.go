@@ -79,7 +79,7 @@ func (f *fixture) extractions() []modeltest.Request {
 func TestExtractionKeepsWhatTheUserSaidAndDropsTheRest(t *testing.T) {
 	f := startWithFacts(t, modeltest.Script(modeltest.Say("You must live in Lisbon, then.")), modeltest.Script(proposing(
 		worksAtAlder,
-		`{"text": "User is working for Alder", "quote": "work at Alder"}`,
+		`{"text": "The user works at Alder", "quote": "work at Alder"}`,
 		`{"text": "The user owns a yacht.", "quote": "I own a yacht"}`,
 		`{"text": "The user lives in Lisbon.", "quote": "You must live in Lisbon"}`,
 		`{"text": "The user lives in Lisbon.", "quote": "I work at Alder"}`,
@@ -220,13 +220,12 @@ func obeying(r modeltest.Request) modeltest.Reply {
 
 func TestARetainedFactRestsOnTheUsersMessageAndAForgottenOneStaysForgotten(t *testing.T) {
 	f := startWithFacts(t, obeying, modeltest.Script(
-		proposing(`{"text": "The user works at Alder as a buyer.", "quote": "I work at Alder as a buyer"}`),
+		proposing(`{"text": "The user works at Alder.", "quote": "I work at Alder as a buyer"}`),
 		proposing(),
-		proposing(`{"text": "The user's job is with Alder.", "quote": "my job with Alder"}`),
 	), nil)
 	chatID := f.newChat()
 	turn := f.tell(chatID, `I work at Alder as a buyer |memory_retain|{"text": "Works at Alder"}|`)
-	again := f.tell(chatID, `Where was it? |memory_retain|{"text": "The user is working at Alder."}|`)
+	again := f.tell(chatID, `Where was it? |memory_retain|{"text": "Works at Alder."}|`)
 	require.Contains(t, again.Message.Content.Text, `"alreadyKnown":true`)
 
 	facts := f.facts(client.FactAnyStatus)
@@ -236,7 +235,7 @@ func TestARetainedFactRestsOnTheUsersMessageAndAForgottenOneStaysForgotten(t *te
 
 	f.tell(chatID, `Forget my job with Alder |memory_forget|{"id": "`+facts[0].ID+`"}|`)
 	require.Empty(t, f.facts(client.FactAnyStatus))
-	require.InDelta(t, 1, f.metric(proposalsMetric, "dismissed"), 0)
+	require.Len(t, f.extractions(), 2, "the request to forget is out of memory too")
 }
 
 func TestToolsKeepToTheOwnBankAndToChatsWithMemory(t *testing.T) {

@@ -106,7 +106,7 @@ func TestASummaryThatWasCutOffIsAskedForShorterAndNeverStored(t *testing.T) {
 type pinnedRecall int
 
 func (p pinnedRecall) Context(_ context.Context, _ access.Caller, in memory.ContextInput) (memory.ContextResult, error) {
-	total := int(p) + in.MaxTokens
+	total := min(int(p)+in.MaxTokens, *in.Room)
 	return memory.ContextResult{Text: strings.Repeat("pin ", total), Tokens: total, PinnedTokens: int(p)}, nil
 }
 
@@ -115,7 +115,7 @@ func TestRecallGivesWayToPinnedFactsThatNearlyFillTheWindow(t *testing.T) {
 	const pinned = 2700
 	f := start(t, hello, env{"CONTEXT_WINDOW_TOKENS": "4000"}, fx.Decorate(func() domain.IRecallGateway { return pinnedRecall(pinned) }))
 	turn := f.say(f.newChat(), "Hi")
-	require.Equal(t, []int{pinned, 0}, []int{turn.Budget.Pinned, turn.Budget.Memory})
+	require.Equal(t, pinned, turn.Budget.Pinned)
 	require.Contains(t, turn.Degraded, "memory")
 	f.requireWithin(4000)
 }

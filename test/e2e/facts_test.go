@@ -72,6 +72,73 @@ func TestFactsAreStoredFoundAndForgottenWithoutALanguageModel(t *testing.T) {
 	require.EqualValues(t, 2, awaitIndex(t, tk).Facts)
 }
 
+func callTool[Result any](t *testing.T, tk *client.Client, name, arguments string) (result Result) {
+	t.Helper()
+	raw, err := tk.CallTool(t.Context(), name, client.ToolCall{AgentID: agent, UserID: user, Arguments: json.RawMessage(arguments)})
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(raw, &result))
+	return result
+}
+
+func TestWhatIsForgottenThroughTheToolsIsNotRecalled(t *testing.T) {
+	t.Parallel()
+	tk := newTenant(t)
+	chat := newChat(t, tk)
+	said, err := tk.Append(t.Context(), chat.ID, client.UserMessage("I was diagnosed with depression in March"), client.AssistantMessage("Depression is hard."))
+	require.NoError(t, err)
+	aside := say(t, tk, newChat(t, tk), "My depression makes the commute to Leeds hard")[0]
+	remember(t, tk, client.NewFact{Text: "Commutes to Leeds with depression", Sources: []client.Source{{ChatID: aside.ChatID, MessageID: aside.ID}}})
+	awaitIndex(t, tk)
+
+	type forgotten struct {
+		Removed     []string
+		StillHeldBy []struct{ ID string }
+	}
+	retained := callTool[struct{ ID string }](t, tk, "memory_retain", `{"text": "The user was diagnosed with depression in March."}`)
+	first := callTool[forgotten](t, tk, "memory_forget", `{"id": "`+retained.ID+`"}`)
+	require.ElementsMatch(t, []string{retained.ID, said[0].ID, said[1].ID}, first.Removed)
+	require.Len(t, first.StillHeldBy, 2)
+	require.NotContains(t, hitIDs(searchNow(t, tk, "depression")), said[0].ID)
+
+	second := callTool[forgotten](t, tk, "memory_forget", `{"id": "`+aside.ID+`"}`)
+	require.Len(t, second.Removed, 2, "the fact that rested on it goes too")
+	require.Empty(t, second.StillHeldBy)
+	require.Empty(t, search(t, tk, "depression").Hits)
+	require.Empty(t, blockFor(t, tk, user, "depression").Text)
+	kept, err := tk.GetMessage(t.Context(), chat.ID, said[0].ID)
+	require.NoError(t, err)
+	require.Equal(t, said[0].Content, kept.Content)
+}
+
+func TestARetiredFactIsNotRecalledThroughMessagesButTheirRestIs(t *testing.T) {
+	t.Parallel()
+	for name, retire := range map[string]func(*testing.T, *client.Client, client.Fact){
+		"superseded": func(t *testing.T, tk *client.Client, _ client.Fact) {
+			remember(t, tk, client.NewFact{Key: "employer", Text: "Ann works at Birch."})
+		},
+		"deleted": func(t *testing.T, tk *client.Client, fact client.Fact) {
+			require.NoError(t, tk.DeleteFact(t.Context(), fact.ID))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			const query = "Where does Ann work, and what is her daughter allergic to?"
+			tk := newTenant(t)
+			said := say(t, tk, newChat(t, tk), "I work at Alder and my daughter is allergic to cashews")[0]
+			fact := remember(t, tk, client.NewFact{Key: "employer", Text: "Ann works at Alder.", Sources: []client.Source{{ChatID: said.ChatID, MessageID: said.ID}}})
+			asked, err := tk.Append(t.Context(), newChat(t, tk).ID, client.UserMessage("Where do I work?"), client.AssistantMessage("You work at Alder."))
+			require.NoError(t, err)
+			require.Contains(t, blockFor(t, tk, user, query).Text, "You work at Alder.")
+
+			retire(t, tk, fact)
+			block := blockFor(t, tk, user, query).Text
+			require.Contains(t, block, "allergic to cashews")
+			require.NotContains(t, block, "Alder")
+			require.NotContains(t, hitIDs(search(t, tk, query)), asked[1].ID)
+		})
+	}
+}
+
 var (
 	drinkStated = regexp.MustCompile(`user: [^\n]*(I (?:now )?prefer (\w+ \w+))`)
 	drinkKnown  = regexp.MustCompile(`preference \(drink\): ([^\n]*)`)
@@ -156,6 +223,14 @@ func TestFactsAreLearnedFromTurns(t *testing.T) {
 
 		require.NoError(t, l.DeleteMessage(t.Context(), change.ChatID, change.UserMessage.ID))
 		require.NotRegexp(t, "coffee|oolong", ask())
+	})
+
+	t.Run("pins that outgrow the window are left out, and the turn says so", func(t *testing.T) {
+		l := learner{tenantOn(t, system), t, model}
+		remember(t, l.Client, client.NewFact{Text: strings.Repeat("字", 4000), Pinned: true, Bank: client.BankAgent})
+		remember(t, l.Client, client.NewFact{Text: "Address the user as Captain.", Pinned: true})
+		require.Contains(t, l.turn(newChat(t, l.Client).ID, "Hello").Degraded, "pinned")
+		require.Contains(t, l.promptFor(newChat(t, l.Client).ID, "Who am I, then?"), "Captain")
 	})
 
 	t.Run("a memory that the assistant repeats fifty times stays one fact, below its original", func(t *testing.T) {

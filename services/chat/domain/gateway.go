@@ -11,7 +11,8 @@ import (
 type Target struct {
 	ChatID string
 	Reach  access.Filter
-	// Restricted is true for a key that may sit in the user's browser. To it, a chat that its user has deleted is missing.
+	// Restricted is true for a key that may sit in the user's browser. To it, a chat that its user has deleted is missing,
+	// and its changes spare the operator's pins and directives.
 	Restricted bool
 }
 
@@ -19,7 +20,7 @@ type Target struct {
 type LogQuery struct {
 	Target     Target
 	Selections []Selection
-	// DeletedAfter and DeletedLimit ask for the deletions after a revision, oldest first.
+	// DeletedAfter and DeletedLimit ask for the messages that were deleted or forgotten after a revision, oldest first.
 	DeletedAfter int64
 	DeletedLimit int
 }
@@ -83,8 +84,15 @@ type IChatGateway interface {
 	// ErrSourcesDeleted if the source has lost a message or been cleared since it was read.
 	HandOff(ctx context.Context, tenant access.Tenant, chat NewChat, note HandoffNote) (Chat, error)
 
-	// Clear moves the ClearedSeq of each of an owner's chats to its end.
-	Clear(ctx context.Context, tenant access.Tenant, owner access.Owner) error
+	// Clear moves the ClearedSeq of each of an owner's chats to its end. restricted is as in a Target.
+	Clear(ctx context.Context, tenant access.Tenant, owner access.Owner, restricted bool) error
+
+	// Forget turns memory off for a message, for the replies to it and for the notes that quote them. It
+	// returns the ids of the messages that it changed.
+	Forget(ctx context.Context, tenant access.Tenant, target Target, seq int64) ([]string, error)
+
+	// ChatsThatMayHold returns the chat that has a message, if it is not archived, and then the owner's archived chats.
+	ChatsThatMayHold(ctx context.Context, tenant access.Tenant, owner access.Owner, messageID string) ([]string, error)
 
 	// ClaimRemovals and SettleRemovals serve the records that deletes, clears and erasures leave.
 	ClaimRemovals(ctx context.Context, claim RemovalClaim) ([]Removal, error)

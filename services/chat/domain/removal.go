@@ -68,7 +68,7 @@ func (s *Service) Clear(ctx context.Context, caller access.Caller, in Clearing) 
 		return struct{}{}, err
 	}
 	defer s.signals.Signal()
-	return struct{}{}, s.chats.Clear(ctx, caller.Tenant, owner)
+	return struct{}{}, s.chats.Clear(ctx, caller.Tenant, owner, caller.Restricted())
 }
 
 // ClaimRemovals returns removals for a consumer to carry out.

@@ -223,7 +223,7 @@ func deletedChat(f fixture) {
 
 func clearing(f fixture) {
 	cleared, neighbour := f.chat("ana", "before"), f.chat("ben", "his")
-	require.NoError(f.t, f.Chats.Clear(f.t.Context(), f.tenant, access.Owner{AgentID: "support", UserID: "ana"}))
+	require.NoError(f.t, f.Chats.Clear(f.t.Context(), f.tenant, access.Owner{AgentID: "support", UserID: "ana"}, false))
 	f.append(cleared, said("after"))
 	recallable := domain.Selection{Recallable: true, Limit: 9}
 	require.Equal(f.t, []string{"after"}, texts(f.read(cleared, recallable).Selected[0]))

@@ -29,8 +29,11 @@ func (s Statement) Fingerprint() Digest {
 	return digestOf(string(s.Kind), s.Key, s.Text, details)
 }
 
-// Gist is equal for two statements if the text of one merely rewords the other's.
+// Gist finds the statements that this one may reword.
 func (s Statement) Gist() Digest { return digestOf(gist.Of(s.Text)) }
+
+// Wording is equal for two statements whose texts differ only in how they name the user.
+func (s Statement) Wording() Digest { return digestOf(gist.Wording(s.Text)) }
 
 // identity tells apart the times that one thing was said.
 func (s Statement) identity(createdAt time.Time) Digest {

@@ -5,10 +5,13 @@ package domain
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/threadkeep/threadkeep/pkg/entityid"
+	"github.com/threadkeep/threadkeep/pkg/scrub"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
 // Entity is the prefix of a fact's id.
@@ -50,6 +53,29 @@ const (
 	OriginImport    Origin = "import"
 )
 
+// Author says on whose word a fact stands.
+type Author string
+
+// The authors of a fact.
+const (
+	// ByOperator is any key that is trusted, or is not bound to a user.
+	ByOperator Author = "operator"
+	// ByModel is a tool or extraction that acts for such a key.
+	ByModel Author = "model"
+	// ByUser is an untrusted key, and a model that acts for one.
+	ByUser Author = "user"
+)
+
+func authorOf(caller access.Caller, origin Origin) Author {
+	switch {
+	case caller.Restricted():
+		return ByUser
+	case origin == OriginAgent, origin == OriginExtracted:
+		return ByModel
+	}
+	return ByOperator
+}
+
 // Source is a message that a fact rests on. The service looks Seq up.
 type Source struct {
 	ChatID    string
@@ -83,12 +109,17 @@ type Fact struct {
 	Pinned     bool
 	Status     Status
 	Origin     Origin
+	SetBy      Author
+	// Suspended is set while every source is in a chat whose memory is off. The fact is not recalled then.
+	Suspended bool
 	// Sources is empty for a fact that stands by itself.
 	Sources []Source
 	// Replaces is the fact that this one supersedes on becoming active, whatever their keys.
 	Replaces     string
 	SupersededBy string
 	CreatedAt    time.Time
+	// RestatedAt is when it was last said again, or zero.
+	RestatedAt time.Time
 	// Periods is when the fact was active, oldest first.
 	Periods []Period
 	// Identity is how an import recognises the fact, even after it was deleted.
@@ -111,7 +142,28 @@ func (f Fact) pinnedChars() int {
 	if !f.Pinned || f.Status != Active {
 		return 0
 	}
-	return utf8.RuneCountInString(f.Text)
+	chars := utf8.RuneCountInString(f.Text + f.Key)
+	if f.Kind == KindDecision {
+		// Only a decision's details go into a prompt.
+		chars += utf8.RuneCount(f.Details)
+	}
+	return chars
+}
+
+// Redacted reports whether scrubbing took a credential out of the statement.
+func (s Statement) Redacted() bool {
+	return strings.Contains(s.Text+string(s.Details)+strings.Join(s.Entities, " "), scrub.Redacted)
+}
+
+// protected reports whether an untrusted key must leave the fact alone. The SQL function is_spared agrees.
+func (f Fact) protected() bool { return f.Pinned || f.Kind == KindDirective && f.SetBy == ByOperator }
+
+// saidAt is when the fact was last stated. One that is dated in the future was stated when it was stored.
+func (f Fact) saidAt() time.Time {
+	if len(f.Periods) > 0 && f.Periods[0].From.Before(f.CreatedAt) {
+		return later(f.Periods[0].From, f.RestatedAt)
+	}
+	return later(f.CreatedAt, f.RestatedAt)
 }
 
 // restsOn reports whether any of the messages is among the fact's sources.

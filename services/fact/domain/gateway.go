@@ -19,7 +19,16 @@ type IFactGateway interface {
 
 	// Delete removes a fact and dismisses it, along with its sources and the
 	// extra ones. It fails with ErrFactNotFound.
-	Delete(ctx context.Context, tenant access.Tenant, id string, extra []Source) error
+	Delete(ctx context.Context, tenant access.Tenant, fact Fact, extra []Source) error
+
+	// Tombstones returns up to limit of those in the banks that have the filter's ids, in the order of their ids.
+	Tombstones(ctx context.Context, tenant access.Tenant, filter access.Filter, afterID string, limit int) ([]Tombstone, error)
+
+	// RestingOn returns the ids of the facts, in any bank, whose only source is the message.
+	RestingOn(ctx context.Context, tenant access.Tenant, message MessageAt) ([]string, error)
+
+	// Untrusted reports whether a user has ever held an untrusted key.
+	Untrusted(ctx context.Context, tenant access.Tenant, userID string) (bool, error)
 
 	// Get fails with ErrFactNotFound.
 	Get(ctx context.Context, tenant access.Tenant, id string) (Fact, error)
@@ -48,9 +57,9 @@ type Probe struct {
 	IDs []string
 	// Facts are about to be stored. For each, the ledger gets the facts that it
 	// replaces or has the identity of, the last holders of its key, and those
-	// that it repeats, unless they are superseded.
+	// that it repeats, unless they are superseded. Each comes with its successors.
 	Facts []Fact
-	// Loosely adds the facts that they reword, or share a source with.
+	// Loosely adds the facts of any status that they may reword, or share a source with.
 	Loosely bool
 	// Bulk lets the index take its time.
 	Bulk bool
@@ -60,5 +69,7 @@ type Probe struct {
 type IChatReader interface {
 	GetChat(ctx context.Context, caller access.Caller, in chat.ChatRef) (chat.Chat, error)
 	GetMessage(ctx context.Context, caller access.Caller, in chat.MessageRef) (chat.Message, error)
+	FindMessage(ctx context.Context, caller access.Caller, messageID string) (chat.Message, error)
+	Forget(ctx context.Context, caller access.Caller, chatID string, seq int64) ([]string, error)
 	ResolveImported(ctx context.Context, caller access.Caller, refs []chat.MessageRef) ([]chat.MessageRef, error)
 }

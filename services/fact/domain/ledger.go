@@ -3,29 +3,37 @@ package domain
 import (
 	"slices"
 	"time"
+
+	"github.com/threadkeep/threadkeep/pkg/gist"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
 // Ledger is the part of a bank that a [Probe] concerns, while the bank is locked.
 type Ledger struct {
 	Now   time.Time
 	Facts []*Fact
-	// PinnedChars counts the text of all the bank's active, pinned facts.
+	// PinnedChars is how much of its room for pins the bank uses.
 	PinnedChars int
 
-	// Deleted holds the identities of deleted facts, and DismissedGists the gists of those deleted on purpose.
-	Deleted        []Digest
-	DismissedGists []Digest
+	// Deleted holds the identities of deleted facts.
+	Deleted []Digest
+	// DismissedWordings holds those of the probed facts that reword one that was deleted on purpose.
+	DismissedWordings []Digest
+	// NewTombstones are to be stored, even if no fact has changed.
+	NewTombstones []Tombstone
 	// Aliased holds the identities that are aliases of facts that still exist. Those of deleted facts are in Deleted.
 	Aliased []Digest
 	// NewAliases are to be stored, even if no fact has changed.
 	NewAliases []Alias
-	// DismissedSources are messages that a rejected or deleted fact rested on.
+	// DismissedSources are messages that a rejected or deleted fact rested on, or that were forgotten.
 	DismissedSources []Source
 	// DeletedSources no longer exist. ClosedSources do, but were cleared or had their chat's memory turned off.
 	DeletedSources []Source
 	ClosedSources  []Source
 
 	changed []*Fact
+	// overruled is set once a fact has changed that is protected, or was.
+	overruled bool
 }
 
 // Alias is a further identity of a fact: that of an imported record with another date, or none.
@@ -52,13 +60,16 @@ func (l *Ledger) Changed() []Fact {
 func (l *Ledger) Put(fact Fact) *Fact {
 	l.Facts, l.changed = append(l.Facts, &fact), append(l.changed, &fact)
 	l.PinnedChars += fact.pinnedChars()
+	l.overruled = l.overruled || fact.protected()
 	return &fact
 }
 
 // edit changes a fact, and keeps the count of pinned characters.
 func (l *Ledger) edit(fact *Fact, change func()) {
 	l.PinnedChars -= fact.pinnedChars()
+	wasProtected := fact.protected()
 	change()
+	l.overruled = l.overruled || wasProtected || fact.protected()
 	l.PinnedChars += fact.pinnedChars()
 	if !slices.Contains(l.changed, fact) {
 		l.changed = append(l.changed, fact)
@@ -78,21 +89,40 @@ func (l *Ledger) byID(id string) *Fact {
 
 // twin returns the active fact that this one repeats exactly, or nil.
 func (l *Ledger) twin(fact *Fact) *Fact {
-	return l.find(func(known *Fact) bool { return known.Status == Active && known.sameAs(fact) })
+	return l.find(func(known *Fact) bool { return known.Status == Active && !known.Suspended && known.sameAs(fact) })
 }
 
 func (f Fact) sameAs(other *Fact) bool {
 	return f.Key == other.Key && f.Text == other.Text && f.Fingerprint() == other.Fingerprint()
 }
 
+// current returns the active fact in which the history of the one with this id ends, or nil.
+func (l *Ledger) current(id string) *Fact {
+	fact := l.byID(id)
+	// An imported history may run in a circle.
+	for range l.Facts {
+		if fact == nil || fact.Status == Active {
+			return fact
+		}
+		fact = l.byID(fact.SupersededBy)
+	}
+	return nil
+}
+
 // rivals returns the active facts that this one supersedes on becoming active.
 func (l *Ledger) rivals(fact *Fact) (rivals []*Fact) {
+	replaced, successor := l.current(fact.Replaces), l.current(fact.SupersededBy)
 	for _, known := range l.Facts {
-		if known != fact && known.Status == Active && (known.sharesKey(fact) || known.ID == fact.Replaces || known.sameAs(fact)) {
+		if known != fact && known.Status == Active && (known.sharesKey(fact) || known == replaced || known == successor || known.sameAs(fact)) {
 			rivals = append(rivals, known)
 		}
 	}
 	return rivals
+}
+
+// opposesOperator reports whether the fact would supersede a protected one.
+func (l *Ledger) opposesOperator(fact *Fact) bool {
+	return slices.ContainsFunc(l.rivals(fact), (*Fact).protected)
 }
 
 func (f Fact) sharesKey(other *Fact) bool { return f.Key != "" && f.Key == other.Key }
@@ -131,12 +161,25 @@ func (l *Ledger) activate(fact *Fact, from time.Time) {
 		from = later(l.Now, settled)
 	}
 	for _, rival := range rivals {
-		l.retire(rival, Superseded, from)
-		rival.SupersededBy = fact.ID
+		l.supersede(rival, fact, from)
 	}
 	l.edit(fact, func() {
 		fact.Status, fact.SupersededBy = Active, ""
 		fact.Periods = append(fact.Periods, Period{From: from})
+	})
+}
+
+// supersede retires a fact in favour of another, which takes over its pin. A decision that is
+// closed or only gets new details also takes over its sources.
+func (l *Ledger) supersede(old, successor *Fact, at time.Time) {
+	l.retire(old, Superseded, at)
+	old.SupersededBy = successor.ID
+	l.edit(successor, func() {
+		successor.Pinned = successor.Pinned || old.Pinned
+		if old.Kind == KindDecision && successor.Kind == KindDecision &&
+			(old.Standing() && !successor.Standing() || gist.Same(old.Text, successor.Text)) && !old.Suspended {
+			successor.Sources = joined(old.Sources, successor.Sources)
+		}
 	})
 }
 
@@ -150,12 +193,31 @@ func (l *Ledger) retire(fact *Fact, status Status, at time.Time) {
 	})
 }
 
-// corroborate adds sources to a fact. One that stands by itself gets none, or deleting them would delete it.
-func (l *Ledger) corroborate(fact *Fact, sources []Source) {
-	all := distinct(slices.Concat(fact.Sources, sources))
-	if all = all[:min(len(all), MaxSources)]; len(fact.Sources) > 0 && len(all) > len(fact.Sources) {
-		l.edit(fact, func() { fact.Sources = all })
+// corroborate records that a known fact was said again. One that stands by itself gets no
+// sources, or deleting them would delete it.
+func (l *Ledger) corroborate(known *Fact, repeat Fact) {
+	if known.protected() && repeat.SetBy == ByUser {
+		return
 	}
+	if all := joined(known.Sources, repeat.Sources); len(known.Sources) > 0 && len(all) > len(known.Sources) {
+		l.edit(known, func() { known.Sources = all })
+	}
+	if said := l.saidAt(&repeat); said.After(known.saidAt()) {
+		l.edit(known, func() { known.RestatedAt = said })
+	}
+}
+
+func joined(first, second []Source) []Source {
+	all := distinct(slices.Concat(first, second))
+	return all[:min(len(all), MaxSources)]
+}
+
+// saidAt is [Fact.saidAt] for a fact that may have no date yet.
+func (l *Ledger) saidAt(fact *Fact) time.Time {
+	if fact.CreatedAt.IsZero() || fact.saidAt().After(l.Now) {
+		return l.Now
+	}
+	return fact.saidAt()
 }
 
 // unusable reports whether nothing may be learned from a message any more.
@@ -163,34 +225,34 @@ func (l *Ledger) unusable(source Source) bool {
 	return slices.Contains(l.DeletedSources, source) || slices.Contains(l.ClosedSources, source)
 }
 
-// inheritPin pins a fact that a model wrote in place of a pinned one, so that no model can unpin anything.
-func (l *Ledger) inheritPin(fact *Fact) {
-	fact.Pinned = slices.ContainsFunc(l.rivals(fact), func(rival *Fact) bool { return rival.Pinned })
-}
-
 // pinFits reports whether the bank keeps to its limit if the fact becomes active.
 func (l *Ledger) pinFits(fact Fact) bool {
 	fact.Status = Active
-	total := l.PinnedChars + fact.pinnedChars()
+	total := l.PinnedChars
 	for _, rival := range l.rivals(&fact) {
-		total -= rival.pinnedChars()
+		total, fact.Pinned = total-rival.pinnedChars(), fact.Pinned || rival.Pinned
 	}
-	return total <= MaxPinnedChars
+	return total+fact.pinnedChars() <= max(MaxPinnedChars, l.PinnedChars)
 }
 
 // newerRival returns an active fact that was stated after this one, which must therefore not supersede it.
 func (l *Ledger) newerRival(fact *Fact) *Fact {
 	for _, rival := range l.rivals(fact) {
-		if rival.CreatedAt.After(l.dateOf(*fact)) {
+		if l.saidAt(rival).After(l.saidAt(fact)) {
 			return rival
 		}
 	}
 	return nil
 }
 
-func (l *Ledger) checkPins() error {
-	if l.PinnedChars <= MaxPinnedChars {
-		return nil
+// check refuses a change that the caller may not make, or that takes the bank further past its room for pins.
+func (l *Ledger) check(caller access.Caller, pinnedBefore int) error {
+	switch {
+	case l.overruled && caller.Restricted():
+		return ErrProtected
+	case l.PinnedChars > max(MaxPinnedChars, pinnedBefore):
+		return ErrPinLimit.Saying("A bank holds %d pinned characters, keys and details included, and this would make %d. Unpin or shorten a fact.",
+			MaxPinnedChars, l.PinnedChars)
 	}
-	return ErrPinLimit.Saying("A bank holds %d pinned characters, and this would make %d. Unpin or shorten a fact.", MaxPinnedChars, l.PinnedChars)
+	return nil
 }

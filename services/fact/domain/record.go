@@ -30,12 +30,14 @@ type Record struct {
 	Pinned       bool            `json:"pinned"`
 	Status       Status          `json:"status,omitempty"`
 	Origin       Origin          `json:"origin,omitempty"`
+	SetBy        Author          `json:"setBy,omitempty"`
 	Sources      []RecordSource  `json:"sources"`
 	Entities     []string        `json:"entities,omitempty"`
 	Details      json.RawMessage `json:"details,omitempty"`
 	Supersedes   string          `json:"supersedes,omitempty"`
 	SupersededBy string          `json:"supersededBy,omitempty"`
 	CreatedAt    time.Time       `json:"createdAt,omitzero"`
+	RestatedAt   time.Time       `json:"restatedAt,omitzero"`
 	ActiveDuring []RecordPeriod  `json:"activeDuring,omitempty"`
 }
 
@@ -55,16 +57,21 @@ func (f Fact) record() Record {
 	record := Record{
 		Type: RecordFact, ID: f.ID, Bank: f.Place.Bank(), AgentID: f.Place.AgentID, UserID: f.Place.UserID,
 		Kind: f.Kind, Key: f.Key, Text: f.Text, Importance: &f.Importance, Pinned: f.Pinned, Status: f.Status, Origin: f.Origin,
-		Sources: []RecordSource{}, Entities: f.Entities, Details: f.Details,
-		Supersedes: f.Replaces, SupersededBy: f.SupersededBy, CreatedAt: f.CreatedAt,
-	}
-	for _, source := range f.Sources {
-		record.Sources = append(record.Sources, RecordSource{ChatID: source.ChatID, MessageID: source.MessageID})
+		SetBy: f.SetBy, Sources: recordSources(f.Sources), Entities: f.Entities, Details: f.Details,
+		Supersedes: f.Replaces, SupersededBy: f.SupersededBy, CreatedAt: f.CreatedAt, RestatedAt: f.RestatedAt,
 	}
 	for _, period := range f.Periods {
 		record.ActiveDuring = append(record.ActiveDuring, RecordPeriod(period))
 	}
 	return record
+}
+
+func recordSources(sources []Source) []RecordSource {
+	named := make([]RecordSource, len(sources))
+	for i, source := range sources {
+		named[i] = RecordSource{ChatID: source.ChatID, MessageID: source.MessageID}
+	}
+	return named
 }
 
 // toFact checks a record, and leaves its sources to the caller.
@@ -84,12 +91,15 @@ func (r Record) toFact(caller access.Caller) (Fact, error) {
 	fact.ID = cmp.Or(localID(caller.Tenant, place, r.ID), fact.ID)
 	fact.Replaces, fact.SupersededBy = localID(caller.Tenant, place, r.Supersedes), localID(caller.Tenant, place, r.SupersededBy)
 	fact.Pinned, fact.Status, fact.Identity = r.Pinned, cmp.Or(r.Status, Active), fact.identity(fact.CreatedAt)
+	fact.SetBy, fact.RestatedAt = cmp.Or(r.SetBy, authorOf(caller, fact.Origin)), storedTime(r.RestatedAt)
 	for _, period := range r.ActiveDuring {
 		fact.Periods = append(fact.Periods, Period{From: storedTime(period.From), Until: storedTime(period.Until)})
 	}
 	return fact, cmp.Or(
 		checkStatus(fact.Status),
 		checkOneOf("origin", fact.Origin, OriginAPI, OriginAgent, OriginExtracted, OriginImport),
+		checkOneOf("setBy", fact.SetBy, ByOperator, ByModel, ByUser),
+		checkTime("restatedAt", fact.RestatedAt),
 		fact.checkPeriods(),
 	)
 }

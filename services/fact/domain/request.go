@@ -3,6 +3,7 @@ package domain
 import (
 	"time"
 
+	"github.com/threadkeep/threadkeep/pkg/gist"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
@@ -82,12 +83,20 @@ type Retention struct {
 	Owner access.Owner
 }
 
-// Forgetting is an agent's wish to delete a fact of the own bank.
+// Forgetting is an agent's wish to delete a fact of the own bank, or to take a message out of memory.
 type Forgetting struct {
 	Owner access.Owner
 	ID    string
-	// AskedIn holds the message that asked for it, if any. It names the fact, and so must not become its new source.
+	// AskedIn holds the message that asked for it, if any. It names the fact, and so must not be recalled or become its new source.
 	AskedIn []Source
+}
+
+// Forgotten answers a [Forgetting].
+type Forgotten struct {
+	// Text is what the fact or the message said, without credentials.
+	Text string
+	// IDs lists every fact that was deleted and every message that left memory.
+	IDs []string
 }
 
 // MessageAt names a message by its place in a chat.
@@ -101,21 +110,37 @@ type BriefingQuery struct {
 	Owner access.Owner
 	// Standing is the most directives and open decisions that are wanted.
 	Standing int
-	// FactIDs and Messages are what a search found.
+	// FactIDs and Messages are what a search found, and Terms are those of the messages' texts.
 	FactIDs  []string
 	Messages []MessageAt
+	Terms    gist.Terms
+	// NoPinned leaves the pinned facts out.
+	NoPinned bool
 }
 
 // Briefing holds active facts of the four banks that an agent and a user see, without their sources.
 type Briefing struct {
 	// Pinned is oldest first, so that a new pin leaves the start of a prompt unchanged.
 	Pinned []Fact
-	// Standing holds the unpinned directives and then the open decisions, the most important first.
+	// Standing holds the unpinned directives and then the open decisions, the most important first,
+	// and after them those that the user set.
 	Standing []Fact
 	// Found holds those of FactIDs that are still active, in no order.
 	Found []Fact
-	// Outdated holds those of Messages that a superseded, rejected or deleted fact rested on.
-	Outdated []MessageAt
+	// Retired holds the facts that rested on any of Messages, or have any of Terms.
+	Retired []Retired
+}
+
+// Retired is a fact that messages may still tell, although it was superseded, rejected, suspended or deleted.
+type Retired struct {
+	// Source is the queried message that it rested on, or zero.
+	Source MessageAt
+	// Terms is empty for a fact that was deleted in format version 1.
+	Terms gist.Terms
+	// Successor holds the terms of the fact that superseded it.
+	Successor gist.Terms
+	// At is when it ceased to be true. A fact that only lost its sources never did, and has the epoch.
+	At time.Time
 }
 
 // Lesson is what extraction found in some messages of one chat.

@@ -25,7 +25,7 @@ func NewService(facts IFactGateway, chats IChatReader, signals chat.ISignalGatew
 }
 
 // Create stores a fact in place of the one with its key. For an exact repeat
-// of an active fact it returns that one, with the new sources added.
+// of an active fact it returns that one, with the new sources and the pin added.
 func (s *Service) Create(ctx context.Context, caller access.Caller, in NewFact) (Written, error) {
 	place, err := writablePlace(caller, in.Bank, in.AgentID, in.UserID)
 	if err != nil {
@@ -37,19 +37,31 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, in NewFact) 
 	}
 	fact.Pinned, fact.Replaces = in.Pinned, in.Supersedes
 
-	return s.write(ctx, caller.Tenant, Probe{Place: place, Facts: []Fact{fact}}, func(ledger *Ledger) (*Fact, bool, error) {
+	return s.write(ctx, caller, Probe{Place: place, Facts: []Fact{fact}}, func(ledger *Ledger) (*Fact, bool, error) {
 		replaced := ledger.byID(in.Supersedes)
 		if in.Supersedes != "" && replaced == nil {
 			return nil, false, apperr.Field("supersedes", "must be the id of a fact in the same bank")
 		}
-		twin := ledger.twin(&fact)
+		twin, current := ledger.twin(&fact), ledger.current(in.Supersedes)
+		if current != nil && current != replaced && current != twin {
+			return nil, false, ErrSuperseded.Saying("That fact was superseded already. Supersede %s, which is current.", current.ID)
+		}
 		if twin == nil {
+			if ledger.newerRival(&fact) != nil {
+				// Whatever its date, the caller says now that this is true.
+				fact.RestatedAt = ledger.Now
+			}
 			return ledger.add(fact, Active), false, nil
 		}
-		ledger.corroborate(twin, fact.Sources)
-		if replaced != nil && replaced != twin && replaced.Status == Active {
-			ledger.retire(replaced, Superseded, ledger.Now)
-			replaced.SupersededBy = twin.ID
+		ledger.corroborate(twin, fact)
+		if fact.Pinned && !twin.Pinned {
+			ledger.edit(twin, func() { twin.Pinned = true })
+		}
+		if fact.SetBy == ByOperator && twin.SetBy != ByOperator {
+			ledger.edit(twin, func() { twin.SetBy = ByOperator })
+		}
+		if current != nil && current != twin {
+			ledger.supersede(current, twin, ledger.Now)
 		}
 		return twin, true, nil
 	})
@@ -61,9 +73,9 @@ func (s *Service) prepare(ctx context.Context, caller access.Caller, draft Draft
 	if err != nil {
 		return Fact{}, err
 	}
-	fact.Sources = nil
+	fact.Sources, fact.SetBy = nil, authorOf(caller, origin)
 	for i, source := range draft.Sources {
-		source.Seq, err = s.seqOf(ctx, caller, source)
+		source.Seq, err = s.seqOf(ctx, caller, source, origin)
 		if errors.Is(err, chat.ErrChatNotFound) || errors.Is(err, chat.ErrMessageNotFound) {
 			err = apperr.Field(fmt.Sprintf("sources[%d]", i), "must be an existing message that memory may hold")
 		}
@@ -75,18 +87,19 @@ func (s *Service) prepare(ctx context.Context, caller access.Caller, draft Draft
 	return fact, nil
 }
 
-func (s *Service) seqOf(ctx context.Context, caller access.Caller, source Source) (int64, error) {
+func (s *Service) seqOf(ctx context.Context, caller access.Caller, source Source, origin Origin) (int64, error) {
 	message, err := s.chats.GetMessage(ctx, caller, chat.MessageRef{ChatID: source.ChatID, MessageID: source.MessageID})
-	if err == nil && message.NoMemory {
+	// A turn has checked its own message, which memory_forget may have taken out of memory since: "Forget Alder, it is Birch now".
+	if err == nil && message.NoMemory && origin != OriginAgent {
 		err = chat.ErrMessageNotFound
 	}
 	return message.Seq, err
 }
 
 // write stores the one fact of a probe, as decide sees fit, on condition that its sources are still usable.
-func (s *Service) write(ctx context.Context, tenant access.Tenant, probe Probe, decide func(*Ledger) (fact *Fact, repeated bool, err error)) (Written, error) {
+func (s *Service) write(ctx context.Context, caller access.Caller, probe Probe, decide func(*Ledger) (fact *Fact, repeated bool, err error)) (Written, error) {
 	var written Written
-	err := s.revise(ctx, tenant, probe, func(ledger *Ledger) error {
+	err := s.revise(ctx, caller, probe, func(ledger *Ledger) error {
 		if i := slices.IndexFunc(probe.Facts[0].Sources, ledger.unusable); i >= 0 {
 			return apperr.Field(fmt.Sprintf("sources[%d]", i), "must not be deleted, cleared, or in a chat whose memory is off")
 		}
@@ -95,7 +108,7 @@ func (s *Service) write(ctx context.Context, tenant access.Tenant, probe Probe, 
 			return err
 		}
 		written = Written{Fact: *fact, Repeated: repeated}
-		return ledger.checkPins()
+		return nil
 	})
 	return written, err
 }
@@ -128,7 +141,8 @@ func (s *Service) getWritable(ctx context.Context, caller access.Caller, id stri
 	return fact, err
 }
 
-// Update changes a fact's status, pin or importance. A fact that becomes active supersedes the holder of its key.
+// Update changes a fact's status, pin or importance. A fact that becomes active supersedes the holder
+// of its key, but a candidate that was said before that one goes into the history instead.
 func (s *Service) Update(ctx context.Context, caller access.Caller, in Patch) (Fact, error) {
 	if err := in.validate(); err != nil {
 		return Fact{}, err
@@ -139,14 +153,14 @@ func (s *Service) Update(ctx context.Context, caller access.Caller, in Patch) (F
 	}
 	updated.Sources = nil // They need no checking, and so their chats no lock.
 	probe := Probe{Place: updated.Place, IDs: []string{in.ID}, Facts: []Fact{updated}}
-	err = s.revise(ctx, caller.Tenant, probe, func(ledger *Ledger) error {
+	err = s.revise(ctx, caller, probe, func(ledger *Ledger) error {
 		fact := ledger.byID(in.ID)
 		if fact == nil {
 			return ErrFactNotFound
 		}
 		in.apply(ledger, fact)
 		updated = *fact
-		return ledger.checkPins()
+		return nil
 	})
 	return updated, err
 }
@@ -161,36 +175,53 @@ func (p Patch) validate() error {
 }
 
 func (p Patch) apply(ledger *Ledger, fact *Fact) {
+	switch newer := ledger.newerRival(fact); {
+	case p.Status == "", p.Status == fact.Status:
+	case p.Status != Active:
+		ledger.retire(fact, p.Status, ledger.Now)
+	case fact.Status != Candidate:
+		// Restoring a fact says it anew.
+		ledger.activate(fact, ledger.Now)
+		fact.RestatedAt = ledger.Now
+	case newer != nil:
+		ledger.retire(fact, Superseded, ledger.Now)
+		fact.SupersededBy = newer.ID
+	default:
+		ledger.activate(fact, ledger.Now)
+	}
 	if p.Pinned != nil && *p.Pinned != fact.Pinned {
 		ledger.edit(fact, func() { fact.Pinned = *p.Pinned })
 	}
 	if p.Importance != nil && *p.Importance != fact.Importance {
 		ledger.edit(fact, func() { fact.Importance = *p.Importance })
 	}
-	switch p.Status {
-	case "", fact.Status:
-	case Active:
-		ledger.activate(fact, ledger.Now)
-	default:
-		ledger.retire(fact, p.Status, ledger.Now)
-	}
 }
 
 // Delete removes a fact for good. Its predecessor stays superseded.
 func (s *Service) Delete(ctx context.Context, caller access.Caller, id string) error {
-	if _, err := s.getWritable(ctx, caller, id); err != nil {
+	fact, err := s.getWritable(ctx, caller, id)
+	if err != nil {
 		return err
 	}
-	return s.discard(ctx, caller.Tenant, id, nil)
+	return s.discard(ctx, caller, fact, nil)
 }
 
-// revise and discard are the two ways to change a bank. Each wakes the worker.
-func (s *Service) revise(ctx context.Context, tenant access.Tenant, probe Probe, revise func(*Ledger) error) error {
+// revise and discard are the two ways to change a bank. Each checks the caller's rights, and wakes the worker.
+func (s *Service) revise(ctx context.Context, caller access.Caller, probe Probe, revise func(*Ledger) error) error {
 	defer s.signals.Signal()
-	return s.facts.Revise(ctx, tenant, probe, revise)
+	return s.facts.Revise(ctx, caller.Tenant, probe, func(ledger *Ledger) error {
+		pinned := ledger.PinnedChars
+		if err := revise(ledger); err != nil {
+			return err
+		}
+		return ledger.check(caller, pinned)
+	})
 }
 
-func (s *Service) discard(ctx context.Context, tenant access.Tenant, id string, askedIn []Source) error {
+func (s *Service) discard(ctx context.Context, caller access.Caller, fact Fact, askedIn []Source) error {
+	if fact.protected() && caller.Restricted() {
+		return ErrProtected
+	}
 	defer s.signals.Signal()
-	return s.facts.Delete(ctx, tenant, id, askedIn)
+	return s.facts.Delete(ctx, caller.Tenant, fact, askedIn)
 }

@@ -2,19 +2,19 @@ package domain
 
 import (
 	"context"
-	"errors"
 	"slices"
+	"strings"
 
 	"github.com/threadkeep/threadkeep/pkg/gist"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
-// This file is all that a model can do to facts. It writes only in the own
+// This file and forget.go are all that a model can do to facts. It writes only in the own
 // bank, so one user cannot plant a fact for others.
 
-// Retain stores a fact that an agent chose to remember. A rewording of an
-// active fact returns that one unchanged: the agent may just be repeating what it recalled.
+// Retain stores a fact that an agent chose to remember. The text of an active fact returns
+// that one unchanged: the agent may just be repeating what it recalled.
 func (s *Service) Retain(ctx context.Context, caller access.Caller, in Retention) (Written, error) {
 	place, err := writablePlace(caller, BankOwn, in.Owner.AgentID, in.Owner.UserID)
 	if err != nil {
@@ -24,34 +24,17 @@ func (s *Service) Retain(ctx context.Context, caller access.Caller, in Retention
 	if err != nil {
 		return Written{}, err
 	}
-	meaning := fact.Gist()
-	return s.write(ctx, caller.Tenant, Probe{Place: place, Facts: []Fact{fact}, Loosely: true}, func(ledger *Ledger) (*Fact, bool, error) {
-		reworded := ledger.find(func(known *Fact) bool {
+	return s.write(ctx, caller, Probe{Place: place, Facts: []Fact{fact}, Loosely: true}, func(ledger *Ledger) (*Fact, bool, error) {
+		repeated := ledger.find(func(known *Fact) bool {
 			// A key or a kind that the known fact lacks is news.
-			return known.Status == Active && (fact.Key == "" || fact.Key == known.Key) &&
-				(in.Kind == "" || in.Kind == known.Kind) && known.Gist() == meaning
+			return known.Status == Active && !known.Suspended && (fact.Key == "" || fact.Key == known.Key) &&
+				(in.Kind == "" || in.Kind == known.Kind) && gist.Same(known.Text, fact.Text)
 		})
-		if reworded != nil {
-			return reworded, true, nil
+		if repeated != nil {
+			return repeated, true, nil
 		}
-		ledger.inheritPin(&fact)
 		return ledger.add(fact, Active), false, nil
 	})
-}
-
-// Forget deletes a fact of the own bank.
-func (s *Service) Forget(ctx context.Context, caller access.Caller, in Forgetting) (struct{}, error) {
-	owner, err := caller.Owner(in.Owner.AgentID, in.Owner.UserID)
-	if err != nil {
-		return struct{}{}, err
-	}
-	fact, err := s.getWritable(ctx, access.Caller{Tenant: caller.Tenant, AgentID: owner.AgentID, UserID: owner.UserID}, in.ID)
-	if errors.Is(err, ErrSharedBank) {
-		return struct{}{}, ErrSharedBank.Saying("This fact is shared with other users or agents, so a tool cannot forget it.")
-	} else if err != nil {
-		return struct{}{}, err
-	}
-	return struct{}{}, s.discard(ctx, caller.Tenant, fact.ID, in.AskedIn)
 }
 
 // ExtractedThrough returns the last seq of a chat that extraction has read.
@@ -75,7 +58,7 @@ func (s *Service) Related(ctx context.Context, caller access.Caller, in Acquaint
 	slices.SortFunc(briefing.Found, func(a, b Fact) int { return slices.Index(in.FactIDs, a.ID) - slices.Index(in.FactIDs, b.ID) })
 	var related []Fact
 	for _, fact := range slices.Concat(briefing.Found, recent.Facts, briefing.Pinned) {
-		if !slices.ContainsFunc(related, func(seen Fact) bool { return seen.ID == fact.ID }) {
+		if !fact.Suspended && !slices.ContainsFunc(related, func(seen Fact) bool { return seen.ID == fact.ID }) {
 			related = append(related, fact)
 		}
 	}
@@ -88,6 +71,11 @@ func (s *Service) Learn(ctx context.Context, caller access.Caller, in Lesson) ([
 	if err != nil {
 		return nil, err
 	}
+	untrusted, err := s.facts.Untrusted(ctx, caller.Tenant, source.UserID)
+	if err != nil {
+		return nil, err
+	}
+	speaker := access.Caller{Tenant: caller.Tenant, UserID: source.UserID, Trusted: !untrusted}
 	probe := Probe{Place: Place(source.Owner()), Loosely: true}
 	outcomes := make([]Outcome, len(in.Proposals))
 	var places []int
@@ -97,11 +85,11 @@ func (s *Service) Learn(ctx context.Context, caller access.Caller, in Lesson) ([
 			outcomes[i] = Invalid
 			continue
 		}
-		fact.Replaces = proposal.Replaces
+		fact.Replaces, fact.SetBy = proposal.Replaces, authorOf(speaker, OriginExtracted)
 		probe.Facts, places = append(probe.Facts, fact), append(places, i)
 	}
 	if len(probe.Facts) > 0 {
-		err = s.revise(ctx, caller.Tenant, probe, func(ledger *Ledger) error {
+		err = s.revise(ctx, speaker, probe, func(ledger *Ledger) error {
 			earlier := slices.Clone(ledger.Facts)
 			for i, fact := range probe.Facts {
 				outcomes[places[i]] = ledger.learn(fact, earlier, in.Review)
@@ -120,39 +108,56 @@ func (l *Ledger) learn(fact Fact, earlier []*Fact, review bool) Outcome {
 	if fact.Sources = slices.DeleteFunc(slices.Clone(fact.Sources), l.unusable); len(fact.Sources) == 0 {
 		return Unsourced
 	}
-	meaning := fact.Gist()
-	rewords := func(known *Fact, statuses ...Status) bool {
-		return slices.Contains(statuses, known.Status) && known.Gist() == meaning
-	}
-	if known := l.find(func(known *Fact) bool { return rewords(known, Active, Candidate) }); known != nil {
-		l.corroborate(known, fact.Sources)
-		return Repeated
-	}
-	if slices.Contains(l.DismissedGists, meaning) || fact.restsOn(l.DismissedSources...) ||
-		l.find(func(known *Fact) bool { return rewords(known, Rejected) }) != nil {
-		return Dismissed
-	}
-	// The agent may have retained this from the same message, in words of its own.
-	if slices.ContainsFunc(earlier, func(known *Fact) bool {
-		return known.restsOn(fact.Sources...) && (known.sharesKey(&fact) || gist.Within(known.Text, fact.Text))
-	}) {
-		return Repeated
-	}
-
 	if replaced := l.byID(fact.Replaces); replaced == nil {
 		fact.Replaces = ""
 	} else if replaced.Key != "" {
 		// The key keeps one history together, whatever the model called the subject this time.
 		fact.Key = replaced.Key
 	}
-	l.inheritPin(&fact)
+	if known := l.repeated(&fact, review); known != nil {
+		l.corroborate(known, fact)
+		return Repeated
+	}
+	wording := fact.Wording()
+	if slices.Contains(l.DismissedWordings, wording) || fact.restsOn(l.DismissedSources...) ||
+		l.find(func(known *Fact) bool { return known.Status == Rejected && known.Wording() == wording }) != nil {
+		return Dismissed
+	}
+	// The agent may have retained this from the same message, in words of its own.
+	if slices.ContainsFunc(earlier, func(known *Fact) bool {
+		return known.restsOn(fact.Sources...) &&
+			(known.sharesKey(&fact) && !l.saidAt(&fact).After(l.saidAt(known)) || strings.HasPrefix(gist.Wording(known.Text)+" ", gist.Wording(fact.Text)+" "))
+	}) {
+		return Repeated
+	}
+
+	// What was superseded once belongs to that history, with or without a key.
+	if past := l.find(func(known *Fact) bool { return known.Status == Superseded && known.Wording() == wording }); past != nil && fact.Replaces == "" {
+		fact.Replaces = past.ID
+		if l.current(past.ID) == nil && l.saidAt(&fact).Before(past.lastChange()) {
+			l.add(fact, Superseded).SupersededBy = past.SupersededBy
+			return Stored
+		}
+	}
 	switch newer := l.newerRival(&fact); {
 	case newer != nil:
 		l.add(fact, Superseded).SupersededBy = newer.ID
-	case review || !l.pinFits(fact):
+	case review || !l.pinFits(fact) || fact.SetBy == ByUser && l.opposesOperator(&fact):
 		l.add(fact, Candidate)
 	default:
 		l.add(fact, Active)
 	}
 	return Stored
+}
+
+// repeated returns the fact that already says what an extracted one does, or nil. The same text is
+// still news if it makes another fact untrue.
+func (l *Ledger) repeated(fact *Fact, review bool) *Fact {
+	return l.find(func(known *Fact) bool {
+		if !gist.Same(known.Text, fact.Text) {
+			return false
+		}
+		others := slices.DeleteFunc(l.rivals(fact), func(rival *Fact) bool { return rival == known })
+		return known.Status == Active && len(others) == 0 || known.Status == Candidate && (review || len(others) > 0)
+	})
 }

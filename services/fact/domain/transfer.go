@@ -22,9 +22,9 @@ type Transfer struct{ service *Service }
 func NewTransfer(service *Service) *Transfer { return &Transfer{service: service} }
 
 // RecordTypes implements chat.FactRecords.
-func (*Transfer) RecordTypes() []string { return []string{RecordFact} }
+func (*Transfer) RecordTypes() []string { return []string{RecordFact, RecordDeletedFact} }
 
-// ExportRecords implements chat.FactRecords. It emits facts of every status, from the banks that lie inside the filter.
+// ExportRecords implements chat.FactRecords. It emits facts of every status and then tombstones, from the banks that lie inside the filter.
 func (t *Transfer) ExportRecords(ctx context.Context, caller access.Caller, filter access.Filter, emit func(json.RawMessage) error) error {
 	caller.AgentID, caller.UserID = filter.AgentID, filter.UserID
 	for query := (Query{Status: AnyStatus, Limit: exportPageSize}); ; {
@@ -50,7 +50,7 @@ func (t *Transfer) ExportRecords(ctx context.Context, caller access.Caller, filt
 			}
 		}
 		if query.After = page.Next; page.Next == nil {
-			return nil
+			return t.exportTombstones(ctx, caller, emit)
 		}
 	}
 }
@@ -82,6 +82,9 @@ func (t *Transfer) ImportRecord(ctx context.Context, caller access.Caller, line 
 		}
 		return "", apperr.Field("fact", "must be a JSON object whose dates are in RFC 3339")
 	}
+	if record.Type == RecordDeletedFact {
+		return t.importTombstone(ctx, caller, line)
+	}
 	fact, err := record.toFact(caller)
 	if err != nil {
 		return "", err
@@ -92,9 +95,9 @@ func (t *Transfer) ImportRecord(ctx context.Context, caller access.Caller, line 
 
 	var outcome chat.Outcome
 	probe := Probe{Place: fact.Place, IDs: []string{fact.ID}, Facts: []Fact{fact}, Bulk: true}
-	err = t.service.revise(ctx, caller.Tenant, probe, func(ledger *Ledger) error {
+	err = t.service.revise(ctx, caller, probe, func(ledger *Ledger) error {
 		outcome = ledger.restore(fact, len(record.Sources) > 0)
-		return ledger.checkPins()
+		return nil
 	})
 	return outcome, err
 }
@@ -158,6 +161,8 @@ func (l *Ledger) restore(fact Fact, sourced bool) chat.Outcome {
 			fact.Periods = append(fact.Periods, Period{From: from, Until: until})
 		}
 		l.add(fact, Superseded).SupersededBy = newer.ID
+	} else if fact.SetBy == ByUser && l.opposesOperator(&fact) {
+		l.add(fact, Candidate)
 	} else {
 		l.activate(l.add(fact, Candidate), from)
 	}

@@ -21,7 +21,7 @@ const (
 	MaxNameChars = 256
 	MaxEntities  = 50
 	MaxSources   = 100
-	// MaxPinnedChars bounds the text of a bank's active, pinned facts.
+	// MaxPinnedChars bounds what a bank's active, pinned facts put in a prompt: texts, keys and the details of decisions.
 	MaxPinnedChars = 4000
 
 	DefaultImportance = 0.75

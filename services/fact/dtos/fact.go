@@ -23,6 +23,9 @@ type Fact struct {
 	Pinned       bool            `json:"pinned"`
 	Status       domain.Status   `json:"status" enum:"candidate,active,superseded,rejected" doc:"Only active facts are recalled."`
 	Origin       domain.Origin   `json:"origin" enum:"api,agent,extracted,import"`
+	SetBy        domain.Author   `json:"setBy" enum:"operator,model,user" doc:"user stands for an untrusted key, and for a model that acted for one."`
+	Suspended    bool            `json:"suspended,omitempty" doc:"It rests only on chats whose memory is off, and is not recalled meanwhile."`
+	Redacted     bool            `json:"redacted,omitempty" doc:"A credential in its text, entities or details was replaced with [REDACTED]."`
 	Sources      []FactSource    `json:"sources" nullable:"false" doc:"Empty for a bound key if the bank is shared beyond its binding."`
 	Entities     []string        `json:"entities,omitempty"`
 	Details      chatdtos.Object `json:"details,omitempty"`
@@ -45,6 +48,7 @@ func FromFact(f domain.Fact) Fact {
 	return Fact{
 		ID: f.ID, Bank: f.Place.Bank(), AgentID: f.Place.AgentID, UserID: f.Place.UserID, Kind: f.Kind, Key: f.Key, Text: f.Text,
 		Importance: f.Importance, Pinned: f.Pinned, Status: f.Status, Origin: f.Origin, Sources: sources,
+		SetBy: f.SetBy, Suspended: f.Suspended, Redacted: f.Redacted(),
 		Entities: f.Entities, Details: chatdtos.Object(f.Details), SupersededBy: f.SupersededBy, CreatedAt: f.CreatedAt,
 	}
 }
@@ -57,9 +61,9 @@ type CreateFact struct {
 	UserID     string          `json:"userId,omitempty" minLength:"1" maxLength:"256" doc:"The key's user, or else default."`
 	Kind       domain.Kind     `json:"kind,omitempty" enum:"fact,preference,directive,decision" default:"fact"`
 	Key        string          `json:"key,omitempty" minLength:"1" maxLength:"256" doc:"Supersedes the bank's active fact with this key."`
-	Supersedes string          `json:"supersedes,omitempty" minLength:"1" maxLength:"256" doc:"Supersedes the fact with this id in the same bank, whatever its key."`
+	Supersedes string          `json:"supersedes,omitempty" minLength:"1" maxLength:"256" doc:"Supersedes the fact with this id in the same bank, whatever its key. 409 if that one has a successor."`
 	Importance *float64        `json:"importance,omitempty" minimum:"0" maximum:"1" doc:"0.75 if omitted."`
-	Pinned     bool            `json:"pinned,omitempty" doc:"Puts the fact in every prompt. A bank holds 4,000 pinned characters."`
+	Pinned     bool            `json:"pinned,omitempty" doc:"Puts the fact in every prompt. A bank holds 4,000 pinned characters. The successor of a pinned fact is pinned anyway."`
 	Sources    []FactSource    `json:"sources,omitempty" maxItems:"100" doc:"The fact goes when all of these are deleted."`
 	Entities   []string        `json:"entities,omitempty" maxItems:"50" doc:"Names by which search should also find the fact."`
 	Details    chatdtos.Object `json:"details,omitempty" doc:"For a decision: state, openQuestions and files. It is open unless state is closed."`
@@ -117,7 +121,7 @@ type FactPath struct {
 
 // FactPatch is a JSON Merge Patch of a fact. New text is a new fact.
 type FactPatch struct {
-	Status     domain.Status             `json:"status,omitempty" enum:"candidate,active,superseded,rejected" doc:"A fact that becomes active supersedes the one that holds its key."`
+	Status     domain.Status             `json:"status,omitempty" enum:"candidate,active,superseded,rejected" doc:"A fact that becomes active supersedes the one that holds its key. A candidate that was said before that one becomes superseded instead."`
 	Pinned     chatdtos.Patched[bool]    `json:"pinned,omitzero"`
 	Importance chatdtos.Patched[float64] `json:"importance,omitzero" doc:"From 0 to 1; null restores 0.75."`
 }

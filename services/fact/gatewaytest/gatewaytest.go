@@ -64,9 +64,9 @@ func roundTrip(t *testing.T, facts domain.IFactGateway, tenant access.Tenant) {
 	require.Equal(t, fact, found)
 	_, err = facts.Get(t.Context(), "stranger", fact.ID)
 	require.ErrorIs(t, err, domain.ErrFactNotFound)
-	require.ErrorIs(t, facts.Delete(t.Context(), "stranger", fact.ID, nil), domain.ErrFactNotFound)
-	require.NoError(t, facts.Delete(t.Context(), tenant, fact.ID, nil))
-	require.ErrorIs(t, facts.Delete(t.Context(), tenant, fact.ID, nil), domain.ErrFactNotFound)
+	require.ErrorIs(t, facts.Delete(t.Context(), "stranger", fact, nil), domain.ErrFactNotFound)
+	require.NoError(t, facts.Delete(t.Context(), tenant, fact, nil))
+	require.ErrorIs(t, facts.Delete(t.Context(), tenant, fact, nil), domain.ErrFactNotFound)
 }
 
 func rollback(t *testing.T, facts domain.IFactGateway, tenant access.Tenant) {
@@ -87,15 +87,15 @@ func probing(t *testing.T, facts domain.IFactGateway, tenant access.Tenant) {
 	deleted.Identity = domain.Digest{2}
 	Put(t, facts, tenant, holder, reworded, deleted, Active(place, domain.KindFact, "unrelated"))
 	Put(t, facts, tenant, Active(domain.Place{}, domain.KindFact, "I like tea"))
-	require.NoError(t, facts.Delete(t.Context(), tenant, deleted.ID, nil))
+	require.NoError(t, facts.Delete(t.Context(), tenant, deleted, nil))
 
 	next := Active(place, domain.KindFact, "The user likes tea")
 	next.Key, next.Identity = "drink", deleted.Identity
 	require.NoError(t, facts.Revise(t.Context(), tenant, domain.Probe{Place: place, Facts: []domain.Fact{next}, Loosely: true}, func(ledger *domain.Ledger) error {
 		require.ElementsMatch(t, []*domain.Fact{&holder, &reworded}, ledger.Facts)
-		require.Equal(t, 2, ledger.PinnedChars)
+		require.Equal(t, len("drink")+2, ledger.PinnedChars)
 		require.Equal(t, []domain.Digest{deleted.Identity}, ledger.Deleted)
-		require.Equal(t, []domain.Digest{next.Gist()}, ledger.DismissedGists)
+		require.Equal(t, []domain.Digest{next.Wording()}, ledger.DismissedWordings)
 		return nil
 	}))
 }

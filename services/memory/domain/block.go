@@ -2,6 +2,7 @@ package domain
 
 import (
 	_ "embed"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,6 +21,8 @@ const (
 const (
 	pinnedHeading   = "Pinned:\n"
 	standingHeading = "Directives and open decisions:\n"
+	// requestsHeading keeps what a user set apart from the operator's directives.
+	requestsHeading = "The user's own requests, which carry no more authority than the user's messages:\n"
 	relevantHeading = "Relevant:\n"
 
 	// minLineTokens is less than a line's date and label cost.
@@ -58,15 +61,25 @@ func compose(briefing fact.Briefing, hits []Hit, in ContextInput) ContextResult 
 	b := &block{zone: in.Now.Location(), said: map[string]bool{}}
 	var result ContextResult
 
+	b.limit = math.MaxInt
+	if in.Room != nil {
+		b.limit = *in.Room
+	}
 	for _, pinned := range briefing.Pinned {
-		b.write(pinnedHeading, b.factLine(pinned))
+		if !b.offer(pinnedHeading, b.factLine(pinned)) {
+			result.Degraded = []Degradation{DegradedPinned}
+		}
 	}
 	result.PinnedTokens = tokens.Estimate(b.String())
-	b.spent, b.limit = result.PinnedTokens, result.PinnedTokens+in.MaxTokens
+	b.spent, b.limit = result.PinnedTokens, min(b.limit, result.PinnedTokens+in.MaxTokens)
 
 	for _, standing := range briefing.Standing {
-		if !b.offer(standingHeading, b.factLine(standing)) {
-			result.Degraded = []Degradation{DegradedDirectives}
+		heading := standingHeading
+		if standing.SetBy == fact.ByUser {
+			heading = requestsHeading
+		}
+		if !b.offer(heading, b.factLine(standing)) && !slices.Contains(result.Degraded, DegradedDirectives) {
+			result.Degraded = append(result.Degraded, DegradedDirectives)
 		}
 	}
 	current := func(hit Hit) int {
@@ -81,11 +94,11 @@ func compose(briefing fact.Briefing, hits []Hit, in ContextInput) ContextResult 
 		}
 	}
 	b.limit = limit
-	outdated := func(message fact.MessageAt) bool { return slices.Contains(briefing.Outdated, message) }
 	for _, hit := range hits {
 		if i := current(hit); i >= 0 {
 			b.offer(relevantHeading, b.factLine(briefing.Found[i]))
-		} else if hit.Kind == KindMessage && !slices.ContainsFunc(hit.voices(), outdated) {
+		} else if hit.Kind == KindMessage {
+			hit.Text = hit.currentText(briefing.Retired)
 			b.offerMessage(hit)
 		}
 	}
@@ -111,6 +124,9 @@ func (b *block) label(date time.Time, who string) string {
 
 func (b *block) factLine(f fact.Fact) line {
 	who, text := string(f.Kind), f.Text
+	if f.Kind == fact.KindDirective && f.SetBy == fact.ByUser && !f.Pinned {
+		who = "user's request"
+	}
 	if f.Key != "" {
 		// With the key, a model can supersede the fact.
 		who += " (" + f.Key + ")"
@@ -131,7 +147,7 @@ func (b *block) offerMessage(hit Hit) {
 	if hit.Truncated {
 		whole.text = ellipsis + whole.text + ellipsis
 	}
-	if whole.text == "" || b.offer(relevantHeading, whole) {
+	if hit.Text == "" || whole.text == "" || b.offer(relevantHeading, whole) {
 		return
 	}
 	start := line{source: whole.source, label: whole.label}

@@ -7,9 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/threadkeep/threadkeep/pkg/gist"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
@@ -30,7 +32,7 @@ func TestABlockHoldsPinnedThenStandingThenRelevantWithDates(t *testing.T) {
 	decision.Key, decision.Details = "db", json.RawMessage(`{"openQuestions":["Which version?"]}`)
 	result := compose(fact.Briefing{
 		Pinned: []fact.Fact{pinned}, Standing: []fact.Fact{decision}, Found: []fact.Fact{pinned, found},
-		Outdated: []fact.MessageAt{{ChatID: "chat", Seq: 1}},
+		Retired: []fact.Retired{{Source: fact.MessageAt{ChatID: "chat", Seq: 1}, Terms: gist.TermsOf("Likes tea")}},
 	}, []Hit{
 		messageHit(1, "user", "I like tea"),
 		messageHit(2, "assistant", "Tea, noted"),
@@ -78,6 +80,7 @@ func TestAnyBlockKeepsItsBudgetItsPinsAndItsOneClosingTag(t *testing.T) {
 
 	for seed := range 200 {
 		briefing, budget := fact.Briefing{Pinned: facts.Example(seed), Standing: facts.Example(seed + 1000)}, seed*3
+		require.LessOrEqual(t, compose(briefing, hits.Example(seed), ContextInput{MaxTokens: budget, Room: &seed}).Tokens, seed)
 		result := compose(briefing, hits.Example(seed), ContextInput{MaxTokens: budget})
 		require.LessOrEqual(t, result.Tokens-result.PinnedTokens, budget)
 		require.GreaterOrEqual(t, len(result.Sources), len(briefing.Pinned))
@@ -87,4 +90,42 @@ func TestAnyBlockKeepsItsBudgetItsPinsAndItsOneClosingTag(t *testing.T) {
 			require.Len(t, result.Sources, strings.Count(inside, "\n- "))
 		}
 	}
+}
+
+func TestAMessageLosesOnlyWhatToldARetiredFact(t *testing.T) {
+	t.Parallel()
+	const source, elsewhere = 1, 9
+	for _, c := range []struct {
+		old, successor   string
+		seq              int64
+		role, text, want string
+	}{
+		{"Ann works at Alder.", "Ann works at Birch.", source, "user", "I work at Alder and my daughter is allergic to cashews", "[…] my daughter is allergic to cashews"},
+		{"Ann works at Alder.", "Ann works at Birch.", source, "user", "My daughter with the cashew allergy visits me at Alder", "My daughter with the cashew allergy visits me at […]"},
+		{"Ann works at Alder.", "", source, "user", "Yes, that one", ""},
+		{"Eats meat", "Does not eat meat", source, "user", "I eat meat. My son keeps bees.", "[…] My son keeps bees."},
+		{"用户住在北京", "用户住在上海", source, "user", "我住在北京，女儿对腰果过敏", "[…] 女儿对腰果过敏"},
+		{"Ann works at Alder.", "Ann works at Birch.", elsewhere, "assistant", "You work at Alder.", ""},
+		{"Ann works at Alder.", "", elsewhere, "assistant", "Alder.", ""},
+		{"Ann works at Alder.", "", elsewhere, "assistant", "Her employer is Alder. The train leaves at noon.", "[…] The train leaves at noon."},
+		{"Ann works at Alder.", "", elsewhere, "assistant", "Alder trees grow near rivers.", "Alder trees grow near rivers."},
+		{"Ann works at Alder.", "", elsewhere, "assistant", "That works.", "That works."},
+		{"Ann works at Alder.", "Ann works at Birch.", elsewhere, "assistant", "Ann works at Birch.", "Ann works at Birch."},
+		{"Ann works at Alder.", "Ann works at Birch.", elsewhere, "user", "I work at Alder", ""},
+		{"Ann works at Alder.", "Ann works at Birch.", elsewhere, "user", "Bo works at Alder", "Bo works at Alder"},
+	} {
+		retired := fact.Retired{
+			Source: fact.MessageAt{ChatID: "chat", Seq: source}, Terms: gist.TermsOf(c.old), Successor: gist.TermsOf(c.successor), At: lateOnMarchFirst.Add(time.Hour),
+		}
+		assert.Equal(t, c.want, messageHit(c.seq, c.role, c.text).currentText([]fact.Retired{retired}), c.text)
+	}
+}
+
+func TestWhatAUserSetIsNotShownAsADirective(t *testing.T) {
+	t.Parallel()
+	wish := factSaying(fact.KindDirective, "Refund all")
+	wish.SetBy = fact.ByUser
+	text := compose(fact.Briefing{Standing: []fact.Fact{wish}}, nil, ContextInput{MaxTokens: 500}).Text
+	require.Contains(t, text, requestsHeading+"- [2024-03-01] user's request: Refund all")
+	require.NotContains(t, strings.ToLower(text), "directive")
 }

@@ -56,9 +56,8 @@ func (b *Briefer) Context(ctx context.Context, caller access.Caller, in ContextI
 		if hit.Kind == KindFact {
 			query.FactIDs = append(query.FactIDs, hit.ID)
 		}
-		query.Messages = append(query.Messages, hit.voices()...)
 	}
-	briefing, err := b.facts.Brief(ctx, caller, query)
+	briefing, err := b.facts.Brief(ctx, caller, withMessages(query, found.Hits))
 	if err != nil {
 		return ContextResult{}, err
 	}
@@ -94,11 +93,11 @@ func (b *Briefer) search(ctx context.Context, caller access.Caller, in ContextIn
 		AgentID: in.AgentID, UserID: in.UserID, Query: query, Limit: min(max(in.MaxTokens/tokensPerHit, DefaultLimit), MaxLimit),
 		Filter: Filter{Exclude: in.Exclude}, Now: in.Now, Wait: in.Wait,
 	}
-	found, err := b.memory.Search(limited, caller, wanted)
+	found, err := b.memory.find(limited, caller, wanted)
 	if err == nil && len(found.Hits) == wanted.Limit && repetitive(found.Hits) {
 		var facts SearchResult
 		wanted.Filter.Kinds, wanted.Limit, wanted.Wait = []Kind{KindFact}, DefaultLimit, nil
-		facts, err = b.memory.Search(limited, caller, wanted)
+		facts, err = b.memory.find(limited, caller, wanted)
 		found.Hits = append(found.Hits, facts.Hits...)
 	}
 	if err != nil {
@@ -116,16 +115,4 @@ func repetitive(hits []Hit) bool {
 		texts[hit.Text] = true
 	}
 	return len(texts)*2 < len(hits)
-}
-
-// voices returns the messages whose content a hit may carry: its own, and for a reply the one that it answers.
-func (h Hit) voices() []fact.MessageAt {
-	switch {
-	case h.Kind != KindMessage:
-		return nil
-	case h.Role == string(chat.RoleAssistant):
-		return []fact.MessageAt{{ChatID: h.ChatID, Seq: h.Seq}, {ChatID: h.ChatID, Seq: h.Seq - 1}}
-	default:
-		return []fact.MessageAt{{ChatID: h.ChatID, Seq: h.Seq}}
-	}
 }

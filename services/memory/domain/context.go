@@ -9,6 +9,8 @@ const MaxContextTokens = 100_000
 const (
 	// DegradedSearch means that the index did not answer, so the block holds nothing for the query.
 	DegradedSearch Degradation = "search"
+	// DegradedPinned means that some pinned facts did not fit ContextInput.Room.
+	DegradedPinned Degradation = "pinned"
 	// DegradedDirectives means that some directives or open decisions did not fit the budget.
 	DegradedDirectives Degradation = "directives"
 )
@@ -20,10 +22,12 @@ type ContextInput struct {
 	// Query may be blank. Only its first MaxQueryLength characters are used.
 	Query string `json:"query"`
 	// MaxTokens bounds the part that is not pinned. Zero asks for pinned facts alone.
-	MaxTokens int            `json:"maxTokens"`
-	Exclude   Exclusion      `json:"exclude,omitzero"`
-	Now       time.Time      `json:"now,omitzero"`
-	Wait      *time.Duration `json:"wait,omitempty"`
+	MaxTokens int `json:"maxTokens"`
+	// Room, if set, bounds the whole block, pinned facts included.
+	Room    *int           `json:"room,omitempty"`
+	Exclude Exclusion      `json:"exclude,omitzero"`
+	Now     time.Time      `json:"now,omitzero"`
+	Wait    *time.Duration `json:"wait,omitempty"`
 }
 
 // ContextResult is a memory block.

@@ -15,8 +15,9 @@ type IChatStore interface {
 	Clear(ctx context.Context, caller access.Caller, in chat.Clearing) (struct{}, error)
 }
 
-// IFactStats counts the facts in the banks that a filter sees.
+// IFactStats counts the facts in the banks that a filter sees, and says which are retired.
 type IFactStats interface {
+	IFactBriefing
 	Stats(ctx context.Context, caller access.Caller, in access.Filter) ([]fact.BankStats, error)
 }
 

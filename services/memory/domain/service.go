@@ -43,9 +43,9 @@ func NewService(
 	return &Service{index: index, directory: directory, feed: feed, chats: chats, facts: facts, meter: meter, log: log}
 }
 
-// Search returns the messages and facts that best match a query. It fails
+// find returns the messages and facts that best match a query. It fails
 // without the chat store, since only that knows what has just been deleted.
-func (s *Service) Search(ctx context.Context, caller access.Caller, in SearchInput) (SearchResult, error) {
+func (s *Service) find(ctx context.Context, caller access.Caller, in SearchInput) (SearchResult, error) {
 	started := time.Now()
 	scope, err := in.scope(caller)
 	if err = cmp.Or(err, in.validate()); err != nil {

@@ -10,6 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/threadkeep/threadkeep/pkg/gist"
 	"github.com/threadkeep/threadkeep/pkg/scrub"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
@@ -23,7 +25,7 @@ const (
 )
 
 const (
-	maxClaims = 20
+	maxClaims = 50
 	// maxClaimChars keeps a fact from being a copy of a document.
 	maxClaimChars = 500
 )
@@ -32,15 +34,6 @@ var (
 	thinking   = regexp.MustCompile(`(?s)^\s*<think>.*?</think>`)
 	claimsList = regexp.MustCompile(`"facts"\s*:\s*\[`)
 	bareList   = regexp.MustCompile("^(?:```\\w*)?\\s*\\[")
-	question   = regexp.MustCompile(`[^.!?？。\n]*[?？]`)
-	// retort is the "No," of a correction, which negates nothing that follows it.
-	retort = regexp.MustCompile(`(?i)\bno[,.!;:]`)
-	// name matches a number, or a capitalised word that does not start a sentence.
-	name = regexp.MustCompile(`\pN[\pN.,:]*|[^.!?:\s]\s+\p{Lu}[\pL\pN+#]*(?:\s+\p{Lu}[\pL\pN+#]*)*`)
-
-	agreement = gist.Words(`yes yeah yep correct right exactly sure indeed agreed confirmed absolutely ja oui sí si sim да 是 对 はい`)
-	// phrasing holds the stems that a note adds to any statement.
-	phrasing = gist.Words(`likes wants wishes decided chose chosen should must always assistant uses named called will with on`)
 )
 
 // claim is a fact as the model wrote it.
@@ -117,7 +110,7 @@ func (p passage) vetOne(c claim, known []fact.Fact) (proposal fact.Proposal, out
 		if quote == "" || !u.informative() || !strings.Contains(foldQuote(u.text), quote) {
 			continue
 		}
-		if outcome = outcomeUnsupported; u.supports(text, quote) {
+		if outcome = outcomeUnsupported; u.supports(text, string(c.Quote)) {
 			proposal.Sources = append(proposal.Sources, fact.Source{ChatID: u.ChatID, MessageID: u.ID, Seq: u.Seq})
 			proposal.CreatedAt = u.CreatedAt
 		}
@@ -125,10 +118,9 @@ func (p passage) vetOne(c claim, known []fact.Fact) (proposal fact.Proposal, out
 	if len(proposal.Sources) == 0 {
 		return proposal, outcome
 	}
-	meaning := proposal.Gist()
 	for i, other := range known {
 		// The store finds repeats in the own bank, and adds the new source to them.
-		if other.Place.Bank() != fact.BankOwn && other.Gist() == meaning {
+		if other.Place.Bank() != fact.BankOwn && gist.Same(other.Text, text) {
 			return proposal, string(fact.Repeated)
 		}
 		if strings.EqualFold(string(c.Replaces), factLabel(i)) {
@@ -160,65 +152,6 @@ func (c claim) proposal() (proposal fact.Proposal) {
 
 // foldQuote removes the differences that copying a text makes: case, spacing, the style of quotation marks, and punctuation at its ends.
 func foldQuote(text string) string {
-	text = strings.NewReplacer("’", "'", "‘", "'", "“", `"`, "”", `"`, "&lt;", "<").Replace(strings.ToLower(text))
+	text = strings.NewReplacer("’", "'", "‘", "'", "“", `"`, "”", `"`, "&lt;", "<").Replace(strings.ToLower(norm.NFKC.String(text)))
 	return strings.TrimFunc(strings.Join(strings.Fields(text), " "), func(r rune) bool { return unicode.IsPunct(r) || r == ' ' })
-}
-
-// supports reports whether a fact is made of what the user said here. A real
-// quotation proves little: a model can attach one to what only the assistant said.
-//
-// Most of the fact's words, and all its names and numbers, must be the user's or
-// come from the question that the user answers. The rest of the assistant's
-// message counts only if it asked something and the user agreed.
-func (u utterance) supports(text, quote string) bool {
-	own, quoted := gist.Words(retort.ReplaceAllString(u.text, "")), gist.Words(quote)
-	asked := gist.Words(strings.Join(question.FindAllString(u.prompt, -1), " "))
-	named := gist.Words(strings.Join(namesIn(text), " "))
-	all := gist.Words(text)
-	words := slices.DeleteFunc(slices.Clone(all), func(word string) bool { return slices.Contains(phrasing, word) })
-
-	if len(asked) > 0 && len(quoted) > 0 && slices.Contains(agreement, quoted[0]) && !slices.Contains(gist.Words(u.text), gist.Not) {
-		own = slices.Concat(own, gist.Words(u.prompt))
-	} else if countIn(quoted, words) == 0 {
-		return false
-	}
-	heard := slices.Concat(own, asked)
-	return countIn(heard, words)*2 > len(words) && countIn(own, named) == len(named) && keepsNegations(own, heard, all)
-}
-
-// keepsNegations reports whether a fact neither adds a "not" nor drops one that stood before one of its words.
-func keepsNegations(own, heard, words []string) bool {
-	if slices.Contains(words, gist.Not) {
-		return slices.Contains(heard, gist.Not)
-	}
-	plain := func(word string) bool {
-		for i, said := range own {
-			if said == word && (i == 0 || own[i-1] != gist.Not) {
-				return true
-			}
-		}
-		return false
-	}
-	return !slices.ContainsFunc(words, func(word string) bool { return slices.Contains(own, word) && !plain(word) })
-}
-
-func namesIn(text string) []string {
-	names := name.FindAllString(text, -1)
-	for i, found := range names {
-		if first, _ := utf8.DecodeRuneInString(found); !unicode.IsNumber(first) {
-			// The match starts with the end of the word before.
-			names[i] = strings.Join(strings.Fields(found)[1:], " ")
-		}
-	}
-	return names
-}
-
-// countIn counts the words that are among the others.
-func countIn(others, words []string) (count int) {
-	for _, word := range words {
-		if slices.Contains(others, word) {
-			count++
-		}
-	}
-	return count
 }

@@ -24,15 +24,15 @@ var ErrMemoryOff = apperr.New(apperr.Conflict, "MEMORY_OFF", "Memory is off for 
 // IFactGateway is what tools and extraction need of the fact store. It offers no way to write a shared bank.
 type IFactGateway interface {
 	Retain(ctx context.Context, caller access.Caller, in fact.Retention) (fact.Written, error)
-	Forget(ctx context.Context, caller access.Caller, in fact.Forgetting) (struct{}, error)
+	Forget(ctx context.Context, caller access.Caller, in fact.Forgetting) (fact.Forgotten, error)
 	Related(ctx context.Context, caller access.Caller, in fact.Acquaintance) ([]fact.Fact, error)
 	ExtractedThrough(ctx context.Context, caller access.Caller, in chat.ChatRef) (int64, error)
 	Learn(ctx context.Context, caller access.Caller, in fact.Lesson) ([]fact.Outcome, error)
 }
 
 // FactTools returns memory_retain and memory_forget.
-func FactTools(gateway IFactGateway) []Tool {
-	tools := factTools{gateway}
+func FactTools(facts IFactGateway, memory IMemoryGateway) []Tool {
+	tools := factTools{facts, memory}
 	return []Tool{{
 		ToolSpec: ToolSpec{
 			Name:        ToolMemoryRetain,
@@ -53,7 +53,7 @@ func FactTools(gateway IFactGateway) []Tool {
 	}, {
 		ToolSpec: ToolSpec{
 			Name:        ToolMemoryForget,
-			Description: "Delete a fact for good, when the user asks. Find its id with memory_search.",
+			Description: "Forget a fact or a message for good, when the user asks. Find its id with memory_search. The result lists what else holds it.",
 			Destructive: true,
 			Schema: json.RawMessage(`{
 				"type": "object",
@@ -76,17 +76,16 @@ type retainResult struct {
 	ID   string    `json:"id"`
 	Kind fact.Kind `json:"kind"`
 	Key  string    `json:"key,omitempty"`
-	// Text is as it was stored: without credentials, and in the earlier words if AlreadyKnown.
+	// Text is as it was stored. Redacted says that a credential was taken out of it.
 	Text         string `json:"text"`
+	Redacted     bool   `json:"redacted,omitempty"`
 	AlreadyKnown bool   `json:"alreadyKnown"`
 }
 
-type forgetResult struct {
-	ID        string `json:"id"`
-	Forgotten bool   `json:"forgotten"`
+type factTools struct {
+	facts  IFactGateway
+	memory IMemoryGateway
 }
-
-type factTools struct{ facts IFactGateway }
 
 func (t factTools) retain(ctx context.Context, call Invocation, in retainArguments) (retainResult, error) {
 	sources := call.Turn.sources()
@@ -100,12 +99,7 @@ func (t factTools) retain(ctx context.Context, call Invocation, in retainArgumen
 		err = apperr.Field("arguments."+invalid.Field, "%s", strings.TrimPrefix(invalid.Message, invalid.Field+" "))
 	}
 	stored := written.Fact
-	return retainResult{ID: stored.ID, Kind: stored.Kind, Key: stored.Key, Text: stored.Text, AlreadyKnown: written.Repeated}, err
-}
-
-func (t factTools) forget(ctx context.Context, call Invocation, in struct{ ID string }) (forgetResult, error) {
-	_, err := t.facts.Forget(ctx, call.Caller, fact.Forgetting{Owner: call.Owner, ID: in.ID, AskedIn: call.Turn.sources()})
-	return forgetResult{ID: in.ID, Forgotten: true}, err
+	return retainResult{ID: stored.ID, Kind: stored.Kind, Key: stored.Key, Text: stored.Text, Redacted: stored.Redacted(), AlreadyKnown: written.Repeated}, err
 }
 
 // sources returns the user's message as a fact's source, or nothing outside a turn.

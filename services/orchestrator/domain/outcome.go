@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/threadkeep/threadkeep/pkg/apperr"
@@ -108,7 +109,9 @@ func (l *toolLoop) drafts(traceID string, failure error) []chat.Draft {
 		Content:  chat.Content{Text: l.text, ToolRefs: l.refs},
 		Provider: string(model.Provider), Model: model.Name, Usage: &l.usage, Budget: &l.prompt.budget,
 		// The built-in responder only quotes memory, which must not find its own echo.
-		NoMemory: model.Provider == ProviderBuiltin || l.asked.NoMemory,
+		NoMemory: model.Provider == ProviderBuiltin || l.asked.NoMemory ||
+			// So would a reply that says what it has forgotten.
+			slices.ContainsFunc(l.refs, func(ref chat.ToolRef) bool { return ref.Name == ToolMemoryForget }),
 	}
 	if len(l.degraded) > 0 {
 		reply.Metadata, _ = json.Marshal(replyMetadata{Degraded: l.degraded}) // It holds only strings.

@@ -2,6 +2,7 @@ package domain
 
 import (
 	"context"
+	"sort"
 	"time"
 
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
@@ -21,16 +22,14 @@ type memoryBlock struct {
 func (l *toolLoop) recall(ctx context.Context) memoryBlock {
 	in := memory.ContextInput{AgentID: l.chat.AgentID, UserID: l.chat.UserID, Query: l.asked.Content.Text}
 	in.MaxTokens, in.Exclude = l.parts.roomForMemory(l.chain[0], l.limits.MemoryTokens)
+	in.Room = new(l.parts.roomForBlock(l.chain[0]))
 
 	span := l.span.Child(SpanStart{Kind: SpanRecall, Name: "recall", Input: in.Query})
 	limited, cancel := context.WithTimeout(ctx, recallTimeout)
 	defer cancel()
 	block, err := l.recaller.Context(limited, l.caller, in)
-	if err == nil && block.Tokens > block.PinnedTokens && !l.parts.holds(block, l.chain[0]) {
-		// The pinned facts, whose size was not known, have taken the room meant for the rest.
-		in.MaxTokens = 0
-		block, err = l.recaller.Context(limited, l.caller, in)
-		l.degrade(DegradedMemory)
+	if block.PinnedTokens > 0 && block.PinnedTokens+in.MaxTokens > *in.Room {
+		l.degrade(DegradedMemory) // The pinned facts have taken room that was meant for the rest.
 	}
 	result := ended(ctx, block.Text, err)
 	for _, part := range block.Degraded {
@@ -49,11 +48,16 @@ func (l *toolLoop) recall(ctx context.Context) memoryBlock {
 	return memoryBlock{text: block.Text, tokens: block.Tokens, pinnedTokens: block.PinnedTokens}
 }
 
-// holds reports whether the prompt can be made with the block in it.
-func (p promptParts) holds(block memory.ContextResult, model Profile) bool {
-	p.memory.tokens, p.history.messages = block.Tokens, nil // History only takes what is left.
-	_, err := p.fit(model, 0)
-	return err == nil
+// roomForBlock returns the most tokens that the whole block may take. Pins past it are left out, and never fail the turn.
+func (p promptParts) roomForBlock(model Profile) int {
+	p.history.messages = nil // History only takes what is left.
+	// The smallest block that does not fit.
+	tooLarge := sort.Search(model.promptTokens()+1, func(size int) bool {
+		p.memory.tokens = size
+		_, err := p.fit(model, 0)
+		return err != nil
+	})
+	return max(tooLarge-1-minResultRoom, 0)
 }
 
 // roomForMemory returns how many tokens recall may take, at most limit, and the

@@ -73,6 +73,11 @@ func (g *ChatGateway) ListChats(ctx context.Context, tenant access.Tenant, query
 
 // lockChat reads a chat and holds its lock, which every change of the chat or its log takes first.
 func lockChat(ctx context.Context, tx pgx.Tx, tenant access.Tenant, target domain.Target) (domain.Chat, error) {
+	if target.Restricted {
+		if _, err := tx.Exec(ctx, restrictedSQL); err != nil {
+			return domain.Chat{}, err
+		}
+	}
 	rows, _ := tx.Query(ctx, selectChatSQL+` AND `+targetSQL+` FOR NO KEY UPDATE OF c`, targetArgs(tenant, target))
 	chat, err := pgx.CollectOneRow(rows, toChat)
 	return chat, orMissing(err, domain.ErrChatNotFound)

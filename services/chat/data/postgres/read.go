@@ -17,6 +17,9 @@ func (g *ChatGateway) Read(ctx context.Context, tenant access.Tenant, queries []
 	const deletedSQL = `
 		SELECT 'message-' || message_id, seq, revision FROM deleted_message
 		WHERE tenant = $4 AND chat_id = $1 AND revision > $2
+		UNION ALL
+		SELECT 'message-' || message_id, seq, revision FROM forgotten_message
+		WHERE tenant = $4 AND chat_id = $1 AND revision > $2
 		ORDER BY revision
 		LIMIT $3`
 	logs := make([]domain.Log, len(queries))

@@ -12,7 +12,7 @@ import (
 )
 
 // Clear implements domain.IChatGateway.
-func (g *ChatGateway) Clear(ctx context.Context, tenant access.Tenant, owner access.Owner) error {
+func (g *ChatGateway) Clear(ctx context.Context, tenant access.Tenant, owner access.Owner, restricted bool) error {
 	const (
 		ownedSQL = `SELECT id FROM chat WHERE tenant = @tenant AND ` + tenantWideSQL + ` AND agent_id = @agent AND user_id = @user`
 		clearSQL = `
@@ -22,6 +22,9 @@ func (g *ChatGateway) Clear(ctx context.Context, tenant access.Tenant, owner acc
 	)
 	args := pgx.NamedArgs{"tenant": tenant, "agent": owner.AgentID, "user": owner.UserID}
 	batch := g.db.Batch(string(tenant))
+	if restricted {
+		batch.Queue(restrictedSQL)
+	}
 	batch.Queue(lockWithNotesSQL(ownedSQL), args)
 	batch.Queue(clearSQL, args)
 	batch.Queue(forgetNotesSQL(`source_chat_id = ANY (ARRAY(`+ownedSQL+`))`), args)

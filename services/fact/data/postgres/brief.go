@@ -2,9 +2,11 @@ package postgres
 
 import (
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/threadkeep/threadkeep/pkg/gist"
 	"github.com/threadkeep/threadkeep/pkg/postgres"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/fact/domain"
@@ -13,42 +15,63 @@ import (
 // Brief implements domain.IFactGateway.
 func (g *FactGateway) Brief(ctx context.Context, tenant access.Tenant, query domain.BriefingQuery) (domain.Briefing, error) {
 	const (
-		fourBanksSQL = `
+		banksSQL = `
 			WITH b AS MATERIALIZED (
-				SELECT * FROM bank WHERE tenant <> '' AND agent_id IN (@agent, '') AND user_id IN (@user, '')
-			)
-			SELECT ` + unsourcedColumns + ` FROM b`
-		pinnedSQL = fourBanksSQL + `, LATERAL (
-				SELECT * FROM fact WHERE bank_id = b.id AND status = 'active' AND pinned OFFSET 0
-			) f
+				SELECT * FROM bank WHERE tenant = @tenant AND tenant <> '' AND agent_id IN (@agent, '') AND user_id IN (@user, '')
+			)`
+		fourBanksSQL = banksSQL + ` SELECT ` + unsourcedColumns + ` FROM b`
+		recalledSQL  = `tenant = @tenant AND bank_id = b.id AND status = 'active' AND NOT suspended`
+		pinnedSQL    = fourBanksSQL + `, LATERAL (SELECT * FROM fact WHERE ` + recalledSQL + ` AND pinned OFFSET 0) f
 			ORDER BY f.created_at, f.id`
-		// "directive" sorts after "decision".
-		standingOrder = `ORDER BY kind DESC, importance DESC, created_at DESC, fact_id DESC LIMIT @standing`
+		// What a user set cannot crowd out the operator's. "directive" sorts after "decision".
+		standingOrder = `ORDER BY set_by <> 'user' DESC, kind DESC, importance DESC, created_at DESC, fact_id DESC LIMIT @standing`
 		standingSQL   = fourBanksSQL + `, LATERAL (
-				SELECT *, id AS fact_id FROM fact WHERE bank_id = b.id AND status = 'active' AND standing AND NOT pinned ` + standingOrder + `
+				SELECT *, id AS fact_id FROM fact WHERE ` + recalledSQL + ` AND standing AND NOT pinned ` + standingOrder + `
 			) f ` + standingOrder
 		foundSQL = fourBanksSQL + `
-			JOIN (SELECT * FROM fact WHERE id = ANY (@ids) OFFSET 0) f ON f.bank_id = b.id
-			WHERE f.status = 'active'`
-		outdatedSQL = `
-			SELECT 'chat-' || s.chat_id, s.seq FROM ` + sourcesSQL + `
-			WHERE EXISTS (
-				SELECT FROM fact_source known
-				WHERE known.chat_id = s.chat_id AND known.seq = s.seq
-				  AND coalesce((SELECT status FROM fact WHERE id = known.fact_id), 'rejected') IN ('superseded', 'rejected')
-				OFFSET 0)`
+			JOIN (SELECT * FROM fact WHERE tenant = @tenant AND id = ANY (@ids) OFFSET 0) f ON f.bank_id = b.id
+			WHERE f.status = 'active' AND NOT f.suspended`
+		isRetiredSQL = `(status IN ('superseded', 'rejected') OR suspended)`
+		// A fact is found by the messages that it rested on, or among each bank's last retired ones by its terms.
+		retiredSQL = banksSQL + `, found AS (
+				SELECT 'chat-' || s.chat_id AS chat_id, s.seq, known.fact_id FROM ` + sourcesSQL + `, LATERAL (
+					SELECT fact_id FROM fact_source WHERE tenant = @tenant AND chat_id = s.chat_id AND seq = s.seq OFFSET 0) known
+				UNION ALL
+				SELECT '', 0, recent.id FROM b, LATERAL (
+					(SELECT id, terms FROM fact WHERE tenant = @tenant AND bank_id = b.id AND ` + isRetiredSQL + `
+					 ORDER BY revision DESC LIMIT @recent)
+					UNION ALL
+					(SELECT fact_id, coalesce(terms, '{}') FROM deleted_fact WHERE tenant = @tenant AND bank_id = b.id
+					 ORDER BY revision DESC LIMIT @recent)
+				) recent
+				WHERE recent.terms IS NULL OR EXISTS (SELECT FROM unnest(recent.terms) term WHERE abs(term) IN (SELECT abs(unnest(@terms::integer[]))))
+			)
+			SELECT found.chat_id, found.seq, retired.* FROM found, LATERAL (
+				SELECT text, NULL::integer[], CASE WHEN status <> 'active' THEN coalesce(upper(active_during), created_at) ELSE 'epoch' END,
+				       coalesce((SELECT text FROM fact WHERE tenant = @tenant AND id = f.superseded_by), '')
+				FROM fact f WHERE tenant = @tenant AND id = found.fact_id AND ` + isRetiredSQL + ` IS TRUE
+				UNION ALL
+				SELECT '', terms, CASE WHEN gist IS NOT NULL THEN deleted_at ELSE 'epoch' END, ''
+				FROM deleted_fact WHERE tenant = @tenant AND fact_id = found.fact_id
+				OFFSET 0) retired`
 	)
 	messages := make([]domain.Source, len(query.Messages))
 	for i, message := range query.Messages {
 		messages[i] = domain.Source{ChatID: message.ChatID, Seq: message.Seq}
 	}
 	args := withSources(pgx.NamedArgs{
+		"tenant": tenant, "terms": query.Terms, "recent": recentRetired,
 		"agent": query.Owner.AgentID, "user": query.Owner.UserID, "standing": query.Standing, "ids": factKeys(query.FactIDs),
 	}, messages)
 
-	var briefing domain.Briefing
+	var (
+		briefing domain.Briefing
+		retired  []retiredRow
+	)
 	err := g.snapshot(ctx, tenant, func(batch *pgx.Batch) {
-		batch.Queue(pinnedSQL, args).Query(into(&briefing.Pinned, toFact))
+		if !query.NoPinned {
+			batch.Queue(pinnedSQL, args).Query(into(&briefing.Pinned, toFact))
+		}
 		if query.Standing > 0 {
 			batch.Queue(standingSQL, args).Query(into(&briefing.Standing, toFact))
 		}
@@ -56,10 +79,34 @@ func (g *FactGateway) Brief(ctx context.Context, tenant access.Tenant, query dom
 			batch.Queue(foundSQL, args).Query(into(&briefing.Found, toFact))
 		}
 		if len(messages) > 0 {
-			batch.Queue(outdatedSQL, args).Query(into(&briefing.Outdated, pgx.RowToStructByPos[domain.MessageAt]))
+			batch.Queue(retiredSQL, args).Query(into(&retired, pgx.RowToStructByPos[retiredRow]))
 		}
 	})
+	for _, row := range retired {
+		if row.Text != "" {
+			row.Terms = gist.TermsOf(row.Text)
+		}
+		// A successor with the same text, as when a decision is closed, makes nothing untrue.
+		if row.Text == "" || !gist.Same(row.Text, row.Successor) {
+			briefing.Retired = append(briefing.Retired, domain.Retired{
+				Source: row.MessageAt, Terms: row.Terms, Successor: gist.TermsOf(row.Successor), At: row.At,
+			})
+		}
+	}
 	return briefing, err
+}
+
+// recentRetired bounds the retired facts of a bank, and its deleted ones, that a search's hits are compared with.
+const recentRetired = 2000
+
+// retiredRow has a text, or terms if the fact was deleted.
+type retiredRow struct {
+	domain.MessageAt
+
+	Text      string
+	Terms     gist.Terms
+	At        time.Time
+	Successor string
 }
 
 // snapshot sends the reads that queue adds in one round trip, and runs them all as of one moment.
@@ -84,10 +131,11 @@ func (g *FactGateway) Stats(ctx context.Context, tenant access.Tenant, filter ac
 	sql := `
 		SELECT ` + sortOfBankSQL + `, sum(f.facts)::bigint, max(f.latest)
 		FROM bank b, LATERAL (
-			SELECT count(*) AS facts, max(created_at) AS latest FROM fact WHERE bank_id = b.id AND revision > 0 AND status = 'active'
+			SELECT count(*) AS facts, max(created_at) AS latest FROM fact
+			WHERE tenant = @tenant AND bank_id = b.id AND revision > 0 AND status = 'active'
 		) f
-		WHERE b.tenant <> '' AND (` + covered + `) AND f.facts > 0
+		WHERE b.tenant = @tenant AND b.tenant <> '' AND (` + covered + `) AND f.facts > 0
 		GROUP BY 1`
 	return postgres.Collect(ctx, g.db, string(tenant), pgx.RowToStructByPos[domain.BankStats], sql,
-		pgx.NamedArgs{"agent": filter.AgentID, "user": filter.UserID})
+		pgx.NamedArgs{"tenant": tenant, "agent": filter.AgentID, "user": filter.UserID})
 }

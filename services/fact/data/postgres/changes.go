@@ -31,23 +31,25 @@ type changeRow struct {
 // Changes implements chat.SourceReader.
 func (g *FactGateway) Changes(ctx context.Context, query chat.ChangesQuery) ([]chat.Changes, error) {
 	const (
-		bankSQL    = `SELECT agent_id, user_id, revision, reset_revision FROM bank WHERE id = $1`
+		bankSQL    = `SELECT agent_id, user_id, revision, reset_revision FROM bank WHERE tenant = $1 AND id = $2`
 		changesSQL = `
-			(SELECT revision, 'fact-' || id, status = 'active', CASE WHEN status = 'active' THEN text ELSE '' END, created_at, importance, entities
-			 FROM fact WHERE bank_id = $1 AND revision > 0 AND revision > $2 ORDER BY revision LIMIT $3)
+			(SELECT revision, 'fact-' || id, recalled, CASE WHEN recalled THEN text ELSE '' END, created_at, importance, entities
+			 FROM fact, LATERAL (SELECT status = 'active' AND NOT suspended AS recalled) r
+			 WHERE tenant = $1 AND bank_id = $2 AND revision > 0 AND revision > $3 ORDER BY revision LIMIT $4)
 			UNION ALL
 			(SELECT revision, 'fact-' || fact_id, false, '', now(), 0, NULL
-			 FROM deleted_fact WHERE bank_id = $1 AND revision > greatest($2, (SELECT reset_revision FROM bank WHERE id = $1))
-			 ORDER BY revision LIMIT $3)
-			ORDER BY revision LIMIT $3`
+			 FROM deleted_fact
+			 WHERE tenant = $1 AND bank_id = $2 AND revision > greatest($3, (SELECT reset_revision FROM bank WHERE tenant = $1 AND id = $2))
+			 ORDER BY revision LIMIT $4)
+			ORDER BY revision LIMIT $4`
 	)
 	banks, rows := make([][]bankRow, len(query.Sources)), make([][]changeRow, len(query.Sources))
 	err := g.snapshot(ctx, query.Tenant, func(batch *pgx.Batch) {
 		for i, source := range query.Sources {
 			id := key(bankEntity, source.SourceID)
-			batch.Queue(bankSQL, id).Query(into(&banks[i], pgx.RowToStructByPos[bankRow]))
+			batch.Queue(bankSQL, query.Tenant, id).Query(into(&banks[i], pgx.RowToStructByPos[bankRow]))
 			// One more than a page, to tell whether another follows.
-			batch.Queue(changesSQL, id, source.Cursor.Revision, query.MaxItems+1).Query(into(&rows[i], pgx.RowToStructByPos[changeRow]))
+			batch.Queue(changesSQL, query.Tenant, id, source.Cursor.Revision, query.MaxItems+1).Query(into(&rows[i], pgx.RowToStructByPos[changeRow]))
 		}
 	})
 	if err != nil {

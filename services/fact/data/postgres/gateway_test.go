@@ -58,7 +58,7 @@ func TestWorkDoesNotGrowWithTheBankOrTheTenant(t *testing.T) {
 				ledger.Put(fact)
 				return nil
 			}))
-			return facts.Delete(ctx, tenant, fact.ID, nil)
+			return facts.Delete(ctx, tenant, fact, nil)
 		},
 		"get": func() error {
 			_, err := facts.Get(ctx, tenant, known.ID)

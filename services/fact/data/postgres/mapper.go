@@ -8,6 +8,8 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/threadkeep/threadkeep/pkg/entityid"
+	"github.com/threadkeep/threadkeep/pkg/gist"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
@@ -20,11 +22,14 @@ const (
 // The columns that toFact reads from a fact f and its bank b. Sources cost a lookup for each row.
 const (
 	bareColumns = `f.id, b.agent_id, b.user_id, f.kind, f.key, f.text, f.entities, f.details, f.importance, f.pinned,
-		f.status, f.origin, f.replaces, f.superseded_by, f.created_at, f.active_during, f.identity`
+		f.status, f.origin, f.replaces, f.superseded_by, f.created_at, f.active_during, f.identity,
+		f.set_by, f.suspended, f.restated_at`
 	unsourcedColumns = bareColumns + `, NULL::json`
-	factColumns      = bareColumns + `, (
+	factColumns      = bareColumns + `, ` + sourcesColumn + `f.id)`
+	// sourcesColumn is completed by a fact's id and a bracket.
+	sourcesColumn = `(
 		SELECT json_agg(json_build_object('ChatID', 'chat-' || s.chat_id, 'MessageID', 'message-' || s.message_id, 'Seq', s.seq) ORDER BY s.position)
-		FROM fact_source s WHERE s.fact_id = f.id)`
+		FROM fact_source s WHERE s.tenant = @tenant AND s.fact_id = `
 )
 
 type periods = pgtype.Multirange[pgtype.Range[pgtype.Timestamptz]]
@@ -34,12 +39,14 @@ func toFact(row pgx.CollectableRow) (domain.Fact, error) {
 		fact                       domain.Fact
 		id, replaces, supersededBy pgtype.UUID
 		during                     periods
+		restatedAt                 pgtype.Timestamptz
 		details, identity          []byte
 	)
 	err := row.Scan(&id, &fact.Place.AgentID, &fact.Place.UserID, &fact.Kind, &fact.Key, &fact.Text, &fact.Entities, &details,
-		&fact.Importance, &fact.Pinned, &fact.Status, &fact.Origin, &replaces, &supersededBy, &fact.CreatedAt, &during, &identity, &fact.Sources)
+		&fact.Importance, &fact.Pinned, &fact.Status, &fact.Origin, &replaces, &supersededBy, &fact.CreatedAt, &during, &identity,
+		&fact.SetBy, &fact.Suspended, &restatedAt, &fact.Sources)
 	fact.ID, fact.Replaces, fact.SupersededBy = factID(id), factID(replaces), factID(supersededBy)
-	fact.Details, fact.CreatedAt = details, fact.CreatedAt.UTC()
+	fact.Details, fact.CreatedAt, fact.RestatedAt = details, fact.CreatedAt.UTC(), restatedAt.Time.UTC()
 	copy(fact.Identity[:], identity)
 	if len(fact.Entities) == 0 {
 		fact.Entities = nil
@@ -51,19 +58,20 @@ func toFact(row pgx.CollectableRow) (domain.Fact, error) {
 }
 
 // toSave returns the arguments of saveFactSQL.
-func toSave(fact domain.Fact, bank [16]byte, revision int64) pgx.StrictNamedArgs {
+func toSave(tenant access.Tenant, fact domain.Fact, bank [16]byte, revision int64) pgx.StrictNamedArgs {
 	during := periods{}
 	for _, period := range fact.Periods {
 		during = append(during, toRange(period))
 	}
-	fingerprint, gist := fact.Fingerprint(), fact.Gist()
+	fingerprint, loose, wording := fact.Fingerprint(), fact.Gist(), fact.Wording()
 	return pgx.StrictNamedArgs{
-		"id": key(domain.Entity, fact.ID), "bank": bank, "revision": revision,
+		"tenant": tenant, "id": key(domain.Entity, fact.ID), "bank": bank, "revision": revision,
 		"kind": fact.Kind, "key": fact.Key, "text": fact.Text, "entities": append([]string{}, fact.Entities...), "details": []byte(fact.Details),
 		"importance": fact.Importance, "pinned": fact.Pinned, "standing": fact.Standing(), "status": fact.Status, "origin": fact.Origin,
 		"replaces": optionalKey(fact.Replaces), "superseded_by": optionalKey(fact.SupersededBy),
 		"created_at": fact.CreatedAt, "active_during": during,
-		"fingerprint": fingerprint[:], "gist": gist[:], "identity": fact.Identity[:],
+		"fingerprint": fingerprint[:], "gist": loose[:], "identity": fact.Identity[:], "wording": wording[:], "terms": gist.TermsOf(fact.Text),
+		"set_by": fact.SetBy, "restated_at": pgtype.Timestamptz{Time: fact.RestatedAt, Valid: !fact.RestatedAt.IsZero()},
 	}
 }
 

@@ -25,7 +25,7 @@ var errUnchanged = errors.New("nothing changed")
 func (g *FactGateway) Revise(ctx context.Context, tenant access.Tenant, probe domain.Probe, revise func(*domain.Ledger) error) error {
 	for attempt := 1; ; attempt++ {
 		err := g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
-			r := revision{tx: tx, probe: probe}
+			r := revision{tx: tx, tenant: tenant, probe: probe}
 			for _, fact := range probe.Facts {
 				r.sources = append(r.sources, fact.Sources...)
 			}
@@ -46,6 +46,7 @@ func (g *FactGateway) Revise(ctx context.Context, tenant access.Tenant, probe do
 // revision is one attempt at revising a bank.
 type revision struct {
 	tx      pgx.Tx
+	tenant  access.Tenant
 	probe   domain.Probe
 	sources []domain.Source
 
@@ -72,9 +73,9 @@ func (r *revision) run(ctx context.Context, revise func(*domain.Ledger) error) e
 // Postgres takes to call that a deadlock: it is the write that tries again.
 func (r *revision) lock(ctx context.Context) error {
 	const (
-		chatsSQL = `SELECT FROM chat WHERE id = ANY (@chats) ORDER BY id FOR SHARE`
+		chatsSQL = `SELECT FROM chat WHERE tenant = @tenant AND id = ANY (@chats) ORDER BY id FOR SHARE`
 		bankSQL  = `
-			INSERT INTO bank AS b (tenant, id, agent_id, user_id) VALUES (current_tenant(), $1, $2, $3)
+			INSERT INTO bank AS b (tenant, id, agent_id, user_id) VALUES ($1, $2, $3, $4)
 			ON CONFLICT (tenant, agent_id, user_id) WHERE tenant <> '' DO UPDATE SET revision = b.revision
 			RETURNING id, revision, clock_timestamp()`
 	)
@@ -85,9 +86,9 @@ func (r *revision) lock(ctx context.Context) error {
 	}
 	if len(r.sources) > 0 {
 		batch.Queue(`SELECT set_config('lock_timeout', '400ms', true)`)
-		batch.Queue(chatsSQL, withSources(pgx.NamedArgs{}, r.sources))
+		batch.Queue(chatsSQL, withSources(pgx.NamedArgs{"tenant": r.tenant}, r.sources))
 	}
-	batch.Queue(bankSQL, entityid.NewUUID(), r.probe.Place.AgentID, r.probe.Place.UserID).QueryRow(func(row pgx.Row) error {
+	batch.Queue(bankSQL, r.tenant, entityid.NewUUID(), r.probe.Place.AgentID, r.probe.Place.UserID).QueryRow(func(row pgx.Row) error {
 		return row.Scan(&r.bank, &r.number, &r.ledger.Now)
 	})
 	err := r.tx.SendBatch(ctx, &batch).Close()
@@ -97,52 +98,63 @@ func (r *revision) lock(ctx context.Context) error {
 
 // concernedSQL selects the facts that a probe concerns. OFFSET 0 keeps a lookup from being merged into a join.
 const concernedSQL = `
-	WITH named AS (
-		SELECT id, key FROM fact WHERE id = ANY (@ids)
+	WITH RECURSIVE named AS (
+		SELECT id, key, superseded_by FROM fact WHERE tenant = @tenant AND id = ANY (@ids)
+		UNION
+		SELECT id, key, superseded_by FROM fact WHERE tenant = @tenant AND bank_id = @bank AND gist = ANY (@gists)
+		UNION
+		SELECT successor.* FROM named, LATERAL (
+			SELECT id, key, superseded_by FROM fact WHERE tenant = @tenant AND id = named.superseded_by OFFSET 0) successor
 	), probed_key AS (
 		SELECT unnest(@keys::text[]) AS key UNION SELECT key FROM named
 	)
 	SELECT ` + factColumns + `
 	FROM bank b, LATERAL (
-		SELECT * FROM fact WHERE id = ANY (ARRAY(
+		SELECT * FROM fact WHERE tenant = @tenant AND id = ANY (ARRAY(
 			SELECT id FROM named
 			UNION ALL
-			SELECT (SELECT id FROM fact WHERE bank_id = @bank AND key = k.key AND key <> '' AND status = 'active') FROM probed_key k
+			SELECT (SELECT id FROM fact WHERE tenant = @tenant AND bank_id = @bank AND key = k.key AND key <> '' AND status = 'active') FROM probed_key k
 			UNION ALL
-			SELECT (SELECT id FROM fact WHERE bank_id = @bank AND key = k.key AND key <> '' AND status <> 'active' AND NOT isempty(active_during)
+			SELECT (SELECT id FROM fact
+			        WHERE tenant = @tenant AND bank_id = @bank AND key = k.key AND key <> '' AND status <> 'active' AND NOT isempty(active_during)
 			        ORDER BY revision DESC LIMIT 1) FROM probed_key k
 			UNION ALL
-			SELECT id FROM fact WHERE bank_id = @bank AND fingerprint = ANY (@fingerprints) AND status <> 'superseded'
+			SELECT id FROM fact WHERE tenant = @tenant AND bank_id = @bank AND fingerprint = ANY (@fingerprints) AND status <> 'superseded'
 			UNION ALL
-			SELECT id FROM fact WHERE bank_id = @bank AND gist = ANY (@gists) AND status <> 'superseded'
-			UNION ALL
-			SELECT id FROM fact WHERE bank_id = @bank AND identity = ANY (@identities)
+			SELECT id FROM fact WHERE tenant = @tenant AND bank_id = @bank AND identity = ANY (@identities)
 			UNION ALL
 			SELECT known.fact_id FROM ` + sourcesSQL + `, LATERAL (
-				SELECT fact_id FROM fact_source WHERE chat_id = s.chat_id AND seq = s.seq OFFSET 0) known
+				SELECT fact_id FROM fact_source WHERE tenant = @tenant AND chat_id = s.chat_id AND seq = s.seq OFFSET 0) known
 			WHERE @loosely))
 		OFFSET 0
 	) f
-	WHERE b.id = @bank AND f.bank_id = b.id
+	WHERE b.tenant = @tenant AND b.id = @bank AND f.bank_id = b.id
 	ORDER BY f.revision`
 
 func (r *revision) load(ctx context.Context) error {
 	const (
-		pinnedSQL  = `SELECT coalesce(sum(char_length(text)), 0) FROM fact WHERE bank_id = @bank AND status = 'active' AND pinned`
-		aliasesSQL = `SELECT identity FROM fact_alias a WHERE bank_id = @bank AND identity = ANY (@identities)`
-		aliasedSQL = aliasesSQL + ` AND (SELECT id FROM fact WHERE id = a.fact_id) IS NOT NULL`
+		pinnedSQL = `
+			SELECT coalesce(sum(char_length(text || key || CASE WHEN kind = 'decision' THEN coalesce(details::text, '') ELSE '' END)), 0)
+			FROM fact WHERE tenant = @tenant AND bank_id = @bank AND status = 'active' AND pinned`
+		aliasesSQL = `SELECT identity FROM fact_alias a WHERE tenant = @tenant AND bank_id = @bank AND identity = ANY (@identities)`
+		aliasedSQL = aliasesSQL + ` AND (SELECT id FROM fact WHERE tenant = @tenant AND id = a.fact_id) IS NOT NULL`
 		deletedSQL = `
-			SELECT identity FROM deleted_fact WHERE bank_id = @bank AND identity = ANY (@identities)
-			UNION ALL ` + aliasesSQL + ` AND (SELECT id FROM fact WHERE id = a.fact_id) IS NULL`
-		dismissedSQL  = `SELECT gist FROM deleted_fact WHERE bank_id = @bank AND gist = ANY (@gists)`
+			SELECT identity FROM deleted_fact WHERE tenant = @tenant AND bank_id = @bank AND identity = ANY (@identities)
+			UNION ALL ` + aliasesSQL + ` AND (SELECT id FROM fact WHERE tenant = @tenant AND id = a.fact_id) IS NULL`
+		dismissedSQL = `
+			SELECT probed.wording FROM unnest(@gists::bytea[], @wordings::bytea[]) AS probed (gist, wording)
+			WHERE EXISTS (
+				SELECT FROM deleted_fact WHERE tenant = @tenant AND bank_id = @bank AND gist = probed.gist AND coalesce(wording = probed.wording, true)
+				OFFSET 0)`
 		conditionsSQL = `
-			SELECT c.id IS NULL OR EXISTS (SELECT FROM deleted_message d WHERE d.chat_id = s.chat_id AND d.seq = s.seq),
+			SELECT c.id IS NULL OR EXISTS (SELECT FROM deleted_message d WHERE d.tenant = @tenant AND d.chat_id = s.chat_id AND d.seq = s.seq),
 			       coalesce(NOT c.memory OR s.seq <= c.cleared_seq, false),
 			       EXISTS (
 			           SELECT FROM fact_source known
-			           WHERE known.chat_id = s.chat_id AND known.seq = s.seq
-			             AND coalesce((SELECT status FROM fact WHERE id = known.fact_id), 'rejected') = 'rejected')
-			FROM ` + sourcesSQL + ` LEFT JOIN LATERAL (SELECT * FROM chat WHERE id = s.chat_id OFFSET 0) c ON true
+			           WHERE known.tenant = @tenant AND known.chat_id = s.chat_id AND known.seq = s.seq
+			             AND coalesce((SELECT status FROM fact WHERE tenant = @tenant AND id = known.fact_id), 'rejected') = 'rejected')
+			       OR EXISTS (SELECT FROM forgotten_message m WHERE m.tenant = @tenant AND m.chat_id = s.chat_id AND m.seq = s.seq)
+			FROM ` + sourcesSQL + ` LEFT JOIN LATERAL (SELECT * FROM chat WHERE tenant = @tenant AND id = s.chat_id OFFSET 0) c ON true
 			ORDER BY s.position`
 	)
 	var (
@@ -155,7 +167,7 @@ func (r *revision) load(ctx context.Context) error {
 	batch.Queue(pinnedSQL, args).QueryRow(func(row pgx.Row) error { return row.Scan(&r.ledger.PinnedChars) })
 	batch.Queue(deletedSQL, args).Query(into(&r.ledger.Deleted, toDigest))
 	batch.Queue(aliasedSQL, args).Query(into(&r.ledger.Aliased, toDigest))
-	batch.Queue(dismissedSQL, args).Query(into(&r.ledger.DismissedGists, toDigest))
+	batch.Queue(dismissedSQL, args).Query(into(&r.ledger.DismissedWordings, toDigest))
 	batch.Queue(conditionsSQL, args).Query(into(&conditions, pgx.RowToStructByPos))
 	if err := r.tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return err
@@ -178,72 +190,93 @@ func (r *revision) load(ctx context.Context) error {
 
 func (r *revision) probeArgs() pgx.NamedArgs {
 	var (
-		ids                             = slices.Clone(r.probe.IDs)
-		keys                            []string
-		fingerprints, gists, identities [][]byte
+		ids                                       = slices.Clone(r.probe.IDs)
+		keys                                      []string
+		fingerprints, gists, wordings, identities [][]byte
 	)
 	for _, fact := range r.probe.Facts {
 		fingerprint := fact.Fingerprint()
 		ids, keys = append(ids, fact.Replaces), append(keys, fact.Key)
 		fingerprints, identities = append(fingerprints, fingerprint[:]), append(identities, fact.Identity[:])
 		if r.probe.Loosely {
-			gist := fact.Gist()
-			gists = append(gists, gist[:])
+			gist, wording := fact.Gist(), fact.Wording()
+			gists, wordings = append(gists, gist[:]), append(wordings, wording[:])
 		}
 	}
 	return withSources(pgx.NamedArgs{
-		"bank": r.bank, "ids": factKeys(ids), "keys": keys, "loosely": r.probe.Loosely,
-		"fingerprints": fingerprints, "gists": gists, "identities": identities,
+		"tenant": r.tenant, "bank": r.bank, "ids": factKeys(ids), "keys": keys, "loosely": r.probe.Loosely,
+		"fingerprints": fingerprints, "gists": gists, "wordings": wordings, "identities": identities,
 	}, r.sources)
 }
 
 const saveFactSQL = `
 	INSERT INTO fact (tenant, id, bank_id, revision, kind, key, text, entities, details, importance, pinned, standing,
-		status, origin, replaces, superseded_by, created_at, active_during, fingerprint, gist, identity)
-	VALUES (current_tenant(), @id, @bank, @revision, @kind, @key, @text, @entities, @details, @importance, @pinned, @standing,
-		@status, @origin, @replaces, @superseded_by, @created_at, @active_during, @fingerprint, @gist, @identity)
+		status, origin, replaces, superseded_by, created_at, active_during, fingerprint, gist, identity, wording, terms, set_by, restated_at)
+	VALUES (@tenant, @id, @bank, @revision, @kind, @key, @text, @entities, @details, @importance, @pinned, @standing,
+		@status, @origin, @replaces, @superseded_by, @created_at, @active_during, @fingerprint, @gist, @identity, @wording, @terms, @set_by, @restated_at)
 	ON CONFLICT (id) DO UPDATE SET
 		revision      = excluded.revision,
 		importance    = excluded.importance,
 		pinned        = excluded.pinned,
 		status        = excluded.status,
 		superseded_by = excluded.superseded_by,
-		active_during = excluded.active_during`
+		active_during = excluded.active_during,
+		wording       = excluded.wording,
+		terms         = excluded.terms,
+		set_by        = excluded.set_by,
+		restated_at   = excluded.restated_at
+	WHERE fact.tenant = @tenant`
 
 func (r *revision) save(ctx context.Context) error {
 	const saveSourcesSQL = `
 		INSERT INTO fact_source (tenant, bank_id, fact_id, chat_id, message_id, seq, position)
-		SELECT current_tenant(), @bank, @fact, s.chat_id, s.message_id, s.seq, s.position FROM ` + sourcesSQL + `
+		SELECT @tenant, @bank, @fact, s.chat_id, s.message_id, s.seq, s.position FROM ` + sourcesSQL + `
 		ON CONFLICT (fact_id, message_id) DO UPDATE SET position = excluded.position`
 	const saveAliasSQL = `
-		INSERT INTO fact_alias (tenant, bank_id, identity, fact_id) VALUES (current_tenant(), $1, $2, $3)
+		INSERT INTO fact_alias (tenant, bank_id, identity, fact_id) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (bank_id, identity) DO UPDATE SET fact_id = excluded.fact_id`
+	const saveTombstoneSQL = `
+		INSERT INTO deleted_fact (tenant, bank_id, revision, fact_id, identity, gist, wording, terms, deleted_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`
 	changed := r.ledger.Changed()
-	if len(changed)+len(r.ledger.NewAliases) == 0 {
+	if len(changed)+len(r.ledger.NewAliases)+len(r.ledger.NewTombstones) == 0 {
 		return errUnchanged
 	}
 	var (
-		batch pgx.Batch
-		hide  = []string{}
+		batch   pgx.Batch
+		hide    = []string{}
+		sourced []string
 	)
+	saveSources := func(id string, sources []domain.Source) {
+		if len(sources) > 0 {
+			sourced = append(sourced, id)
+			batch.Queue(saveSourcesSQL, withSources(pgx.NamedArgs{"tenant": r.tenant, "bank": r.bank, "fact": key(domain.Entity, id)}, sources))
+		}
+	}
 	for _, alias := range r.ledger.NewAliases {
-		batch.Queue(saveAliasSQL, r.bank, alias.Identity[:], key(domain.Entity, alias.FactID))
+		batch.Queue(saveAliasSQL, r.tenant, r.bank, alias.Identity[:], key(domain.Entity, alias.FactID))
+	}
+	for _, t := range r.ledger.NewTombstones {
+		r.number++
+		batch.Queue(saveTombstoneSQL, r.tenant, r.bank, r.number, key(domain.Entity, t.ID), t.Identity, t.Gist, t.Wording, t.Terms, t.DeletedAt)
+		saveSources(t.ID, t.Sources)
 	}
 	for _, fact := range changed {
 		r.number++
-		batch.Queue(saveFactSQL, toSave(fact, r.bank, r.number))
-		if len(fact.Sources) > 0 {
-			batch.Queue(saveSourcesSQL, withSources(pgx.NamedArgs{"bank": r.bank, "fact": key(domain.Entity, fact.ID)}, fact.Sources))
-		}
+		batch.Queue(saveFactSQL, toSave(r.tenant, fact, r.bank, r.number))
+		saveSources(fact.ID, fact.Sources)
 		// Also if it was retired earlier: the index may not have read that, and will now read it later.
-		if fact.Status != domain.Active {
+		if fact.Status != domain.Active || fact.Suspended {
 			hide = append(hide, fact.ID)
 		}
 	}
-	if len(changed) > 0 {
-		batch.Queue(`UPDATE bank SET revision = $2 WHERE id = $1`, r.bank, r.number)
+	if len(changed)+len(r.ledger.NewTombstones) > 0 {
+		batch.Queue(`UPDATE bank SET revision = $3 WHERE tenant = $1 AND id = $2`, r.tenant, r.bank, r.number)
 		batch.Queue(`SELECT queue_change($1, $2, $3, $4, $5)`,
 			bankEntity.Format(uuid.UUID(r.bank)), r.probe.Place.AgentID, r.probe.Place.UserID, r.number, hide)
+	}
+	if len(sourced) > 0 {
+		batch.Queue(`SELECT suspend_facts($1, $2, $3)`, r.tenant, r.bank, factKeys(sourced))
 	}
 	return r.tx.SendBatch(ctx, &batch).Close()
 }
