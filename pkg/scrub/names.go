@@ -37,7 +37,7 @@ var (
 		shard dedup index host high low band test tests render boarding bus single`)
 	// stages follow a name and leave it as it is. descriptions say that the value is about the secret.
 	stages       = strings.Fields(`prod production dev development staging stage test qa uat live local old new value plain base b`)
-	descriptions = strings.Fields(`file path dir url uri endpoint name id ids arn ref env var hash hashed algorithm algo encoder length len size min max
+	descriptions = strings.Fields(`file path dir url uri endpoint name id ids arn ref env var hash hashed algorithm algo encoder encryption length len size min max
 		policy regex pattern rules field label prompt hint error message type format header prefix ttl expiry expires at date timeout version count`)
 
 	nameBytes  = charsetOf(alnumBytes + "_-")
