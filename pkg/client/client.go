@@ -97,7 +97,7 @@ type request struct {
 	method string
 	route  string // with "{}" for each of ids
 	ids    []string
-	query  query
+	query  url.Values
 	// body is sent as JSON, unless it is an io.Reader.
 	body        any
 	contentType string
@@ -112,7 +112,7 @@ func (r request) target() (string, error) {
 		}
 		path = strings.Replace(path, "{}", url.PathEscape(id), 1)
 	}
-	if encoded := r.query.encode(); encoded != "" {
+	if encoded := r.query.Encode(); encoded != "" {
 		path += "?" + encoded
 	}
 	return path, nil
@@ -196,7 +196,7 @@ func call[T any](ctx context.Context, c *Client, r request) (T, error) {
 }
 
 func get(route string, q query, ids ...string) request {
-	return request{method: http.MethodGet, route: route, query: q, ids: ids}
+	return request{method: http.MethodGet, route: route, query: q.values(), ids: ids}
 }
 
 func post(route string, body any, ids ...string) request {

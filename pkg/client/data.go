@@ -47,14 +47,14 @@ func (c *Client) GetErasure(ctx context.Context, id string) (Erasure, error) {
 // Export writes chats, messages and facts to w as JSON lines. The zero Owner
 // exports all that the key reaches.
 func (c *Client) Export(ctx context.Context, whose Owner, w io.Writer) error {
-	return c.ExportChat(ctx, whose, "", w)
+	return c.ExportChats(ctx, whose, nil, w)
 }
 
-// ExportChat is [Client.Export] for the chats that have an external id, without facts.
-func (c *Client) ExportChat(ctx context.Context, whose Owner, externalID string, w io.Writer) error {
-	selection := whose.query()
-	selection["externalId"] = externalID
-	body, err := c.open(ctx, get("/v1/export", selection))
+// ExportChats is [Client.Export] for the chats that have one of up to 200 external ids, without facts.
+func (c *Client) ExportChats(ctx context.Context, whose Owner, externalIDs []string, w io.Writer) error {
+	selection := get("/v1/export", whose.query())
+	selection.query["externalId"] = externalIDs
+	body, err := c.open(ctx, selection)
 	if err != nil {
 		return err
 	}

@@ -51,14 +51,14 @@ func paginate[T any](first string, fetch func(cursor string) (Page[T], error)) i
 // A query holds URL parameters. Empty ones are not sent.
 type query map[string]string
 
-func (q query) encode() string {
+func (q query) values() url.Values {
 	values := url.Values{}
 	for name, value := range q {
 		if value != "" {
 			values.Set(name, value)
 		}
 	}
-	return values.Encode()
+	return values
 }
 
 func number[N int | int64](n N) string {

@@ -75,7 +75,7 @@ func (c *DataController) export(ctx context.Context, in *dtos.Export) (*huma.Str
 		response := exchange.Response()
 		response.Header().Set("Content-Type", linesType)
 		out := bufio.NewWriterSize(response, exportBuffer)
-		err := c.transfer.Export(ctx, access.CallerFrom(ctx), domain.ExportQuery{Filter: access.Filter(in.OwnerFilter), ExternalID: in.ExternalID}, out)
+		err := c.transfer.Export(ctx, access.CallerFrom(ctx), domain.ExportQuery{Filter: access.Filter(in.OwnerFilter), ExternalIDs: in.ExternalIDs}, out)
 		if err == nil {
 			err = out.Flush()
 		}

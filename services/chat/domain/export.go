@@ -14,8 +14,8 @@ const exportBatch = 32
 // ExportQuery selects what to export.
 type ExportQuery struct {
 	Filter access.Filter
-	// ExternalID, if set, selects only the chats that have it, and no facts.
-	ExternalID string
+	// ExternalIDs, if set, selects only the chats that have one of them, and no facts.
+	ExternalIDs []string
 	// Restricted leaves out the chats that their user has deleted. The service sets it.
 	Restricted bool
 }
@@ -46,7 +46,7 @@ func (t *Transfer) Export(ctx context.Context, caller access.Caller, query Expor
 		}
 		after = chats[len(chats)-1].Chat.ID
 	}
-	if t.facts != nil && query.ExternalID == "" {
+	if t.facts != nil && len(query.ExternalIDs) == 0 {
 		if err := t.facts.ExportRecords(ctx, caller, query.Filter, func(record json.RawMessage) error { return file.Encode(record) }); err != nil {
 			return err
 		}

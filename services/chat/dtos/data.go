@@ -54,7 +54,7 @@ func FromErasure(e domain.Erasure) Erasure {
 type Export struct {
 	OwnerFilter
 
-	ExternalID string `query:"externalId" minLength:"1" maxLength:"256" doc:"Only the chats that have it, and no facts."`
+	ExternalIDs []string `query:"externalId,explode" maxItems:"200" doc:"Only the chats that have one of these, and no facts."`
 }
 
 // Import is a request whose body is read as it arrives.

@@ -77,9 +77,31 @@ func (s *storedChats) add(chat *storedChat) {
 
 func (s *storedChats) logOf(ctx context.Context, chat *storedChat) (_ *storedLog, err error) {
 	if chat.log == nil {
-		chat.log, err = readLog(ctx, s.api, s.whose, chat.externalID)
+		err = s.readLogs(ctx, []*storedChat{chat})
 	}
 	return chat.log, err
+}
+
+// readAhead reads the chats that have some external ids, many to a request.
+func (s *storedChats) readAhead(ctx context.Context, externalIDs []string) error {
+	// A URL of this size passes any proxy, also with every byte escaped.
+	const maxChats, maxIDBytes = 100, 1500
+	if len(externalIDs) == 0 {
+		return nil
+	}
+	err := s.list(ctx)
+	for len(externalIDs) > 0 && err == nil {
+		var chats []*storedChat
+		for size := 0; len(externalIDs) > 0 && len(chats) < maxChats && size < maxIDBytes; externalIDs = externalIDs[1:] {
+			if chat := s.byID[externalIDs[0]]; chat != nil && chat.log == nil {
+				chats, size = append(chats, chat), size+len(chat.externalID)
+			}
+		}
+		if len(chats) > 0 {
+			err = s.readLogs(ctx, chats)
+		}
+	}
+	return err
 }
 
 // target is where the messages of one chat of an input go.

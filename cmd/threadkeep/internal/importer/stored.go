@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/threadkeep/threadkeep/pkg/cleantext"
-	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/pkg/transcript"
 )
 
@@ -49,28 +48,36 @@ func contentKey(m transcript.Message) string {
 	return transcript.Digest(m.ID, string(m.Role), cleantext.String(m.Text))
 }
 
-// readLog reads a chat from its export, which alone tells of its deleted messages.
-func readLog(ctx context.Context, api *client.Client, whose client.Owner, externalID string) (*storedLog, error) {
+// readLogs reads chats from their export, which alone tells of their deleted messages.
+func (s *storedChats) readLogs(ctx context.Context, chats []*storedChat) error {
+	var externalIDs []string
+	for _, chat := range chats {
+		externalIDs = append(externalIDs, chat.externalID)
+		chat.log = &storedLog{byKey: map[string][]int{}, byID: map[string]int{}, deleted: map[[sha256.Size]byte]int{}}
+	}
 	export, out := io.Pipe()
 	defer export.Close()
-	go func() { out.CloseWithError(api.ExportChat(ctx, whose, externalID, out)) }()
+	go func() { out.CloseWithError(s.api.ExportChats(ctx, s.whose, externalIDs, out)) }()
 
-	log := &storedLog{byKey: map[string][]int{}, byID: map[string]int{}, deleted: map[[sha256.Size]byte]int{}}
+	var chat *storedChat
 	for decoder := json.NewDecoder(export); ; {
-		var record exportedMessage
-		if err := decoder.Decode(&record); errors.Is(err, io.EOF) {
-			return log, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if record.Seq > 0 {
-			log.add(record)
+		var record exportRecord
+		switch err := decoder.Decode(&record); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case record.Type == "chat":
+			chat = s.byID[record.ExternalID]
+		case record.Seq > 0 && chat != nil:
+			chat.log.add(record)
 		}
 	}
 }
 
-// exportedMessage is a message or a deletedMessage of an export.
-type exportedMessage struct {
+// exportRecord is a chat, a message or a deletedMessage of an export.
+type exportRecord struct {
+	Type         string
 	Seq          int64
 	ExternalID   string
 	ExternalHash []byte
@@ -79,7 +86,7 @@ type exportedMessage struct {
 	CreatedAt    time.Time
 }
 
-func (l *storedLog) add(record exportedMessage) {
+func (l *storedLog) add(record exportRecord) {
 	l.lastSeq, l.lastNumber = record.Seq, l.lastNumber+1
 	place := len(l.messages)
 	switch {

@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -151,6 +153,10 @@ func (u *upload) place() (map[transcript.Chat]*target, error) {
 	}
 	if u.targets == nil {
 		u.targets = map[string]*target{}
+	}
+	unplaced := slices.DeleteFunc(slices.Collect(maps.Keys(unsure)), func(id string) bool { return u.targets[id] != nil })
+	if err := u.chats.readAhead(u.ctx, unplaced); err != nil {
+		return nil, err
 	}
 	placed := map[transcript.Chat]*target{}
 	for id, chat := range unsure {

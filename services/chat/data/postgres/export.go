@@ -26,12 +26,16 @@ func (g *ChatGateway) ExportChats(ctx context.Context, tenant access.Tenant, que
 			WHERE d.tenant = @tenant AND d.chat_id = @chat AND d.revision <= @revision
 			ORDER BY d.seq`
 	)
+	var externalHashes [][]byte
+	for _, id := range query.ExternalIDs {
+		externalHashes = append(externalHashes, hash(id))
+	}
 	where := ownerConditions(query.Filter)
-	where.addIf(query.ExternalID != "", "external_hash = @externalHash")
+	where.addIf(len(query.ExternalIDs) > 0, "external_hash = ANY (@externalHashes)")
 	where.addIf(query.Restricted, "NOT deleted_by_user")
 	sql := selectChatSQL + ` AND c.id > @after` + where.and() + ` ORDER BY c.id LIMIT @limit`
 	args := pgx.NamedArgs{
-		"agent": query.Filter.AgentID, "user": query.Filter.UserID, "externalHash": hash(query.ExternalID),
+		"agent": query.Filter.AgentID, "user": query.Filter.UserID, "externalHashes": externalHashes,
 		"tenant": tenant, "after": key(chatEntity, afterID), "limit": limit,
 	}
 	chats, err := postgres.Collect(ctx, g.db, string(tenant), toChat, sql, args)

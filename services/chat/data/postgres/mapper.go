@@ -126,7 +126,7 @@ func (c *draftColumns) add(id [16]byte, d domain.Draft) {
 	c.externalIDs = append(c.externalIDs, d.ExternalID)
 	c.traceIDs = append(c.traceIDs, d.TraceID)
 	c.metadata = append(c.metadata, string(d.Metadata))
-	c.extras = append(c.extras, string(encodeExtras(extras{d.Content.ToolRefs, d.Content.Attachments, d.Model, d.Provider, d.Usage, d.Budget})))
+	c.extras = append(c.extras, string(encodeExtras(extras{d.Content.ToolRefs, d.Content.Attachments, d.Model, d.Provider, d.Usage, d.Budget}, false)))
 	c.memory = append(c.memory, !d.NoMemory)
 	c.replyToSeqs = append(c.replyToSeqs, d.ReplyToSeq)
 	c.coversSeqs = append(c.coversSeqs, d.CoversSeq)
@@ -138,14 +138,17 @@ func (c *draftColumns) add(id [16]byte, d domain.Draft) {
 // nullable makes the zero time NULL.
 func nullable(t time.Time) pgtype.Timestamptz { return pgtype.Timestamptz{Time: t, Valid: !t.IsZero()} }
 
-// encodeExtras returns nil if there are none.
-func encodeExtras(more extras) []byte {
+// encodeExtras returns nil if there are none. Escaping HTML can make them six times as long.
+func encodeExtras(more extras, escapeHTML bool) []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(escapeHTML)
 	// Strings and numbers always encode.
-	encoded, _ := json.Marshal(more)
-	if bytes.Equal(encoded, []byte("{}")) {
-		return nil
+	_ = encoder.Encode(more)
+	if encoded := bytes.TrimSpace(out.Bytes()); string(encoded) != "{}" {
+		return encoded
 	}
-	return encoded
+	return nil
 }
 
 // contentHash stands for what a repeat of the draft must match, or is nil if it
@@ -157,6 +160,6 @@ func contentHash(d domain.Draft) []byte {
 	sum := sha256.New()
 	// No part holds a NUL, so no two drafts give the same bytes.
 	sum.Write([]byte(string(d.Role) + "\x00" + d.Content.Text + "\x00"))
-	sum.Write(encodeExtras(extras{ToolRefs: d.Content.ToolRefs, Attachments: d.Content.Attachments}))
+	sum.Write(encodeExtras(extras{ToolRefs: d.Content.ToolRefs, Attachments: d.Content.Attachments}, true))
 	return sum.Sum(nil)
 }

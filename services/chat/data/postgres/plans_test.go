@@ -49,6 +49,21 @@ func TestWorkDoesNotGrowWithTheChatOrTheTenant(t *testing.T) {
 			require.NoError(t, err)
 			return s.chats.DeleteChat(ctx, tenant, domain.Target{ChatID: opened.Chat.ID})
 		},
+		"import, twice": func() error {
+			source, holder := chatEntity.New(), chatEntity.New()
+			entries := []domain.ImportedEntry{
+				{Message: domain.Message{ID: "a", Draft: saying("").Drafts[0]}, OriginHash: domain.OriginHash("first")},
+				{Message: domain.Message{ID: "b", Seq: 2}, Deleted: true},
+			}
+			chats := []domain.ImportedChat{
+				{Record: domain.ChatRecord{ID: source, ExternalID: source, AgentID: "support", UserID: "ana"}, Entries: entries},
+				{Record: domain.ChatRecord{ID: holder, AgentID: "pm", UserID: "ana", Handoff: &domain.HandoffSource{ChatID: source, Seqs: []int64{1}}}, Entries: entries},
+			}
+			_, err := s.chats.Import(ctx, tenant, chats)
+			require.NoError(t, err)
+			_, err = s.chats.Import(ctx, tenant, chats)
+			return err
+		},
 		"lease": func() error {
 			_, err := NewLeaseGateway(db).Acquire(ctx, tenant, target, domain.ChatLease{Purpose: domain.PurposeTurn})
 			return err
@@ -86,6 +101,7 @@ func TestWorkDoesNotGrowWithTheChatOrTheTenant(t *testing.T) {
 		`INSERT INTO chat (tenant, id, agent_id, user_id, agent_hash, external_id, external_hash, title, memory, revision, created_at, updated_at)
 		 SELECT 'acme', gen_random_uuid(), 'support', 'ana', 0, n, sha256(n::text::bytea), '', true, 1, now(), now()
 		 FROM generate_series(1, $1::int / 4) n`,
+		`INSERT INTO chat_origin SELECT tenant, sha256(id::text::bytea), id FROM chat WHERE $1::int > 0`,
 		`SELECT pg_stat_force_next_flush(), $1::int`,
 	} {
 		_, err := owner.Exec(ctx, sql, bulk)
