@@ -128,6 +128,7 @@ func (c *Client) send(ctx context.Context, path string, body []byte) (response *
 		request.Header.Set("Authorization", "Bearer "+c.token)
 		request.Header.Set("Content-Type", jsonType)
 		request.Header.Set("X-Request-Id", logging.RequestID(ctx))
+		request.Header.Set(versionHeader, ownVersion)
 		request.Header.Set(timeoutHeader, time.Until(deadline).String())
 		response, err = c.http.Do(request)
 		if failure, ok := errors.AsType[*net.OpError](err); !ok || failure.Op != "dial" {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"net/http/httptest"
 	"testing"
 	"time"
@@ -79,6 +80,23 @@ func TestTheWorkerTokenReachesOnlyTheWorkersCalls(t *testing.T) {
 		err := rpc.SystemCommand(t.Context(), rpc.NewClient("chat", try.url, try.token), try.call, rpc.None{})
 		require.Equal(t, try.admitted, err == nil, try)
 		require.Equal(t, !try.admitted, apperr.IsKind(err, apperr.Unavailable), try)
+	}
+}
+
+func TestACallFromAnotherBuildIsRefused(t *testing.T) {
+	t.Parallel()
+	server := rpc.NewServer("internal", "")
+	rpc.HandleSystemCommand(server, "any", func(context.Context, rpc.None) error { return nil })
+	// The first release names no version.
+	for _, version := range []string{"v0.0.1", ""} {
+		other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			r.Header.Set("Threadkeep-Version", version)
+			server.ServeHTTP(w, r)
+		}))
+		t.Cleanup(other.Close)
+		err := rpc.SystemCommand(t.Context(), rpc.NewClient("chat", other.URL, "internal"), "any", rpc.None{})
+		require.True(t, apperr.IsKind(err, apperr.Unavailable), err)
+		require.ErrorContains(t, err, "different versions")
 	}
 }
 
