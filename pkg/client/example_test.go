@@ -39,6 +39,7 @@ func Example() {
 	for _, hit := range found.Hits {
 		fmt.Println(hit.CreatedAt.Format(time.DateOnly), hit.Text)
 	}
+	// Output: 2026-03-01 We'll take the annual subscription.
 }
 
 func ExampleClient_StreamTurn() {
@@ -53,6 +54,7 @@ func ExampleClient_StreamTurn() {
 		}
 		fmt.Print(event.Token)
 	}
+	// Output: Every March.
 }
 
 func ExampleClient_Chats() {
@@ -66,6 +68,9 @@ func ExampleClient_Chats() {
 		}
 		fmt.Println(chat.UserID, chat.MessageCount)
 	}
+	// Output:
+	// u-17 2
+	// u-18 6
 }
 
 func ExampleError() {

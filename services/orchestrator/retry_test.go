@@ -4,13 +4,16 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/fx"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/pkg/modeltest"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
@@ -145,17 +148,42 @@ func TestATurnOutlivesItsConnectionUnlessAskedNotTo(t *testing.T) {
 	}
 }
 
+// leaseWatcher notes that the orchestrator has found a lease taken.
+type leaseWatcher struct {
+	domain.IChatGateway
+
+	refused *atomic.Bool
+}
+
+func (w leaseWatcher) AcquireLease(ctx context.Context, caller access.Caller, in chat.ChatLease) (chat.LeaseState, error) {
+	state, err := w.IChatGateway.AcquireLease(ctx, caller, in)
+	if err == nil && !state.Held {
+		w.refused.Store(true)
+	}
+	return state, err
+}
+
 func TestARetryTakesOverFromAReplicaThatDied(t *testing.T) {
 	t.Parallel()
-	f := start(t, hello, nil)
+	var refused atomic.Bool
+	f := start(t, hello, nil, fx.Decorate(func(chats domain.IChatGateway) domain.IChatGateway { return leaseWatcher{chats, &refused} }))
 	id := f.newChat(client.NewMessage{Role: client.RoleUser, Content: client.Text("Hi"), ExternalID: "turn-1"})
 	// All that a dead replica leaves is the user's message and a lease that nobody renews.
-	_, err := f.chats.AcquireLease(t.Context(), callers["tenant"], chat.ChatLease{
-		ChatID: id, Purpose: chat.PurposeTurn, Holder: "dead", ExternalID: "turn-1", TTL: 500 * time.Millisecond,
-	})
+	lease := chat.ChatLease{ChatID: id, Purpose: chat.PurposeTurn, Holder: "dead", ExternalID: "turn-1", TTL: time.Hour}
+	_, err := f.chats.AcquireLease(t.Context(), callers["tenant"], lease)
 	require.NoError(t, err)
 
-	_, err = f.Turn(t.Context(), retriable(id))
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	wait := f.pending(ctx, retriable(id))
+	f.until("the retry has met the lease", refused.Load)
+	require.Empty(t, f.model.Requests())
+
+	// Only now does the lease run out, however slow the machine is.
+	lease.TTL = time.Millisecond
+	_, err = f.chats.RenewLease(t.Context(), callers["tenant"], lease)
+	require.NoError(t, err)
+	_, err = wait()
 	require.NoError(t, err)
 	require.Equal(t, []string{"user: Hi", "assistant: Hello there."}, f.log(id))
 }
