@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -63,7 +64,7 @@ func TestWhatVersion1StoredOpensWhole(t *testing.T) {
 	tk := client.New(system.URL, strings.TrimSpace(string(fixture(t, "key.txt"))))
 
 	t.Run("the databases and the archive", func(t *testing.T) {
-		requireSameRecords(t, tk)
+		requireSameRecords(t, tk, fixture(t, "export.jsonl"))
 		requireRecall(t, tk)
 	})
 
@@ -71,7 +72,7 @@ func TestWhatVersion1StoredOpensWhole(t *testing.T) {
 		other := tk.WithKey(system.NewTenant(t).Key)
 		_, err := other.Import(t.Context(), bytes.NewReader(fixture(t, "export.jsonl")))
 		require.NoError(t, err)
-		requireSameRecords(t, other, "id", "chatId", "sources", "supersededBy", "replaces", "handoff")
+		requireSameRecords(t, other, fixture(t, "export.jsonl"), mintedByImport...)
 		requireRecall(t, other)
 	})
 
@@ -86,12 +87,36 @@ func TestWhatVersion1StoredOpensWhole(t *testing.T) {
 	})
 }
 
+// mintedByImport are the fields of a record that hold ids.
+var mintedByImport = []string{"id", "chatId", "sources", "supersededBy", "supersedes", "handoff"}
+
+// requireKept allows a later version to add fields to a JSON object at any depth, and nothing else.
+func requireKept(t *testing.T, want, got any, path string) {
+	t.Helper()
+	require.IsType(t, want, got, path)
+	switch want := want.(type) {
+	case map[string]any:
+		fields, _ := got.(map[string]any)
+		for name, value := range want {
+			requireKept(t, value, fields[name], path+"."+name)
+		}
+	case []any:
+		items, _ := got.([]any)
+		require.Len(t, items, len(want), path)
+		for i, value := range want {
+			requireKept(t, value, items[i], fmt.Sprintf("%s[%d]", path, i))
+		}
+	default:
+		require.Equal(t, want, got, path)
+	}
+}
+
 // requireSameRecords allows a later version to add fields to a record, and nothing else.
-func requireSameRecords(t *testing.T, tk *client.Client, mintedAnew ...string) {
+func requireSameRecords(t *testing.T, tk *client.Client, export []byte, mintedAnew ...string) {
 	t.Helper()
 	var now bytes.Buffer
 	require.NoError(t, tk.Export(t.Context(), client.Owner{}, &now))
-	want, got := records(t, fixture(t, "export.jsonl")), records(t, now.Bytes())
+	want, got := records(t, export), records(t, now.Bytes())
 	require.Len(t, got, len(want))
 	for i, record := range want {
 		for _, field := range mintedAnew {
@@ -100,7 +125,7 @@ func requireSameRecords(t *testing.T, tk *client.Client, mintedAnew ...string) {
 				delete(record, field)
 			}
 		}
-		require.Subset(t, got[i], record, "record %d", i+1)
+		requireKept(t, record, got[i], fmt.Sprintf("record %d", i+1))
 	}
 }
 

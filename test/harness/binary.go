@@ -86,7 +86,7 @@ func Environment(settings map[string]string) []string {
 // Command prepares a threadkeep command that has the system's settings and THREADKEEP_URL.
 func (s *System) Command(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), Binary(t), args...)
+	cmd := exec.CommandContext(t.Context(), s.Binary, args...)
 	cmd.Env = append(Environment(s.Settings), "THREADKEEP_URL="+s.URL)
 	return cmd
 }

@@ -20,6 +20,8 @@ type System struct {
 	// URL serves the whole public API.
 	URL      string
 	AdminKey string
+	// Binary is the program that roles and commands run. A change reaches a role when it next starts.
+	Binary string
 	// Settings are those of all roles together. A change reaches a role when it next starts.
 	Settings map[string]string
 
@@ -40,6 +42,7 @@ type config struct {
 	replicas int
 	s3       bool
 	pooler   string
+	binary   string
 }
 
 // Option changes how a System starts.
@@ -52,6 +55,9 @@ func With(name, value string) Option { return func(c *config) { c.settings[name]
 func WithAll(settings map[string]string) Option {
 	return func(c *config) { maps.Copy(c.settings, settings) }
 }
+
+// WithBinary starts another program than the one under test.
+func WithBinary(path string) Option { return func(c *config) { c.binary = path } }
 
 // Split runs each role as its own process, behind nginx. TEST_SHAPE=split makes that the default.
 func Split() Option { return func(c *config) { c.split = true } }
@@ -72,11 +78,11 @@ func Pooled(mode string) Option { return func(c *config) { c.pooler = mode } }
 // Start returns a ready system on fresh databases. It is stopped after the test.
 func Start(t testing.TB, options ...Option) *System {
 	t.Helper()
-	c := config{settings: map[string]string{}, split: os.Getenv("TEST_SHAPE") == "split", replicas: 1, pooler: os.Getenv("TEST_POOLER")}
+	c := config{settings: map[string]string{}, binary: Binary(t), split: os.Getenv("TEST_SHAPE") == "split", replicas: 1, pooler: os.Getenv("TEST_POOLER")}
 	for _, option := range options {
 		option(&c)
 	}
-	s := &System{AdminKey: secret(), dir: testenv.Dir(t), split: c.split}
+	s := &System{AdminKey: secret(), Binary: c.binary, dir: testenv.Dir(t), split: c.split}
 	redis := s.provideStores(t, c.private)
 	s.Settings = map[string]string{
 		"CHAT_DATABASE_URL":   s.ChatDB.URL,

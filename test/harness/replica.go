@@ -208,7 +208,7 @@ func (r *Replica) launch(t testing.TB) {
 	log, err := os.OpenFile(r.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	require.NoError(t, err)
 	defer log.Close()
-	cmd := exec.CommandContext(context.WithoutCancel(t.Context()), Binary(t), "serve", string(r.Role))
+	cmd := exec.CommandContext(context.WithoutCancel(t.Context()), r.system.Binary, "serve", string(r.Role))
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = r.system.dir, Environment(settings), log, log
 	r.process, err = devstack.StartProcess(cmd, syscall.SIGKILL)
 	require.NoError(t, err)
