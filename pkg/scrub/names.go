@@ -88,7 +88,9 @@ func judgeName(name string) sensitivity {
 	_, before := cutLastWord(rest)
 	isVariable := rest != "" && lowers.count(name) == 0
 	switch {
-	case name == "secret", name == "Secret", name == "PWD":
+	case name == "secret", name == "Secret":
+		return likely
+	case name == "PWD":
 		return ambiguous
 	case word == "pwd", word == "pw", endsSensitively(name):
 		return sensitive
