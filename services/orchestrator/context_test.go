@@ -305,7 +305,9 @@ func TestAStoredSystemMessageIsInEveryPromptWordForWord(t *testing.T) {
 func TestASmallWindowBoundsTheMemoryBlock(t *testing.T) {
 	t.Parallel()
 	f := start(t, hello, env{"CONTEXT_WINDOW_TOKENS": "1000"})
-	f.say(f.newChat(), "Hi")
+	f.memory.block = memory.ContextResult{Text: strings.Repeat("pin ", 900), Tokens: 900, PinnedTokens: 900}
+	require.Contains(t, f.say(f.newChat(), "Hi").Degraded, "memory", "a block that is too large fails no turn")
+	f.requireWithin(1000)
 	require.Less(t, f.memory.lastRecall().MaxTokens, 500, "a small window gets less than the setting")
 	require.Less(t, *f.memory.lastRecall().Room, 1000)
 }

@@ -104,6 +104,13 @@ func (l *toolLoop) ask(ctx context.Context) (Completion, error) {
 func (l *toolLoop) request(model Profile) (Request, error) {
 	if model != l.fittedFor {
 		fitted, err := l.parts.fit(model, l.spent())
+		if err != nil && l.parts.memory.tokens > 0 {
+			// The block was sized for the first model's window, and this one is smaller.
+			bare := l.parts
+			bare.memory = memoryBlock{}
+			fitted, err = bare.fit(model, l.spent())
+			fitted.degraded = append(fitted.degraded, DegradedMemory)
+		}
 		if err != nil {
 			return Request{}, err
 		}
