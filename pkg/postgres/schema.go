@@ -127,7 +127,8 @@ func (s Schema) migrate(ctx context.Context, tx pgx.Tx, runtimeLogin string) err
 			}
 		}
 	}
-	return nil
+	_, err = tx.Exec(ctx, fmt.Sprintf(guardWritesSQL, s.Name, format))
+	return err
 }
 
 func (s Schema) apply(ctx context.Context, tx pgx.Tx, m migration) error {
@@ -190,4 +191,29 @@ const prepareSQL = `
 				THEN NULLIF(current_setting('threadkeep.tenant', true), '')
 				ELSE %[1]s.refuse_format()
 			END;
+	END $$`
+
+// guardWritesSQL makes every table refuse writes from a replica of another format. The check in
+// current_tenant misses SECURITY DEFINER functions, and tables that belong to no tenant.
+const guardWritesSQL = `
+	CREATE OR REPLACE FUNCTION %[1]s.refuse_write() RETURNS trigger LANGUAGE plpgsql AS $$
+	BEGIN
+		PERFORM %[1]s.current_tenant();
+		RETURN NULL;
+	END $$;
+
+	DO $$
+	DECLARE
+		unguarded regclass;
+	BEGIN
+		FOR unguarded IN
+			SELECT c.oid FROM pg_class c
+			WHERE c.relnamespace = '%[1]s'::regnamespace AND c.relkind IN ('r', 'p') AND NOT c.relispartition
+			  AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'require_format_%[2]s')
+		LOOP
+			EXECUTE format($trigger$
+				CREATE TRIGGER require_format_%[2]s BEFORE INSERT OR UPDATE OR DELETE ON %%s FOR EACH STATEMENT
+				WHEN (current_setting('threadkeep.format', true) IS DISTINCT FROM '%[2]s')
+				EXECUTE FUNCTION %[1]s.refuse_write()$trigger$, unguarded);
+		END LOOP;
 	END $$`

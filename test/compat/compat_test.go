@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -117,6 +118,8 @@ func requireSameRecords(t *testing.T, tk *client.Client, export []byte, mintedAn
 	var now bytes.Buffer
 	require.NoError(t, tk.Export(t.Context(), client.Owner{}, &now))
 	want, got := records(t, export), records(t, now.Bytes())
+	// The release kept deleted facts too, but did not export them.
+	got = slices.DeleteFunc(got, func(record map[string]any) bool { return record["type"] == "deletedFact" })
 	require.Len(t, got, len(want))
 	for i, record := range want {
 		for _, field := range mintedAnew {

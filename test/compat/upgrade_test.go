@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -31,14 +32,14 @@ func TestUpgradingFromTheRelease(t *testing.T) {
 	system := harness.Start(t, harness.WithBinary(old), harness.WithAll(settings))
 	process := system.Replicas(harness.All)[0]
 
+	asSuperuser := func(database string) string { return strings.Replace(server.URL(), "/postgres?", "/"+database+"?", 1) }
 	// The release's hashes are pinned too, which proves that the file holds its values.
 	requirePinnedHashes := func(t *testing.T, chatID string) {
 		t.Helper()
-		asSuperuser := strings.Replace(server.URL(), "/postgres?", "/chat?", 1)
 		query := `SELECT json_object_agg(m.external_id, encode(k.external_hash, 'hex') || ' ' || encode(k.content_hash, 'hex'))
 			FROM threadkeep_chat.message_key k JOIN threadkeep_chat.message m ON m.id = k.message_id
 			WHERE 'chat-' || k.chat_id = '` + chatID + `' AND m.seq <= 5`
-		hashes, err := exec.CommandContext(t.Context(), server.Program("psql"), asSuperuser, "-XAtc", query).CombinedOutput()
+		hashes, err := exec.CommandContext(t.Context(), server.Program("psql"), asSuperuser("chat"), "-XAtc", query).CombinedOutput()
 		require.NoError(t, err, "%s", hashes)
 		assert.JSONEq(t, string(must(os.ReadFile("testdata/append_hashes.json"))(t)), string(hashes))
 	}
@@ -56,10 +57,19 @@ func TestUpgradingFromTheRelease(t *testing.T) {
 	system.Binary = harness.Binary(t)
 	system.Run(t, "migrate")
 
+	dump := func() string {
+		pgDump := func(name string) string {
+			return string(must(exec.CommandContext(t.Context(), server.Program("pg_dump"), "--data-only", asSuperuser(name)).Output())(t))
+		}
+		// pg_dump marks its output with a random key.
+		return regexp.MustCompile(`(?m)^\\(un)?restrict .*`).ReplaceAllString(pgDump("chat")+pgDump("memory"), "")
+	}
+	migrated := dump()
 	system.Binary = old
 	system.Start(t, harness.All)
 	d.requireOutage(t)
 	process.Kill(t)
+	assert.Equal(t, migrated, dump(), "the release wrote to a migrated database")
 
 	system.Binary = harness.Binary(t)
 	process.Start(t)
