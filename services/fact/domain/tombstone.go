@@ -36,7 +36,8 @@ type Remains struct {
 	DeletedAt time.Time  `json:"deletedAt"`
 }
 
-type tombstoneRecord struct {
+// TombstoneRecord is a deleted fact in an export.
+type TombstoneRecord struct {
 	Type string `json:"type"`
 	Remains
 	Bank    Bank           `json:"bank"`
@@ -57,7 +58,7 @@ func (t *Transfer) exportTombstones(ctx context.Context, caller access.Caller, e
 			if err != nil {
 				return err
 			}
-			line, err := json.Marshal(tombstoneRecord{
+			line, err := json.Marshal(TombstoneRecord{
 				Type: RecordDeletedFact, Remains: dead.Remains, Bank: dead.Place.Bank(), AgentID: dead.Place.AgentID, UserID: dead.Place.UserID,
 				Sources: recordSources(slices.DeleteFunc(dead.Sources, func(source Source) bool { return outside[source.ChatID] })),
 			})
@@ -73,7 +74,7 @@ func (t *Transfer) exportTombstones(ctx context.Context, caller access.Caller, e
 
 // importTombstone stores a tombstone, unless the bank has it or has the fact: an import deletes nothing.
 func (t *Transfer) importTombstone(ctx context.Context, caller access.Caller, line json.RawMessage) (chat.Outcome, error) {
-	var record tombstoneRecord
+	var record TombstoneRecord
 	if err := json.Unmarshal(line, &record); err != nil || !record.valid() {
 		return "", apperr.Field(RecordDeletedFact, "must be as an export wrote it")
 	}
@@ -97,7 +98,7 @@ func (t *Transfer) importTombstone(ctx context.Context, caller access.Caller, li
 	})
 }
 
-func (r tombstoneRecord) valid() bool {
+func (r TombstoneRecord) valid() bool {
 	const maxTerm = 1 << 20
 	return len(r.Identity) == sha256.Size && cmp.Or(len(r.Gist), sha256.Size) == sha256.Size && cmp.Or(len(r.Wording), sha256.Size) == sha256.Size &&
 		len(r.Terms) <= 2*MaxTextChars && !slices.ContainsFunc(r.Terms, func(term int32) bool { return term < -maxTerm || term > maxTerm }) &&

@@ -42,6 +42,7 @@ func TestGoldenArchiveAndExportRecords(t *testing.T) {
 		"message":        reflect.TypeFor[chat.MessageRecord](),
 		"deletedMessage": reflect.TypeFor[chat.DeletedRecord](),
 		"fact":           reflect.TypeFor[fact.Record](),
+		"deletedFact":    reflect.TypeFor[fact.TombstoneRecord](),
 		"archive block":  reflect.TypeFor[chat.Block](),
 	})
 }
