@@ -48,7 +48,7 @@ linters:
       analyze-types: true
       forbid:
         - pattern: ^testing\.(T|B|F|TB|common)\.Skip(f|Now)?$
-          msg: no test is skipped; get what it needs from pkg/testenv
+          msg: no test is skipped; get what it needs from test/testenv
     misspell:
       # French, among the month names that queries may hold.
       ignore-rules: [decembre]

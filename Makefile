@@ -1,8 +1,5 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
-# ./... stops at a module's edge, so both modules are named.
-PACKAGES := ./... ./test/...
-# GOWORK=off builds the product as `go install` does.
-BUILD := GOWORK=off go build -ldflags '-X github.com/threadkeep/threadkeep/pkg/version.release=$(VERSION)'
+BUILD := go build -ldflags '-X github.com/threadkeep/threadkeep/internal/version.release=$(VERSION)'
 # Many tests wait for a lease or a server, so more of them than cores run at once. `make lint` does the vetting.
 TEST := go test -race -vet=off -count 1 -parallel 4 -timeout 30m
 # Prints the path of a program, installing it from conda-forge if need be.
@@ -25,14 +22,14 @@ build: ## Build bin/threadkeep
 test: export THREADKEEP_BINARY := $(CURDIR)/bin/threadkeep-test
 test: ## Run every test with the race detector, and the end-to-end tests in both shapes
 	$(BUILD) $(SERVER_FLAGS) -o '$(THREADKEEP_BINARY)' ./cmd/threadkeep
-	$(TEST) $(PACKAGES)
-	$(TEST) -tags eval -run Cached ./pkg/embedding
+	$(TEST) ./...
+	$(TEST) -tags eval -run Cached ./services/memory/data/embedding
 	TEST_SHAPE=split $(TEST) ./test/e2e
 
 lint: ## Run gofmt, go vet and golangci-lint
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt -w on:" $$unformatted; exit 1; }
-	go vet $(PACKAGES)
-	linter=$$($(TOOL) golangci-lint) && "$$linter" run $(PACKAGES)
+	go vet ./...
+	linter=$$($(TOOL) golangci-lint) && "$$linter" run ./...
 
 lint-alerts: ## Check and test the alert rules; needs promtool
 	promtool check rules deploy/monitoring/alerts.yml

@@ -5,13 +5,12 @@ USER root
 RUN micromamba create --yes --prefix /opt/onnxruntime --override-channels --channel conda-forge 'onnxruntime-cpp=1.24.2=*cpu*'
 
 FROM golang:1.26.8-trixie AS build
-ENV GOWORK=off
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=unknown
-RUN go build -trimpath -ldflags "-X github.com/threadkeep/threadkeep/pkg/version.release=${VERSION}" -o /out/threadkeep ./cmd/threadkeep
+RUN go build -trimpath -ldflags "-X github.com/threadkeep/threadkeep/internal/version.release=${VERSION}" -o /out/threadkeep ./cmd/threadkeep
 RUN MODEL_DIR=/out/models go run ./deploy/fetchmodel
 
 FROM debian:13.1-slim

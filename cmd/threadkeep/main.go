@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/command"
-	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/internal/settings"
 )
 
 func main() {

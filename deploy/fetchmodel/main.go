@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/threadkeep/threadkeep/pkg/embedding"
-	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/internal/settings"
+	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 )
 
 func main() {

@@ -8,14 +8,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/postgres"
 	"github.com/threadkeep/threadkeep/migrations"
-	"github.com/threadkeep/threadkeep/pkg/apperr"
-	"github.com/threadkeep/threadkeep/pkg/postgres"
-	"github.com/threadkeep/threadkeep/pkg/testenv"
 	"github.com/threadkeep/threadkeep/services/access"
 	keystore "github.com/threadkeep/threadkeep/services/access/data/postgres"
 	"github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/access/gatewaytest"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 func newGateway(t *testing.T) *keystore.KeyGateway {

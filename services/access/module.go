@@ -4,8 +4,8 @@ package access
 import (
 	"go.uber.org/fx"
 
-	"github.com/threadkeep/threadkeep/pkg/httpapi"
-	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/internal/httpapi"
+	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/services/access/data/postgres"
 	"github.com/threadkeep/threadkeep/services/access/domain"
 )

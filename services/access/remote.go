@@ -3,7 +3,7 @@ package access
 import (
 	"context"
 
-	"github.com/threadkeep/threadkeep/pkg/rpc"
+	"github.com/threadkeep/threadkeep/internal/rpc"
 	"github.com/threadkeep/threadkeep/services/access/domain"
 )
 

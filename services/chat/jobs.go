@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/fx"
 
-	"github.com/threadkeep/threadkeep/pkg/background"
+	"github.com/threadkeep/threadkeep/internal/background"
 	"github.com/threadkeep/threadkeep/services/chat/data/postgres"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )

@@ -3,7 +3,7 @@ package chat
 import (
 	"context"
 
-	"github.com/threadkeep/threadkeep/pkg/rpc"
+	"github.com/threadkeep/threadkeep/internal/rpc"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/threadkeep/threadkeep/pkg/httpapi"
+	"github.com/threadkeep/threadkeep/internal/httpapi"
 )
 
 // These script the API, for states that test/browser's real one is not in on demand.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/threadkeep/threadkeep/pkg/health"
-	"github.com/threadkeep/threadkeep/pkg/postgres"
+	"github.com/threadkeep/threadkeep/internal/health"
+	"github.com/threadkeep/threadkeep/internal/postgres"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
 	"github.com/threadkeep/threadkeep/services/memory/data/honcho"
 	"github.com/threadkeep/threadkeep/services/memory/data/pgvector"

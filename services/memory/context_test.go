@@ -9,11 +9,11 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/testenv"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
 	"github.com/threadkeep/threadkeep/services/memory"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 func TestPinnedFactsAndDirectivesOutliveTheIndex(t *testing.T) {

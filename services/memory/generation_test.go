@@ -11,8 +11,8 @@ import (
 
 	"github.com/threadkeep/threadkeep/migrations"
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/testenv"
-	"github.com/threadkeep/threadkeep/services/memory/data/honcho/honchotest"
+	"github.com/threadkeep/threadkeep/test/honchotest"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 const matchCheck = "index matches the chat store"

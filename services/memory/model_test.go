@@ -14,8 +14,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/threadkeep/threadkeep/pkg/embedding"
-	"github.com/threadkeep/threadkeep/pkg/testenv"
+	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 // The models of a modelServer. The second has twice the dimensions of the first.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/rpc"
+	"github.com/threadkeep/threadkeep/internal/rpc"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
 	"github.com/threadkeep/threadkeep/services/memory/domain"

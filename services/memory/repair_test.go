@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/threadkeep/threadkeep/internal/health"
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/health"
 )
 
 func TestRepairQueuesWhatTheIndexHasLost(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 
 	"go.uber.org/fx"
 
-	"github.com/threadkeep/threadkeep/pkg/rerank"
-	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/internal/settings"
+	"github.com/threadkeep/threadkeep/services/memory/data/rerank"
 	"github.com/threadkeep/threadkeep/services/memory/data/reranked"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )

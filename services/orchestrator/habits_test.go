@@ -14,11 +14,11 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/modeltest"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/test/modeltest"
 )
 
 func TestAModelThatRefusesToolsAnswersWithoutThemAndTheTurnSaysSo(t *testing.T) {

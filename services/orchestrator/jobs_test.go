@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/modeltest"
+	"github.com/threadkeep/threadkeep/test/modeltest"
 )
 
 // finished runs a consolidation to its end.

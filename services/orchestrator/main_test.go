@@ -8,5 +8,5 @@ import (
 
 func TestMain(m *testing.M) {
 	// The tests' private Postgres is watched until the process ends.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/threadkeep/threadkeep/pkg/devstack.StartProcess.func1"))
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/threadkeep/threadkeep/cmd/threadkeep/devstack.StartProcess.func1"))
 }

@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/fx"
 
-	"github.com/threadkeep/threadkeep/pkg/health"
+	"github.com/threadkeep/threadkeep/internal/health"
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/anthropic"
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/builtin"
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/modelhttp"

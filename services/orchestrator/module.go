@@ -7,10 +7,10 @@ import (
 
 	"go.uber.org/fx"
 
-	"github.com/threadkeep/threadkeep/pkg/background"
-	"github.com/threadkeep/threadkeep/pkg/health"
-	"github.com/threadkeep/threadkeep/pkg/httpapi"
-	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/internal/background"
+	"github.com/threadkeep/threadkeep/internal/health"
+	"github.com/threadkeep/threadkeep/internal/httpapi"
+	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/metrics"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )

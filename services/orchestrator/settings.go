@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 

@@ -10,10 +10,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/fx"
 
-	"github.com/threadkeep/threadkeep/pkg/background"
-	"github.com/threadkeep/threadkeep/pkg/health"
-	"github.com/threadkeep/threadkeep/pkg/settings"
-	"github.com/threadkeep/threadkeep/pkg/version"
+	"github.com/threadkeep/threadkeep/internal/background"
+	"github.com/threadkeep/threadkeep/internal/health"
+	"github.com/threadkeep/threadkeep/internal/settings"
+	"github.com/threadkeep/threadkeep/internal/version"
 	traces "github.com/threadkeep/threadkeep/services/orchestrator/data/tracing"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )

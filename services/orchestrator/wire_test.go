@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/modeltest"
+	"github.com/threadkeep/threadkeep/test/modeltest"
 )
 
 // serve starts a model server that is scripted byte by byte, and returns the settings for it.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/threadkeep/threadkeep/pkg/devstack"
-	"github.com/threadkeep/threadkeep/pkg/testenv"
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/devstack"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 type benchmark struct {

@@ -13,12 +13,12 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/stretchr/testify/require"
 
+	"github.com/threadkeep/threadkeep/internal/postgres"
 	"github.com/threadkeep/threadkeep/migrations"
-	"github.com/threadkeep/threadkeep/pkg/postgres"
-	"github.com/threadkeep/threadkeep/pkg/testenv"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	store "github.com/threadkeep/threadkeep/services/chat/data/postgres"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 var (

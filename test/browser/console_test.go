@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/threadkeep/threadkeep/pkg/langfusetest"
-	"github.com/threadkeep/threadkeep/pkg/modeltest"
 	"github.com/threadkeep/threadkeep/test/harness"
+	"github.com/threadkeep/threadkeep/test/langfusetest"
+	"github.com/threadkeep/threadkeep/test/modeltest"
 )
 
 // The cases share one installation and one Chromium, which are slow to start.

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/modeltest"
+	"github.com/threadkeep/threadkeep/test/modeltest"
 )
 
 // tour visits every page. If SCREENSHOTS names a folder, it saves pictures of them there.

@@ -16,12 +16,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/devstack"
+	"github.com/threadkeep/threadkeep/internal/postgres"
 	"github.com/threadkeep/threadkeep/migrations"
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/devstack"
-	"github.com/threadkeep/threadkeep/pkg/postgres"
-	"github.com/threadkeep/threadkeep/pkg/testenv"
 	"github.com/threadkeep/threadkeep/test/harness"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

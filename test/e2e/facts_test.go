@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/modeltest"
 	"github.com/threadkeep/threadkeep/test/harness"
+	"github.com/threadkeep/threadkeep/test/modeltest"
 )
 
 func remember(t *testing.T, tk *client.Client, fact client.NewFact) client.Fact {

@@ -17,8 +17,8 @@ import (
 	_ "gocloud.dev/blob/s3blob"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/testenv"
 	"github.com/threadkeep/threadkeep/test/harness"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 // everyRow is all of a database's tables as text, with binary values in hex.

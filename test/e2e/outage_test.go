@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/embedding"
-	"github.com/threadkeep/threadkeep/pkg/testenv"
+	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 	"github.com/threadkeep/threadkeep/test/harness"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 func TestAppendsSucceedThroughAnOutageAndAreIndexedAfterIt(t *testing.T) {

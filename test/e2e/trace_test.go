@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/langfusetest"
-	"github.com/threadkeep/threadkeep/pkg/modeltest"
 	"github.com/threadkeep/threadkeep/test/harness"
+	"github.com/threadkeep/threadkeep/test/langfusetest"
+	"github.com/threadkeep/threadkeep/test/modeltest"
 )
 
 // traced is an installation that sends its traces to a stand-in for Langfuse.

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/devstack"
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/devstack"
 	"github.com/threadkeep/threadkeep/test/harness"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/devstack"
 	"github.com/threadkeep/threadkeep/migrations"
-	"github.com/threadkeep/threadkeep/pkg/devstack"
-	"github.com/threadkeep/threadkeep/pkg/testenv"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 // System is one running Threadkeep. Starting and stopping its roles is not for concurrent use.

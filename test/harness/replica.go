@@ -17,7 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/threadkeep/threadkeep/pkg/devstack"
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/devstack"
 )
 
 // Patience is how long to wait for something that must happen. It allows for a loaded machine.

@@ -23,7 +23,7 @@ var services = []string{"console", "orchestrator", "memory", "fact", "chat", "ac
 var frameworks = []string{
 	"github.com/jackc", "github.com/pgvector", "github.com/labstack", "github.com/danielgtaylor/huma",
 	"github.com/hibiken/asynq", "github.com/redis", "go.uber.org/fx", "database/sql",
-	module + "pkg/postgres", module + "pkg/httpapi", module + "pkg/rpc",
+	module + "internal/postgres", module + "internal/httpapi", module + "internal/rpc",
 }
 
 func within(name, folder string) bool { return name == folder || strings.HasPrefix(name, folder+"/") }
@@ -45,7 +45,7 @@ func brokenRule(file, imported string) string {
 	targetService, targetLayer := slice(target)
 	standard := !strings.Contains(strings.Split(imported, "/")[0], ".")
 	// Tests, and the packages that serve them, put real gateways behind a domain.
-	forTests := strings.HasSuffix(file, "_test.go") || strings.HasSuffix(dir, "test") || within(dir, "pkg/testenv")
+	forTests := strings.HasSuffix(file, "_test.go") || strings.HasSuffix(dir, "test") || within(dir, "test/testenv")
 
 	switch {
 	case ours && within(target, "test"):
@@ -60,7 +60,7 @@ func brokenRule(file, imported string) string {
 		return "imports run one way: " + strings.Join(services, ", ")
 	case forTests:
 		return ""
-	case ours && (within(target, "pkg/testenv") || strings.HasSuffix(target, "test")):
+	case ours && (within(target, "test/testenv") || strings.HasSuffix(target, "test")):
 		return "only tests import test support"
 	case within(dir, "pkg/client") && !standard && !within(target, "pkg/client"):
 		return "the client stands on the standard library alone"
@@ -107,11 +107,11 @@ func TestEachRuleCatchesItsBreach(t *testing.T) {
 	for _, breach := range []struct{ file, imported, rule string }{
 		{"cmd/threadkeep/main.go", module + "test/harness", "test module"},
 		{"services/chat/module.go", module + "cmd/threadkeep/internal/role", "nothing imports cmd"},
-		{"pkg/scrub/scrub.go", module + "services/chat/domain", "knows no service"},
+		{"internal/scrub/scrub.go", module + "services/chat/domain", "knows no service"},
 		{"services/billing/module.go", "fmt", "needs a place"},
 		{"services/chat/domain/chat_test.go", module + "services/memory/domain", "one way"},
-		{"services/chat/module.go", module + "pkg/testenv", "test support"},
-		{"pkg/client/client.go", module + "pkg/apperr", "standard library"},
+		{"services/chat/module.go", module + "test/testenv", "test support"},
+		{"pkg/client/client.go", module + "internal/apperr", "standard library"},
 		{"services/console/pages.go", module + "services/chat/domain", "through pkg/client"},
 		{"services/chat/domain/chat.go", "github.com/jackc/pgx/v5", "no driver"},
 		{"services/memory/domain/rank/rank.go", "go.uber.org/fx", "no driver"},

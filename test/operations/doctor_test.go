@@ -10,11 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/threadkeep/threadkeep/pkg/langfusetest"
-	"github.com/threadkeep/threadkeep/pkg/modeltest"
-	"github.com/threadkeep/threadkeep/pkg/settings"
-	"github.com/threadkeep/threadkeep/pkg/testenv"
+	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/test/harness"
+	"github.com/threadkeep/threadkeep/test/langfusetest"
+	"github.com/threadkeep/threadkeep/test/modeltest"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 // failedChecks runs doctor, and returns the names of the checks that failed.

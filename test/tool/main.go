@@ -9,7 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/threadkeep/threadkeep/pkg/devstack"
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/devstack"
 )
 
 var tools = map[string]devstack.Tool{

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/internal/apperr"
 )
 
 // AdminCaller is who ADMIN_API_KEY and the operator's commands act as.

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/threadkeep/threadkeep/internal/wait"
 )
 
 const (
@@ -166,7 +168,7 @@ func (a *Archiver) underLease(ctx context.Context, ref TenantRef, work func(cont
 		if state.Held {
 			break
 		}
-		if !pause(ctx, leasePoll) {
+		if wait.For(ctx, leasePoll) != nil {
 			return ctx.Err()
 		}
 	}
@@ -174,7 +176,7 @@ func (a *Archiver) underLease(ctx context.Context, ref TenantRef, work func(cont
 	held, stop := context.WithCancelCause(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
-		for pause(held, archiveLease/10) {
+		for wait.For(held, archiveLease/10) == nil {
 			// After an error or a lost lease the work may go on: Commit refuses an object that was swept.
 			if state, _ := a.leases.Renew(ctx, ref.Tenant, lease); state.Cancelled {
 				stop(ErrChatNotFound)
@@ -191,16 +193,6 @@ func (a *Archiver) underLease(ctx context.Context, ref TenantRef, work func(cont
 	release, cancel := context.WithTimeout(context.WithoutCancel(ctx), archiveLease)
 	defer cancel()
 	return errors.Join(err, a.leases.Release(release, ref.Tenant, lease))
-}
-
-// pause waits, and reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 // Sweep deletes the objects of chats that were restored or deleted, and of uploads that were never committed.

@@ -3,7 +3,7 @@ package domain
 import (
 	"fmt"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/internal/apperr"
 )
 
 // The errors of the chat store. Something out of the caller's reach is not found.

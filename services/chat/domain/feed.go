@@ -6,6 +6,8 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/threadkeep/threadkeep/internal/wait"
 )
 
 const (
@@ -82,10 +84,7 @@ func (f *Feed) Claim(ctx context.Context, in Claim) ([]Work, error) {
 		if err != nil || len(work) > 0 || left <= 0 {
 			return work, err
 		}
-		select {
-		case <-signalled:
-		case <-time.After(min(left, claimPoll)):
-		case <-ctx.Done():
+		if wait.ForSignal(ctx, signalled, min(left, claimPoll)) != nil {
 			return nil, ctx.Err()
 		}
 	}

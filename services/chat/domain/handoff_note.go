@@ -7,7 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/threadkeep/threadkeep/pkg/scrub"
+	"github.com/threadkeep/threadkeep/internal/scrub"
+	"github.com/threadkeep/threadkeep/internal/shorten"
 )
 
 const (
@@ -62,7 +63,7 @@ func (n HandoffNote) title() string {
 		return source.Title
 	}
 	if first := slices.IndexFunc(n.Quoted, func(m Message) bool { return m.Role == RoleUser }); first >= 0 {
-		return shortened(oneLine(n.Quoted[first]), noteTitleChars)
+		return shorten.WithEllipsis(oneLine(n.Quoted[first]), noteTitleChars)
 	}
 	return "Handed off from " + source.AgentID
 }
@@ -110,16 +111,8 @@ func fit(byWorth []quote, room int) []quote {
 func divide(quotes []quote, room int) int {
 	slices.SortFunc(quotes, func(a, b quote) int { return cmp.Compare(a.length(), b.length()) })
 	for i := range quotes {
-		quotes[i].line = shortened(quotes[i].line, room/(len(quotes)-i))
+		quotes[i].line = shorten.WithEllipsis(quotes[i].line, room/(len(quotes)-i))
 		room -= quotes[i].length()
 	}
 	return room
-}
-
-// shortened returns a text of at most n characters, which ends in an ellipsis if it was cut.
-func shortened(text string, n int) string {
-	if FirstChars(text, n) == text {
-		return text
-	}
-	return FirstChars(text, n-1) + "…"
 }

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
-	"github.com/threadkeep/threadkeep/pkg/cleantext"
-	"github.com/threadkeep/threadkeep/pkg/jsonlimit"
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/cleantext"
+	"github.com/threadkeep/threadkeep/internal/jsonlimit"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 

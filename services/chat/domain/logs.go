@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/threadkeep/threadkeep/internal/shorten"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
@@ -159,7 +160,7 @@ func (r *blockReader) pick(ctx context.Context, object Object, chat Chat, select
 				continue
 			}
 			if selection.FirstChars > 0 {
-				m.Content.Text = strings.Clone(FirstChars(m.Content.Text, selection.FirstChars))
+				m.Content.Text = strings.Clone(shorten.Start(m.Content.Text, selection.FirstChars))
 			}
 			picked, size = append(picked, m), size+m.size()
 			if selection.reached(len(picked), size) {

@@ -7,8 +7,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
-	"github.com/threadkeep/threadkeep/pkg/cleantext"
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/cleantext"
 )
 
 // The limits on what is stored.
@@ -31,16 +31,6 @@ const (
 	MaxPageBytes         = 4 << 20
 	maxInternalPageBytes = 16 << 20
 )
-
-// FirstChars returns the start of a text, at most n characters long.
-func FirstChars(text string, n int) string {
-	for at := range text {
-		if n--; n < 0 {
-			return text[:at]
-		}
-	}
-	return text
-}
 
 // storable replaces what Postgres cannot hold in text. The API does the same to
 // request bodies, but a model's reply does not come that way.

@@ -8,8 +8,9 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
-	"github.com/threadkeep/threadkeep/pkg/httpapi"
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/httpapi"
+	"github.com/threadkeep/threadkeep/internal/shorten"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -73,7 +74,7 @@ func FromMessage(m domain.Message) Message {
 func Preview(m domain.Message) Message {
 	preview := FromMessage(m)
 	preview.Metadata, preview.Content.Attachments = nil, nil
-	preview.Content.Text = domain.FirstChars(m.Content.Text, previewChars)
+	preview.Content.Text = shorten.Start(m.Content.Text, previewChars)
 	preview.Truncated = len(preview.Content.Text) < len(m.Content.Text)
 	return preview
 }

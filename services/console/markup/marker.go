@@ -7,7 +7,7 @@ import (
 
 	"github.com/clipperhouse/uax29/v2/words"
 
-	"github.com/threadkeep/threadkeep/pkg/lexicon"
+	"github.com/threadkeep/threadkeep/internal/lexicon"
 )
 
 // A Piece is a stretch of a hit's text.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/gist"
+	"github.com/threadkeep/threadkeep/internal/gist"
 )
 
 // Digest recognises a fact without holding its text. Digests are stored, so how they are made cannot change.

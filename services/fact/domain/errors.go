@@ -1,7 +1,7 @@
 package domain
 
 import (
-	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/internal/apperr"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 

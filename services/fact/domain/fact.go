@@ -9,8 +9,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/threadkeep/threadkeep/pkg/entityid"
-	"github.com/threadkeep/threadkeep/pkg/scrub"
+	"github.com/threadkeep/threadkeep/internal/entityid"
+	"github.com/threadkeep/threadkeep/internal/scrub"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 

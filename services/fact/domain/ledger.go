@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/gist"
+	"github.com/threadkeep/threadkeep/internal/gist"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 

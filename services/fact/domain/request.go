@@ -3,7 +3,7 @@ package domain
 import (
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/gist"
+	"github.com/threadkeep/threadkeep/internal/gist"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 

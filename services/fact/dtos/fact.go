@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/httpapi"
+	"github.com/threadkeep/threadkeep/internal/httpapi"
 	chatdtos "github.com/threadkeep/threadkeep/services/chat/dtos"
 	"github.com/threadkeep/threadkeep/services/fact/domain"
 )

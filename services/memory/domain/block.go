@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/tokens"
+	"github.com/threadkeep/threadkeep/internal/tokens"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
@@ -132,7 +132,7 @@ func (b *block) factLine(f fact.Fact) line {
 		who += " (" + f.Key + ")"
 	}
 	if f.Kind == fact.KindDecision && len(f.Details) > 0 {
-		text += " " + shorten(string(f.Details), maxDetailTokens)
+		text += " " + clipTokens(string(f.Details), maxDetailTokens)
 	}
 	return line{ContextSource{Kind: KindFact, ID: f.ID}, b.label(f.CreatedAt, who), PromptLine(text), f.Key}
 }
@@ -152,7 +152,7 @@ func (b *block) offerMessage(hit Hit) {
 	}
 	start := line{source: whole.source, label: whole.label}
 	if room := b.limit - b.spent - b.cost(relevantHeading, start); room >= minExcerptTokens {
-		start.text = shorten(whole.text, room)
+		start.text = clipTokens(whole.text, room)
 		b.offer(relevantHeading, start)
 	}
 }
@@ -200,8 +200,8 @@ func (b *block) String() string {
 
 func framed(body string) string { return BlockOpening + "\n" + blockNotice + body + BlockClosing }
 
-// shorten cuts a text to a number of tokens, and marks the cut.
-func shorten(text string, limit int) string {
+// clipTokens cuts a text to a number of tokens, and marks the cut.
+func clipTokens(text string, limit int) string {
 	if tokens.Estimate(text) <= limit {
 		return text
 	}

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/shorten"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
-	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
@@ -75,7 +75,7 @@ func (in ContextInput) validate() error {
 
 // search reports a failure as a degraded result.
 func (b *Briefer) search(ctx context.Context, caller access.Caller, in ContextInput) SearchResult {
-	query := chat.FirstChars(strings.TrimSpace(in.Query), MaxQueryLength)
+	query := shorten.Start(strings.TrimSpace(in.Query), MaxQueryLength)
 	if query == "" || in.MaxTokens == 0 {
 		return SearchResult{}
 	}

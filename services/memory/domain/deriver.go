@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/threadkeep/threadkeep/internal/wait"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
@@ -70,7 +71,7 @@ func (d *Deriver) Derive(ctx context.Context, task Task) error {
 	if !blameless {
 		d.meter.IndexFailed()
 	}
-	_ = sleep(ctx, failurePause)
+	_ = wait.For(ctx, failurePause)
 	return errors.Join(err, task.release(ctx, d.feed, run.letGo(run.held), blameless))
 }
 

@@ -7,8 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/embedding"
+	"github.com/threadkeep/threadkeep/internal/wait"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 )
 
 const (
@@ -58,11 +59,7 @@ func (w *EmbeddingWorker) Run(ctx context.Context) {
 				if w.step(ctx, loop < localEmbedLoops) {
 					continue
 				}
-				select {
-				case <-woken:
-				case <-ctx.Done():
-				case <-time.After(embedPoll):
-				}
+				_ = wait.ForSignal(ctx, woken, embedPoll)
 			}
 		})
 	}
@@ -80,7 +77,7 @@ func (w *EmbeddingWorker) step(ctx context.Context, withLocalModels bool) (busy 
 		if found && err != nil && ctx.Err() == nil && !errors.Is(err, ErrNoGeneration) {
 			w.meter.IndexFailed()
 			w.log.WarnContext(ctx, "indexing failed and will be tried again", "error", err)
-			_ = sleep(ctx, failurePause)
+			_ = wait.For(ctx, failurePause)
 		}
 		busy = busy || found
 	}

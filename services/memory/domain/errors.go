@@ -3,7 +3,7 @@ package domain
 import (
 	"errors"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/internal/apperr"
 )
 
 // The errors that memory reports.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/entityid"
+	"github.com/threadkeep/threadkeep/internal/entityid"
 )
 
 // GenerationEntity is the prefix of a generation's id.

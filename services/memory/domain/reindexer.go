@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/threadkeep/threadkeep/internal/wait"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -58,7 +59,7 @@ func (r *Reindexer) Reindex(ctx context.Context, report func(Progress)) error {
 			return fmt.Errorf("%d chats or banks keep failing, and the log of the worker or of this command has the cause; "+
 				"the rebuild takes over once they are mended or deleted", backlog.Failed)
 		case backlog.WorkerRunning || backlog.Pending == 0:
-			err = sleep(ctx, reindexPoll)
+			err = wait.For(ctx, reindexPoll)
 		default:
 			startEmbedding()
 			err = r.work(ctx)

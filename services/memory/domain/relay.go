@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/threadkeep/threadkeep/internal/wait"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
@@ -69,7 +70,7 @@ func (r *Relay) step(ctx context.Context) error {
 		return err
 	}
 	if waiting >= maxWaiting {
-		return sleep(ctx, fullQueuePoll)
+		return wait.For(ctx, fullQueuePoll)
 	}
 	work, err := r.feed.Claim(ctx, r.claim)
 	if err != nil {

@@ -9,7 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/scrub"
+	"github.com/threadkeep/threadkeep/internal/scrub"
+	"github.com/threadkeep/threadkeep/internal/wait"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
@@ -147,7 +148,7 @@ func poll(ctx context.Context, deadline time.Time, ask func() (bool, error)) (bo
 		if yes, err := ask(); yes || err != nil || !time.Now().Before(deadline) {
 			return yes, err
 		}
-		if err := sleep(ctx, min(pause, time.Until(deadline))); err != nil {
+		if err := wait.For(ctx, min(pause, time.Until(deadline))); err != nil {
 			return false, err
 		}
 	}
@@ -176,13 +177,4 @@ func unavailable(err error) error {
 		return ErrNoGeneration.Wrap(err)
 	}
 	return err
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pause):
-		return nil
-	}
 }

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/cleantext"
-	"github.com/threadkeep/threadkeep/pkg/tokens"
+	"github.com/threadkeep/threadkeep/internal/cleantext"
+	"github.com/threadkeep/threadkeep/internal/tokens"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/internal/apperr"
 )
 
 // Provider names an [IModelGateway].

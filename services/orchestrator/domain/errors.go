@@ -1,6 +1,6 @@
 package domain
 
-import "github.com/threadkeep/threadkeep/pkg/apperr"
+import "github.com/threadkeep/threadkeep/internal/apperr"
 
 // The errors of this slice.
 var (

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/tokens"
+	"github.com/threadkeep/threadkeep/internal/shorten"
+	"github.com/threadkeep/threadkeep/internal/tokens"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
@@ -170,7 +171,7 @@ func (x *extraction) propose(ctx context.Context, span ISpan, owner access.Owner
 func (x *extraction) known(ctx context.Context, owner access.Owner, passage passage) (string, []fact.Fact, error) {
 	wanted := fact.Acquaintance{Owner: owner, Recent: recentFacts}
 	found, err := x.memory.Search(ctx, x.caller, memory.SearchInput{
-		AgentID: owner.AgentID, UserID: owner.UserID, Query: chat.FirstChars(passage.said(), memory.MaxQueryLength),
+		AgentID: owner.AgentID, UserID: owner.UserID, Query: shorten.Start(passage.said(), memory.MaxQueryLength),
 		Limit: relatedFacts, Filter: memory.Filter{Kinds: []memory.Kind{memory.KindFact}},
 	})
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/threadkeep/threadkeep/pkg/gist"
-	"github.com/threadkeep/threadkeep/pkg/scrub"
+	"github.com/threadkeep/threadkeep/internal/gist"
+	"github.com/threadkeep/threadkeep/internal/scrub"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
 )
 

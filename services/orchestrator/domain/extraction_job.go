@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/threadkeep/threadkeep/pkg/tokens"
+	"github.com/threadkeep/threadkeep/internal/tokens"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
 )

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/threadkeep/threadkeep/pkg/gist"
-	"github.com/threadkeep/threadkeep/pkg/scrub"
-	"github.com/threadkeep/threadkeep/pkg/tokens"
+	"github.com/threadkeep/threadkeep/internal/gist"
+	"github.com/threadkeep/threadkeep/internal/scrub"
+	"github.com/threadkeep/threadkeep/internal/tokens"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/threadkeep/threadkeep/pkg/gist"
+	"github.com/threadkeep/threadkeep/internal/gist"
 )
 
 // This file checks that a fact is made of what the user said. A real quotation proves little: a model

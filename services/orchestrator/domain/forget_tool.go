@@ -5,7 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/gist"
+	"github.com/threadkeep/threadkeep/internal/gist"
+	"github.com/threadkeep/threadkeep/internal/shorten"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
@@ -43,7 +44,7 @@ func (t factTools) forget(ctx context.Context, call Invocation, in struct{ ID st
 		return result, nil
 	}
 	found, err := t.memory.Search(ctx, call.Caller, memory.SearchInput{
-		AgentID: call.Owner.AgentID, UserID: call.Owner.UserID, Query: chat.FirstChars(gone.Text, memory.MaxQueryLength),
+		AgentID: call.Owner.AgentID, UserID: call.Owner.UserID, Query: shorten.Start(gone.Text, memory.MaxQueryLength),
 		Limit: memory.MaxLimit, Wait: new(forgetWait),
 	})
 	if err != nil || found.Fresh != nil && !*found.Fresh {

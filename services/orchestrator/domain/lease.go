@@ -6,7 +6,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/wait"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
@@ -62,7 +63,7 @@ func (l lease) keep(ctx context.Context, stop context.CancelCauseFunc) (release 
 
 func (l lease) renew(ctx context.Context, stop context.CancelCauseFunc) {
 	expiry := time.Now().Add(leaseTTL)
-	for pause(ctx, renewEvery) == nil {
+	for wait.For(ctx, renewEvery) == nil {
 		asked := time.Now()
 		// Not ctx: ending a query halfway costs the pool its connection.
 		call, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseTTL/2)

@@ -11,11 +11,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
-	"github.com/threadkeep/threadkeep/pkg/cleantext"
-	"github.com/threadkeep/threadkeep/pkg/tokens"
-	"github.com/threadkeep/threadkeep/pkg/toolargs"
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/cleantext"
+	"github.com/threadkeep/threadkeep/internal/shorten"
+	"github.com/threadkeep/threadkeep/internal/tokens"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/toolargs"
 )
 
 const (
@@ -167,7 +168,7 @@ func (c *pendingCall) ref() chat.ToolRef {
 		status = ToolFailed
 	}
 	// Some proxies pack a signature of kilobytes into the id.
-	return chat.ToolRef{CallID: chat.FirstChars(c.ID, chat.MaxIDChars), Name: c.Name, Status: string(status)}
+	return chat.ToolRef{CallID: shorten.Start(c.ID, chat.MaxIDChars), Name: c.Name, Status: string(status)}
 }
 
 // message is the call's result as the model reads it, in about limit tokens.

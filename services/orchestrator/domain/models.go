@@ -9,7 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/wait"
 )
 
 const (
@@ -173,7 +174,7 @@ func (m *Models) insist(ctx context.Context, span ISpan, g generation, model Pro
 		case failure.Fault == FaultNoTools && g.refits && !model.NoTools:
 			model.NoTools = true
 		case failure.Fault == FaultTransient && retries < m.patience.Retries && failure.RetryAfter <= maxRetryWait:
-			if err := pause(ctx, max(failure.RetryAfter, backoff(retries))); err != nil {
+			if err := wait.For(ctx, max(failure.RetryAfter, backoff(retries))); err != nil {
 				return last, err
 			}
 			retries++
@@ -188,15 +189,6 @@ func (m *Models) insist(ctx context.Context, span ISpan, g generation, model Pro
 func backoff(retries int) time.Duration {
 	ceiling := min(firstBackoff<<retries, maxRetryWait)
 	return ceiling/2 + rand.N(ceiling/2) //nolint:gosec // Jitter is no secret.
-}
-
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 func publicError(err error) error {

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/wait"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -78,7 +79,7 @@ func (r *turnRun) storeOutcome(ctx context.Context, drafts []chat.Draft, failure
 	stored, err := r.appendOutcome(ctx, drafts)
 	// The reply has been paid for, so it outwaits a brief outage. An append whose
 	// answer was lost may have been committed, so each retry looks first.
-	for apperr.IsKind(err, apperr.Unavailable) && pause(ctx, renewEvery) == nil {
+	for apperr.IsKind(err, apperr.Unavailable) && wait.For(ctx, renewEvery) == nil {
 		if stored, err = r.latestOutcome(ctx); err == nil && !stored.follows(r.earlier) {
 			stored, err = r.appendOutcome(ctx, drafts)
 		}

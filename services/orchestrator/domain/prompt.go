@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/tokens"
+	"github.com/threadkeep/threadkeep/internal/tokens"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
-	"github.com/threadkeep/threadkeep/pkg/scrub"
-	"github.com/threadkeep/threadkeep/pkg/tokens"
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/scrub"
+	"github.com/threadkeep/threadkeep/internal/tokens"
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
 )
 

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/wait"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
@@ -210,7 +211,7 @@ func (r *turnRun) awaitOthers(ctx context.Context) (latest outcome, err error) {
 // the lease, since taking it even briefly could turn the chat's next turn away.
 func (r *turnRun) nextOutcome(ctx context.Context) (outcome, error) {
 	for {
-		if err := pause(ctx, pollEvery); err != nil {
+		if err := wait.For(ctx, pollEvery); err != nil {
 			return outcome{}, err
 		}
 		now, err := r.chats.GetChat(ctx, r.store, chat.ChatRef{ChatID: r.chat.ID})

@@ -8,7 +8,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/wait"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
@@ -152,7 +153,7 @@ func (s *Service) Cancel(ctx context.Context, caller access.Caller, chatID strin
 	if running, err := s.chats.CancelTurn(ctx, caller, ref); err != nil || !running {
 		return false, err
 	}
-	for deadline := time.Now().Add(cancelWait); time.Now().Before(deadline) && pause(ctx, pollEvery) == nil; {
+	for deadline := time.Now().Add(cancelWait); time.Now().Before(deadline) && wait.For(ctx, pollEvery) == nil; {
 		now, err := s.chats.GetChat(ctx, caller, ref)
 		if errors.Is(err, chat.ErrChatNotFound) || err == nil && (now.ActiveTurn == nil || !now.ActiveTurn.StartedAt.Equal(before.ActiveTurn.StartedAt)) {
 			break

@@ -1,6 +1,6 @@
 package domain
 
-import "github.com/threadkeep/threadkeep/pkg/tokens"
+import "github.com/threadkeep/threadkeep/internal/tokens"
 
 // framingTokens is what a provider's template adds around a message or a tool.
 const framingTokens = 4

@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/threadkeep/threadkeep/pkg/scrub"
+	"github.com/threadkeep/threadkeep/internal/scrub"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 

@@ -2,7 +2,7 @@
 package dtos
 
 import (
-	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/internal/apperr"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	chatdtos "github.com/threadkeep/threadkeep/services/chat/dtos"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"

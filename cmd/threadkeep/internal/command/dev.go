@@ -3,9 +3,9 @@ package command
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/devstack"
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/dev"
-	"github.com/threadkeep/threadkeep/pkg/devstack"
-	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/internal/settings"
 )
 
 func devCommand(environment settings.Environment) *cobra.Command {

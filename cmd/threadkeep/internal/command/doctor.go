@@ -8,8 +8,8 @@ import (
 
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/doctor"
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/role"
-	"github.com/threadkeep/threadkeep/pkg/health"
-	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/internal/health"
+	"github.com/threadkeep/threadkeep/internal/settings"
 )
 
 func doctorCommand(environment settings.Environment) *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/role"
-	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/internal/settings"
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/threadkeep/threadkeep/pkg/settings"
-	"github.com/threadkeep/threadkeep/pkg/version"
+	"github.com/threadkeep/threadkeep/internal/settings"
+	"github.com/threadkeep/threadkeep/internal/version"
 )
 
 // Root returns the binary's command tree, reading settings from environment.

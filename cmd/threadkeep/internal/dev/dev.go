@@ -14,13 +14,13 @@ import (
 
 	"go.uber.org/fx"
 
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/devstack"
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/role"
-	"github.com/threadkeep/threadkeep/pkg/devstack"
-	"github.com/threadkeep/threadkeep/pkg/embedding"
-	"github.com/threadkeep/threadkeep/pkg/httpapi"
-	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/internal/httpapi"
+	"github.com/threadkeep/threadkeep/internal/settings"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/console"
+	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 )
 
 const tenant = "dev"

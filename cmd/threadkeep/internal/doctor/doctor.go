@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/health"
+	"github.com/threadkeep/threadkeep/internal/health"
 )
 
 // Options describe a visit.

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/doctor"
-	"github.com/threadkeep/threadkeep/pkg/health"
+	"github.com/threadkeep/threadkeep/internal/health"
 )
 
 func giving(err error) func(context.Context) error { return func(context.Context) error { return err } }

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/transcript"
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
 )
 
 // aligner pairs the messages of one input with those of a stored chat. A derived

@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/transcript"
 )
 
 // idSuffix is what tells apart the chats of files that have one name.

@@ -10,8 +10,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/transcript"
 )
 
 var errNoAgent = errors.New("say whose history this is with --agent; only Threadkeep's own exports name their agents")

@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/threadkeep/threadkeep/pkg/transcript"
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
 )
 
 const zipSignature = "PK\x03\x04"

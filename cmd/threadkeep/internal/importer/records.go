@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/transcript"
 )
 
 // Other formats reach the API as records of version 1 of the export format.

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/transcript"
 )
 
 const (

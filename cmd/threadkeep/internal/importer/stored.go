@@ -9,8 +9,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/cleantext"
-	"github.com/threadkeep/threadkeep/pkg/transcript"
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
+	"github.com/threadkeep/threadkeep/internal/cleantext"
 )
 
 // numberDrift is how far past its expected value the number in a deleted message's id is looked for.

@@ -16,8 +16,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
+	"github.com/threadkeep/threadkeep/internal/wait"
 	"github.com/threadkeep/threadkeep/pkg/client"
-	"github.com/threadkeep/threadkeep/pkg/transcript"
 )
 
 const (
@@ -220,10 +221,8 @@ func (u *upload) send() (client.ImportResult, error) {
 		if attempt == attempts || (!unreachable && !errors.Is(err, client.ErrUnavailable) && !errors.Is(err, client.ErrRateLimited)) {
 			return result, err
 		}
-		select {
-		case <-u.ctx.Done():
+		if wait.For(u.ctx, time.Duration(attempt)*time.Second/2) != nil {
 			return result, u.ctx.Err()
-		case <-time.After(time.Duration(attempt) * time.Second / 2):
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/threadkeep/threadkeep/internal/wait"
 	"github.com/threadkeep/threadkeep/pkg/client"
 )
 
@@ -47,10 +48,8 @@ func Watch(ctx context.Context, options Options, paths []string) error {
 		if err != nil && ctx.Err() == nil {
 			run.report.note("will try again: " + err.Error())
 		}
-		select {
-		case <-ctx.Done():
+		if wait.For(ctx, watchPause) != nil {
 			return nil
-		case <-time.After(watchPause):
 		}
 	}
 }

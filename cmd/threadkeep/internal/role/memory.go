@@ -6,10 +6,10 @@ import (
 
 	"go.uber.org/fx"
 
+	"github.com/threadkeep/threadkeep/internal/httpapi"
+	"github.com/threadkeep/threadkeep/internal/postgres"
+	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/migrations"
-	"github.com/threadkeep/threadkeep/pkg/httpapi"
-	"github.com/threadkeep/threadkeep/pkg/postgres"
-	"github.com/threadkeep/threadkeep/pkg/settings"
 	"github.com/threadkeep/threadkeep/services/chat"
 	chatdomain "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/fact"

@@ -5,9 +5,9 @@ import (
 
 	"go.uber.org/fx"
 
-	"github.com/threadkeep/threadkeep/pkg/health"
-	"github.com/threadkeep/threadkeep/pkg/rpc"
-	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/internal/health"
+	"github.com/threadkeep/threadkeep/internal/rpc"
+	"github.com/threadkeep/threadkeep/internal/settings"
 )
 
 // The clients with which a role calls the others.

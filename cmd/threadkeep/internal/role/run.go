@@ -12,8 +12,8 @@ import (
 	"go.uber.org/dig"
 	"go.uber.org/fx"
 
-	"github.com/threadkeep/threadkeep/pkg/logging"
-	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/internal/logging"
+	"github.com/threadkeep/threadkeep/internal/settings"
 )
 
 // stopTimeout covers draining requests and then stopping every slice.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/internal/settings"
 )
 
 var documentedSetting = regexp.MustCompile("(?m)^\\| `(\\w+)` \\| *`?([^`|]*?)`? *\\| ([CMWO ]+) \\|")

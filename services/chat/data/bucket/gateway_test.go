@@ -14,9 +14,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/threadkeep/threadkeep/pkg/testenv"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/chat/gatewaytest"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 func open(t *testing.T, address string) *Gateway {

@@ -7,7 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/threadkeep/threadkeep/pkg/postgres"
+	"github.com/threadkeep/threadkeep/internal/postgres"
+	"github.com/threadkeep/threadkeep/internal/wait"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -54,10 +55,8 @@ func (g *FeedGateway) execWhenUnlocked(ctx context.Context, sql string, args ...
 		if !hasState(err, lockTimeout) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if wait.For(ctx, lockPause) != nil {
 			return errors.Join(err, ctx.Err())
-		case <-time.After(lockPause):
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/threadkeep/threadkeep/pkg/postgres"
+	"github.com/threadkeep/threadkeep/internal/postgres"
 )
 
 // partitions sees to it that a chat's partition exists before the chat does, so

@@ -7,8 +7,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/threadkeep/threadkeep/pkg/entityid"
-	"github.com/threadkeep/threadkeep/pkg/gist"
+	"github.com/threadkeep/threadkeep/internal/entityid"
+	"github.com/threadkeep/threadkeep/internal/gist"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/fact/domain"
 )

@@ -9,8 +9,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/threadkeep/threadkeep/pkg/entityid"
-	"github.com/threadkeep/threadkeep/pkg/postgres"
+	"github.com/threadkeep/threadkeep/internal/entityid"
+	"github.com/threadkeep/threadkeep/internal/postgres"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 

@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/threadkeep/threadkeep/pkg/embedding"
+	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/embedding"
+	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 

@@ -1,18 +1,15 @@
 package honcho
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/jsonhttp"
 )
 
 const (
@@ -23,15 +20,20 @@ const (
 
 var (
 	errUnavailable = apperr.New(apperr.Unavailable, "HONCHO_UNAVAILABLE", "The memory backend is unavailable. Try again shortly.")
-	errNotFound    = errors.New("no such workspace or session in Honcho")
-	errInternal    = errors.New("the answer was 500 Internal Server Error")
 	errNoAddress   = errors.New("the index is in Honcho, and HONCHO_BASE_URL is not set")
 )
 
 // api is the part of Honcho's HTTP API, version 3, that the gateway uses.
 type api struct {
-	baseURL, token string
-	http           *http.Client
+	// client is nil without an address.
+	client *jsonhttp.Client
+}
+
+func newAPI(config Config) api {
+	if config.BaseURL == "" {
+		return api{}
+	}
+	return api{jsonhttp.New(config.BaseURL, jsonhttp.Bearer(config.Token), requestTimeout)}
 }
 
 // message is a Honcho message: one part of one item.
@@ -125,7 +127,7 @@ func list[T any](ctx context.Context, a api, path string, matching filter) (all 
 }
 
 func absentIsFine(err error) error {
-	if errors.Is(err, errNotFound) {
+	if jsonhttp.Status(err) == http.StatusNotFound {
 		return nil
 	}
 	return err
@@ -133,51 +135,15 @@ func absentIsFine(err error) error {
 
 // call never retries, since Honcho would store a repeated message twice.
 func (a api) call(ctx context.Context, method, path string, body, reply any) error {
-	if err := a.exchange(ctx, method, path, body, reply); err != nil {
+	err := errNoAddress
+	if a.client != nil {
+		err = a.client.Call(ctx, method, path, body, reply)
+	}
+	if jsonhttp.Status(err) == http.StatusUnauthorized {
+		err = errors.New("HONCHO_TOKEN was refused; it must be an admin token")
+	}
+	if err != nil {
 		return errUnavailable.Wrap(fmt.Errorf("%s %s: %w", method, path, err))
 	}
 	return nil
-}
-
-func (a api) exchange(ctx context.Context, method, path string, body, reply any) error {
-	if a.baseURL == "" {
-		return errNoAddress
-	}
-	var encoded bytes.Buffer
-	if body != nil {
-		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
-			return err
-		}
-	}
-	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(a.baseURL, "/")+path, &encoded)
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	if a.token != "" {
-		request.Header.Set("Authorization", "Bearer "+a.token)
-	}
-	response, err := a.http.Do(request)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		_, _ = io.Copy(io.Discard, response.Body)
-		_ = response.Body.Close()
-	}()
-
-	// The body of an error stays out of it: Honcho quotes the text that it refuses.
-	switch {
-	case response.StatusCode == http.StatusNotFound:
-		return errNotFound
-	case response.StatusCode == http.StatusInternalServerError:
-		return errInternal
-	case response.StatusCode == http.StatusUnauthorized:
-		return errors.New("HONCHO_TOKEN was refused; it must be an admin token")
-	case response.StatusCode >= http.StatusMultipleChoices:
-		return errors.New("the answer was " + response.Status)
-	case reply == nil:
-		return nil
-	}
-	return json.NewDecoder(response.Body).Decode(reply)
 }

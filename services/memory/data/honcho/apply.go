@@ -8,8 +8,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/threadkeep/threadkeep/pkg/entityid"
-	"github.com/threadkeep/threadkeep/pkg/postgres"
+	"github.com/threadkeep/threadkeep/internal/entityid"
+	"github.com/threadkeep/threadkeep/internal/postgres"
+	"github.com/threadkeep/threadkeep/internal/wait"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
@@ -215,10 +216,8 @@ func (w writer) awaitEmbedding(ctx context.Context, session string, last message
 		if err != nil || len(found) > 0 {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if wait.For(ctx, pause) != nil {
 			return ctx.Err()
-		case <-time.After(pause):
 		}
 	}
 	if w.embedWait > 0 {

@@ -10,14 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/threadkeep/threadkeep/pkg/postgres"
+	"github.com/threadkeep/threadkeep/internal/postgres"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
@@ -47,7 +46,7 @@ type Gateway struct {
 func New(db *postgres.DB, config Config, log *slog.Logger) *Gateway {
 	return &Gateway{
 		db:        db,
-		api:       api{baseURL: config.BaseURL, token: config.Token, http: &http.Client{Timeout: requestTimeout}},
+		api:       newAPI(config),
 		embedWait: config.EmbedWait,
 		writers:   semaphore.NewWeighted(maxWriters),
 		log:       log,

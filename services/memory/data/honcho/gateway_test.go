@@ -14,15 +14,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/postgres"
 	"github.com/threadkeep/threadkeep/migrations"
-	"github.com/threadkeep/threadkeep/pkg/apperr"
-	"github.com/threadkeep/threadkeep/pkg/embedding"
-	"github.com/threadkeep/threadkeep/pkg/postgres"
-	"github.com/threadkeep/threadkeep/pkg/testenv"
+	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 	"github.com/threadkeep/threadkeep/services/memory/data/honcho"
-	"github.com/threadkeep/threadkeep/services/memory/data/honcho/honchotest"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/memory/gatewaytest"
+	"github.com/threadkeep/threadkeep/test/honchotest"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 // TestConformance runs against a real server if HONCHO_TEST_URL names one, with HONCHO_TEST_TOKEN if it needs that.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/threadkeep/threadkeep/pkg/lexicon"
+	"github.com/threadkeep/threadkeep/internal/lexicon"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 

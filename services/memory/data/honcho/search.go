@@ -2,10 +2,12 @@ package honcho
 
 import (
 	"context"
-	"errors"
+	"net/http"
 	"slices"
 	"time"
 
+	"github.com/threadkeep/threadkeep/internal/jsonhttp"
+	"github.com/threadkeep/threadkeep/internal/shorten"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 
@@ -14,6 +16,7 @@ const (
 	// parts of a few long messages fill a reply, the next call leaves those out.
 	maxRounds = 5
 	// queryLength keeps a query inside the window of Honcho's embedder, which refuses a longer one.
+	// Both ends are kept, since a pasted trace has its question at one of them.
 	queryLength = 1000
 	// searchTimeout is below the deadline of a call between roles, so that its caller hears the cause.
 	searchTimeout = 10 * time.Second
@@ -34,8 +37,8 @@ func (g *Gateway) Search(ctx context.Context, scope domain.Scope, generation dom
 		if len(leftovers) > 0 {
 			conditions = append(conditions, filter{"NOT": []filter{{"session_id": oneOf(leftovers...)}}})
 		}
-		parts, err := g.api.search(ctx, workspaceOf(scope.Tenant, generation), asWords(abridge(query.Text)), conditions, pageSize)
-		if errors.Is(err, errInternal) {
+		parts, err := g.api.search(ctx, workspaceOf(scope.Tenant, generation), asWords(shorten.Ends(query.Text, queryLength, " ")), conditions, pageSize)
+		if jsonhttp.Status(err) == http.StatusInternalServerError {
 			g.log.WarnContext(ctx, "searching recent chats by keywords alone", "error", err)
 			degraded = []domain.Degradation{domain.DegradedVector}
 			parts, err = g.scan(ctx, scope, generation, query.Text, conditions)
@@ -127,13 +130,4 @@ func none(field string, values []string) []filter {
 		return nil
 	}
 	return []filter{{"NOT": []filter{labelled(field, oneOf(values...))}}}
-}
-
-// abridge keeps the start and the end of a long query, where a pasted trace has its question.
-func abridge(query string) string {
-	characters := []rune(query)
-	if len(characters) <= queryLength {
-		return query
-	}
-	return string(characters[:queryLength/2]) + " " + string(characters[len(characters)-queryLength/2:])
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/threadkeep/threadkeep/pkg/embedding"
-	"github.com/threadkeep/threadkeep/pkg/lexicon"
+	"github.com/threadkeep/threadkeep/internal/lexicon"
+	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 

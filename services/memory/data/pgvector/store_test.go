@@ -12,10 +12,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/threadkeep/threadkeep/migrations"
-	"github.com/threadkeep/threadkeep/pkg/embedding"
-	"github.com/threadkeep/threadkeep/pkg/testenv"
+	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 	"github.com/threadkeep/threadkeep/services/memory/data/pgvector"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 var scopeTables = []string{"scope", "item", "passage", "page", "posting"}

@@ -12,10 +12,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/threadkeep/threadkeep/pkg/devstack"
-	"github.com/threadkeep/threadkeep/pkg/testenv"
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/devstack"
 	"github.com/threadkeep/threadkeep/services/memory/data/queue"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 // valkey starts a server with the configuration, and returns its port.

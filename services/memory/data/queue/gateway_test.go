@@ -9,10 +9,10 @@ import (
 	"github.com/hibiken/asynq"
 	"github.com/stretchr/testify/require"
 
-	"github.com/threadkeep/threadkeep/pkg/testenv"
 	"github.com/threadkeep/threadkeep/services/memory/data/queue"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/memory/gatewaytest"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 func TestConformance(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/rerank"
+	"github.com/threadkeep/threadkeep/services/memory/data/rerank"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
 )

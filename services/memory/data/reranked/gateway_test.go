@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/threadkeep/threadkeep/pkg/rerank"
+	"github.com/threadkeep/threadkeep/services/memory/data/rerank"
 	"github.com/threadkeep/threadkeep/services/memory/data/reranked"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/memory/domain/rank"

@@ -3,7 +3,7 @@ package rank
 import (
 	"math"
 
-	"github.com/threadkeep/threadkeep/pkg/lexicon"
+	"github.com/threadkeep/threadkeep/internal/lexicon"
 )
 
 func (j *judge) speakerBoost(c *Candidate) float64 {

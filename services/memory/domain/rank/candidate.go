@@ -3,7 +3,7 @@ package rank
 import (
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/lexicon"
+	"github.com/threadkeep/threadkeep/internal/lexicon"
 )
 
 // reach is how many messages on each side of a candidate come with it.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/lexicon"
+	"github.com/threadkeep/threadkeep/internal/lexicon"
 )
 
 // ownEvidence is how well the item's own words and meaning match.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/lexicon"
+	"github.com/threadkeep/threadkeep/internal/lexicon"
 )
 
 // Detail is what a backend loads for an entry on the shortlist.

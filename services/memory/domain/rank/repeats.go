@@ -3,7 +3,7 @@ package rank
 import (
 	"slices"
 
-	"github.com/threadkeep/threadkeep/pkg/lexicon"
+	"github.com/threadkeep/threadkeep/internal/lexicon"
 )
 
 // liftOriginals puts what one of the best replies repeats just above that reply:

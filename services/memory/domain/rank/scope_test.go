@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/lexicon"
+	"github.com/threadkeep/threadkeep/internal/lexicon"
 	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/threadkeep/threadkeep/pkg/lexicon"
+	"github.com/threadkeep/threadkeep/internal/lexicon"
 )
 
 // Entry is what is known of every item in scope before any is loaded. A scope

@@ -9,11 +9,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/threadkeep/threadkeep/pkg/modeltest"
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/anthropic"
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/modelhttp"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/gatewaytest"
+	"github.com/threadkeep/threadkeep/test/modeltest"
 )
 
 var claude = domain.Profile{Model: domain.Model{Provider: domain.ProviderAnthropic, Name: "claude-opus-5-5"}}

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/threadkeep/threadkeep/pkg/tokens"
+	"github.com/threadkeep/threadkeep/internal/tokens"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 

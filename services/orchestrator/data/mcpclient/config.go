@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/settings"
+	"github.com/threadkeep/threadkeep/internal/settings"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/threadkeep/threadkeep/pkg/version"
+	"github.com/threadkeep/threadkeep/internal/version"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/threadkeep/threadkeep/pkg/scrub"
+	"github.com/threadkeep/threadkeep/internal/scrub"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 

@@ -1,13 +1,10 @@
 package tracing
 
 import (
-	"bytes"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -20,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 
+	"github.com/threadkeep/threadkeep/internal/jsonhttp"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
@@ -38,10 +36,8 @@ const (
 
 // Langfuse is a [Sink] and a domain.ITraceStoreGateway on one Langfuse project.
 type Langfuse struct {
-	api           string
-	authorization string
-	http          *http.Client
-	exporter      otlptrace.Client
+	api      *jsonhttp.Client
+	exporter otlptrace.Client
 
 	mu sync.Mutex
 	// asked holds when each span's deletion was asked for. A span that arrives later is asked for anew.
@@ -50,17 +46,14 @@ type Langfuse struct {
 
 // NewLangfuse connects to nothing until it is used.
 func NewLangfuse(baseURL, publicKey, secretKey string) *Langfuse {
-	l := &Langfuse{
-		api:           strings.TrimRight(baseURL, "/") + "/api/public",
-		authorization: "Basic " + base64.StdEncoding.EncodeToString([]byte(publicKey+":"+secretKey)),
-		http:          &http.Client{Timeout: requestTimeout},
-		asked:         map[string]time.Time{},
-	}
+	address := strings.TrimRight(baseURL, "/") + "/api/public"
+	authorization := "Basic " + base64.StdEncoding.EncodeToString([]byte(publicKey+":"+secretKey))
+	l := &Langfuse{api: jsonhttp.New(address, authorization, requestTimeout), asked: map[string]time.Time{}}
 	l.exporter = otlptracehttp.NewClient(
-		otlptracehttp.WithEndpointURL(l.api+"/otel/v1/traces"),
-		otlptracehttp.WithHeaders(map[string]string{"Authorization": l.authorization, "x-langfuse-ingestion-version": "4"}),
+		otlptracehttp.WithEndpointURL(address+"/otel/v1/traces"),
+		otlptracehttp.WithHeaders(map[string]string{"Authorization": authorization, "x-langfuse-ingestion-version": "4"}),
 		otlptracehttp.WithCompression(otlptracehttp.GzipCompression),
-		otlptracehttp.WithHTTPClient(l.http),
+		otlptracehttp.WithHTTPClient(&http.Client{Timeout: requestTimeout}),
 		otlptracehttp.WithRetry(otlptracehttp.RetryConfig{
 			Enabled: true, InitialInterval: time.Second, MaxInterval: 5 * time.Second, MaxElapsedTime: retryFor,
 		}),
@@ -81,12 +74,11 @@ func (l *Langfuse) Check(ctx context.Context) error {
 
 // Project returns the id of the project that our keys belong to.
 func (l *Langfuse) Project(ctx context.Context) (string, error) {
-	reply, err := l.call(ctx, http.MethodGet, "/projects", nil)
-	if err != nil {
+	var projects struct{ Data []struct{ ID string } }
+	if err := l.call(ctx, http.MethodGet, "/projects", nil, &projects); err != nil {
 		return "", err
 	}
-	var projects struct{ Data []struct{ ID string } }
-	if json.Unmarshal(reply, &projects) != nil || len(projects.Data) == 0 || projects.Data[0].ID == "" {
+	if len(projects.Data) == 0 || projects.Data[0].ID == "" {
 		return "", errors.New("the reply is not Langfuse's list of projects; check LANGFUSE_BASE_URL")
 	}
 	return projects.Data[0].ID, nil
@@ -162,11 +154,10 @@ func (l *Langfuse) list(ctx context.Context, wanted filter, cursor string) (obse
 		}
 	}
 	var page observationPage
-	reply, err := l.call(ctx, http.MethodGet, "/v2/observations?"+query.Encode(), nil)
-	if err != nil {
+	if err := l.call(ctx, http.MethodGet, "/v2/observations?"+query.Encode(), nil, &page); err != nil {
 		return page, err
 	}
-	if err := json.Unmarshal(reply, &page); err != nil || page.Data == nil {
+	if page.Data == nil {
 		return page, errors.New("the reply is not Langfuse's list of observations; check LANGFUSE_BASE_URL")
 	}
 	return page, nil
@@ -174,7 +165,7 @@ func (l *Langfuse) list(ctx context.Context, wanted filter, cursor string) (obse
 
 func (l *Langfuse) delete(ctx context.Context, doomed map[string][]string) error {
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(doomed)), pageSize) {
-		if _, err := l.call(ctx, http.MethodDelete, "/traces", []byte(encodeJSON(map[string][]string{"traceIds": ids}))); err != nil {
+		if err := l.call(ctx, http.MethodDelete, "/traces", map[string][]string{"traceIds": ids}, nil); err != nil {
 			return err
 		}
 		l.mu.Lock()
@@ -188,23 +179,13 @@ func (l *Langfuse) delete(ctx context.Context, doomed map[string][]string) error
 	return nil
 }
 
-// call keeps the query out of its errors, since that names a user.
-func (l *Langfuse) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, method, l.api+path, bytes.NewReader(body))
-	if err != nil {
-		return nil, errors.New("LANGFUSE_BASE_URL is not a valid URL")
+func (l *Langfuse) call(ctx context.Context, method, path string, body, reply any) error {
+	if err := l.api.Call(ctx, method, path, body, reply); err != nil {
+		// The query names a user.
+		route, _, _ := strings.Cut(path, "?")
+		return fmt.Errorf("%s %s on Langfuse at LANGFUSE_BASE_URL: %w", method, route, err)
 	}
-	request.Header.Set("Authorization", l.authorization)
-	request.Header.Set("Content-Type", "application/json")
-	response, err := l.http.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("reach Langfuse: %w", errors.Unwrap(err))
-	}
-	defer response.Body.Close()
-	if response.StatusCode >= http.StatusMultipleChoices {
-		return nil, fmt.Errorf("%s %s on Langfuse: %s", method, request.URL.Path, response.Status)
-	}
-	return io.ReadAll(response.Body)
+	return nil
 }
 
 func timeParameter(at time.Time) string {

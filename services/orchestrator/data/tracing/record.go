@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/threadkeep/threadkeep/pkg/apperr"
-	"github.com/threadkeep/threadkeep/pkg/cleantext"
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/cleantext"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )

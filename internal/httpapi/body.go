@@ -1,0 +1,125 @@
+package httpapi
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humaecho"
+	"github.com/labstack/echo/v4"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/jsonlimit"
+)
+
+const (
+	// A request takes about ten times its body in memory, so large ones take turns. Each weighs
+	// its bytes and valueWeight for each value, and those at work weigh at most largeBodiesWeight.
+	largeBodiesWeight = 2 * MaxBodyBytes
+	valueWeight       = 64
+	// largeBodyTurn keeps a request that waits for a model or a slow client from holding up the others.
+	largeBodyTurn = 5 * time.Second
+)
+
+// largeBodies is one for the process, as its memory is.
+var largeBodies = semaphore.NewWeighted(largeBodiesWeight)
+
+// limitBodies checks each operation's JSON body against the lengths of the lists in its schema.
+func limitBodies(registry huma.Registry) func(huma.Context, func(huma.Context)) {
+	return func(ctx huma.Context, next func(huma.Context)) {
+		body := ctx.Operation().RequestBody
+		if body == nil || body.Content[echo.MIMEApplicationJSON] == nil {
+			next(ctx)
+			return
+		}
+		exchange := humaecho.Unwrap(ctx)
+		shape := shapeOf(registry, body.Content[echo.MIMEApplicationJSON].Schema)
+		serveWithBody(exchange.Response(), exchange.Request(), shape, func() { next(ctx) })
+	}
+}
+
+// serveWithBody calls serve once the request's body has arrived and is within the limits.
+func serveWithBody(w http.ResponseWriter, r *http.Request, shape jsonlimit.Shape, serve func()) {
+	body, values, err := readBody(r, shape)
+	if err != nil {
+		WriteError(w, r, err)
+		return
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	if len(body) > jsonlimit.SmallBytes {
+		weight := int64(min(len(body)+values*valueWeight, largeBodiesWeight))
+		if err := largeBodies.Acquire(r.Context(), weight); err != nil {
+			WriteError(w, r, err)
+			return
+		}
+		release := sync.OnceFunc(func() { largeBodies.Release(weight) })
+		defer release()
+		defer time.AfterFunc(largeBodyTurn, release).Stop()
+	}
+	serve()
+}
+
+func readBody(r *http.Request, shape jsonlimit.Shape) (body []byte, values int, err error) {
+	if r.ContentLength > MaxBodyBytes {
+		return nil, 0, ErrTooLarge
+	}
+	var read bytes.Buffer
+	source := io.LimitReader(r.Body, MaxBodyBytes+1)
+	if r.ContentLength < 0 || r.ContentLength > jsonlimit.SmallBytes {
+		// The handler words a fault of syntax, and one of the connection comes again below.
+		if values, err = jsonlimit.Check(io.TeeReader(source, &read), shape); apperr.IsKind(err, apperr.Invalid) {
+			// A client that is still sending would miss the reply if the connection closed under it.
+			_, _ = io.Copy(io.Discard, source)
+			return nil, 0, err
+		}
+	}
+	switch _, err := read.ReadFrom(source); {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, 0, errTooSlow
+	case err != nil:
+		return nil, 0, errMalformed.Saying("The request's body broke off.").Wrap(err)
+	case read.Len() > MaxBodyBytes:
+		return nil, 0, ErrTooLarge
+	}
+	return read.Bytes(), values, nil
+}
+
+// schemaShape implements jsonlimit.Shape.
+type schemaShape struct {
+	registry huma.Registry
+	schema   *huma.Schema
+}
+
+func shapeOf(registry huma.Registry, schema *huma.Schema) jsonlimit.Shape {
+	if schema != nil && schema.Ref != "" {
+		schema = registry.SchemaFromRef(schema.Ref)
+	}
+	if schema == nil {
+		return nil
+	}
+	return schemaShape{registry, schema}
+}
+
+func (s schemaShape) Member(name string) jsonlimit.Shape {
+	member := s.schema.Properties[name]
+	choices, _ := s.schema.Extensions["oneOf"].([]*huma.Schema)
+	for _, choice := range choices {
+		if found := shapeOf(s.registry, choice).Member(name); found != nil {
+			return found
+		}
+	}
+	return shapeOf(s.registry, member)
+}
+
+func (s schemaShape) Items() (jsonlimit.Shape, int) {
+	if s.schema.MaxItems == nil {
+		return shapeOf(s.registry, s.schema.Items), 0
+	}
+	return shapeOf(s.registry, s.schema.Items), *s.schema.MaxItems
+}

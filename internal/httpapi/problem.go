@@ -1,0 +1,95 @@
+package httpapi
+
+import (
+	"context"
+	"maps"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/logging"
+)
+
+const problemContentType = "application/problem+json"
+
+// Problem is an error as RFC 9457 describes it, with a stable code.
+type Problem struct { //nolint:errname // The name is its schema's in the OpenAPI document.
+	Type      string         `json:"type" doc:"Always about:blank; use code to tell problems apart."`
+	Title     string         `json:"title"`
+	Status    int            `json:"status"`
+	Detail    string         `json:"detail" doc:"What went wrong, for people."`
+	Code      string         `json:"code" example:"CHAT_NOT_FOUND" doc:"What went wrong, for programs. It never changes."`
+	Errors    []FieldProblem `json:"errors,omitempty" doc:"The fields at fault."`
+	ChatID    string         `json:"chatId,omitempty" doc:"For a turn that failed, the chat that holds the user's message."`
+	RequestID string         `json:"requestId,omitempty" doc:"Finds this request in the server's log."`
+
+	retryAfter time.Duration
+}
+
+// FieldProblem names one field of a request and what is wrong with it.
+type FieldProblem struct {
+	Field   string `json:"field" example:"messages[3].role"`
+	Message string `json:"message"`
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// GetStatus implements huma.StatusError.
+func (p *Problem) GetStatus() int { return p.Status }
+
+// ContentType implements huma.ContentTypeFilter.
+func (p *Problem) ContentType(string) string { return problemContentType }
+
+// GetHeaders implements huma.HeadersError.
+func (p *Problem) GetHeaders() http.Header {
+	switch p.Status {
+	case http.StatusUnauthorized:
+		return http.Header{"Www-Authenticate": {"Bearer"}}
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		seconds := max(1, int(math.Ceil(p.retryAfter.Seconds())))
+		return http.Header{"Retry-After": {strconv.Itoa(seconds)}}
+	default:
+		return nil
+	}
+}
+
+var _ huma.HeadersError = (*Problem)(nil)
+
+// problemFor masks the error for the client and keeps it whole for the request's log line.
+func problemFor(ctx context.Context, err error) *Problem {
+	safe := Report(ctx, err)
+	problem := &Problem{
+		Type:       "about:blank",
+		Title:      http.StatusText(int(safe.Kind)),
+		Status:     int(safe.Kind),
+		Detail:     safe.Message,
+		Code:       safe.Code,
+		ChatID:     safe.ChatID,
+		RequestID:  logging.RequestID(ctx),
+		retryAfter: safe.RetryAfter,
+	}
+	if safe.Field != "" {
+		problem.Errors = []FieldProblem{{Field: safe.Field, Message: safe.Message}}
+	}
+	return problem
+}
+
+// Report puts the error in the request's log line and returns what the client
+// may see of it. A streaming handler calls it once its status has been sent.
+func Report(ctx context.Context, err error) *apperr.Error {
+	if outcome, ok := ctx.Value(outcomeKey{}).(*outcome); ok {
+		outcome.failure.Store(&err)
+	}
+	return apperr.From(err)
+}
+
+// WriteError sends the error as a problem from a plain handler.
+func WriteError(w http.ResponseWriter, r *http.Request, err error) {
+	problem := problemFor(r.Context(), err)
+	maps.Copy(w.Header(), problem.GetHeaders())
+	WriteJSON(w, problem.Status, problemContentType, problem)
+}
