@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"sync"
@@ -21,10 +22,11 @@ import (
 const (
 	// A request takes about ten times its body in memory, so large ones take turns. Each weighs
 	// its bytes and valueWeight for each value, and those at work weigh at most largeBodiesWeight.
-	largeBodiesWeight = 2 * MaxBodyBytes
+	largeBodiesWeight = MaxBodyBytes * 3 / 2
 	valueWeight       = 64
+	pieceBytes        = 4 << 10
 	// largeBodyTurn keeps a request that waits for a model or a slow client from holding up the others.
-	largeBodyTurn = 5 * time.Second
+	largeBodyTurn = 10 * time.Second
 )
 
 // largeBodies is one for the process, as its memory is.
@@ -51,9 +53,9 @@ func serveWithBody(w http.ResponseWriter, r *http.Request, shape jsonlimit.Shape
 		WriteError(w, r, err)
 		return
 	}
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	if len(body) > jsonlimit.SmallBytes {
-		weight := int64(min(len(body)+values*valueWeight, largeBodiesWeight))
+	r.Body = io.NopCloser(body)
+	if body.size > jsonlimit.SmallBytes {
+		weight := int64(min(body.size+values*valueWeight, largeBodiesWeight))
 		if err := largeBodies.Acquire(r.Context(), weight); err != nil {
 			WriteError(w, r, err)
 			return
@@ -65,29 +67,41 @@ func serveWithBody(w http.ResponseWriter, r *http.Request, shape jsonlimit.Shape
 	serve()
 }
 
-func readBody(r *http.Request, shape jsonlimit.Shape) (body []byte, values int, err error) {
+// heldBody keeps a body in pieces, so that it is not copied as it grows and is freed as it is read.
+type heldBody struct {
+	net.Buffers
+
+	size int
+}
+
+func (b *heldBody) Write(piece []byte) (int, error) {
+	b.Buffers, b.size = append(b.Buffers, bytes.Clone(piece)), b.size+len(piece)
+	return len(piece), nil
+}
+
+func readBody(r *http.Request, shape jsonlimit.Shape) (body *heldBody, values int, err error) {
 	if r.ContentLength > MaxBodyBytes {
 		return nil, 0, ErrTooLarge
 	}
-	var read bytes.Buffer
+	body = &heldBody{}
 	source := io.LimitReader(r.Body, MaxBodyBytes+1)
 	if r.ContentLength < 0 || r.ContentLength > jsonlimit.SmallBytes {
 		// The handler words a fault of syntax, and one of the connection comes again below.
-		if values, err = jsonlimit.Check(io.TeeReader(source, &read), shape); apperr.IsKind(err, apperr.Invalid) {
+		if values, err = jsonlimit.Check(io.TeeReader(source, body), shape); apperr.IsKind(err, apperr.Invalid) {
 			// A client that is still sending would miss the reply if the connection closed under it.
 			_, _ = io.Copy(io.Discard, source)
 			return nil, 0, err
 		}
 	}
-	switch _, err := read.ReadFrom(source); {
+	switch _, err := io.CopyBuffer(body, source, make([]byte, pieceBytes)); {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, 0, errTooSlow
 	case err != nil:
 		return nil, 0, errMalformed.Saying("The request's body broke off.").Wrap(err)
-	case read.Len() > MaxBodyBytes:
+	case body.size > MaxBodyBytes:
 		return nil, 0, ErrTooLarge
 	}
-	return read.Bytes(), values, nil
+	return body, values, nil
 }
 
 // schemaShape implements jsonlimit.Shape.

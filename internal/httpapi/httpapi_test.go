@@ -5,10 +5,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/prometheus/client_golang/prometheus"
@@ -221,4 +225,46 @@ func TestARoleDescribesRoutesThatItDoesNotServe(t *testing.T) {
 	page := api.call("GET /docs", "", "Authorization", "").Body.String()
 	require.Contains(t, page, "one of user, assistant")
 	require.Contains(t, page, "&lt;script&gt;")
+}
+
+// pipeListener hands a server one end of a pipe, whose deadlines follow a test's fake clock.
+type pipeListener struct {
+	net.Listener
+
+	conns chan net.Conn
+}
+
+func (l pipeListener) Close() error { return nil }
+
+func (l pipeListener) Accept() (net.Conn, error) {
+	if conn, open := <-l.conns; open {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func TestAHalfSentBodyIsAnsweredInTime(t *testing.T) {
+	t.Parallel()
+	for key, want := range map[string]struct {
+		status string
+		after  time.Duration
+	}{goodKey: {"408", 30 * time.Second}, "wrong": {"401", 2 * time.Second}} {
+		api := newFixture(t, succeed)
+		synctest.Test(t, func(t *testing.T) {
+			client, server := net.Pipe()
+			defer client.Close()
+			listener := pipeListener{conns: make(chan net.Conn, 1)}
+			listener.conns <- server
+			close(listener.conns)
+			require.ErrorIs(t, (&http.Server{Handler: api.handler, ReadHeaderTimeout: time.Second}).Serve(listener), net.ErrClosed)
+
+			start := time.Now()
+			_, err := io.WriteString(client, "POST /v1/notes HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer "+key+"\r\nContent-Length: 99\r\n\r\n{")
+			require.NoError(t, err)
+			reply, err := io.ReadAll(client)
+			require.NoError(t, err)
+			require.Contains(t, string(reply), "HTTP/1.1 "+want.status)
+			require.WithinDuration(t, start.Add(want.after), time.Now(), time.Second)
+		})
+	}
 }

@@ -12,6 +12,9 @@ import (
 // writeStall is how long a client may leave a reply unread.
 const writeStall = 30 * time.Second
 
+// unreadBodyWait is how long a refusal waits for the rest of a body that nobody will read.
+const unreadBodyWait = 2 * time.Second
+
 var errOverloaded = apperr.New(apperr.Unavailable, "OVERLOADED", "The server is at its limit of open requests. Try again shortly.")
 
 // shedLoad refuses at once what it could only queue.
@@ -38,8 +41,11 @@ func shedLoad(limit int) echo.MiddlewareFunc {
 func dropStalledWriters(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if c.Request().ContentLength != 0 {
+			control := http.NewResponseController(c.Response().Writer)
 			// It fails only where there is no connection to stall.
-			_ = http.NewResponseController(c.Response().Writer).SetReadDeadline(time.Now().Add(BodyTimeout))
+			allow := func(wait time.Duration) { _ = control.SetReadDeadline(time.Now().Add(wait)) }
+			allow(BodyTimeout)
+			defer allow(unreadBodyWait)
 		}
 		return next(c)
 	}
