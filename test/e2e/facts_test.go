@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -267,4 +268,20 @@ func TestFactsAreLearnedFromTurns(t *testing.T) {
 		l.awaitFact("The user prefers oolong tea.")
 		require.Len(t, factsOf(t, l.Facts(t.Context(), client.FactQuery{Status: client.FactAnyStatus})), 2)
 	})
+}
+
+func TestNullInAPatchLeavesAFactAsItIs(t *testing.T) {
+	t.Parallel()
+	system := harness.Shared(t)
+	key := system.NewTenant(t).Key
+	fact, err := client.New(system.URL, key).CreateFact(t.Context(), client.NewFact{AgentID: agent, Text: "Likes tea.", Pinned: true, Importance: new(0.1)})
+	require.NoError(t, err)
+	patch := func(body string) string {
+		_, reply := system.Send(t, key, http.MethodPatch, "/v1/facts/"+fact.ID, []byte(body))
+		return string(reply)
+	}
+	for _, body := range []string{`{"pinned":null}`, `{"status":null,"pinned":null,"importance":null}`, `{"pinned":true,"importance":null}`} {
+		require.Contains(t, patch(body), `"importance":0.1,"pinned":true,"status":"active"`, body)
+	}
+	require.Contains(t, patch(`{"importance":null}`), `"importance":0.75,"pinned":true`)
 }

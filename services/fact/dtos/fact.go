@@ -119,11 +119,11 @@ type FactPath struct {
 	ID string `path:"id"`
 }
 
-// FactPatch is a JSON Merge Patch of a fact. New text is a new fact.
+// FactPatch changes a fact. As in a chat's patch, null beside another field changes nothing. New text is a new fact.
 type FactPatch struct {
 	Status     domain.Status             `json:"status,omitempty" enum:"candidate,active,superseded,rejected" doc:"A fact that becomes active supersedes the one that holds its key. A candidate that was said before that one becomes superseded instead."`
-	Pinned     chatdtos.Patched[bool]    `json:"pinned,omitzero"`
-	Importance chatdtos.Patched[float64] `json:"importance,omitzero" doc:"From 0 to 1; null restores 0.75."`
+	Pinned     chatdtos.Patched[bool]    `json:"pinned,omitzero" doc:"Null leaves it as it is."`
+	Importance chatdtos.Patched[float64] `json:"importance,omitzero" doc:"From 0 to 1; null restores 0.75, if the patch has no other field."`
 }
 
 // UpdateFact asks to patch a fact.
@@ -135,5 +135,9 @@ type UpdateFact struct {
 
 // ToDomain maps the request to the domain.
 func (u UpdateFact) ToDomain() domain.Patch {
-	return domain.Patch{ID: u.ID, Status: u.Body.Status, Pinned: u.Body.Pinned.Or(false), Importance: u.Body.Importance.Or(domain.DefaultImportance)}
+	patch := domain.Patch{ID: u.ID, Status: u.Body.Status, Pinned: u.Body.Pinned.Value, Importance: u.Body.Importance.Value}
+	if u.Body.Status == "" && !u.Body.Pinned.Present {
+		patch.Importance = u.Body.Importance.Or(domain.DefaultImportance)
+	}
+	return patch
 }

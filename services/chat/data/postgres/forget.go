@@ -51,13 +51,7 @@ func (g *ChatGateway) Forget(ctx context.Context, tenant access.Tenant, target d
 				UPDATE chat SET revision = revision + cardinality(@ids::text[]) WHERE tenant = @tenant AND id = @chat RETURNING *
 			)
 			SELECT queue_change('chat-' || id, agent_id, user_id, revision, @ids) FROM raised`
-		// As in forgetNotesSQL, a note leaves memory by a clear of its chat up to it.
-		notesSQL = `
-			UPDATE chat SET cleared_seq = 1, revision = revision + 1, reset_revision = revision + 1
-			WHERE tenant = @tenant AND cleared_seq = 0 AND id = ANY (ARRAY(
-				SELECT chat_id FROM handoff_note
-				WHERE tenant = @tenant AND source_chat_id = @chat
-				  AND source_seqs && ARRAY(SELECT seq FROM forgotten_message WHERE tenant = @tenant AND chat_id = @chat)))`
+		quotingSQL = `source_chat_id = @chat AND source_seqs && ARRAY(SELECT seq FROM forgotten_message WHERE tenant = @tenant AND chat_id = @chat)`
 	)
 	err = g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
 		if err := lockLiveChat(ctx, tx, tenant, target); err != nil {
@@ -71,7 +65,7 @@ func (g *ChatGateway) Forget(ctx context.Context, tenant access.Tenant, target d
 		args["ids"] = ids
 		var batch pgx.Batch
 		batch.Queue(hideSQL, args)
-		batch.Queue(notesSQL, args)
+		batch.Queue(clearNotesSQL(holdersSQL(quotingSQL)), args)
 		return tx.SendBatch(ctx, &batch).Close()
 	})
 	return ids, err
