@@ -17,7 +17,8 @@ run: build ## Start everything on this machine; ARGS='--dir D --addr HOST:PORT'
 	@exec bin/threadkeep dev $(ARGS)
 
 build: ## Build bin/threadkeep
-	$(BUILD) -o bin/threadkeep ./cmd/threadkeep
+	@echo Building bin/threadkeep.
+	@$(BUILD) -o bin/threadkeep ./cmd/threadkeep
 
 test: export THREADKEEP_BINARY := $(CURDIR)/bin/threadkeep-test
 test: ## Run every test with the race detector, and the end-to-end tests in both shapes

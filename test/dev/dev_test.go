@@ -58,6 +58,7 @@ func TestDevKeepsDataAndKeysThroughAKillAndLeavesNothingRunning(t *testing.T) {
 	first := harness.StartDev(t, dir)
 	remember(t, first.Client, "The spare key is under the blue flowerpot.")
 	require.Contains(t, first.Output(), "curl")
+	require.Regexp(t, `^([A-Z][^\n\r{]*\.\n){1,8}\nThreadkeep is running`, first.Output(), "only plain lines come before the welcome")
 	env, err := os.Stat(filepath.Join(dir, "env"))
 	require.NoError(t, err)
 	require.EqualValues(t, 0o600, env.Mode().Perm())

@@ -82,7 +82,7 @@ func textsIn(messages []client.Message) (texts []string) {
 func TestImportingEveryFormatTwiceStoresItOnceAndRevivesNothing(t *testing.T) {
 	t.Parallel()
 	tk := newShell(t)
-	args := []string{"import", filepath.Join(harness.Root(t), "cmd", "threadkeep", "internal", "transcript", "testdata", "basic"), "--agent", agent, "--user", user}
+	args := []string{"import", filepath.Join(harness.Root(t), "cmd", "threadkeep", "internal", "transcript", "reader", "testdata", "basic"), "--agent", agent, "--user", user}
 
 	require.Contains(t, tk.run(t, "", append(args, "--dry-run")...), "found 24 messages and 3 facts in 6 files")
 	first := tk.run(t, "", args...)
@@ -287,7 +287,7 @@ func TestFilesOfOneNameEachKeepTheirOwnChat(t *testing.T) {
 
 func TestEveryProgramsFileIsStoredOnceAndNothingIsSkippedInSilence(t *testing.T) {
 	t.Parallel()
-	tk, reports := newShell(t), filepath.Join(harness.Root(t), "cmd", "threadkeep", "internal", "transcript", "testdata", "reports")
+	tk, reports := newShell(t), filepath.Join(harness.Root(t), "cmd", "threadkeep", "internal", "transcript", "reader", "testdata", "reports")
 	require.Contains(t, tk.run(t, "", "import", reports, "--agent", agent), "Stored 56 messages, 22 new chats")
 	require.Contains(t, tk.run(t, "", "import", reports, "--agent", agent), "Stored 0 messages, 0 new chats")
 

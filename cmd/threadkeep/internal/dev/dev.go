@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"go.uber.org/fx"
 
@@ -38,6 +40,7 @@ type Options struct {
 // Run serves until ctx ends, and then stops its private servers.
 func Run(ctx context.Context, options Options) (err error) {
 	named := namedByUser(options.Environment, options.Dir)
+	fmt.Fprintln(options.Progress, "Starting the servers.")
 	stack, err := devstack.Start(ctx, devstack.Options{
 		Dir:      options.Dir,
 		Getenv:   func(name string) string { return named[name] },
@@ -65,16 +68,19 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
+	fmt.Fprintln(options.Progress, "Preparing the embedding model and the databases.")
 	if err := prepare(ctx, environment); err != nil {
 		return err
 	}
 
 	var (
-		keys    *access.Service
-		address *httpapi.Address
-		links   *console.SignInLinks
+		keys     *access.Service
+		address  *httpapi.Address
+		links    *console.SignInLinks
+		welcomed atomic.Bool
 	)
-	application := fx.Options(role.All.Application(withProcessSettings(environment, stack.Dir)), fx.Populate(&keys, &address, &links))
+	application := fx.Options(role.All.Application(withProcessSettings(environment, stack.Dir)), fx.Populate(&keys, &address, &links),
+		fx.Decorate(func(log *slog.Logger) *slog.Logger { return slog.New(quietAtStart{log.Handler(), &welcomed}) }))
 	return role.Serve(ctx, application, func() error {
 		key, err := tenantKey(ctx, keys, filepath.Join(stack.Dir, "api-key"))
 		if err != nil {
@@ -83,6 +89,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		if err := writeEnvFile(envFile, environment, address.URL(), key); err != nil {
 			return err
 		}
+		defer welcomed.Store(true)
 		return welcome(options.Out, installation{URL: address.URL(), Key: key, SignIn: address.URL() + links.Mint(key), EnvFile: envFile})
 	})
 }

@@ -1,8 +1,11 @@
 package dev
 
 import (
+	"context"
 	_ "embed"
 	"io"
+	"log/slog"
+	"sync/atomic"
 	"text/template"
 )
 
@@ -16,4 +19,15 @@ type installation struct {
 
 func welcome(out io.Writer, ready installation) error {
 	return template.Must(template.New("welcome").Parse(welcomeText)).Execute(out, ready)
+}
+
+// quietAtStart drops all but warnings and errors until the welcome has been printed, so that it is not buried.
+type quietAtStart struct {
+	slog.Handler
+
+	welcomed *atomic.Bool
+}
+
+func (q quietAtStart) Enabled(ctx context.Context, level slog.Level) bool {
+	return (level >= slog.LevelWarn || q.welcomed.Load()) && q.Handler.Enabled(ctx, level)
 }

@@ -10,7 +10,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript/reader"
 	"github.com/threadkeep/threadkeep/pkg/client"
 )
 
@@ -95,8 +95,8 @@ func (r *run) importOne(ctx context.Context, input input, done *progress) error 
 	defer content.Close()
 
 	upload := &upload{run: r, ctx: ctx, path: input.path, source: input.source(), progress: done, skip: done.stored}
-	err = transcript.Read(input.name, content, upload)
-	if input.found && errors.Is(err, transcript.ErrUnknownFormat) || input.guessed && err != nil && !upload.gotAny {
+	err = reader.Read(input.name, content, upload)
+	if input.found && errors.Is(err, reader.ErrUnknownFormat) || input.guessed && err != nil && !upload.gotAny {
 		// Exports come with files such as user.json.
 		r.report.notTranscripts = append(r.report.notTranscripts, input.path)
 		return nil
@@ -105,7 +105,7 @@ func (r *run) importOne(ctx context.Context, input input, done *progress) error 
 	if err == nil && !upload.gotAny {
 		r.report.withoutMessages = append(r.report.withoutMessages, input.path)
 	}
-	if errors.Is(err, transcript.ErrSeveralUsers) {
+	if errors.Is(err, reader.ErrSeveralUsers) {
 		// What came first may be the wrong user's too.
 		return err
 	}

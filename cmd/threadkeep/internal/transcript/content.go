@@ -1,9 +1,11 @@
 package transcript
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/threadkeep/threadkeep/internal/shorten"
 )
@@ -20,26 +22,26 @@ const (
 // leadingThought matches the thinking that open models write before their reply.
 var leadingThought = regexp.MustCompile(`(?s)^\s*<think(?:ing)?>.*?</think(?:ing)?>\s*`)
 
-// content is what one record holds.
-type content struct {
-	chat Chat
-	// user is whose history the record says it is, if it does.
-	user     string
-	messages []Message
+// Content is what one record holds.
+type Content struct {
+	Chat Chat
+	// User is whose history the record says it is, if it does.
+	User     string
+	Messages []Message
 	facts    []Fact
 	skipped  []Reason
 }
 
-func (c *content) skip(reason Reason) { c.skipped = append(c.skipped, reason) }
+func (c *Content) Skip(reason Reason) { c.skipped = append(c.skipped, reason) }
 
-// add keeps a message that has text.
-func (c *content) add(message Message) error {
+// Add keeps a message that has text.
+func (c *Content) Add(message Message) error {
 	if message.Role == Assistant {
 		message.Text = leadingThought.ReplaceAllString(message.Text, "")
 	}
 	switch {
 	case strings.TrimSpace(message.Text) == "":
-		c.skip(SkipEmpty)
+		c.Skip(SkipEmpty)
 		return nil
 	case len(message.Text) > maxTextBytes:
 		return fmt.Errorf("a message has %d bytes of text, and the limit is 1 MiB", len(message.Text))
@@ -47,17 +49,17 @@ func (c *content) add(message Message) error {
 		return fmt.Errorf("a message has %d bytes of metadata, and the limit is 16 KiB", len(message.Metadata))
 	}
 	message.ID = fitID(message.ID)
-	c.messages = append(c.messages, message)
+	c.Messages = append(c.Messages, message)
 	return nil
 }
 
-func (c content) send(line int, sink Sink) error {
+func (c Content) Send(line int, sink Sink) error {
 	for _, reason := range c.skipped {
 		sink.Skip(reason)
 	}
-	chat := c.chat
+	chat := c.Chat
 	chat.ID, chat.Title = fitID(chat.ID), shorten.Start(strings.TrimSpace(chat.Title), maxTitleChars)
-	for _, message := range c.messages {
+	for _, message := range c.Messages {
 		if chat.CreatedAt.IsZero() {
 			chat.CreatedAt = message.CreatedAt
 		}
@@ -73,8 +75,8 @@ func (c content) send(line int, sink Sink) error {
 	return nil
 }
 
-// paragraphs joins the parts of a message that hold any text.
-func paragraphs(parts []string) string {
+// Paragraphs joins the parts of a message that hold any text.
+func Paragraphs(parts []string) string {
 	var kept []string
 	for _, part := range parts {
 		if strings.TrimSpace(part) != "" {
@@ -83,3 +85,22 @@ func paragraphs(parts []string) string {
 	}
 	return strings.Join(kept, "\n\n")
 }
+
+// AddFact keeps a fact that has text.
+func (c *Content) AddFact(fact Fact) error {
+	switch {
+	case fact.Key == "":
+		return errors.New("the key or path is missing")
+	case strings.TrimSpace(fact.Text) == "":
+		c.Skip(SkipEmpty)
+	case utf8.RuneCountInString(fact.Text) > maxFactChars:
+		return fmt.Errorf("the text is longer than %d characters", maxFactChars)
+	default:
+		fact.Key = fitID(fact.Key)
+		c.facts = append(c.facts, fact)
+	}
+	return nil
+}
+
+// ReadFunc reads one record of a format. It may remember earlier ones.
+type ReadFunc func(record []byte) (Content, error)

@@ -11,21 +11,21 @@ import (
 	"time"
 )
 
-// label is an id or a name, which people write as a string or a number.
-type label string
+// Label is an id or a name, which people write as a string or a number.
+type Label string
 
-func (l *label) UnmarshalJSON(value []byte) error {
+func (l *Label) UnmarshalJSON(value []byte) error {
 	var number json.Number
 	if value[0] != '"' && json.Unmarshal(value, &number) == nil {
-		*l = label(number)
+		*l = Label(number)
 		return nil
 	}
 	return json.Unmarshal(value, (*string)(l))
 }
 
-// moment is a time as Unix seconds or a finer unit, or as an ISO date.
+// Moment is a time as Unix seconds or a finer unit, or as an ISO date.
 // A date with no zone is UTC. Null, 0 and "" mean that the time is unknown.
-type moment struct{ time.Time }
+type Moment struct{ time.Time }
 
 // dateLayouts leave out 01/02/2026, which is another day in another country.
 var dateLayouts = func() (layouts []string) {
@@ -49,14 +49,14 @@ var (
 	compactDate = regexp.MustCompile(`^((?:19|20)\d{6})(\d{4}|\d{6})?$`)
 )
 
-func (m *moment) UnmarshalJSON(value []byte) error {
+func (m *Moment) UnmarshalJSON(value []byte) error {
 	// MongoDB writes {"$date": ...}, and inside it {"$numberLong": ...}.
 	if value[0] == '{' {
-		if fields := asObject(value); fields.has("$date", "$numberlong") {
-			return m.UnmarshalJSON(fields.first("$date", "$numberlong"))
+		if fields := AsObject(value); fields.Has("$date", "$numberlong") {
+			return m.UnmarshalJSON(fields.First("$date", "$numberlong"))
 		}
 	}
-	var written label
+	var written Label
 	if json.Unmarshal(value, &written) == nil {
 		if at, ok := parseMoment(strings.TrimSpace(string(written))); ok && at.Year() >= 1 && at.Year() <= 9999 {
 			m.Time = at
@@ -102,8 +102,8 @@ func fromUnix(number float64) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-// firstKnown returns the first time that is not zero.
-func firstKnown(moments ...moment) time.Time {
+// FirstKnown returns the first time that is not zero.
+func FirstKnown(moments ...Moment) time.Time {
 	for _, m := range moments {
 		if !m.IsZero() {
 			return m.Time
@@ -112,24 +112,24 @@ func firstKnown(moments ...moment) time.Time {
 	return time.Time{}
 }
 
-// speech is a message's content: a string, or blocks of which some are text.
-type speech struct {
-	// text has the blocks as paragraphs, and joined has them end to end.
-	text, joined string
-	// given is false if the field was missing.
-	given bool
-	// usesTools is true if a block was a tool call, a tool result or reasoning.
-	usesTools bool
+// Speech is a message's content: a string, or blocks of which some are text.
+type Speech struct {
+	// Text has the blocks as paragraphs, and Joined has them end to end.
+	Text, Joined string
+	// Given is false if the field was missing.
+	Given bool
+	// UsesTools is true if a block was a tool call, a tool result or reasoning.
+	UsesTools bool
 }
 
 var errContent = errors.New("content must be a string or a list of text blocks")
 
-func (s *speech) UnmarshalJSON(value []byte) error {
-	s.given = true
+func (s *Speech) UnmarshalJSON(value []byte) error {
+	s.Given = true
 	var blocks []json.RawMessage
 	switch value[0] {
 	case '"', 'n':
-		return json.Unmarshal(value, &s.text)
+		return json.Unmarshal(value, &s.Text)
 	case '{':
 		blocks = []json.RawMessage{value}
 	default:
@@ -145,39 +145,40 @@ func (s *speech) UnmarshalJSON(value []byte) error {
 		if raw[0] != '{' {
 			return errContent
 		}
-		block := asObject(raw)
-		switch kind := block.word("type"); {
+		block := AsObject(raw)
+		switch kind := block.Word("type"); {
 		case string(block["thought"]) == "true", strings.Contains(kind, "tool"), strings.HasPrefix(kind, "think"), kind == "reasoning":
-			s.usesTools = true
+			s.UsesTools = true
 		case kind == "" || kind == "text" || kind == "input_text" || kind == "output_text" || kind == "voice_note" || kind == "refusal":
-			text := block.first("text", "refusal")
+			text := block.First("text", "refusal")
 			// OpenAI's Assistants API, and LibreChat after it, nest the text.
 			if text[0] == '{' {
-				text = asObject(text).first("value")
+				text = AsObject(text).First("value")
 			}
 			if json.Unmarshal(text, &parts[i]) != nil {
 				return errContent
 			}
 		}
 	}
-	s.text, s.joined = paragraphs(parts), strings.Join(parts, "")
+	s.Text, s.Joined = Paragraphs(parts), strings.Join(parts, "")
 	return nil
 }
 
-// keyword is how a value from a fixed set is compared.
-func keyword(written string) string { return strings.ToLower(strings.TrimSpace(written)) }
+// Keyword is how a value from a fixed set is compared.
+func Keyword(written string) string { return strings.ToLower(strings.TrimSpace(written)) }
 
-// taggedBlocks is a pattern for elements with these tags that start a line.
-func taggedBlocks(tags ...string) string {
+// TaggedBlocks is a pattern for elements with these tags that start a line.
+func TaggedBlocks(tags ...string) string {
 	names := strings.Join(tags, "|")
 	return `(?ms:^[ \t]*<(?:` + names + `)>.*?</(?:` + names + `)>(?:<(?:` + names + `)>.*?</(?:` + names + `)>)*)`
 }
 
-// toolRole marks a message that is a tool's and not a speaker's.
-const toolRole Role = "tool"
+// Tool marks a message that is a tool's and not a speaker's.
+const Tool Role = "tool"
 
-func parseRole(written string) (Role, error) {
-	switch keyword(written) {
+// ParseRole reads the names that programs give to speakers.
+func ParseRole(written string) (Role, error) {
+	switch Keyword(written) {
 	case "user", "human":
 		return User, nil
 	case "assistant", "ai", "model", "bot", "agent", "gpt", "chatgpt", "bing", "bard":
@@ -185,7 +186,7 @@ func parseRole(written string) (Role, error) {
 	case "system", "developer":
 		return System, nil
 	case "tool", "function", "toolresult", "tool_result", "function_call", "function_response", "observation":
-		return toolRole, nil
+		return Tool, nil
 	case "":
 		return "", errors.New("role is missing")
 	default:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/threadkeep/threadkeep/internal/shorten"
@@ -32,7 +33,8 @@ func ParseDerivedID(id string) (DerivedID, bool) {
 	return DerivedID{number, parts[2]}, err == nil
 }
 
-func derivedID(position int, parts ...string) string {
+// DeriveID returns the [DerivedID] of a message at a position.
+func DeriveID(position int, parts ...string) string {
 	return DerivedID{int64(position), Digest(parts...)}.String()
 }
 
@@ -52,4 +54,11 @@ func fitID(id string) string {
 	}
 	tail := "-" + Digest(id)
 	return shorten.Start(id, maxIDChars-len(tail)) + tail
+}
+
+var extensions = regexp.MustCompile(`(?i)(\.(jsonl|ndjson|json|txt|gz|zst))+$`)
+
+// NameWithoutExtension is what a chat is called if only its file names it.
+func NameWithoutExtension(name string) string {
+	return extensions.ReplaceAllString(name[strings.LastIndexAny(name, `/\`)+1:], "")
 }

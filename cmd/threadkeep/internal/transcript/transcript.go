@@ -1,11 +1,9 @@
-// Package transcript reads the chat histories of other programs. It detects
-// the format, and holds one conversation in memory at most.
+// Package transcript is what the histories of other programs are read into, with the pieces that
+// their formats share. The formats are in exports and logs, and reader chooses among them.
 package transcript
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -93,79 +91,3 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Cause) }
 func (e *Error) Unwrap() error { return e.Cause }
-
-var (
-	// ErrUnknownFormat is the cause when the input is JSON, but no transcript.
-	ErrUnknownFormat = errors.New("not a known format: `threadkeep import --help` lists them")
-	// ErrUnknownConversation is the cause when the input looks like a transcript of a format that has no reader.
-	ErrUnknownConversation = errors.New(`not a known format, though it seems to hold a conversation; ` +
-		`write it as one {"role": ..., "content": ...} a line`)
-	// ErrSeveralUsers is the cause when the input mixes the histories of different people.
-	ErrSeveralUsers = errors.New("one user's memory must not get another's messages, so import each user's by themselves, with --user")
-)
-
-// Read sends the input's contents to the sink. The name is the file's, or empty
-// if it has none; a plain transcript takes its chat's id from it.
-//
-// Each fault is an [*Error]. Where a record is a whole conversation, reading
-// goes on past a bad one, and the faults are joined. Where a record is a
-// message, it stops, so that a second run after a repair keeps the order.
-func Read(name string, input io.Reader, sink Sink) error {
-	text, err := decodeText(input)
-	if err != nil {
-		return &Error{Line: 1, Cause: err}
-	}
-	if isExport(text) {
-		return sink.Export(text)
-	}
-
-	var (
-		chosen format
-		faults []error
-		user   string
-		// undecided counts the entries of a log before the one that tells its format.
-		undecided int
-	)
-	for record, err := range records(text) {
-		if errors.Is(err, errUnfinishedLine) && chosen.read != nil {
-			sink.Skip(SkipUnfinished)
-			break
-		}
-		if err == nil && chosen.read == nil {
-			if chosen, err = detect(name, record.json); err == nil && chosen.read == nil {
-				undecided++
-				continue
-			}
-			for ; undecided > 0 && err == nil; undecided-- {
-				sink.Skip(SkipOther)
-			}
-		}
-		if err != nil {
-			return errors.Join(append(faults, &Error{Line: record.line, Cause: err})...)
-		}
-		content, err := chosen.read(record.json)
-		if err != nil {
-			if faults = append(faults, &Error{Line: record.line, Cause: explain(err)}); chosen.wholeChats && len(faults) < maxFaults {
-				continue
-			}
-			break
-		}
-		if user = cmp.Or(user, content.user); content.user != "" && content.user != user {
-			cause := fmt.Errorf("the file holds both %.40q and %.40q: %w", user, content.user, ErrSeveralUsers)
-			return errors.Join(append(faults, &Error{Line: record.line, Cause: cause})...)
-		}
-		if err := content.send(record.line, sink); err != nil {
-			return errors.Join(append(faults, err)...)
-		}
-	}
-	if undecided > 0 {
-		return &Error{Line: 1, Cause: ErrUnknownFormat}
-	}
-	if chosen.read == nil {
-		sink.Skip(SkipEmptyFile)
-	}
-	return errors.Join(faults...)
-}
-
-// maxFaults ends the reading of a file in which nothing is right.
-const maxFaults = 50

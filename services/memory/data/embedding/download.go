@@ -11,9 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"time"
-
-	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 )
 
 // stallTimeout ends a download that has stopped, however slow a live one may be.
@@ -86,27 +83,11 @@ func (f pinnedFile) receive(ctx context.Context, url string, into io.Writer) err
 		return fmt.Errorf("%s answered %s", request.URL.Redacted(), response.Status)
 	}
 
-	bar := f.progressBar()
-	defer fmt.Fprintln(os.Stderr)
+	fmt.Fprintf(os.Stderr, "Downloading the embedding model's %s (%.1f MB). This happens once.\n", filepath.Base(f.path), float64(f.bytes)/1e6)
 	return f.verify(io.TeeReader(response.Body, writerFunc(func(chunk []byte) (int, error) {
 		stall.Reset(stallTimeout)
-		_ = bar.Add(len(chunk)) // It fails past the pinned size, which the checksum reports better.
 		return into.Write(chunk)
 	})))
-}
-
-func (f pinnedFile) progressBar() *progressbar.ProgressBar {
-	redraw := 10 * time.Second // A log keeps every redraw.
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		redraw = 100 * time.Millisecond
-	}
-	return progressbar.NewOptions64(f.bytes,
-		progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionSetDescription("Downloading the embedding model's "+filepath.Base(f.path)),
-		progressbar.OptionShowBytes(true),
-		progressbar.OptionSetWidth(20),
-		progressbar.OptionThrottle(redraw),
-	)
 }
 
 type writerFunc func([]byte) (int, error)

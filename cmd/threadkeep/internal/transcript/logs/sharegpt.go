@@ -1,20 +1,24 @@
-package transcript
+package logs
 
 import (
 	"cmp"
 	"encoding/json"
 	"errors"
+
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
 )
 
-// readShareGPT reads {"conversations": [{"from", "value"}]}. Its ids repeat between data sets, so a
+// ShareGPT returns a reader of {"conversations": [{"from", "value"}]}. Its ids repeat between data sets, so a
 // conversation is known as one of OpenAI's is.
-func (n *numberedChats) readShareGPT(record []byte) (found content, err error) {
+func ShareGPT() transcript.ReadFunc { return new(numberedChats).readShareGPT }
+
+func (n *numberedChats) readShareGPT(record []byte) (found transcript.Content, err error) {
 	n.position++
 	var entry struct {
 		Title, System string
 		Conversations []struct {
 			From, Role     string
-			Value, Content speech
+			Value, Content transcript.Speech
 		}
 	}
 	if err := json.Unmarshal(record, &entry); err != nil {
@@ -25,12 +29,12 @@ func (n *numberedChats) readShareGPT(record []byte) (found content, err error) {
 	}
 	var messages []spoken
 	if entry.System != "" {
-		messages = append(messages, spoken{Role: string(System), Content: speech{text: entry.System, given: true}})
+		messages = append(messages, spoken{Role: string(transcript.System), Content: transcript.Speech{Text: entry.System, Given: true}})
 	}
 	for _, turn := range entry.Conversations {
 		messages = append(messages, spoken{Role: cmp.Or(turn.From, turn.Role), Content: cmp.Or(turn.Value, turn.Content)})
 	}
 	found, err = n.chatOf("sharegpt", messages)
-	found.chat.Title = entry.Title
+	found.Chat.Title = entry.Title
 	return found, err
 }

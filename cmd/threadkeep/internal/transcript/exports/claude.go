@@ -1,4 +1,4 @@
-package transcript
+package exports
 
 import (
 	"cmp"
@@ -7,15 +7,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
 )
 
 type claudeConversation struct {
-	UUID      label
+	UUID      transcript.Label
 	Name      string
 	Account   struct{ UUID string }
-	CreatedAt moment          `json:"created_at"`
-	Leaf      string          `json:"current_leaf_message_uuid"`
-	Messages  []claudeMessage `json:"chat_messages"`
+	CreatedAt transcript.Moment `json:"created_at"`
+	Leaf      string            `json:"current_leaf_message_uuid"`
+	Messages  []claudeMessage   `json:"chat_messages"`
 }
 
 type claudeMessage struct {
@@ -23,7 +25,7 @@ type claudeMessage struct {
 	Parent      string `json:"parent_message_uuid"`
 	Sender      string
 	Text        string
-	CreatedAt   moment `json:"created_at"`
+	CreatedAt   transcript.Moment `json:"created_at"`
 	Content     []claudeBlock
 	Attachments []struct {
 		FileName string `json:"file_name"`
@@ -38,7 +40,8 @@ type claudeBlock struct {
 
 func isThinking(block claudeBlock) bool { return block.Type == "thinking" }
 
-func readClaude(record []byte) (found content, err error) {
+// Claude reads a conversation of Claude.ai's export.
+func Claude(record []byte) (found transcript.Content, err error) {
 	var conversation claudeConversation
 	if err := json.Unmarshal(record, &conversation); err != nil {
 		return found, err
@@ -46,13 +49,13 @@ func readClaude(record []byte) (found content, err error) {
 	if conversation.UUID == "" {
 		return found, errors.New("uuid is missing")
 	}
-	found.chat = Chat{ID: string(conversation.UUID), Title: conversation.Name, CreatedAt: conversation.CreatedAt.Time}
-	found.user = conversation.Account.UUID
-	nodes := make([]node, len(conversation.Messages))
+	found.Chat = transcript.Chat{ID: string(conversation.UUID), Title: conversation.Name, CreatedAt: conversation.CreatedAt.Time}
+	found.User = conversation.Account.UUID
+	nodes := make([]transcript.Node, len(conversation.Messages))
 	for i, m := range conversation.Messages {
-		nodes[i] = spokenNode(m.Sender, Message{ID: m.UUID, Text: m.text(), CreatedAt: firstKnown(m.CreatedAt, conversation.CreatedAt)}, m.Parent)
+		nodes[i] = transcript.SpokenNode(m.Sender, transcript.Message{ID: m.UUID, Text: m.text(), CreatedAt: transcript.FirstKnown(m.CreatedAt, conversation.CreatedAt)}, m.Parent)
 	}
-	err = found.addList(nodes, conversation.Leaf)
+	err = found.AddList(nodes, conversation.Leaf)
 	return found, err
 }
 
@@ -76,11 +79,11 @@ func (m claudeMessage) text() string {
 	if len(parts) == 0 && slices.ContainsFunc(m.Content, isThinking) {
 		m.Text = ""
 	}
-	parts = []string{cmp.Or(paragraphs(parts), m.Text)}
+	parts = []string{cmp.Or(transcript.Paragraphs(parts), m.Text)}
 	for _, attachment := range m.Attachments {
 		if strings.TrimSpace(attachment.Content) != "" {
 			parts = append(parts, fmt.Sprintf("[Attached: %s]\n%s", cmp.Or(attachment.FileName, "pasted text"), attachment.Content))
 		}
 	}
-	return paragraphs(parts)
+	return transcript.Paragraphs(parts)
 }

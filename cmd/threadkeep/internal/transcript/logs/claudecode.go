@@ -1,15 +1,17 @@
-package transcript
+package logs
 
 import (
 	"cmp"
 	"encoding/json"
 	"regexp"
 	"strings"
+
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
 )
 
 var (
 	// claudeCodeInjected matches what the program writes under the user's name.
-	claudeCodeInjected = regexp.MustCompile(taggedBlocks("system-reminder", "local-command-stdout", "local-command-stderr",
+	claudeCodeInjected = regexp.MustCompile(transcript.TaggedBlocks("system-reminder", "local-command-stdout", "local-command-stderr",
 		"local-command-caveat", "command-message", "bash-stdout", "bash-stderr", "task-notification", "ide_opened_file", "ide_selection") +
 		`|^\[Request interrupted by user[^\]]*\]$`)
 	// A slash command is kept as it was typed, if it has arguments.
@@ -24,28 +26,29 @@ type claudeCode struct {
 	position  int
 }
 
-func newClaudeCode(name string) *claudeCode {
-	return &claudeCode{fileChat: cmp.Or(nameWithoutExtension(name), "claude-code"), summaries: map[string]string{}}
+// ClaudeCode returns the reader of a file.
+func ClaudeCode(name string) transcript.ReadFunc {
+	return (&claudeCode{fileChat: cmp.Or(transcript.NameWithoutExtension(name), "claude-code"), summaries: map[string]string{}}).read
 }
 
-func (c *claudeCode) read(record []byte) (found content, err error) {
-	fields := asObject(record)
-	if kind := fields.word("type"); kind != "user" && kind != "assistant" {
+func (c *claudeCode) read(record []byte) (found transcript.Content, err error) {
+	fields := transcript.AsObject(record)
+	if kind := fields.Word("type"); kind != "user" && kind != "assistant" {
 		var title, leaf string
-		_, _ = json.Unmarshal(fields.first("customtitle", "aititle", "summary"), &title), json.Unmarshal(fields["leafuuid"], &leaf)
+		_, _ = json.Unmarshal(fields.First("customtitle", "aititle", "summary"), &title), json.Unmarshal(fields["leafuuid"], &leaf)
 		if c.summaries[leaf] = title; kind == "custom-title" || c.title == "" {
 			c.title = cmp.Or(title, c.title)
 		}
-		found.skip(SkipOther)
+		found.Skip(transcript.SkipOther)
 		return found, nil
 	}
 	var entry struct {
 		Type, UUID, SessionID                                    string
-		Timestamp                                                moment
+		Timestamp                                                transcript.Moment
 		IsMeta, IsSidechain, IsCompactSummary, IsAPIErrorMessage bool
 		Message                                                  struct {
 			Model   string
-			Content speech
+			Content transcript.Speech
 		}
 	}
 	if err := json.Unmarshal(record, &entry); err != nil {
@@ -53,20 +56,20 @@ func (c *claudeCode) read(record []byte) (found content, err error) {
 	}
 	c.position++
 	c.title = cmp.Or(c.summaries[cmp.Or(entry.UUID, "none")], c.title)
-	found.chat = Chat{ID: cmp.Or(entry.SessionID, c.fileChat), Title: c.title}
-	role, _ := parseRole(entry.Type)
-	text := entry.Message.Content.text
-	if role == User {
+	found.Chat = transcript.Chat{ID: cmp.Or(entry.SessionID, c.fileChat), Title: c.title}
+	role, _ := transcript.ParseRole(entry.Type)
+	text := entry.Message.Content.Text
+	if role == transcript.User {
 		text = typedInClaudeCode(text)
 	}
 	switch {
-	case entry.IsSidechain, text == "" && entry.Message.Content.usesTools:
-		found.skip(SkipTool)
+	case entry.IsSidechain, text == "" && entry.Message.Content.UsesTools:
+		found.Skip(transcript.SkipTool)
 	case entry.IsMeta, entry.IsCompactSummary, entry.IsAPIErrorMessage, entry.Message.Model == "<synthetic>", text == "":
-		found.skip(SkipHousekeeping)
+		found.Skip(transcript.SkipHousekeeping)
 	default:
-		id := cmp.Or(entry.UUID, derivedID(c.position, string(role), text))
-		err = found.add(Message{ID: id, Role: role, Text: text, CreatedAt: entry.Timestamp.Time})
+		id := cmp.Or(entry.UUID, transcript.DeriveID(c.position, string(role), text))
+		err = found.Add(transcript.Message{ID: id, Role: role, Text: text, CreatedAt: entry.Timestamp.Time})
 	}
 	return found, err
 }

@@ -1,4 +1,4 @@
-package transcript_test
+package reader_test
 
 import (
 	"bytes"
@@ -19,6 +19,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript/reader"
 )
 
 // recorder writes down what it is sent, one line for each thing.
@@ -58,7 +59,7 @@ func when(at time.Time) string {
 
 func read(name, content string) (*recorder, error) {
 	sink := &recorder{skipped: map[transcript.Reason]int{}}
-	return sink, transcript.Read(name, iotest.OneByteReader(strings.NewReader(content)), sink)
+	return sink, reader.Read(name, iotest.OneByteReader(strings.NewReader(content)), sink)
 }
 
 func mustRead(t *testing.T, name, content string) *recorder {
@@ -244,7 +245,7 @@ func TestAFaultNamesItsLineAndCause(t *testing.T) {
 		`{"role":"user","content":"` + longestText + `x"}`:     "a message has 1048577 bytes of text",
 	} {
 		sink := &recorder{}
-		err := transcript.Read("log.jsonl", strings.NewReader(good+bad+good), sink)
+		err := reader.Read("log.jsonl", strings.NewReader(good+bad+good), sink)
 		require.ErrorContains(t, err, "line 3: "+cause)
 		require.Len(t, sink.said, 1, "reading must stop at the fault: %s", cause)
 	}
@@ -262,7 +263,7 @@ func TestABadConversationDoesNotHoldUpTheOthers(t *testing.T) {
 func TestWhatIsNoTranscriptOrIsCutShortIsRefused(t *testing.T) {
 	t.Parallel()
 	_, err := read("", `{"email": "ines@example.com"}`)
-	require.ErrorIs(t, err, transcript.ErrUnknownFormat)
+	require.ErrorIs(t, err, reader.ErrUnknownFormat)
 	_, err = read("", "SQLite format 3\x00")
 	require.ErrorContains(t, err, "transcript_events")
 

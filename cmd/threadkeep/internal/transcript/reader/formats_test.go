@@ -1,4 +1,4 @@
-package transcript_test
+package reader_test
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript/reader"
 )
 
 // brief shows a chat as "title | U1 text | A2 text", where the digit is the minute after 09:00 on 2 March 2026.
@@ -124,10 +124,10 @@ func TestAFileOfTwoUsersOrOfAnUnknownConversationIsRefused(t *testing.T) {
 		`[{"id":"1","user_id":"ann","chat":{"messages":[{"role":"user","content":"a"}]}},{"id":"2","user_id":"bo","chat":{"messages":[{"role":"user","content":"b"}]}}]`,
 	} {
 		_, err := read("f", content)
-		require.ErrorIs(t, err, transcript.ErrSeveralUsers)
+		require.ErrorIs(t, err, reader.ErrSeveralUsers)
 	}
 	_, err := read("f", `{"log":[{"speaker":"ann","said":"a"}]}`)
-	require.ErrorIs(t, err, transcript.ErrUnknownConversation)
+	require.ErrorIs(t, err, reader.ErrUnknownConversation)
 	_, err = read("f", "{\x00\"\x00r\x00\"\x00:\x001\x00}\x00")
 	require.ErrorContains(t, err, "save the file as UTF-8")
 }

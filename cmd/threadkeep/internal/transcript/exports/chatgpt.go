@@ -1,4 +1,6 @@
-package transcript
+// Package exports reads the account exports of chat applications. Each record is a whole conversation,
+// which may fork where a message was edited or regenerated.
+package exports
 
 import (
 	"cmp"
@@ -7,15 +9,17 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
 )
 
 type chatGPTConversation struct {
-	ID             label
-	ConversationID label `json:"conversation_id"`
+	ID             transcript.Label
+	ConversationID transcript.Label `json:"conversation_id"`
 	Title          string
-	CreateTime     moment `json:"create_time"`
-	CurrentNode    string `json:"current_node"`
-	DoNotRemember  bool   `json:"is_do_not_remember"`
+	CreateTime     transcript.Moment `json:"create_time"`
+	CurrentNode    string            `json:"current_node"`
+	DoNotRemember  bool              `json:"is_do_not_remember"`
 	Mapping        map[string]struct {
 		Parent  string
 		Message *chatGPTMessage
@@ -25,7 +29,7 @@ type chatGPTConversation struct {
 type chatGPTMessage struct {
 	Author     struct{ Role string }
 	Recipient  string
-	CreateTime moment `json:"create_time"`
+	CreateTime transcript.Moment `json:"create_time"`
 	Content    struct {
 		Type  string `json:"content_type"`
 		Parts []json.RawMessage
@@ -37,8 +41,8 @@ type chatGPTMessage struct {
 	}
 }
 
-// readChatGPT keeps the branch that the user last saw.
-func readChatGPT(record []byte) (found content, err error) {
+// ChatGPT keeps the branch that the user last saw.
+func ChatGPT(record []byte) (found transcript.Content, err error) {
 	var conversation chatGPTConversation
 	if err := json.Unmarshal(record, &conversation); err != nil {
 		return found, err
@@ -46,38 +50,38 @@ func readChatGPT(record []byte) (found content, err error) {
 	if conversation.Mapping == nil {
 		return found, errors.New("mapping is missing")
 	}
-	var nodes []node
+	var nodes []transcript.Node
 	for _, id := range slices.Sorted(maps.Keys(conversation.Mapping)) {
 		entry := conversation.Mapping[id]
 		nodes = append(nodes, entry.Message.toNode(id, entry.Parent))
 	}
 	var opening []string
-	for _, i := range branch(nodes, conversation.CurrentNode) {
+	for _, i := range transcript.Branch(nodes, conversation.CurrentNode) {
 		opening = append(opening, nodes[i].ID)
 	}
-	found.chat = Chat{
-		ID:    cmp.Or(string(conversation.ConversationID), string(conversation.ID), "chatgpt-"+Digest(opening[:min(len(opening), 3)]...)),
+	found.Chat = transcript.Chat{
+		ID:    cmp.Or(string(conversation.ConversationID), string(conversation.ID), "chatgpt-"+transcript.Digest(opening[:min(len(opening), 3)]...)),
 		Title: conversation.Title, CreatedAt: conversation.CreateTime.Time, NoMemory: conversation.DoNotRemember,
 	}
-	err = found.addTree(nodes, conversation.CurrentNode)
+	err = found.AddTree(nodes, conversation.CurrentNode)
 	return found, err
 }
 
-func (m *chatGPTMessage) toNode(id, parent string) node {
+func (m *chatGPTMessage) toNode(id, parent string) transcript.Node {
 	if m == nil {
-		return node{Message: Message{ID: id}, parent: parent}
+		return transcript.Node{Message: transcript.Message{ID: id}, Parent: parent}
 	}
-	n := spokenNode(m.Author.Role, Message{ID: id, Text: m.text(), CreatedAt: m.CreateTime.Time}, parent)
+	n := transcript.SpokenNode(m.Author.Role, transcript.Message{ID: id, Text: m.text(), CreatedAt: m.CreateTime.Time}, parent)
 	switch {
-	case m.Metadata.Hidden, m.Metadata.Instructions, m.Content.Type == "user_editable_context", n.Role == System:
-		n.skip = SkipHidden
-	case n.Role == Assistant && strings.HasPrefix(m.Recipient, "canmore.") && m.canvas() != "":
+	case m.Metadata.Hidden, m.Metadata.Instructions, m.Content.Type == "user_editable_context", n.Role == transcript.System:
+		n.Skip = transcript.SkipHidden
+	case n.Role == transcript.Assistant && strings.HasPrefix(m.Recipient, "canmore.") && m.canvas() != "":
 		n.Text = m.canvas()
 	case m.Recipient != "" && m.Recipient != "all", m.Content.Type == "thoughts", m.Content.Type == "reasoning_recap":
-		n.skip = SkipTool
+		n.Skip = transcript.SkipTool
 	case m.Content.Parts == nil:
-		n.skip = cmp.Or(n.skip, SkipOther)
-	case n.Role == Assistant:
+		n.Skip = cmp.Or(n.Skip, transcript.SkipOther)
+	case n.Role == transcript.Assistant:
 		n.Text = withoutMarkers(n.Text)
 	}
 	return n
@@ -96,7 +100,7 @@ func (m *chatGPTMessage) canvas() string {
 	for _, update := range call.Updates {
 		parts = append(parts, update.Replacement)
 	}
-	return withoutMarkers(paragraphs(parts))
+	return withoutMarkers(transcript.Paragraphs(parts))
 }
 
 // text takes the strings, and the words of a voice chat. Other parts are pointers to media.
@@ -111,5 +115,5 @@ func (m *chatGPTMessage) text() string {
 			parts[i] = part.Text
 		}
 	}
-	return paragraphs(parts)
+	return transcript.Paragraphs(parts)
 }

@@ -1,9 +1,8 @@
-package transcript
+package reader
 
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
 )
 
 // maxRecordBytes bounds one conversation, which must be held whole.
@@ -65,7 +66,7 @@ func records(text *bufio.Reader) iter.Seq2[record, error] {
 			}
 			// A wrapper whose other fields come first shows itself only once it has been read whole.
 			if first && err == nil {
-				if list := asObject(found.json)["conversations"]; len(asObject(list)) > 0 && !asObject(list).has("from", "role") {
+				if list := transcript.AsObject(found.json)["conversations"]; len(transcript.AsObject(list)) > 0 && !transcript.AsObject(list).Has("from", "role") {
 					s.text, s.line = bufio.NewReader(io.MultiReader(bytes.NewReader(list), s.text)), found.line
 					continue
 				}
@@ -200,16 +201,4 @@ func (s *splitter) readObject(depth int) ([]byte, error) {
 		}
 	}
 	return nil, errTooLarge
-}
-
-// explain words encoding/json's errors without its Go types.
-func explain(err error) error {
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		field := mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:]
-		return fmt.Errorf("%s must not be of type %s", strings.ToLower(field), mismatch.Value)
-	}
-	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("not valid JSON: %w", err)
-	}
-	return err
 }

@@ -1,4 +1,4 @@
-package transcript
+package logs
 
 import (
 	"cmp"
@@ -7,22 +7,24 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
 )
 
-const decisionSchema = "persistent_chat_decision_state_v1"
+// DecisionSchema marks a file of decision state.
+const DecisionSchema = "persistent_chat_decision_state_v1"
 
 // closedStatuses are the free-text statuses that mean that a thread is over.
 var closedStatuses = []string{"closed", "done", "complete", "completed", "resolved", "superseded", "cancelled", "canceled", "rejected", "abandoned"}
 
-// readDecisions ignores the file's own time. It moves with every save, and would
+// Decisions ignores the file's own time. It moves with every save, and would
 // make an unchanged thread look new.
-func readDecisions(record []byte) (found content, err error) {
+func Decisions(record []byte) (found transcript.Content, err error) {
 	var state struct {
 		Threads []json.RawMessage `json:"active_threads"`
 		Files   []struct {
 			Path, Note string
-			Updated    moment
+			Updated    transcript.Moment
 		} `json:"file_facts"`
 	}
 	if err := json.Unmarshal(record, &state); err != nil {
@@ -30,13 +32,13 @@ func readDecisions(record []byte) (found content, err error) {
 	}
 	for i, thread := range state.Threads {
 		fact, err := toDecision(thread)
-		if err := cmp.Or(err, found.addFact(fact)); err != nil {
+		if err := cmp.Or(err, found.AddFact(fact)); err != nil {
 			return found, fmt.Errorf("active_threads[%d]: %w", i, err)
 		}
 	}
 	for i, file := range state.Files {
-		fact := Fact{Key: file.Path, Text: labelled(file.Path, file.Note), CreatedAt: file.Updated.Time}
-		if err := found.addFact(fact); err != nil {
+		fact := transcript.Fact{Key: file.Path, Text: labelled(file.Path, file.Note), CreatedAt: file.Updated.Time}
+		if err := found.AddFact(fact); err != nil {
 			return found, fmt.Errorf("file_facts[%d]: %w", i, err)
 		}
 	}
@@ -44,16 +46,16 @@ func readDecisions(record []byte) (found content, err error) {
 }
 
 // toDecision makes the text of the topic and the conclusion, and the details of all the rest.
-func toDecision(raw json.RawMessage) (Fact, error) {
+func toDecision(raw json.RawMessage) (transcript.Fact, error) {
 	var thread struct {
-		Key                       label
+		Key                       transcript.Label
 		Topic, Conclusion, Status string
-		Created, Updated          moment
-		SupersededAt              moment `json:"superseded_at"`
+		Created, Updated          transcript.Moment
+		SupersededAt              transcript.Moment `json:"superseded_at"`
 	}
 	details := map[string]json.RawMessage{}
 	if err := cmp.Or(json.Unmarshal(raw, &thread), json.Unmarshal(raw, &details)); err != nil {
-		return Fact{}, errors.New(explain(err).Error())
+		return transcript.Fact{}, errors.New(transcript.Explain(err).Error())
 	}
 	for _, used := range []string{"key", "topic", "conclusion"} {
 		delete(details, used)
@@ -62,9 +64,9 @@ func toDecision(raw json.RawMessage) (Fact, error) {
 		details["state"] = json.RawMessage(`"closed"`)
 	}
 	encoded, err := json.Marshal(details)
-	return Fact{
+	return transcript.Fact{
 		Key: string(thread.Key), Decision: true, Text: labelled(thread.Topic, thread.Conclusion), Details: encoded,
-		CreatedAt: firstKnown(thread.Updated, thread.Created),
+		CreatedAt: transcript.FirstKnown(thread.Updated, thread.Created),
 	}, err
 }
 
@@ -73,19 +75,4 @@ func labelled(subject, statement string) string {
 		return subject + statement
 	}
 	return subject + ": " + statement
-}
-
-func (c *content) addFact(fact Fact) error {
-	switch {
-	case fact.Key == "":
-		return errors.New("the key or path is missing")
-	case strings.TrimSpace(fact.Text) == "":
-		c.skip(SkipEmpty)
-	case utf8.RuneCountInString(fact.Text) > maxFactChars:
-		return fmt.Errorf("the text is longer than %d characters", maxFactChars)
-	default:
-		fact.Key = fitID(fact.Key)
-		c.facts = append(c.facts, fact)
-	}
-	return nil
 }

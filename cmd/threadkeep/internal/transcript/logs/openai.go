@@ -1,4 +1,4 @@
-package transcript
+package logs
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
 )
 
 // numberedChats names conversations that have no ids, by their place in the file and their text.
@@ -16,8 +18,10 @@ type numberedChats struct {
 	copies map[string]int
 }
 
-// readOpenAI reads one conversation a line: {"messages": [...]}.
-func (n *numberedChats) readOpenAI(record []byte) (found content, err error) {
+// OpenAI returns a reader of one conversation a line: {"messages": [...]}.
+func OpenAI() transcript.ReadFunc { return new(numberedChats).readOpenAI }
+
+func (n *numberedChats) readOpenAI(record []byte) (found transcript.Content, err error) {
 	n.position++
 	type conversation struct{ Messages []spoken }
 	var line struct {
@@ -34,26 +38,26 @@ func (n *numberedChats) readOpenAI(record []byte) (found content, err error) {
 		return found, errors.New("messages is missing")
 	}
 	found, err = n.chatOf("openai", slices.Concat(line.Messages, line.Input.Messages, line.Body.Messages, line.Preferred))
-	fields := asObject(record)
-	var user label
-	_, _ = json.Unmarshal(fields.first("title"), &found.chat.Title), json.Unmarshal(fields.first("userid"), &user)
-	found.user = cmp.Or(string(user), found.user)
+	fields := transcript.AsObject(record)
+	var user transcript.Label
+	_, _ = json.Unmarshal(fields.First("title"), &found.Chat.Title), json.Unmarshal(fields.First("userid"), &user)
+	found.User = cmp.Or(string(user), found.User)
 	return found, err
 }
 
-func (n *numberedChats) chatOf(prefix string, messages []spoken) (found content, err error) {
+func (n *numberedChats) chatOf(prefix string, messages []spoken) (found transcript.Content, err error) {
 	var said []string
 	for i, message := range messages {
-		if err := message.addTo(&found, Message{ID: strconv.Itoa(i + 1)}); err != nil {
+		if err := message.addTo(&found, transcript.Message{ID: strconv.Itoa(i + 1)}); err != nil {
 			return found, fmt.Errorf("messages[%d]: %w", i, err)
 		}
-		said = append(said, message.Content.text)
+		said = append(said, message.Content.Text)
 	}
 	if n.copies == nil {
 		n.copies = map[string]int{}
 	}
-	digest := Digest(said...)
+	digest := transcript.Digest(said...)
 	n.copies[digest]++
-	found.chat = Chat{ID: prefix + "-" + derivedID(n.position, said...), Alias: fmt.Sprintf("%s-%s-%d", prefix, digest, n.copies[digest])}
+	found.Chat = transcript.Chat{ID: prefix + "-" + transcript.DeriveID(n.position, said...), Alias: fmt.Sprintf("%s-%s-%d", prefix, digest, n.copies[digest])}
 	return found, nil
 }
