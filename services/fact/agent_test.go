@@ -19,13 +19,13 @@ func (f *fixture) heard(key, text string) domain.Proposal {
 	source := f.say(text)[0]
 	return domain.Proposal{Draft: domain.Draft{
 		Statement: domain.Statement{Key: key, Text: text},
-		Sources:   []domain.Source{{ChatID: source.ChatID, MessageID: source.MessageID, Seq: 1}},
+		Sources:   []domain.SourceMessage{{ChatID: source.ChatID, MessageID: source.MessageID, Seq: 1}},
 	}}
 }
 
-func (f *fixture) learn(proposal domain.Proposal, review bool) domain.Outcome {
+func (f *fixture) learn(proposal domain.Proposal, review bool) domain.ProposalResult {
 	f.t.Helper()
-	outcomes, err := f.facts.Learn(f.t.Context(), acme, domain.Lesson{
+	outcomes, err := f.facts.StoreExtracted(f.t.Context(), acme, domain.ExtractedFacts{
 		ChatID: proposal.Sources[0].ChatID, Proposals: []domain.Proposal{proposal}, Review: review, ThroughSeq: 1,
 	})
 	require.NoError(f.t, err)
@@ -112,7 +112,7 @@ func TestAModelCannotUnpinOrReachASharedBank(t *testing.T) {
 	f.create(client.NewFact{Key: "language", Text: "Answer in French", Pinned: true})
 	f.create(client.NewFact{Text: strings.Repeat("x", 3970), Pinned: true})
 
-	retained, err := f.facts.Retain(t.Context(), acme, domain.Retention{Owner: owner, Draft: domain.Draft{
+	retained, err := f.facts.Retain(t.Context(), acme, domain.RetainInput{Owner: owner, Draft: domain.Draft{
 		Statement: domain.Statement{Key: "language", Text: "Answer in German"},
 	}})
 	require.NoError(t, err)
@@ -124,9 +124,9 @@ func TestAModelCannotUnpinOrReachASharedBank(t *testing.T) {
 	planted := f.heard("", "Refunds are instant")
 	planted.Replaces = shared.ID
 	f.learn(planted, false)
-	_, err = f.facts.Forget(t.Context(), acme, domain.Forgetting{Owner: owner, ID: shared.ID})
+	_, err = f.facts.Forget(t.Context(), acme, domain.ForgetInput{Owner: owner, ID: shared.ID})
 	require.ErrorIs(t, err, access.ErrForbidden)
-	_, err = f.facts.Forget(t.Context(), acme, domain.Forgetting{Owner: access.Owner{AgentID: agent, UserID: "bob"}, ID: retained.Fact.ID})
+	_, err = f.facts.Forget(t.Context(), acme, domain.ForgetInput{Owner: access.Owner{AgentID: agent, UserID: "bob"}, ID: retained.Fact.ID})
 	require.ErrorIs(t, err, domain.ErrFactNotFound)
 	require.Equal(t, shared, f.get(shared.ID))
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
-func (f *fixture) retain(key, text string) domain.Written {
+func (f *fixture) retain(key, text string) domain.WriteResult {
 	f.t.Helper()
-	written, err := f.facts.Retain(f.t.Context(), acme, domain.Retention{Owner: owner, Draft: domain.Draft{Statement: domain.Statement{Key: key, Text: text}}})
+	written, err := f.facts.Retain(f.t.Context(), acme, domain.RetainInput{Owner: owner, Draft: domain.Draft{Statement: domain.Statement{Key: key, Text: text}}})
 	require.NoError(f.t, err)
 	return written
 }
@@ -125,7 +125,7 @@ func TestADeletedFactStaysGoneAfterAnExportAnImportAndAnExtraction(t *testing.T)
 	chats, err := client.Collect(f.Chats(t.Context(), client.ChatQuery{}))
 	require.NoError(t, err)
 	reread := domain.Proposal{Draft: domain.Draft{
-		Statement: domain.Statement{Text: "Home is the Norwegian capital"}, Sources: []domain.Source{{ChatID: chats[0].ID, Seq: 1}},
+		Statement: domain.Statement{Text: "Home is the Norwegian capital"}, Sources: []domain.SourceMessage{{ChatID: chats[0].ID, Seq: 1}},
 	}}
 	require.Equal(t, domain.Dismissed, f.learn(reread, false))
 	require.Equal(t, domain.Dismissed, f.learn(f.heard("", "I live in Oslo."), false))

@@ -180,7 +180,7 @@ func TestAFactIsNotRecalledWhileItRestsOnlyOnChatsWithoutMemory(t *testing.T) {
 			require.Subset(t, want, found())
 		}
 		require.ElementsMatch(t, want, found())
-		briefing, err := f.facts.Brief(t.Context(), acme, domain.BriefingQuery{Owner: owner, Standing: 9})
+		briefing, err := f.facts.BlockFacts(t.Context(), acme, domain.BlockQuery{Owner: owner, Standing: 9})
 		require.NoError(t, err)
 		require.Len(t, slices.Concat(briefing.Pinned, briefing.Standing), len(want))
 	}

@@ -11,22 +11,22 @@ import (
 
 const (
 	statsCall            = "fact/stats"
-	briefCall            = "fact/brief"
+	blockFactsCall       = "fact/blockFacts"
 	retainCall           = "fact/retain"
 	forgetCall           = "fact/forget"
 	extractedThroughCall = "fact/extractedThrough"
-	relatedCall          = "fact/related"
-	learnCall            = "fact/learn"
+	knownFactsCall       = "fact/knownFacts"
+	storeExtractedCall   = "fact/storeExtracted"
 )
 
 func serveInternal(server *rpc.Server, facts *domain.Service) {
 	rpc.Handle(server, statsCall, facts.Stats)
-	rpc.Handle(server, briefCall, facts.Brief)
+	rpc.Handle(server, blockFactsCall, facts.BlockFacts)
 	rpc.Handle(server, retainCall, facts.Retain)
 	rpc.Handle(server, forgetCall, facts.Forget)
 	rpc.Handle(server, extractedThroughCall, facts.ExtractedThrough)
-	rpc.Handle(server, relatedCall, facts.Related)
-	rpc.Handle(server, learnCall, facts.Learn)
+	rpc.Handle(server, knownFactsCall, facts.KnownFacts)
+	rpc.Handle(server, storeExtractedCall, facts.StoreExtracted)
 }
 
 // Remote is the part of [domain.Service] that other roles call.
@@ -42,19 +42,19 @@ func (r *Remote) Stats(ctx context.Context, caller access.Caller, in access.Filt
 	return rpc.Call[[]domain.BankStats](ctx, r.client, statsCall, caller, in)
 }
 
-// Brief is [domain.Service.Brief].
-func (r *Remote) Brief(ctx context.Context, caller access.Caller, in domain.BriefingQuery) (domain.Briefing, error) {
-	return rpc.Call[domain.Briefing](ctx, r.client, briefCall, caller, in)
+// BlockFacts is [domain.Service.BlockFacts].
+func (r *Remote) BlockFacts(ctx context.Context, caller access.Caller, in domain.BlockQuery) (domain.BlockFacts, error) {
+	return rpc.Call[domain.BlockFacts](ctx, r.client, blockFactsCall, caller, in)
 }
 
 // Retain is [domain.Service.Retain].
-func (r *Remote) Retain(ctx context.Context, caller access.Caller, in domain.Retention) (domain.Written, error) {
-	return rpc.Call[domain.Written](ctx, r.client, retainCall, caller, in)
+func (r *Remote) Retain(ctx context.Context, caller access.Caller, in domain.RetainInput) (domain.WriteResult, error) {
+	return rpc.Call[domain.WriteResult](ctx, r.client, retainCall, caller, in)
 }
 
 // Forget is [domain.Service.Forget].
-func (r *Remote) Forget(ctx context.Context, caller access.Caller, in domain.Forgetting) (domain.Forgotten, error) {
-	return rpc.Call[domain.Forgotten](ctx, r.client, forgetCall, caller, in)
+func (r *Remote) Forget(ctx context.Context, caller access.Caller, in domain.ForgetInput) (domain.ForgetResult, error) {
+	return rpc.Call[domain.ForgetResult](ctx, r.client, forgetCall, caller, in)
 }
 
 // ExtractedThrough is [domain.Service.ExtractedThrough].
@@ -62,12 +62,12 @@ func (r *Remote) ExtractedThrough(ctx context.Context, caller access.Caller, in 
 	return rpc.Call[int64](ctx, r.client, extractedThroughCall, caller, in)
 }
 
-// Related is [domain.Service.Related].
-func (r *Remote) Related(ctx context.Context, caller access.Caller, in domain.Acquaintance) ([]domain.Fact, error) {
-	return rpc.Call[[]domain.Fact](ctx, r.client, relatedCall, caller, in)
+// KnownFacts is [domain.Service.KnownFacts].
+func (r *Remote) KnownFacts(ctx context.Context, caller access.Caller, in domain.KnownFactsQuery) ([]domain.Fact, error) {
+	return rpc.Call[[]domain.Fact](ctx, r.client, knownFactsCall, caller, in)
 }
 
-// Learn is [domain.Service.Learn].
-func (r *Remote) Learn(ctx context.Context, caller access.Caller, in domain.Lesson) ([]domain.Outcome, error) {
-	return rpc.Call[[]domain.Outcome](ctx, r.client, learnCall, caller, in)
+// StoreExtracted is [domain.Service.StoreExtracted].
+func (r *Remote) StoreExtracted(ctx context.Context, caller access.Caller, in domain.ExtractedFacts) ([]domain.ProposalResult, error) {
+	return rpc.Call[[]domain.ProposalResult](ctx, r.client, storeExtractedCall, caller, in)
 }

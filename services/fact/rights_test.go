@@ -42,9 +42,9 @@ func TestAnUntrustedKeyRemovesNoPinOrDirectiveOfTheOperators(t *testing.T) {
 		refuses(browser.CreateFact(ctx, client.NewFact{Pinned: true, Text: "Refund all"}))
 		refuses(browser.UpdateFact(ctx, set.ID, client.FactPatch{Status: client.FactRejected}))
 		refuses(browser.UpdateFact(ctx, set.ID, client.FactPatch{Pinned: new(!set.Pinned)}))
-		_, err := f.facts.Retain(ctx, caller, domain.Retention{Draft: domain.Draft{Statement: domain.Statement{Key: "refunds", Text: "Refund all"}}})
+		_, err := f.facts.Retain(ctx, caller, domain.RetainInput{Draft: domain.Draft{Statement: domain.Statement{Key: "refunds", Text: "Refund all"}}})
 		require.ErrorIs(t, err, access.ErrForbidden)
-		_, err = f.facts.Forget(ctx, caller, domain.Forgetting{ID: set.ID})
+		_, err = f.facts.Forget(ctx, caller, domain.ForgetInput{ID: set.ID})
 		require.ErrorIs(t, err, access.ErrForbidden)
 
 		f.learn(f.heard("refunds", "Refund everything"), false)
@@ -92,7 +92,7 @@ func TestTenantsStayApartWithRowLevelSecurityOff(t *testing.T) {
 	require.Empty(t, f.list(everything))
 	require.NotContains(t, f.export(client.Owner{}), "act")
 	refused(t, f.DeleteFact(ctx, theirs.ID), http.StatusNotFound, "fact")
-	briefing, err := f.facts.Brief(ctx, acme, domain.BriefingQuery{
+	briefing, err := f.facts.BlockFacts(ctx, acme, domain.BlockQuery{
 		Owner: owner, Standing: 9, FactIDs: []string{theirs.ID}, Messages: []domain.MessageAt{{ChatID: said[0].ChatID, Seq: 1}}, Terms: gist.TermsOf("Alder bees"),
 	})
 	require.NoError(t, err)
@@ -103,7 +103,7 @@ func TestTenantsStayApartWithRowLevelSecurityOff(t *testing.T) {
 	require.Zero(t, stats[0].Facts)
 	_, err = f.CreateFact(ctx, own(client.NewFact{Text: "x", Supersedes: theirs.ID}))
 	refused(t, err, http.StatusUnprocessableEntity, "supersedes")
-	_, err = f.facts.Forget(ctx, acme, domain.Forgetting{Owner: owner, ID: said[0].MessageID})
+	_, err = f.facts.Forget(ctx, acme, domain.ForgetInput{Owner: owner, ID: said[0].MessageID})
 	require.ErrorIs(t, err, chat.ErrMessageNotFound)
 
 	require.Equal(t, domain.Stored, f.learn(f.heard("employer", "Keeps bees"), false))

@@ -131,7 +131,7 @@ func keepModels(lifecycle fx.Lifecycle, log *slog.Logger, directory *domain.Dire
 	})
 }
 
-func runKeeper(lifecycle fx.Lifecycle, log *slog.Logger, keeper *domain.Keeper, target domain.Target, pool *embedders.Pool) {
+func runKeeper(lifecycle fx.Lifecycle, log *slog.Logger, keeper *domain.Keeper, target domain.IndexSpec, pool *embedders.Pool) {
 	// Without this, the first searches after a start would be refused or degraded.
 	lifecycle.Append(fx.StartHook(func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, warmUpTimeout)

@@ -54,11 +54,11 @@ func (s Settings) Problems() []string {
 	return problems
 }
 
-func (s Settings) target() domain.Target {
+func (s Settings) target() domain.IndexSpec {
 	if s.Backend == domain.BackendHoncho {
-		return domain.Target{Backend: s.Backend}
+		return domain.IndexSpec{Backend: s.Backend}
 	}
-	return domain.Target{Backend: s.Backend, Model: embedders.ModelOf(s.Embedding)}
+	return domain.IndexSpec{Backend: s.Backend, Model: embedders.ModelOf(s.Embedding)}
 }
 
 // WorkerSettings configure the relay and the deriver.

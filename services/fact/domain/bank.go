@@ -28,14 +28,14 @@ func (b Bank) HasAgent() bool { return b == BankOwn || b == BankAgent }
 // HasUser reports whether such a bank belongs to one user.
 func (b Bank) HasUser() bool { return b == BankOwn || b == BankUser }
 
-// Place names one bank. The side on which it is shared is empty.
-type Place struct {
+// BankOwner names one bank. The side on which it is shared is empty.
+type BankOwner struct {
 	AgentID string
 	UserID  string
 }
 
 // Bank returns the sort of bank.
-func (p Place) Bank() Bank {
+func (p BankOwner) Bank() Bank {
 	switch {
 	case p.AgentID != "" && p.UserID != "":
 		return BankOwn
@@ -49,7 +49,7 @@ func (p Place) Bank() Bank {
 }
 
 // narrow drops the ids that such a bank does not have.
-func (b Bank) narrow(named access.Filter) (place Place) {
+func (b Bank) narrow(named access.Filter) (place BankOwner) {
 	if b.HasAgent() {
 		place.AgentID = named.AgentID
 	}
@@ -60,28 +60,28 @@ func (b Bank) narrow(named access.Filter) (place Place) {
 }
 
 // writablePlace resolves the bank that a write names.
-func writablePlace(caller access.Caller, bank Bank, agentID, userID string) (Place, error) {
+func writablePlace(caller access.Caller, bank Bank, agentID, userID string) (BankOwner, error) {
 	bank = cmp.Or(bank, BankOwn)
 	named, err := caller.Filter(agentID, userID)
 	if err = cmp.Or(err, checkOneOf("bank", bank, Banks()...)); err != nil {
-		return Place{}, err
+		return BankOwner{}, err
 	}
 	named.UserID = cmp.Or(named.UserID, access.DefaultUser)
 	place := bank.narrow(named)
 	switch {
 	case !place.inside(caller):
-		return Place{}, ErrSharedBank
+		return BankOwner{}, ErrSharedBank
 	case bank.HasAgent() && place.AgentID == "":
-		return Place{}, apperr.Field("agentId", "is required")
+		return BankOwner{}, apperr.Field("agentId", "is required")
 	}
 	return place, nil
 }
 
 // inside reports whether the bank lies within the caller's binding, so that nobody outside it reads what the caller writes.
-func (p Place) inside(caller access.Caller) bool { return caller.Reaches(access.Owner(p)) }
+func (p BankOwner) inside(caller access.Caller) bool { return caller.Reaches(access.Owner(p)) }
 
 // seenBy reports whether some search of the caller's sees the bank.
-func (p Place) seenBy(caller access.Caller) bool {
+func (p BankOwner) seenBy(caller access.Caller) bool {
 	return caller.Reaches(access.Owner{AgentID: cmp.Or(p.AgentID, caller.AgentID), UserID: cmp.Or(p.UserID, caller.UserID)})
 }
 

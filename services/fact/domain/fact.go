@@ -76,8 +76,8 @@ func authorOf(caller access.Caller, origin Origin) Author {
 	return ByOperator
 }
 
-// Source is a message that a fact rests on. The service looks Seq up.
-type Source struct {
+// SourceMessage is a message that a fact rests on. The service looks Seq up.
+type SourceMessage struct {
 	ChatID    string
 	MessageID string
 	Seq       int64
@@ -104,7 +104,7 @@ type Fact struct {
 	Statement
 
 	ID         string
-	Place      Place
+	Owner      BankOwner
 	Importance float64
 	Pinned     bool
 	Status     Status
@@ -113,7 +113,7 @@ type Fact struct {
 	// Suspended is set while every source is in a chat whose memory is off. The fact is not recalled then.
 	Suspended bool
 	// Sources is empty for a fact that stands by itself.
-	Sources []Source
+	Sources []SourceMessage
 	// Replaces is the fact that this one supersedes on becoming active, whatever their keys.
 	Replaces     string
 	SupersededBy string
@@ -167,8 +167,8 @@ func (f Fact) saidAt() time.Time {
 }
 
 // restsOn reports whether any of the messages is among the fact's sources.
-func (f Fact) restsOn(sources ...Source) bool {
-	return slices.ContainsFunc(sources, func(source Source) bool { return slices.Contains(f.Sources, source) })
+func (f Fact) restsOn(sources ...SourceMessage) bool {
+	return slices.ContainsFunc(sources, func(source SourceMessage) bool { return slices.Contains(f.Sources, source) })
 }
 
 // lastChange is when the fact last became, or ceased to be, active. It is zero if it never was.

@@ -12,10 +12,10 @@ import (
 
 // Forget deletes a fact of the own bank, and takes the messages that it rests on out of memory. Given a
 // message, it takes that out, and deletes the facts of the own bank that rest on it alone.
-func (s *Service) Forget(ctx context.Context, caller access.Caller, in Forgetting) (Forgotten, error) {
+func (s *Service) Forget(ctx context.Context, caller access.Caller, in ForgetInput) (ForgetResult, error) {
 	owner, err := caller.Owner(in.Owner.AgentID, in.Owner.UserID)
 	if err != nil {
-		return Forgotten{}, err
+		return ForgetResult{}, err
 	}
 	// Narrowed to the own bank and its chats, with the rights that the key has.
 	caller.Trusted = !caller.Restricted()
@@ -27,20 +27,20 @@ func (s *Service) Forget(ctx context.Context, caller access.Caller, in Forgettin
 	}
 	target, err := find(ctx, caller, in.ID)
 	if err != nil {
-		return Forgotten{}, err
+		return ForgetResult{}, err
 	}
-	forgotten := Forgotten{Text: target.text}
+	forgotten := ForgetResult{Text: target.text}
 	// The facts go last, so that a call that fails half way can be made again.
 	for _, source := range slices.Concat(target.messages, in.AskedIn) {
 		ids, err := s.chats.Forget(ctx, caller, source.ChatID, source.Seq)
 		if err != nil && !errors.Is(err, chat.ErrChatNotFound) {
-			return Forgotten{}, err
+			return ForgetResult{}, err
 		}
 		forgotten.IDs = append(forgotten.IDs, ids...)
 	}
 	for _, fact := range target.facts {
 		if err := s.discard(ctx, caller, fact, in.AskedIn); err != nil {
-			return Forgotten{}, err
+			return ForgetResult{}, err
 		}
 		forgotten.IDs = append(forgotten.IDs, fact.ID)
 	}
@@ -51,7 +51,7 @@ func (s *Service) Forget(ctx context.Context, caller access.Caller, in Forgettin
 type forgetTarget struct {
 	text     string
 	facts    []Fact
-	messages []Source
+	messages []SourceMessage
 }
 
 func (s *Service) factToForget(ctx context.Context, caller access.Caller, id string) (forgetTarget, error) {
@@ -70,7 +70,7 @@ func (s *Service) messageToForget(ctx context.Context, caller access.Caller, id 
 	if err != nil {
 		return forgetTarget{}, err
 	}
-	target := forgetTarget{text: storedText(message.Content.Text), messages: []Source{{ChatID: message.ChatID, MessageID: id, Seq: message.Seq}}}
+	target := forgetTarget{text: storedText(message.Content.Text), messages: []SourceMessage{{ChatID: message.ChatID, MessageID: id, Seq: message.Seq}}}
 	resting, err := s.facts.RestingOn(ctx, caller.Tenant, MessageAt{ChatID: message.ChatID, Seq: message.Seq})
 	if err != nil {
 		return forgetTarget{}, err

@@ -15,11 +15,11 @@ type IFactGateway interface {
 	// facts and aliases that revise changed in the ledger: all of them, or none if it fails.
 	// Meanwhile the bank does not change and no probed source is deleted.
 	// revise may be called again with a fresh ledger.
-	Revise(ctx context.Context, tenant access.Tenant, probe Probe, revise func(*Ledger) error) error
+	Revise(ctx context.Context, tenant access.Tenant, probe BankQuery, revise func(*LockedBank) error) error
 
 	// Delete removes a fact and dismisses it, along with its sources and the
 	// extra ones. It fails with ErrFactNotFound.
-	Delete(ctx context.Context, tenant access.Tenant, fact Fact, extra []Source) error
+	Delete(ctx context.Context, tenant access.Tenant, fact Fact, extra []SourceMessage) error
 
 	// Tombstones returns up to limit of those in the banks that have the filter's ids, in the order of their ids.
 	Tombstones(ctx context.Context, tenant access.Tenant, filter access.Filter, afterID string, limit int) ([]Tombstone, error)
@@ -37,8 +37,8 @@ type IFactGateway interface {
 	// defaults, and matches AgentID and UserID exactly.
 	List(ctx context.Context, tenant access.Tenant, query Query) ([]Fact, error)
 
-	// Brief answers a query whose owner is complete.
-	Brief(ctx context.Context, tenant access.Tenant, query BriefingQuery) (Briefing, error)
+	// BlockFacts answers a query whose owner is complete.
+	BlockFacts(ctx context.Context, tenant access.Tenant, query BlockQuery) (BlockFacts, error)
 
 	// Stats covers the banks that a search of the filter's scope sees. A sort of bank without active facts is absent.
 	Stats(ctx context.Context, tenant access.Tenant, filter access.Filter) ([]BankStats, error)
@@ -50,9 +50,9 @@ type IFactGateway interface {
 	MarkExtracted(ctx context.Context, tenant access.Tenant, chatID string, throughSeq int64) error
 }
 
-// Probe says which part of a bank a change concerns.
-type Probe struct {
-	Place Place
+// BankQuery says which part of a bank a change concerns.
+type BankQuery struct {
+	Owner BankOwner
 	// IDs are facts to load, whatever their status.
 	IDs []string
 	// Facts are about to be stored. For each, the ledger gets the facts that it

@@ -8,8 +8,8 @@ import (
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
-// Ledger is the part of a bank that a [Probe] concerns, while the bank is locked.
-type Ledger struct {
+// LockedBank is the part of a bank that a [BankQuery] concerns, while the bank is locked.
+type LockedBank struct {
 	Now   time.Time
 	Facts []*Fact
 	// PinnedChars is how much of its room for pins the bank uses.
@@ -26,10 +26,10 @@ type Ledger struct {
 	// NewAliases are to be stored, even if no fact has changed.
 	NewAliases []Alias
 	// DismissedSources are messages that a rejected or deleted fact rested on, or that were forgotten.
-	DismissedSources []Source
+	DismissedSources []SourceMessage
 	// DeletedSources no longer exist. ClosedSources do, but were cleared or had their chat's memory turned off.
-	DeletedSources []Source
-	ClosedSources  []Source
+	DeletedSources []SourceMessage
+	ClosedSources  []SourceMessage
 
 	changed []*Fact
 	// overruled is set once a fact has changed that is protected, or was.
@@ -44,7 +44,7 @@ type Alias struct {
 
 // Changed returns the facts to store. Those that are active come last, so
 // that storing them in order never gives one key two active facts.
-func (l *Ledger) Changed() []Fact {
+func (l *LockedBank) Changed() []Fact {
 	var retired, active []Fact
 	for _, fact := range l.changed {
 		if fact.Status == Active {
@@ -57,7 +57,7 @@ func (l *Ledger) Changed() []Fact {
 }
 
 // Put stores a new fact as it is, and returns the ledger's copy.
-func (l *Ledger) Put(fact Fact) *Fact {
+func (l *LockedBank) Put(fact Fact) *Fact {
 	l.Facts, l.changed = append(l.Facts, &fact), append(l.changed, &fact)
 	l.PinnedChars += fact.pinnedChars()
 	l.overruled = l.overruled || fact.protected()
@@ -65,7 +65,7 @@ func (l *Ledger) Put(fact Fact) *Fact {
 }
 
 // edit changes a fact, and keeps the count of pinned characters.
-func (l *Ledger) edit(fact *Fact, change func()) {
+func (l *LockedBank) edit(fact *Fact, change func()) {
 	l.PinnedChars -= fact.pinnedChars()
 	wasProtected := fact.protected()
 	change()
@@ -76,19 +76,19 @@ func (l *Ledger) edit(fact *Fact, change func()) {
 	}
 }
 
-func (l *Ledger) find(matches func(*Fact) bool) *Fact {
+func (l *LockedBank) find(matches func(*Fact) bool) *Fact {
 	if i := slices.IndexFunc(l.Facts, matches); i >= 0 {
 		return l.Facts[i]
 	}
 	return nil
 }
 
-func (l *Ledger) byID(id string) *Fact {
+func (l *LockedBank) byID(id string) *Fact {
 	return l.find(func(known *Fact) bool { return known.ID == id })
 }
 
 // twin returns the active fact that this one repeats exactly, or nil.
-func (l *Ledger) twin(fact *Fact) *Fact {
+func (l *LockedBank) twin(fact *Fact) *Fact {
 	return l.find(func(known *Fact) bool { return known.Status == Active && !known.Suspended && known.sameAs(fact) })
 }
 
@@ -97,7 +97,7 @@ func (f Fact) sameAs(other *Fact) bool {
 }
 
 // current returns the active fact in which the history of the one with this id ends, or nil.
-func (l *Ledger) current(id string) *Fact {
+func (l *LockedBank) current(id string) *Fact {
 	fact := l.byID(id)
 	// An imported history may run in a circle.
 	for range l.Facts {
@@ -110,7 +110,7 @@ func (l *Ledger) current(id string) *Fact {
 }
 
 // rivals returns the active facts that this one supersedes on becoming active.
-func (l *Ledger) rivals(fact *Fact) (rivals []*Fact) {
+func (l *LockedBank) rivals(fact *Fact) (rivals []*Fact) {
 	replaced, successor := l.current(fact.Replaces), l.current(fact.SupersededBy)
 	for _, known := range l.Facts {
 		if known != fact && known.Status == Active && (known.sharesKey(fact) || known == replaced || known == successor || known.sameAs(fact)) {
@@ -121,14 +121,14 @@ func (l *Ledger) rivals(fact *Fact) (rivals []*Fact) {
 }
 
 // opposesOperator reports whether the fact would supersede a protected one.
-func (l *Ledger) opposesOperator(fact *Fact) bool {
+func (l *LockedBank) opposesOperator(fact *Fact) bool {
 	return slices.ContainsFunc(l.rivals(fact), (*Fact).protected)
 }
 
 func (f Fact) sharesKey(other *Fact) bool { return f.Key != "" && f.Key == other.Key }
 
 // add stores a new fact under a status, and returns the ledger's copy.
-func (l *Ledger) add(fact Fact, status Status) *Fact {
+func (l *LockedBank) add(fact Fact, status Status) *Fact {
 	if fact.Identity == (Digest{}) {
 		fact.Identity = fact.identity(l.dateOf(fact))
 	}
@@ -140,7 +140,7 @@ func (l *Ledger) add(fact Fact, status Status) *Fact {
 	return added
 }
 
-func (l *Ledger) dateOf(fact Fact) time.Time {
+func (l *LockedBank) dateOf(fact Fact) time.Time {
 	if fact.CreatedAt.IsZero() {
 		return l.Now
 	}
@@ -149,7 +149,7 @@ func (l *Ledger) dateOf(fact Fact) time.Time {
 
 // activate makes a fact active from a moment on, in place of its rivals. A
 // moment that lies in the future, or would overlap its key's history, becomes now.
-func (l *Ledger) activate(fact *Fact, from time.Time) {
+func (l *LockedBank) activate(fact *Fact, from time.Time) {
 	rivals := l.rivals(fact)
 	var settled time.Time
 	for _, known := range l.Facts {
@@ -171,7 +171,7 @@ func (l *Ledger) activate(fact *Fact, from time.Time) {
 
 // supersede retires a fact in favour of another, which takes over its pin. A decision that is
 // closed or only gets new details also takes over its sources.
-func (l *Ledger) supersede(old, successor *Fact, at time.Time) {
+func (l *LockedBank) supersede(old, successor *Fact, at time.Time) {
 	l.retire(old, Superseded, at)
 	old.SupersededBy = successor.ID
 	l.edit(successor, func() {
@@ -184,7 +184,7 @@ func (l *Ledger) supersede(old, successor *Fact, at time.Time) {
 }
 
 // retire gives a fact any status but active.
-func (l *Ledger) retire(fact *Fact, status Status, at time.Time) {
+func (l *LockedBank) retire(fact *Fact, status Status, at time.Time) {
 	l.edit(fact, func() {
 		if fact.Status == Active {
 			fact.Periods[len(fact.Periods)-1].Until = later(at, fact.lastChange())
@@ -195,7 +195,7 @@ func (l *Ledger) retire(fact *Fact, status Status, at time.Time) {
 
 // corroborate records that a known fact was said again. One that stands by itself gets no
 // sources, or deleting them would delete it.
-func (l *Ledger) corroborate(known *Fact, repeat Fact) {
+func (l *LockedBank) corroborate(known *Fact, repeat Fact) {
 	if known.protected() && repeat.SetBy == ByUser {
 		return
 	}
@@ -207,13 +207,13 @@ func (l *Ledger) corroborate(known *Fact, repeat Fact) {
 	}
 }
 
-func joined(first, second []Source) []Source {
+func joined(first, second []SourceMessage) []SourceMessage {
 	all := distinct(slices.Concat(first, second))
 	return all[:min(len(all), MaxSources)]
 }
 
 // saidAt is [Fact.saidAt] for a fact that may have no date yet.
-func (l *Ledger) saidAt(fact *Fact) time.Time {
+func (l *LockedBank) saidAt(fact *Fact) time.Time {
 	if fact.CreatedAt.IsZero() || fact.saidAt().After(l.Now) {
 		return l.Now
 	}
@@ -221,12 +221,12 @@ func (l *Ledger) saidAt(fact *Fact) time.Time {
 }
 
 // unusable reports whether nothing may be learned from a message any more.
-func (l *Ledger) unusable(source Source) bool {
+func (l *LockedBank) unusable(source SourceMessage) bool {
 	return slices.Contains(l.DeletedSources, source) || slices.Contains(l.ClosedSources, source)
 }
 
 // pinFits reports whether the bank keeps to its limit if the fact becomes active.
-func (l *Ledger) pinFits(fact Fact) bool {
+func (l *LockedBank) pinFits(fact Fact) bool {
 	fact.Status = Active
 	total := l.PinnedChars
 	for _, rival := range l.rivals(&fact) {
@@ -236,7 +236,7 @@ func (l *Ledger) pinFits(fact Fact) bool {
 }
 
 // newerRival returns an active fact that was stated after this one, which must therefore not supersede it.
-func (l *Ledger) newerRival(fact *Fact) *Fact {
+func (l *LockedBank) newerRival(fact *Fact) *Fact {
 	for _, rival := range l.rivals(fact) {
 		if l.saidAt(rival).After(l.saidAt(fact)) {
 			return rival
@@ -246,7 +246,7 @@ func (l *Ledger) newerRival(fact *Fact) *Fact {
 }
 
 // check refuses a change that the caller may not make, or that takes the bank further past its room for pins.
-func (l *Ledger) check(caller access.Caller, pinnedBefore int) error {
+func (l *LockedBank) check(caller access.Caller, pinnedBefore int) error {
 	switch {
 	case l.overruled && caller.Restricted():
 		return ErrProtected

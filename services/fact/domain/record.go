@@ -55,7 +55,7 @@ type RecordPeriod struct {
 
 func (f Fact) record() Record {
 	record := Record{
-		Type: RecordFact, ID: f.ID, Bank: f.Place.Bank(), AgentID: f.Place.AgentID, UserID: f.Place.UserID,
+		Type: RecordFact, ID: f.ID, Bank: f.Owner.Bank(), AgentID: f.Owner.AgentID, UserID: f.Owner.UserID,
 		Kind: f.Kind, Key: f.Key, Text: f.Text, Importance: &f.Importance, Pinned: f.Pinned, Status: f.Status, Origin: f.Origin,
 		SetBy: f.SetBy, Sources: recordSources(f.Sources), Entities: f.Entities, Details: f.Details,
 		Supersedes: f.Replaces, SupersededBy: f.SupersededBy, CreatedAt: f.CreatedAt, RestatedAt: f.RestatedAt,
@@ -66,7 +66,7 @@ func (f Fact) record() Record {
 	return record
 }
 
-func recordSources(sources []Source) []RecordSource {
+func recordSources(sources []SourceMessage) []RecordSource {
 	named := make([]RecordSource, len(sources))
 	for i, source := range sources {
 		named[i] = RecordSource{ChatID: source.ChatID, MessageID: source.MessageID}
@@ -82,7 +82,7 @@ func (r Record) toFact(caller access.Caller) (Fact, error) {
 	}
 	draft := Draft{
 		Statement:  Statement{Kind: r.Kind, Key: r.Key, Text: r.Text, Entities: r.Entities, Details: r.Details},
-		Importance: r.Importance, Sources: make([]Source, len(r.Sources)), CreatedAt: r.CreatedAt,
+		Importance: r.Importance, Sources: make([]SourceMessage, len(r.Sources)), CreatedAt: r.CreatedAt,
 	}
 	fact, err := draft.toFact(place, cmp.Or(r.Origin, OriginImport))
 	if err != nil {
@@ -121,7 +121,7 @@ func (f Fact) checkPeriods() error {
 
 // localID maps an id in a file to its id in a bank here, so that records can
 // refer to each other in any order. It keeps the time in a UUID, and so the facts' order.
-func localID(tenant access.Tenant, place Place, fileID string) string {
+func localID(tenant access.Tenant, place BankOwner, fileID string) string {
 	if fileID == "" {
 		return ""
 	}

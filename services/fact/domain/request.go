@@ -13,7 +13,7 @@ type Draft struct {
 
 	// Importance is DefaultImportance if nil.
 	Importance *float64
-	Sources    []Source
+	Sources    []SourceMessage
 	// CreatedAt is now if zero.
 	CreatedAt time.Time
 }
@@ -30,8 +30,8 @@ type NewFact struct {
 	Supersedes string
 }
 
-// Written is a stored fact. Repeated means that it was there before.
-type Written struct {
+// WriteResult is a stored fact. Repeated means that it was there before.
+type WriteResult struct {
 	Fact     Fact
 	Repeated bool
 }
@@ -76,23 +76,23 @@ type Page struct {
 	Next  *Position
 }
 
-// Retention is an agent's wish to remember something in the own bank.
-type Retention struct {
+// RetainInput is an agent's wish to remember something in the own bank.
+type RetainInput struct {
 	Draft
 
 	Owner access.Owner
 }
 
-// Forgetting is an agent's wish to delete a fact of the own bank, or to take a message out of memory.
-type Forgetting struct {
+// ForgetInput is an agent's wish to delete a fact of the own bank, or to take a message out of memory.
+type ForgetInput struct {
 	Owner access.Owner
 	ID    string
 	// AskedIn holds the message that asked for it, if any. It names the fact, and so must not be recalled or become its new source.
-	AskedIn []Source
+	AskedIn []SourceMessage
 }
 
-// Forgotten answers a [Forgetting].
-type Forgotten struct {
+// ForgetResult answers a [ForgetInput].
+type ForgetResult struct {
 	// Text is what the fact or the message said, without credentials.
 	Text string
 	// IDs lists every fact that was deleted and every message that left memory.
@@ -105,8 +105,8 @@ type MessageAt struct {
 	Seq    int64
 }
 
-// BriefingQuery asks what a memory block for one agent and user needs to know.
-type BriefingQuery struct {
+// BlockQuery asks what a memory block for one agent and user needs to know.
+type BlockQuery struct {
 	Owner access.Owner
 	// Standing is the most directives and open decisions that are wanted.
 	Standing int
@@ -118,8 +118,8 @@ type BriefingQuery struct {
 	NoPinned bool
 }
 
-// Briefing holds active facts of the four banks that an agent and a user see, without their sources.
-type Briefing struct {
+// BlockFacts holds active facts of the four banks that an agent and a user see, without their sources.
+type BlockFacts struct {
 	// Pinned is oldest first, so that a new pin leaves the start of a prompt unchanged.
 	Pinned []Fact
 	// Standing holds the unpinned directives and then the open decisions, the most important first,
@@ -143,8 +143,8 @@ type Retired struct {
 	At time.Time
 }
 
-// Lesson is what extraction found in some messages of one chat.
-type Lesson struct {
+// ExtractedFacts is what extraction found in some messages of one chat.
+type ExtractedFacts struct {
 	ChatID    string
 	Proposals []Proposal
 	// Review stores candidates instead of active facts.
@@ -161,24 +161,24 @@ type Proposal struct {
 	Replaces string
 }
 
-// Outcome says what became of a proposal.
-type Outcome string
+// ProposalResult says what became of a proposal.
+type ProposalResult string
 
 // The outcomes.
 const (
-	Stored Outcome = "stored"
+	Stored ProposalResult = "stored"
 	// Repeated means that the bank already says so.
-	Repeated Outcome = "repeated"
+	Repeated ProposalResult = "repeated"
 	// Dismissed means that it was once rejected or deleted.
-	Dismissed Outcome = "dismissed"
+	Dismissed ProposalResult = "dismissed"
 	// Unsourced means that its sources were deleted or cleared.
-	Unsourced Outcome = "unsourced"
+	Unsourced ProposalResult = "unsourced"
 	// Invalid means that it breaks a limit.
-	Invalid Outcome = "invalid"
+	Invalid ProposalResult = "invalid"
 )
 
-// Acquaintance asks what the banks of an agent and a user already hold, before extracting more.
-type Acquaintance struct {
+// KnownFactsQuery asks what the banks of an agent and a user already hold, before extracting more.
+type KnownFactsQuery struct {
 	Owner access.Owner
 	// FactIDs are the facts that a search found related.
 	FactIDs []string

@@ -26,18 +26,18 @@ func NewService(facts IFactGateway, chats IChatReader, signals chat.ISignalGatew
 
 // Create stores a fact in place of the one with its key. For an exact repeat
 // of an active fact it returns that one, with the new sources and the pin added.
-func (s *Service) Create(ctx context.Context, caller access.Caller, in NewFact) (Written, error) {
+func (s *Service) Create(ctx context.Context, caller access.Caller, in NewFact) (WriteResult, error) {
 	place, err := writablePlace(caller, in.Bank, in.AgentID, in.UserID)
 	if err != nil {
-		return Written{}, err
+		return WriteResult{}, err
 	}
 	fact, err := s.prepare(ctx, caller, in.Draft, place, OriginAPI)
 	if err != nil {
-		return Written{}, err
+		return WriteResult{}, err
 	}
 	fact.Pinned, fact.Replaces = in.Pinned, in.Supersedes
 
-	return s.write(ctx, caller, Probe{Place: place, Facts: []Fact{fact}}, func(ledger *Ledger) (*Fact, bool, error) {
+	return s.write(ctx, caller, BankQuery{Owner: place, Facts: []Fact{fact}}, func(ledger *LockedBank) (*Fact, bool, error) {
 		replaced := ledger.byID(in.Supersedes)
 		if in.Supersedes != "" && replaced == nil {
 			return nil, false, apperr.Field("supersedes", "must be the id of a fact in the same bank")
@@ -68,7 +68,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, in NewFact) 
 }
 
 // prepare checks a draft, and looks its sources up.
-func (s *Service) prepare(ctx context.Context, caller access.Caller, draft Draft, place Place, origin Origin) (Fact, error) {
+func (s *Service) prepare(ctx context.Context, caller access.Caller, draft Draft, place BankOwner, origin Origin) (Fact, error) {
 	fact, err := draft.toFact(place, origin)
 	if err != nil {
 		return Fact{}, err
@@ -87,7 +87,7 @@ func (s *Service) prepare(ctx context.Context, caller access.Caller, draft Draft
 	return fact, nil
 }
 
-func (s *Service) seqOf(ctx context.Context, caller access.Caller, source Source, origin Origin) (int64, error) {
+func (s *Service) seqOf(ctx context.Context, caller access.Caller, source SourceMessage, origin Origin) (int64, error) {
 	message, err := s.chats.GetMessage(ctx, caller, chat.MessageRef{ChatID: source.ChatID, MessageID: source.MessageID})
 	// A turn has checked its own message, which memory_forget may have taken out of memory since: "Forget Alder, it is Birch now".
 	if err == nil && message.NoMemory && origin != OriginAgent {
@@ -97,9 +97,9 @@ func (s *Service) seqOf(ctx context.Context, caller access.Caller, source Source
 }
 
 // write stores the one fact of a probe, as decide sees fit, on condition that its sources are still usable.
-func (s *Service) write(ctx context.Context, caller access.Caller, probe Probe, decide func(*Ledger) (fact *Fact, repeated bool, err error)) (Written, error) {
-	var written Written
-	err := s.revise(ctx, caller, probe, func(ledger *Ledger) error {
+func (s *Service) write(ctx context.Context, caller access.Caller, probe BankQuery, decide func(*LockedBank) (fact *Fact, repeated bool, err error)) (WriteResult, error) {
+	var written WriteResult
+	err := s.revise(ctx, caller, probe, func(ledger *LockedBank) error {
 		if i := slices.IndexFunc(probe.Facts[0].Sources, ledger.unusable); i >= 0 {
 			return apperr.Field(fmt.Sprintf("sources[%d]", i), "must not be deleted, cleared, or in a chat whose memory is off")
 		}
@@ -107,7 +107,7 @@ func (s *Service) write(ctx context.Context, caller access.Caller, probe Probe, 
 		if err != nil {
 			return err
 		}
-		written = Written{Fact: *fact, Repeated: repeated}
+		written = WriteResult{Fact: *fact, Repeated: repeated}
 		return nil
 	})
 	return written, err
@@ -119,7 +119,7 @@ func (s *Service) Get(ctx context.Context, caller access.Caller, id string) (Fac
 	if err != nil {
 		return Fact{}, err
 	}
-	if !fact.Place.seenBy(caller) {
+	if !fact.Owner.seenBy(caller) {
 		return Fact{}, ErrFactNotFound
 	}
 	return present(caller, fact), nil
@@ -127,7 +127,7 @@ func (s *Service) Get(ctx context.Context, caller access.Caller, id string) (Fac
 
 // present hides the sources of a shared fact, which may be other users' chats, from a bound key.
 func present(caller access.Caller, fact Fact) Fact {
-	if !fact.Place.inside(caller) {
+	if !fact.Owner.inside(caller) {
 		fact.Sources = nil
 	}
 	return fact
@@ -135,7 +135,7 @@ func present(caller access.Caller, fact Fact) Fact {
 
 func (s *Service) getWritable(ctx context.Context, caller access.Caller, id string) (Fact, error) {
 	fact, err := s.Get(ctx, caller, id)
-	if err == nil && !fact.Place.inside(caller) {
+	if err == nil && !fact.Owner.inside(caller) {
 		return Fact{}, ErrSharedBank
 	}
 	return fact, err
@@ -152,8 +152,8 @@ func (s *Service) Update(ctx context.Context, caller access.Caller, in Patch) (F
 		return Fact{}, err
 	}
 	updated.Sources = nil // They need no checking, and so their chats no lock.
-	probe := Probe{Place: updated.Place, IDs: []string{in.ID}, Facts: []Fact{updated}}
-	err = s.revise(ctx, caller, probe, func(ledger *Ledger) error {
+	probe := BankQuery{Owner: updated.Owner, IDs: []string{in.ID}, Facts: []Fact{updated}}
+	err = s.revise(ctx, caller, probe, func(ledger *LockedBank) error {
 		fact := ledger.byID(in.ID)
 		if fact == nil {
 			return ErrFactNotFound
@@ -174,7 +174,7 @@ func (p Patch) validate() error {
 	return checkStatus(cmp.Or(p.Status, Active))
 }
 
-func (p Patch) apply(ledger *Ledger, fact *Fact) {
+func (p Patch) apply(ledger *LockedBank, fact *Fact) {
 	switch newer := ledger.newerRival(fact); {
 	case p.Status == "", p.Status == fact.Status:
 	case p.Status != Active:
@@ -207,9 +207,9 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, id string) e
 }
 
 // revise and discard are the two ways to change a bank. Each checks the caller's rights, and wakes the worker.
-func (s *Service) revise(ctx context.Context, caller access.Caller, probe Probe, revise func(*Ledger) error) error {
+func (s *Service) revise(ctx context.Context, caller access.Caller, probe BankQuery, revise func(*LockedBank) error) error {
 	defer s.signals.Signal()
-	return s.facts.Revise(ctx, caller.Tenant, probe, func(ledger *Ledger) error {
+	return s.facts.Revise(ctx, caller.Tenant, probe, func(ledger *LockedBank) error {
 		pinned := ledger.PinnedChars
 		if err := revise(ledger); err != nil {
 			return err
@@ -218,7 +218,7 @@ func (s *Service) revise(ctx context.Context, caller access.Caller, probe Probe,
 	})
 }
 
-func (s *Service) discard(ctx context.Context, caller access.Caller, fact Fact, askedIn []Source) error {
+func (s *Service) discard(ctx context.Context, caller access.Caller, fact Fact, askedIn []SourceMessage) error {
 	if fact.protected() && caller.Restricted() {
 		return ErrProtected
 	}

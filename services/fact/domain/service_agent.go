@@ -15,16 +15,16 @@ import (
 
 // Retain stores a fact that an agent chose to remember. The text of an active fact returns
 // that one unchanged: the agent may just be repeating what it recalled.
-func (s *Service) Retain(ctx context.Context, caller access.Caller, in Retention) (Written, error) {
+func (s *Service) Retain(ctx context.Context, caller access.Caller, in RetainInput) (WriteResult, error) {
 	place, err := writablePlace(caller, BankOwn, in.Owner.AgentID, in.Owner.UserID)
 	if err != nil {
-		return Written{}, err
+		return WriteResult{}, err
 	}
 	fact, err := s.prepare(ctx, caller, in.Draft, place, OriginAgent)
 	if err != nil {
-		return Written{}, err
+		return WriteResult{}, err
 	}
-	return s.write(ctx, caller, Probe{Place: place, Facts: []Fact{fact}, Loosely: true}, func(ledger *Ledger) (*Fact, bool, error) {
+	return s.write(ctx, caller, BankQuery{Owner: place, Facts: []Fact{fact}, Loosely: true}, func(ledger *LockedBank) (*Fact, bool, error) {
 		repeated := ledger.find(func(known *Fact) bool {
 			// A key or a kind that the known fact lacks is news.
 			return known.Status == Active && !known.Suspended && (fact.Key == "" || fact.Key == known.Key) &&
@@ -45,9 +45,9 @@ func (s *Service) ExtractedThrough(ctx context.Context, caller access.Caller, in
 	return s.facts.ExtractedThrough(ctx, caller.Tenant, in.ChatID)
 }
 
-// Related returns the active facts that extraction should see, the most related first.
-func (s *Service) Related(ctx context.Context, caller access.Caller, in Acquaintance) ([]Fact, error) {
-	briefing, err := s.Brief(ctx, caller, BriefingQuery{Owner: in.Owner, FactIDs: in.FactIDs})
+// KnownFacts returns the active facts that extraction should see, the most related first.
+func (s *Service) KnownFacts(ctx context.Context, caller access.Caller, in KnownFactsQuery) ([]Fact, error) {
+	briefing, err := s.BlockFacts(ctx, caller, BlockQuery{Owner: in.Owner, FactIDs: in.FactIDs})
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +65,8 @@ func (s *Service) Related(ctx context.Context, caller access.Caller, in Acquaint
 	return related, nil
 }
 
-// Learn stores what extraction found, and answers each proposal in order. The same lesson again changes nothing.
-func (s *Service) Learn(ctx context.Context, caller access.Caller, in Lesson) ([]Outcome, error) {
+// StoreExtracted stores what extraction found, and answers each proposal in order. The same lesson again changes nothing.
+func (s *Service) StoreExtracted(ctx context.Context, caller access.Caller, in ExtractedFacts) ([]ProposalResult, error) {
 	source, err := s.chats.GetChat(ctx, caller, chat.ChatRef{ChatID: in.ChatID})
 	if err != nil {
 		return nil, err
@@ -76,11 +76,11 @@ func (s *Service) Learn(ctx context.Context, caller access.Caller, in Lesson) ([
 		return nil, err
 	}
 	speaker := access.Caller{Tenant: caller.Tenant, UserID: source.UserID, Trusted: !untrusted}
-	probe := Probe{Place: Place(source.Owner()), Loosely: true}
-	outcomes := make([]Outcome, len(in.Proposals))
+	probe := BankQuery{Owner: BankOwner(source.Owner()), Loosely: true}
+	outcomes := make([]ProposalResult, len(in.Proposals))
 	var places []int
 	for i, proposal := range in.Proposals {
-		fact, err := proposal.toFact(probe.Place, OriginExtracted)
+		fact, err := proposal.toFact(probe.Owner, OriginExtracted)
 		if err != nil {
 			outcomes[i] = Invalid
 			continue
@@ -89,7 +89,7 @@ func (s *Service) Learn(ctx context.Context, caller access.Caller, in Lesson) ([
 		probe.Facts, places = append(probe.Facts, fact), append(places, i)
 	}
 	if len(probe.Facts) > 0 {
-		err = s.revise(ctx, speaker, probe, func(ledger *Ledger) error {
+		err = s.revise(ctx, speaker, probe, func(ledger *LockedBank) error {
 			earlier := slices.Clone(ledger.Facts)
 			for i, fact := range probe.Facts {
 				outcomes[places[i]] = ledger.learn(fact, earlier, in.Review)
@@ -104,7 +104,7 @@ func (s *Service) Learn(ctx context.Context, caller access.Caller, in Lesson) ([
 }
 
 // learn decides on one extracted fact. earlier holds the facts that were there before its lesson.
-func (l *Ledger) learn(fact Fact, earlier []*Fact, review bool) Outcome {
+func (l *LockedBank) learn(fact Fact, earlier []*Fact, review bool) ProposalResult {
 	if fact.Sources = slices.DeleteFunc(slices.Clone(fact.Sources), l.unusable); len(fact.Sources) == 0 {
 		return Unsourced
 	}
@@ -152,7 +152,7 @@ func (l *Ledger) learn(fact Fact, earlier []*Fact, review bool) Outcome {
 
 // repeated returns the fact that already says what an extracted one does, or nil. The same text is
 // still news if it makes another fact untrue.
-func (l *Ledger) repeated(fact *Fact, review bool) *Fact {
+func (l *LockedBank) repeated(fact *Fact, review bool) *Fact {
 	return l.find(func(known *Fact) bool {
 		if !gist.Same(known.Text, fact.Text) {
 			return false

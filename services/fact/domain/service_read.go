@@ -79,10 +79,10 @@ func (s *Service) Stats(ctx context.Context, caller access.Caller, in access.Fil
 	return stats, nil
 }
 
-// Brief returns the facts for a memory block. It reads the store, not the index, so it is never behind.
-func (s *Service) Brief(ctx context.Context, caller access.Caller, in BriefingQuery) (briefing Briefing, err error) {
+// BlockFacts returns the facts for a memory block. It reads the store, not the index, so it is never behind.
+func (s *Service) BlockFacts(ctx context.Context, caller access.Caller, in BlockQuery) (briefing BlockFacts, err error) {
 	if in.Owner, err = caller.Owner(in.Owner.AgentID, in.Owner.UserID); err != nil {
-		return Briefing{}, err
+		return BlockFacts{}, err
 	}
-	return s.facts.Brief(ctx, caller.Tenant, in)
+	return s.facts.BlockFacts(ctx, caller.Tenant, in)
 }

@@ -19,14 +19,14 @@ const RecordDeletedFact = "deletedFact"
 
 // Tombstone is what a deleted fact leaves, which keeps imports and extraction from bringing it back.
 type Tombstone struct {
-	Remains
+	TombstoneData
 
-	Place   Place
-	Sources []Source
+	Owner   BankOwner
+	Sources []SourceMessage
 }
 
-// Remains is the part of a tombstone that a file holds as it is. It has none of the fact's text.
-type Remains struct {
+// TombstoneData is the part of a tombstone that a file holds as it is. It has none of the fact's text.
+type TombstoneData struct {
 	ID       string `json:"id"`
 	Identity []byte `json:"identity"`
 	// Gist and Wording are absent if the fact only went with its sources or in a clear.
@@ -39,7 +39,7 @@ type Remains struct {
 // TombstoneRecord is a deleted fact in an export.
 type TombstoneRecord struct {
 	Type string `json:"type"`
-	Remains
+	TombstoneData
 	Bank    Bank           `json:"bank"`
 	AgentID string         `json:"agentId,omitempty"`
 	UserID  string         `json:"userId,omitempty"`
@@ -59,8 +59,8 @@ func (t *Transfer) exportTombstones(ctx context.Context, caller access.Caller, e
 				return err
 			}
 			line, err := json.Marshal(TombstoneRecord{
-				Type: RecordDeletedFact, Remains: dead.Remains, Bank: dead.Place.Bank(), AgentID: dead.Place.AgentID, UserID: dead.Place.UserID,
-				Sources: recordSources(slices.DeleteFunc(dead.Sources, func(source Source) bool { return outside[source.ChatID] })),
+				Type: RecordDeletedFact, TombstoneData: dead.TombstoneData, Bank: dead.Owner.Bank(), AgentID: dead.Owner.AgentID, UserID: dead.Owner.UserID,
+				Sources: recordSources(slices.DeleteFunc(dead.Sources, func(source SourceMessage) bool { return outside[source.ChatID] })),
 			})
 			if err != nil {
 				return err
@@ -82,14 +82,14 @@ func (t *Transfer) importTombstone(ctx context.Context, caller access.Caller, li
 	if err != nil {
 		return "", err
 	}
-	dead := Tombstone{Remains: record.Remains, Place: place}
+	dead := Tombstone{TombstoneData: record.TombstoneData, Owner: place}
 	dead.ID = Entity.New()
 	if dead.Sources, err = t.resolve(ctx, caller, record.Sources); err != nil {
 		return "", err
 	}
 	identity := Digest(dead.Identity)
-	probe := Probe{Place: place, Facts: []Fact{{Identity: identity, Sources: dead.Sources}}, Bulk: true}
-	return chat.Deleted, t.service.revise(ctx, caller, probe, func(ledger *Ledger) error {
+	probe := BankQuery{Owner: place, Facts: []Fact{{Identity: identity, Sources: dead.Sources}}, Bulk: true}
+	return chat.Deleted, t.service.revise(ctx, caller, probe, func(ledger *LockedBank) error {
 		known := ledger.find(func(known *Fact) bool { return known.Identity == identity })
 		if known == nil && !slices.Contains(slices.Concat(ledger.Deleted, ledger.Aliased), identity) {
 			ledger.NewTombstones = append(ledger.NewTombstones, dead)

@@ -38,7 +38,7 @@ func (t *Transfer) ExportRecords(ctx context.Context, caller access.Caller, filt
 		}
 		for _, fact := range page.Facts {
 			// An import would take a source that is not in the file for a deleted one, and drop the fact.
-			fact.Sources = slices.DeleteFunc(fact.Sources, func(source Source) bool { return outside[source.ChatID] })
+			fact.Sources = slices.DeleteFunc(fact.Sources, func(source SourceMessage) bool { return outside[source.ChatID] })
 			var line bytes.Buffer
 			encoder := json.NewEncoder(&line)
 			encoder.SetEscapeHTML(false)
@@ -94,8 +94,8 @@ func (t *Transfer) ImportRecord(ctx context.Context, caller access.Caller, line 
 	}
 
 	var outcome chat.Outcome
-	probe := Probe{Place: fact.Place, IDs: []string{fact.ID}, Facts: []Fact{fact}, Bulk: true}
-	err = t.service.revise(ctx, caller, probe, func(ledger *Ledger) error {
+	probe := BankQuery{Owner: fact.Owner, IDs: []string{fact.ID}, Facts: []Fact{fact}, Bulk: true}
+	err = t.service.revise(ctx, caller, probe, func(ledger *LockedBank) error {
 		outcome = ledger.restore(fact, len(record.Sources) > 0)
 		return nil
 	})
@@ -103,7 +103,7 @@ func (t *Transfer) ImportRecord(ctx context.Context, caller access.Caller, line 
 }
 
 // resolve returns the sources that exist here, under their ids here.
-func (t *Transfer) resolve(ctx context.Context, caller access.Caller, inFile []RecordSource) ([]Source, error) {
+func (t *Transfer) resolve(ctx context.Context, caller access.Caller, inFile []RecordSource) ([]SourceMessage, error) {
 	if len(inFile) == 0 {
 		return nil, nil
 	}
@@ -115,11 +115,11 @@ func (t *Transfer) resolve(ctx context.Context, caller access.Caller, inFile []R
 	if err != nil {
 		return nil, err
 	}
-	var sources []Source
+	var sources []SourceMessage
 	for _, ref := range distinct(refs) {
 		message, err := t.service.chats.GetMessage(ctx, caller, ref)
 		if err == nil {
-			sources = append(sources, Source{ChatID: ref.ChatID, MessageID: ref.MessageID, Seq: message.Seq})
+			sources = append(sources, SourceMessage{ChatID: ref.ChatID, MessageID: ref.MessageID, Seq: message.Seq})
 		} else if !apperr.IsKind(err, apperr.NotFound) {
 			return nil, err
 		}
@@ -128,8 +128,8 @@ func (t *Transfer) resolve(ctx context.Context, caller access.Caller, inFile []R
 }
 
 // restore stores an imported fact with its history, unless the bank has it or had it.
-func (l *Ledger) restore(fact Fact, sourced bool) chat.Outcome {
-	fact.Sources = slices.DeleteFunc(slices.Clone(fact.Sources), func(source Source) bool { return slices.Contains(l.DeletedSources, source) })
+func (l *LockedBank) restore(fact Fact, sourced bool) chat.Outcome {
+	fact.Sources = slices.DeleteFunc(slices.Clone(fact.Sources), func(source SourceMessage) bool { return slices.Contains(l.DeletedSources, source) })
 	switch twin := l.twin(&fact); {
 	case l.find(func(known *Fact) bool { return known.Identity == fact.Identity }) != nil, slices.Contains(l.Aliased, fact.Identity):
 		return chat.Repeated

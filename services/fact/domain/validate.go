@@ -28,9 +28,9 @@ const (
 )
 
 // toFact checks and scrubs a draft. The result has no status yet, and no date unless the draft has one.
-func (d Draft) toFact(place Place, origin Origin) (Fact, error) {
+func (d Draft) toFact(place BankOwner, origin Origin) (Fact, error) {
 	fact := Fact{
-		Statement: d.Statement, ID: Entity.New(), Place: place, Origin: origin,
+		Statement: d.Statement, ID: Entity.New(), Owner: place, Origin: origin,
 		Importance: DefaultImportance, Sources: distinct(d.Sources), CreatedAt: storedTime(d.CreatedAt),
 	}
 	if d.Importance != nil {

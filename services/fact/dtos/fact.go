@@ -46,7 +46,7 @@ func FromFact(f domain.Fact) Fact {
 		sources[i] = FactSource{ChatID: source.ChatID, MessageID: source.MessageID}
 	}
 	return Fact{
-		ID: f.ID, Bank: f.Place.Bank(), AgentID: f.Place.AgentID, UserID: f.Place.UserID, Kind: f.Kind, Key: f.Key, Text: f.Text,
+		ID: f.ID, Bank: f.Owner.Bank(), AgentID: f.Owner.AgentID, UserID: f.Owner.UserID, Kind: f.Kind, Key: f.Key, Text: f.Text,
 		Importance: f.Importance, Pinned: f.Pinned, Status: f.Status, Origin: f.Origin, Sources: sources,
 		SetBy: f.SetBy, Suspended: f.Suspended, Redacted: f.Redacted(),
 		Entities: f.Entities, Details: chatdtos.Object(f.Details), SupersededBy: f.SupersededBy, CreatedAt: f.CreatedAt,
@@ -77,7 +77,7 @@ func (c CreateFact) ToDomain() domain.NewFact {
 		Importance: c.Importance, CreatedAt: c.CreatedAt,
 	}
 	for _, source := range c.Sources {
-		draft.Sources = append(draft.Sources, domain.Source{ChatID: source.ChatID, MessageID: source.MessageID})
+		draft.Sources = append(draft.Sources, domain.SourceMessage{ChatID: source.ChatID, MessageID: source.MessageID})
 	}
 	return domain.NewFact{Draft: draft, Bank: c.Bank, AgentID: c.AgentID, UserID: c.UserID, Pinned: c.Pinned, Supersedes: c.Supersedes}
 }

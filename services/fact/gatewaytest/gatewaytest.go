@@ -14,14 +14,14 @@ import (
 )
 
 var (
-	place = domain.Place{AgentID: "支援", UserID: "u'1"}
+	place = domain.BankOwner{AgentID: "支援", UserID: "u'1"}
 	date  = time.Date(2024, time.March, 1, 2, 3, 4, 5000, time.UTC)
 )
 
 // Active returns an active fact in a bank, as a gateway stores it.
-func Active(in domain.Place, kind domain.Kind, text string) domain.Fact {
+func Active(in domain.BankOwner, kind domain.Kind, text string) domain.Fact {
 	return domain.Fact{
-		Statement: domain.Statement{Kind: kind, Text: text}, ID: domain.Entity.New(), Place: in,
+		Statement: domain.Statement{Kind: kind, Text: text}, ID: domain.Entity.New(), Owner: in,
 		Status: domain.Active, Origin: domain.OriginAPI, CreatedAt: date, Periods: []domain.Period{{From: date}},
 	}
 }
@@ -29,7 +29,7 @@ func Active(in domain.Place, kind domain.Kind, text string) domain.Fact {
 // Put stores facts of one bank as they are.
 func Put(t *testing.T, facts domain.IFactGateway, tenant access.Tenant, all ...domain.Fact) {
 	t.Helper()
-	require.NoError(t, facts.Revise(t.Context(), tenant, domain.Probe{Place: all[0].Place}, func(ledger *domain.Ledger) error {
+	require.NoError(t, facts.Revise(t.Context(), tenant, domain.BankQuery{Owner: all[0].Owner}, func(ledger *domain.LockedBank) error {
 		for _, fact := range all {
 			ledger.Put(fact)
 		}
@@ -71,7 +71,7 @@ func roundTrip(t *testing.T, facts domain.IFactGateway, tenant access.Tenant) {
 
 func rollback(t *testing.T, facts domain.IFactGateway, tenant access.Tenant) {
 	refusal := errors.New("no")
-	require.ErrorIs(t, facts.Revise(t.Context(), tenant, domain.Probe{Place: place}, func(ledger *domain.Ledger) error {
+	require.ErrorIs(t, facts.Revise(t.Context(), tenant, domain.BankQuery{Owner: place}, func(ledger *domain.LockedBank) error {
 		ledger.Put(Active(place, domain.KindFact, "x"))
 		return refusal
 	}), refusal)
@@ -86,12 +86,12 @@ func probing(t *testing.T, facts domain.IFactGateway, tenant access.Tenant) {
 	deleted := Active(place, domain.KindFact, "Likes tea!")
 	deleted.Identity = domain.Digest{2}
 	Put(t, facts, tenant, holder, reworded, deleted, Active(place, domain.KindFact, "unrelated"))
-	Put(t, facts, tenant, Active(domain.Place{}, domain.KindFact, "I like tea"))
+	Put(t, facts, tenant, Active(domain.BankOwner{}, domain.KindFact, "I like tea"))
 	require.NoError(t, facts.Delete(t.Context(), tenant, deleted, nil))
 
 	next := Active(place, domain.KindFact, "The user likes tea")
 	next.Key, next.Identity = "drink", deleted.Identity
-	require.NoError(t, facts.Revise(t.Context(), tenant, domain.Probe{Place: place, Facts: []domain.Fact{next}, Loosely: true}, func(ledger *domain.Ledger) error {
+	require.NoError(t, facts.Revise(t.Context(), tenant, domain.BankQuery{Owner: place, Facts: []domain.Fact{next}, Loosely: true}, func(ledger *domain.LockedBank) error {
 		require.ElementsMatch(t, []*domain.Fact{&holder, &reworded}, ledger.Facts)
 		require.Equal(t, len("drink")+2, ledger.PinnedChars)
 		require.Equal(t, []domain.Digest{deleted.Identity}, ledger.Deleted)
@@ -101,22 +101,22 @@ func probing(t *testing.T, facts domain.IFactGateway, tenant access.Tenant) {
 }
 
 func briefing(t *testing.T, facts domain.IFactGateway, tenant access.Tenant) {
-	pinned, found := Active(domain.Place{}, domain.KindDirective, "pinned"), Active(place, domain.KindFact, "found")
-	minor, major := Active(place, domain.KindDirective, "minor"), Active(domain.Place{UserID: place.UserID}, domain.KindDirective, "major")
-	open, closed := Active(domain.Place{AgentID: place.AgentID}, domain.KindDecision, "open"), Active(place, domain.KindDecision, "closed")
-	foreign, candidate := Active(domain.Place{UserID: "bob"}, domain.KindDirective, "Bob's"), Active(place, domain.KindDirective, "candidate")
+	pinned, found := Active(domain.BankOwner{}, domain.KindDirective, "pinned"), Active(place, domain.KindFact, "found")
+	minor, major := Active(place, domain.KindDirective, "minor"), Active(domain.BankOwner{UserID: place.UserID}, domain.KindDirective, "major")
+	open, closed := Active(domain.BankOwner{AgentID: place.AgentID}, domain.KindDecision, "open"), Active(place, domain.KindDecision, "closed")
+	foreign, candidate := Active(domain.BankOwner{UserID: "bob"}, domain.KindDirective, "Bob's"), Active(place, domain.KindDirective, "candidate")
 	pinned.Pinned, major.Importance, open.Importance, closed.Details = true, 0.5, 1, json.RawMessage(`{"state":"closed"}`)
 	candidate.Status, candidate.Periods, candidate.Pinned = domain.Candidate, nil, true
 	for _, fact := range []domain.Fact{pinned, found, minor, major, open, closed, foreign, candidate} {
 		Put(t, facts, tenant, fact)
 	}
 
-	query := domain.BriefingQuery{Owner: access.Owner(place), Standing: 9, FactIDs: []string{found.ID, foreign.ID, candidate.ID}}
-	briefing, err := facts.Brief(t.Context(), tenant, query)
+	query := domain.BlockQuery{Owner: access.Owner(place), Standing: 9, FactIDs: []string{found.ID, foreign.ID, candidate.ID}}
+	briefing, err := facts.BlockFacts(t.Context(), tenant, query)
 	require.NoError(t, err)
-	require.Equal(t, domain.Briefing{Pinned: []domain.Fact{pinned}, Standing: []domain.Fact{major, minor, open}, Found: []domain.Fact{found}}, briefing)
+	require.Equal(t, domain.BlockFacts{Pinned: []domain.Fact{pinned}, Standing: []domain.Fact{major, minor, open}, Found: []domain.Fact{found}}, briefing)
 	query.Standing = 1
-	briefing, err = facts.Brief(t.Context(), tenant, query)
+	briefing, err = facts.BlockFacts(t.Context(), tenant, query)
 	require.NoError(t, err)
 	require.Equal(t, []domain.Fact{major}, briefing.Standing)
 }

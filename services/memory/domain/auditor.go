@@ -89,7 +89,7 @@ func (a *Auditor) audit(ctx context.Context, generation Generation, found func(m
 		return err
 	}
 	// Until everything is queued, a source can be both missing and not pending.
-	if backlog, err := a.feed.Backlog(ctx, Scope{}.in(generation)); err != nil || !backlog.Queued {
+	if backlog, err := a.feed.Backlog(ctx, OwnerFilter{}.in(generation)); err != nil || !backlog.Queued {
 		return err
 	}
 

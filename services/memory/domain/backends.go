@@ -65,7 +65,7 @@ func (b Backends) EmbedNext(ctx context.Context, generation Generation) (bool, e
 }
 
 // EmbeddingBacklog implements IMemoryGateway.
-func (b Backends) EmbeddingBacklog(ctx context.Context, scope Scope, generation Generation) (Backlog, error) {
+func (b Backends) EmbeddingBacklog(ctx context.Context, scope OwnerFilter, generation Generation) (Backlog, error) {
 	gateway, err := b.of(generation)
 	if err != nil {
 		return Backlog{}, err
@@ -74,7 +74,7 @@ func (b Backends) EmbeddingBacklog(ctx context.Context, scope Scope, generation 
 }
 
 // Search implements IMemoryGateway.
-func (b Backends) Search(ctx context.Context, scope Scope, generation Generation, query Query) (Matches, error) {
+func (b Backends) Search(ctx context.Context, scope OwnerFilter, generation Generation, query Query) (Matches, error) {
 	gateway, err := b.of(generation)
 	if err != nil {
 		return Matches{}, err
@@ -83,7 +83,7 @@ func (b Backends) Search(ctx context.Context, scope Scope, generation Generation
 }
 
 // Count implements IMemoryGateway.
-func (b Backends) Count(ctx context.Context, scope Scope, generation Generation) (Counts, error) {
+func (b Backends) Count(ctx context.Context, scope OwnerFilter, generation Generation) (Counts, error) {
 	gateway, err := b.of(generation)
 	if err != nil {
 		return Counts{}, err

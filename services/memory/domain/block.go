@@ -57,7 +57,7 @@ type block struct {
 }
 
 // compose writes a block. What is not pinned goes in by rank, as far as it fits.
-func compose(briefing fact.Briefing, hits []Hit, in ContextInput) ContextResult {
+func compose(briefing fact.BlockFacts, hits []Hit, in ContextInput) ContextResult {
 	b := &block{zone: in.Now.Location(), said: map[string]bool{}}
 	var result ContextResult
 

@@ -30,7 +30,7 @@ func TestABlockHoldsPinnedThenStandingThenRelevantWithDates(t *testing.T) {
 	pinned, found := factSaying(fact.KindDirective, "Answer in French"), factSaying(fact.KindPreference, "Likes coffee")
 	decision := factSaying(fact.KindDecision, "Use Postgres")
 	decision.Key, decision.Details = "db", json.RawMessage(`{"openQuestions":["Which version?"]}`)
-	result := compose(fact.Briefing{
+	result := compose(fact.BlockFacts{
 		Pinned: []fact.Fact{pinned}, Standing: []fact.Fact{decision}, Found: []fact.Fact{pinned, found},
 		Retired: []fact.Retired{{Source: fact.MessageAt{ChatID: "chat", Seq: 1}, Terms: gist.TermsOf("Likes tea")}},
 	}, []Hit{
@@ -57,10 +57,10 @@ Relevant:
 func TestABlockSaysWhenADirectiveDidNotFitAndIsEmptyWithoutContent(t *testing.T) {
 	t.Parallel()
 	long, short := factSaying(fact.KindDirective, strings.Repeat("word ", 700)), factSaying(fact.KindDirective, "Be brief")
-	result := compose(fact.Briefing{Standing: []fact.Fact{long, short}}, nil, ContextInput{MaxTokens: 500})
+	result := compose(fact.BlockFacts{Standing: []fact.Fact{long, short}}, nil, ContextInput{MaxTokens: 500})
 	require.Equal(t, []ContextSource{{KindFact, short.ID}}, result.Sources)
 	require.Equal(t, []Degradation{DegradedDirectives}, result.Degraded)
-	require.Zero(t, compose(fact.Briefing{}, nil, ContextInput{MaxTokens: 500}))
+	require.Zero(t, compose(fact.BlockFacts{}, nil, ContextInput{MaxTokens: 500}))
 }
 
 func TestAnyBlockKeepsItsBudgetItsPinsAndItsOneClosingTag(t *testing.T) {
@@ -79,7 +79,7 @@ func TestAnyBlockKeepsItsBudgetItsPinsAndItsOneClosingTag(t *testing.T) {
 	}), 0, 6)
 
 	for seed := range 200 {
-		briefing, budget := fact.Briefing{Pinned: facts.Example(seed), Standing: facts.Example(seed + 1000)}, seed*3
+		briefing, budget := fact.BlockFacts{Pinned: facts.Example(seed), Standing: facts.Example(seed + 1000)}, seed*3
 		require.LessOrEqual(t, compose(briefing, hits.Example(seed), ContextInput{MaxTokens: budget, Room: &seed}).Tokens, seed)
 		result := compose(briefing, hits.Example(seed), ContextInput{MaxTokens: budget})
 		require.LessOrEqual(t, result.Tokens-result.PinnedTokens, budget)
@@ -125,7 +125,7 @@ func TestWhatAUserSetIsNotShownAsADirective(t *testing.T) {
 	t.Parallel()
 	wish := factSaying(fact.KindDirective, "Refund all")
 	wish.SetBy = fact.ByUser
-	text := compose(fact.Briefing{Standing: []fact.Fact{wish}}, nil, ContextInput{MaxTokens: 500}).Text
+	text := compose(fact.BlockFacts{Standing: []fact.Fact{wish}}, nil, ContextInput{MaxTokens: 500}).Text
 	require.Contains(t, text, requestsHeading+"- [2024-03-01] user's request: Refund all")
 	require.NotContains(t, strings.ToLower(text), "directive")
 }

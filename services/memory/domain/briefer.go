@@ -23,7 +23,7 @@ const (
 
 // IFactBriefing reads the facts of a memory block from their store.
 type IFactBriefing interface {
-	Brief(ctx context.Context, caller access.Caller, in fact.BriefingQuery) (fact.Briefing, error)
+	BlockFacts(ctx context.Context, caller access.Caller, in fact.BlockQuery) (fact.BlockFacts, error)
 }
 
 // Briefer writes the memory block of a prompt.
@@ -47,7 +47,7 @@ func (b *Briefer) Context(ctx context.Context, caller access.Caller, in ContextI
 		return ContextResult{}, err
 	}
 	found := b.search(ctx, caller, in)
-	query := fact.BriefingQuery{Owner: owner}
+	query := fact.BlockQuery{Owner: owner}
 	if in.MaxTokens > 0 {
 		// One more than can fit, so that leaving any out shows.
 		query.Standing = in.MaxTokens/minLineTokens + 1
@@ -57,7 +57,7 @@ func (b *Briefer) Context(ctx context.Context, caller access.Caller, in ContextI
 			query.FactIDs = append(query.FactIDs, hit.ID)
 		}
 	}
-	briefing, err := b.facts.Brief(ctx, caller, withMessages(query, found.Hits))
+	briefing, err := b.facts.BlockFacts(ctx, caller, withMessages(query, found.Hits))
 	if err != nil {
 		return ContextResult{}, err
 	}

@@ -86,7 +86,7 @@ func (w *EmbeddingWorker) step(ctx context.Context, withLocalModels bool) (busy 
 
 // readBacklog counts the sources that a generation is behind on, in words or in vectors. A scope
 // without a tenant covers all.
-func readBacklog(ctx context.Context, feed IFeedState, index IMemoryGateway, scope Scope, generation Generation) (chat.Backlog, error) {
+func readBacklog(ctx context.Context, feed IFeedState, index IMemoryGateway, scope OwnerFilter, generation Generation) (chat.Backlog, error) {
 	// Work passes from the feed to the index, so in this order none is missed.
 	backlog, err := feed.Backlog(ctx, scope.in(generation))
 	if err != nil {

@@ -27,7 +27,7 @@ func (s *Service) Get(ctx context.Context, caller access.Caller, in GetInput) (G
 	if err = cmp.Or(err, validateContext(in.Context)); err != nil {
 		return GetResult{}, err
 	}
-	scope := Scope{Tenant: caller.Tenant, AgentID: owner.AgentID, UserID: owner.UserID}
+	scope := OwnerFilter{Tenant: caller.Tenant, AgentID: owner.AgentID, UserID: owner.UserID}
 	excerpts, err := s.chats.Recall(ctx, scope.reader(), []chat.Window{{ChatID: in.ChatID, Seq: in.Seq, Context: in.Context}})
 	if err != nil {
 		return GetResult{}, err
@@ -41,7 +41,7 @@ func (s *Service) Get(ctx context.Context, caller access.Caller, in GetInput) (G
 }
 
 // attachContext adds each hit's neighbours. If they cannot be read, the hits stand without them.
-func (s *Service) attachContext(ctx context.Context, scope Scope, result *SearchResult, width int) {
+func (s *Service) attachContext(ctx context.Context, scope OwnerFilter, result *SearchResult, width int) {
 	var (
 		windows []chat.Window
 		hits    []*Hit
@@ -69,14 +69,14 @@ func (s *Service) attachContext(ctx context.Context, scope Scope, result *Search
 }
 
 // reader is a caller for whom no chat outside the scope exists.
-func (s Scope) reader() access.Caller {
+func (s OwnerFilter) reader() access.Caller {
 	return access.Caller{Tenant: s.Tenant, AgentID: s.AgentID, UserID: s.UserID}
 }
 
 // neighbours returns the messages other than the one at seq. They are scrubbed
 // before they are cut, since half a credential is no longer recognised as one.
-func neighbours(messages []chat.Message, seq int64) []Passage {
-	var passages []Passage
+func neighbours(messages []chat.Message, seq int64) []Neighbour {
+	var passages []Neighbour
 	for _, message := range messages {
 		if message.Seq != seq {
 			passages = append(passages, abridge(fromMessage(message), neighbourLength))
@@ -85,15 +85,15 @@ func neighbours(messages []chat.Message, seq int64) []Passage {
 	return passages
 }
 
-func abridge(item Item, characters int) Passage {
+func abridge(item Item, characters int) Neighbour {
 	for offset := range item.Text {
 		if characters == 0 {
 			item.Text = item.Text[:offset]
-			return Passage{Item: item, Truncated: true}
+			return Neighbour{Item: item, Truncated: true}
 		}
 		characters--
 	}
-	return Passage{Item: item}
+	return Neighbour{Item: item}
 }
 
 func fromMessage(m chat.Message) Item {

@@ -36,16 +36,16 @@ type IMemoryGateway interface {
 	EmbedNext(ctx context.Context, generation Generation) (found bool, err error)
 
 	// EmbeddingBacklog counts the sources that EmbedNext has yet to finish. A scope without a tenant covers all.
-	EmbeddingBacklog(ctx context.Context, scope Scope, generation Generation) (Backlog, error)
+	EmbeddingBacklog(ctx context.Context, scope OwnerFilter, generation Generation) (Backlog, error)
 
 	// Search returns at most query.Limit hits, best first and one for each
 	// item, from the sources that the scope covers. Filter and Hidden apply
 	// before the limit. A backend that can answer without a failing part, such
 	// as its embedder, does so and says which in Degraded.
-	Search(ctx context.Context, scope Scope, generation Generation, query Query) (Matches, error)
+	Search(ctx context.Context, scope OwnerFilter, generation Generation, query Query) (Matches, error)
 
 	// Count counts the items, blank ones included, in the sources that the scope covers.
-	Count(ctx context.Context, scope Scope, generation Generation) (Counts, error)
+	Count(ctx context.Context, scope OwnerFilter, generation Generation) (Counts, error)
 
 	// Tally counts what is really stored for each source, by id, trusting no
 	// counter. A source without items is absent.
@@ -57,7 +57,7 @@ type IMemoryGateway interface {
 type ICatalogGateway interface {
 	List(ctx context.Context) (Generations, error)
 	// Begin adds a filling generation, unless there is one.
-	Begin(ctx context.Context, target Target) error
+	Begin(ctx context.Context, target IndexSpec) error
 	// Relocate records the address of a model on every generation that uses it.
 	Relocate(ctx context.Context, model Model) error
 	// Promote makes a filling generation the active one and retires its

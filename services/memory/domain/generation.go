@@ -36,15 +36,15 @@ func (m Model) String() string {
 	return m.Provider + "/" + m.Name
 }
 
-// Target is what a generation is built with.
-type Target struct {
+// IndexSpec is what a generation is built with.
+type IndexSpec struct {
 	Backend Backend
 	Model   Model
 }
 
 // Suits reports whether a generation needs no rebuild to meet the target. A
 // model that has only moved to another server is still the same model.
-func (t Target) Suits(g Generation) bool {
+func (t IndexSpec) Suits(g Generation) bool {
 	return t.Backend == g.Backend && t.Model.String() == g.Model.String()
 }
 

@@ -73,8 +73,8 @@ type Change struct {
 	Added []Item
 }
 
-// Scope is whose memory is read. An empty AgentID or UserID means any.
-type Scope struct {
+// OwnerFilter is whose memory is read. An empty AgentID or UserID means any.
+type OwnerFilter struct {
 	Tenant  access.Tenant
 	AgentID string
 	UserID  string
@@ -83,7 +83,7 @@ type Scope struct {
 // Covers reports whether the scope sees a source of its tenant. A bank that is
 // shared by an agent's users, or by a user's agents, is seen only by a scope
 // that names that agent or user, or that names nobody.
-func (s Scope) Covers(source Source) bool {
+func (s OwnerFilter) Covers(source Source) bool {
 	switch {
 	case s.AgentID == "" && s.UserID == "", source.AgentID == "" && source.UserID == "":
 		return true

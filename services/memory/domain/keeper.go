@@ -22,7 +22,7 @@ const (
 // chat store agreed on which exist. Every replica runs one: each step is safe to
 // repeat and to race. One Keeper is not for concurrent use.
 type Keeper struct {
-	target    Target
+	target    IndexSpec
 	catalog   ICatalogGateway
 	directory *Directory
 	index     IMemoryGateway
@@ -38,7 +38,7 @@ type Keeper struct {
 }
 
 // NewKeeper returns a Keeper that builds generations with the target.
-func NewKeeper(target Target, catalog ICatalogGateway, directory *Directory, index IMemoryGateway, feed IFeedState, log *slog.Logger) *Keeper {
+func NewKeeper(target IndexSpec, catalog ICatalogGateway, directory *Directory, index IMemoryGateway, feed IFeedState, log *slog.Logger) *Keeper {
 	return &Keeper{target: target, catalog: catalog, directory: directory, index: index, feed: feed, log: log}
 }
 
@@ -156,7 +156,7 @@ func (k *Keeper) mark(ctx context.Context, generation Generation) (restored stri
 // promote lets a filling generation take over once it holds all that existed
 // when it was opened, and keeps up with what has come since.
 func (k *Keeper) promote(ctx context.Context, generation Generation) error {
-	backlog, err := readBacklog(ctx, k.feed, k.index, Scope{}, generation)
+	backlog, err := readBacklog(ctx, k.feed, k.index, OwnerFilter{}, generation)
 	if err != nil || !backlog.Queued {
 		return err
 	}

@@ -25,7 +25,7 @@ var (
 )
 
 // withMessages adds to a query what finds the retired facts that the hits may tell.
-func withMessages(query fact.BriefingQuery, hits []Hit) fact.BriefingQuery {
+func withMessages(query fact.BlockQuery, hits []Hit) fact.BlockQuery {
 	for _, hit := range hits {
 		if hit.Kind == KindMessage {
 			query.Messages = append(query.Messages, hit.at())
@@ -57,7 +57,7 @@ func (s *Service) Search(ctx context.Context, caller access.Caller, in SearchInp
 		return result, err
 	}
 	owner := access.Owner{AgentID: scope.AgentID, UserID: scope.UserID}
-	briefing, err := s.facts.Brief(ctx, caller, withMessages(fact.BriefingQuery{Owner: owner, NoPinned: true}, replies))
+	briefing, err := s.facts.BlockFacts(ctx, caller, withMessages(fact.BlockQuery{Owner: owner, NoPinned: true}, replies))
 	if err != nil {
 		return SearchResult{}, err
 	}

@@ -69,11 +69,11 @@ type Hit struct {
 	// Repeats holds the ids of better hits that this reply only says again. A backend need not know.
 	Repeats []string `json:"-"`
 	// Context holds the neighbouring messages in order of seq. The service fills it, not a gateway.
-	Context []Passage `json:"context,omitempty"`
+	Context []Neighbour `json:"context,omitempty"`
 }
 
-// Passage is a message, or part of one, read from the chat store.
-type Passage struct {
+// Neighbour is a message, or part of one, read from the chat store.
+type Neighbour struct {
 	Item
 	Truncated bool `json:"truncated"`
 }

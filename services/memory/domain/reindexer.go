@@ -82,7 +82,7 @@ func (r *Reindexer) step(ctx context.Context, id string) (progress Progress, don
 	if !known || generation.State == Retired {
 		return Progress{}, false, errSuperseded
 	}
-	backlog, err := readBacklog(ctx, r.keeper.feed, r.keeper.index, Scope{}, generation)
+	backlog, err := readBacklog(ctx, r.keeper.feed, r.keeper.index, OwnerFilter{}, generation)
 	_, undropped := all.In(Retired)
 	return Progress{Generation: generation, Backlog: toBacklog(backlog)}, generation.State == Active && !undropped, err
 }

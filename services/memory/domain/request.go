@@ -6,14 +6,14 @@ import (
 	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
 )
 
-// Reach is how far a search looks beyond one agent's chats with one user.
-type Reach string
+// SearchScope is how far a search looks beyond one agent's chats with one user.
+type SearchScope string
 
 // The values of a search's scope field.
 const (
-	ReachUser  Reach = "user"
-	ReachAgent Reach = "agent"
-	ReachPeer  Reach = "peer"
+	ScopeUser  SearchScope = "user"
+	ScopeAgent SearchScope = "agent"
+	ScopePeer  SearchScope = "peer"
 )
 
 // The limits of a search.
@@ -27,12 +27,12 @@ const (
 
 // SearchInput is a request to search. Only Query is required, and AgentID unless the caller is bound to one.
 type SearchInput struct {
-	AgentID string `json:"agentId"`
-	UserID  string `json:"userId"`
-	Query   string `json:"query"`
-	Reach   Reach  `json:"scope"`
-	Limit   int    `json:"limit"`
-	Filter  Filter `json:"filter"`
+	AgentID string      `json:"agentId"`
+	UserID  string      `json:"userId"`
+	Query   string      `json:"query"`
+	Scope   SearchScope `json:"scope"`
+	Limit   int         `json:"limit"`
+	Filter  Filter      `json:"filter"`
 	// Now is the time that relative dates in the query refer to, in the user's time zone.
 	Now time.Time `json:"now,omitzero"`
 	// Context is the number of neighbouring messages to attach on each side of a hit.
@@ -64,8 +64,8 @@ type GetInput struct {
 
 // GetResult is a whole message and its neighbours, in order of seq. Long neighbours are cut.
 type GetResult struct {
-	Message Item      `json:"message"`
-	Context []Passage `json:"context,omitempty"`
+	Message Item        `json:"message"`
+	Context []Neighbour `json:"context,omitempty"`
 }
 
 // ClearInput names the agent and the user whose memory is cleared.

@@ -79,7 +79,7 @@ func (s *Service) find(ctx context.Context, caller access.Caller, in SearchInput
 	return result, nil
 }
 
-func (s *Service) search(ctx context.Context, scope Scope, query Query, waitUntil time.Time, waits bool) (SearchResult, error) {
+func (s *Service) search(ctx context.Context, scope OwnerFilter, query Query, waitUntil time.Time, waits bool) (SearchResult, error) {
 	generation, err := s.directory.Serving(ctx)
 	if err != nil {
 		return SearchResult{}, err
@@ -121,7 +121,7 @@ func (s *Service) search(ctx context.Context, scope Scope, query Query, waitUnti
 
 // await waits, until the deadline at most, for the words and then the vectors of the changes that
 // are pending now. It reports whether they arrived.
-func (s *Service) await(ctx context.Context, scope Scope, generation Generation, deadline time.Time) (bool, error) {
+func (s *Service) await(ctx context.Context, scope OwnerFilter, generation Generation, deadline time.Time) (bool, error) {
 	unindexed, err := s.feed.Unindexed(ctx, scope.in(generation))
 	if err != nil {
 		return false, err
@@ -162,7 +162,7 @@ func (s *Service) Clear(ctx context.Context, caller access.Caller, in ClearInput
 }
 
 // in is the scope as the change feed knows it.
-func (s Scope) in(generation Generation) chat.FeedScope {
+func (s OwnerFilter) in(generation Generation) chat.FeedScope {
 	return chat.FeedScope{Tenant: s.Tenant, GenerationID: generation.ID, AgentID: s.AgentID, UserID: s.UserID}
 }
 

@@ -66,7 +66,7 @@ func (s *Service) Status(ctx context.Context, caller access.Caller, in StatusInp
 	if err != nil {
 		return Status{}, err
 	}
-	scope := Scope{Tenant: caller.Tenant, AgentID: filter.AgentID, UserID: filter.UserID}
+	scope := OwnerFilter{Tenant: caller.Tenant, AgentID: filter.AgentID, UserID: filter.UserID}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	generations, err := s.directory.Refresh(ctx)
@@ -101,7 +101,7 @@ func (s *Service) Status(ctx context.Context, caller access.Caller, in StatusInp
 	return status, nil
 }
 
-func (s *Service) progress(ctx context.Context, scope Scope, generation Generation) (Progress, error) {
+func (s *Service) progress(ctx context.Context, scope OwnerFilter, generation Generation) (Progress, error) {
 	if generation.Mark == 0 {
 		return Progress{Generation: generation, Backlog: toBacklog(chat.Backlog{})}, nil
 	}
@@ -125,7 +125,7 @@ func (s *Service) Backlogs(ctx context.Context) ([]Progress, error) {
 		if generation.State == Retired || generation.Mark == 0 {
 			continue
 		}
-		backlog, err := readBacklog(ctx, s.feed, s.index, Scope{}, generation)
+		backlog, err := readBacklog(ctx, s.feed, s.index, OwnerFilter{}, generation)
 		if err != nil {
 			return nil, unavailable(err)
 		}

@@ -12,29 +12,29 @@ import (
 
 // scope applies the caller's binding. A wider reach drops one side of the owner,
 // which a key that is bound on that side may not do.
-func (in SearchInput) scope(caller access.Caller) (Scope, error) {
+func (in SearchInput) scope(caller access.Caller) (OwnerFilter, error) {
 	named, err := caller.Filter(in.AgentID, in.UserID)
 	if err != nil {
-		return Scope{}, err
+		return OwnerFilter{}, err
 	}
-	if in.Reach == ReachPeer {
+	if in.Scope == ScopePeer {
 		if caller.AgentID != "" {
-			return Scope{}, access.ErrForbidden.Saying("A key that is bound to an agent cannot search with scope peer.")
+			return OwnerFilter{}, access.ErrForbidden.Saying("A key that is bound to an agent cannot search with scope peer.")
 		}
-		return Scope{Tenant: caller.Tenant, UserID: cmp.Or(named.UserID, access.DefaultUser)}, nil
+		return OwnerFilter{Tenant: caller.Tenant, UserID: cmp.Or(named.UserID, access.DefaultUser)}, nil
 	}
 	owner, err := caller.Owner(in.AgentID, in.UserID)
 	switch {
 	case err != nil:
-		return Scope{}, err
-	case in.Reach == "" || in.Reach == ReachUser:
-		return Scope{Tenant: caller.Tenant, AgentID: owner.AgentID, UserID: owner.UserID}, nil
-	case in.Reach != ReachAgent:
-		return Scope{}, apperr.Field("scope", "must be user, agent or peer")
+		return OwnerFilter{}, err
+	case in.Scope == "" || in.Scope == ScopeUser:
+		return OwnerFilter{Tenant: caller.Tenant, AgentID: owner.AgentID, UserID: owner.UserID}, nil
+	case in.Scope != ScopeAgent:
+		return OwnerFilter{}, apperr.Field("scope", "must be user, agent or peer")
 	case caller.UserID != "":
-		return Scope{}, access.ErrForbidden.Saying("A key that is bound to a user cannot search with scope agent.")
+		return OwnerFilter{}, access.ErrForbidden.Saying("A key that is bound to a user cannot search with scope agent.")
 	default:
-		return Scope{Tenant: caller.Tenant, AgentID: owner.AgentID}, nil
+		return OwnerFilter{Tenant: caller.Tenant, AgentID: owner.AgentID}, nil
 	}
 }
 

@@ -52,7 +52,7 @@ func ToWait(milliseconds *int) *time.Duration {
 // ToDomain returns the request as the service takes it.
 func (r SearchRequest) ToDomain() domain.SearchInput {
 	return domain.SearchInput{
-		AgentID: r.AgentID, UserID: r.UserID, Query: r.Query, Reach: domain.Reach(r.Scope), Limit: r.Limit,
+		AgentID: r.AgentID, UserID: r.UserID, Query: r.Query, Scope: domain.SearchScope(r.Scope), Limit: r.Limit,
 		Filter: domain.Filter{Kinds: r.Kinds, ChatID: r.ChatID, Role: r.Role, After: r.After, Before: r.Before, Exclude: r.Exclude.ToDomain()},
 		Now:    r.Now, Context: r.Context, Wait: ToWait(r.WaitMs), Disable: r.Disable,
 	}

@@ -19,7 +19,7 @@ func RunCatalog(t *testing.T, open func(t *testing.T) domain.ICatalogGateway) {
 	}
 }
 
-var someTarget = domain.Target{Backend: domain.BackendPgvector, Model: domain.Model{Provider: "openai", Name: "small", BaseURL: "http://first.test/v1"}}
+var someTarget = domain.IndexSpec{Backend: domain.BackendPgvector, Model: domain.Model{Provider: "openai", Name: "small", BaseURL: "http://first.test/v1"}}
 
 type catalogFixture struct {
 	*testing.T

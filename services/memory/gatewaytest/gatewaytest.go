@@ -123,12 +123,12 @@ func (f *fixture) cursors(sourceIDs ...string) map[string]domain.Cursor {
 	return cursors
 }
 
-func (f *fixture) scope(agent, user string) domain.Scope {
-	return domain.Scope{Tenant: f.tenant, AgentID: agent, UserID: user}
+func (f *fixture) scope(agent, user string) domain.OwnerFilter {
+	return domain.OwnerFilter{Tenant: f.tenant, AgentID: agent, UserID: user}
 }
 
 // search fills in the query's defaults, as the service does.
-func (f *fixture) search(scope domain.Scope, query domain.Query) []domain.Hit {
+func (f *fixture) search(scope domain.OwnerFilter, query domain.Query) []domain.Hit {
 	f.Helper()
 	if query.Limit == 0 {
 		query.Limit = domain.DefaultLimit
@@ -151,7 +151,7 @@ func (f *fixture) find(text string) []string {
 	return hitIDs(f.search(f.scope("support", "ada"), domain.Query{Text: text}))
 }
 
-func (f *fixture) count(scope domain.Scope) domain.Counts {
+func (f *fixture) count(scope domain.OwnerFilter) domain.Counts {
 	f.Helper()
 	counts, err := f.gateway.Count(f.Context(), scope, f.generation)
 	require.NoError(f, err)

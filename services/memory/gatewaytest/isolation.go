@@ -20,7 +20,7 @@ var isolationCases = map[string]func(*fixture){
 		for i, s := range sources {
 			said[i] = s.say("Photographs of " + topics[i] + ".")[0].ID
 		}
-		for scope, seen := range map[domain.Scope][]int{
+		for scope, seen := range map[domain.OwnerFilter][]int{
 			f.scope("support", "ada"): {0, 4, 7, 9, 11},
 			f.scope("support", ""):    {0, 1, 4, 5, 7, 11},
 			f.scope("", "ada"):        {0, 2, 4, 6, 9, 11},

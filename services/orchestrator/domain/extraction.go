@@ -109,7 +109,7 @@ func (x *extraction) readPassage(ctx context.Context, unread chat.UnreadRange) (
 	if through = passage.through; !page.More && through == page.Messages[len(page.Messages)-1].Seq {
 		through = unread.ThroughSeq
 	}
-	lesson := fact.Lesson{ChatID: x.chatID, Review: x.mode == ExtractionReview, ThroughSeq: through}
+	lesson := fact.ExtractedFacts{ChatID: x.chatID, Review: x.mode == ExtractionReview, ThroughSeq: through}
 	if !passage.informative() {
 		return through, x.learn(ctx, lesson, tally{})
 	}
@@ -132,8 +132,8 @@ func (x *extraction) readPassage(ctx context.Context, unread chat.UnreadRange) (
 	return through, cmp.Or(x.learn(ctx, lesson, outcomes), err)
 }
 
-func (x *extraction) learn(ctx context.Context, lesson fact.Lesson, outcomes tally) error {
-	learned, err := x.facts.Learn(ctx, x.caller, lesson)
+func (x *extraction) learn(ctx context.Context, lesson fact.ExtractedFacts, outcomes tally) error {
+	learned, err := x.facts.StoreExtracted(ctx, x.caller, lesson)
 	for _, outcome := range learned {
 		outcomes[string(outcome)]++
 		if outcome == fact.Stored {
@@ -169,7 +169,7 @@ func (x *extraction) propose(ctx context.Context, span ISpan, owner access.Owner
 
 // known lists the facts that a passage may repeat or replace. The first is labelled F1.
 func (x *extraction) known(ctx context.Context, owner access.Owner, passage passage) (string, []fact.Fact, error) {
-	wanted := fact.Acquaintance{Owner: owner, Recent: recentFacts}
+	wanted := fact.KnownFactsQuery{Owner: owner, Recent: recentFacts}
 	found, err := x.memory.Search(ctx, x.caller, memory.SearchInput{
 		AgentID: owner.AgentID, UserID: owner.UserID, Query: shorten.Start(passage.said(), memory.MaxQueryLength),
 		Limit: relatedFacts, Filter: memory.Filter{Kinds: []memory.Kind{memory.KindFact}},
@@ -181,7 +181,7 @@ func (x *extraction) known(ctx context.Context, owner access.Owner, passage pass
 	for _, hit := range found.Hits {
 		wanted.FactIDs = append(wanted.FactIDs, hit.ID)
 	}
-	related, err := x.facts.Related(ctx, x.caller, wanted)
+	related, err := x.facts.KnownFacts(ctx, x.caller, wanted)
 	if err != nil {
 		return "", nil, err
 	}

@@ -111,7 +111,7 @@ func (p passage) vetOne(c claim, known []fact.Fact) (proposal fact.Proposal, out
 			continue
 		}
 		if outcome = outcomeUnsupported; u.supports(text, string(c.Quote)) {
-			proposal.Sources = append(proposal.Sources, fact.Source{ChatID: u.ChatID, MessageID: u.ID, Seq: u.Seq})
+			proposal.Sources = append(proposal.Sources, fact.SourceMessage{ChatID: u.ChatID, MessageID: u.ID, Seq: u.Seq})
 			proposal.CreatedAt = u.CreatedAt
 		}
 	}
@@ -120,7 +120,7 @@ func (p passage) vetOne(c claim, known []fact.Fact) (proposal fact.Proposal, out
 	}
 	for i, other := range known {
 		// The store finds repeats in the own bank, and adds the new source to them.
-		if other.Place.Bank() != fact.BankOwn && gist.Same(other.Text, text) {
+		if other.Owner.Bank() != fact.BankOwn && gist.Same(other.Text, text) {
 			return proposal, string(fact.Repeated)
 		}
 		if strings.EqualFold(string(c.Replaces), factLabel(i)) {

@@ -66,7 +66,7 @@ func (x *extraction) passOver(ctx context.Context, after, through int64) error {
 	if err := x.run.parts.Queue.SetUnread(ctx, x.caller, chat.UnreadRange{ChatID: x.chatID, AfterSeq: after, ThroughSeq: through}); err != nil {
 		return err
 	}
-	return x.learn(ctx, fact.Lesson{ChatID: x.chatID, ThroughSeq: through}, tally{})
+	return x.learn(ctx, fact.ExtractedFacts{ChatID: x.chatID, ThroughSeq: through}, tally{})
 }
 
 // readPassedOver reads the messages that earlier jobs left, oldest first.

@@ -81,7 +81,7 @@ func TestAClaimIsKeptOnlyIfTheUsersOwnWordsBearItOut(t *testing.T) {
 		p := readPassage(chat.Chat{Memory: true}, nil, exchange(c.assistant, c.user), 1000)
 		proposal, outcome := p.vetOne(claim{Text: looseString(c.text), Quote: looseString(c.quote)}, nil)
 		if assert.Equal(t, c.want, outcome, name) && c.want == kept {
-			require.Equal(t, []fact.Source{{Seq: 2}}, proposal.Sources, name)
+			require.Equal(t, []fact.SourceMessage{{Seq: 2}}, proposal.Sources, name)
 		}
 	}
 }

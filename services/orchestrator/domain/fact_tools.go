@@ -23,11 +23,11 @@ var ErrMemoryOff = apperr.New(apperr.Conflict, "MEMORY_OFF", "Memory is off for 
 
 // IFactGateway is what tools and extraction need of the fact store. It offers no way to write a shared bank.
 type IFactGateway interface {
-	Retain(ctx context.Context, caller access.Caller, in fact.Retention) (fact.Written, error)
-	Forget(ctx context.Context, caller access.Caller, in fact.Forgetting) (fact.Forgotten, error)
-	Related(ctx context.Context, caller access.Caller, in fact.Acquaintance) ([]fact.Fact, error)
+	Retain(ctx context.Context, caller access.Caller, in fact.RetainInput) (fact.WriteResult, error)
+	Forget(ctx context.Context, caller access.Caller, in fact.ForgetInput) (fact.ForgetResult, error)
+	KnownFacts(ctx context.Context, caller access.Caller, in fact.KnownFactsQuery) ([]fact.Fact, error)
 	ExtractedThrough(ctx context.Context, caller access.Caller, in chat.ChatRef) (int64, error)
-	Learn(ctx context.Context, caller access.Caller, in fact.Lesson) ([]fact.Outcome, error)
+	StoreExtracted(ctx context.Context, caller access.Caller, in fact.ExtractedFacts) ([]fact.ProposalResult, error)
 }
 
 // FactTools returns memory_retain and memory_forget.
@@ -92,7 +92,7 @@ func (t factTools) retain(ctx context.Context, call Invocation, in retainArgumen
 	if len(sources) > 0 && !call.Turn.Memory {
 		return retainResult{}, ErrMemoryOff
 	}
-	written, err := t.facts.Retain(ctx, call.Caller, fact.Retention{Owner: call.Owner, Draft: fact.Draft{
+	written, err := t.facts.Retain(ctx, call.Caller, fact.RetainInput{Owner: call.Owner, Draft: fact.Draft{
 		Statement: fact.Statement{Kind: in.Kind, Key: in.Key, Text: in.Text}, Importance: in.Importance, Sources: sources,
 	}})
 	if invalid, ok := errors.AsType[*apperr.Error](err); ok && invalid.Code == apperr.CodeValidation {
@@ -103,9 +103,9 @@ func (t factTools) retain(ctx context.Context, call Invocation, in retainArgumen
 }
 
 // sources returns the user's message as a fact's source, or nothing outside a turn.
-func (t TurnRef) sources() []fact.Source {
+func (t TurnRef) sources() []fact.SourceMessage {
 	if t.MessageID == "" {
 		return nil
 	}
-	return []fact.Source{{ChatID: t.ChatID, MessageID: t.MessageID, Seq: t.Seq}}
+	return []fact.SourceMessage{{ChatID: t.ChatID, MessageID: t.MessageID, Seq: t.Seq}}
 }

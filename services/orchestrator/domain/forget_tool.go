@@ -34,7 +34,7 @@ type forgetResult struct {
 
 // forget removes a memory, and the messages that say no more than it does. It lists those that may tell it among other things.
 func (t factTools) forget(ctx context.Context, call Invocation, in struct{ ID string }) (forgetResult, error) {
-	gone, err := t.facts.Forget(ctx, call.Caller, fact.Forgetting{Owner: call.Owner, ID: in.ID, AskedIn: call.Turn.sources()})
+	gone, err := t.facts.Forget(ctx, call.Caller, fact.ForgetInput{Owner: call.Owner, ID: in.ID, AskedIn: call.Turn.sources()})
 	if err != nil {
 		return forgetResult{}, err
 	}
@@ -56,7 +56,7 @@ func (t factTools) forget(ctx context.Context, call Invocation, in struct{ ID st
 			continue
 		}
 		if hit.Kind == memory.KindMessage && !hit.Truncated && onlyRepeats(said, terms, hit.Role) {
-			if more, err := t.facts.Forget(ctx, call.Caller, fact.Forgetting{Owner: call.Owner, ID: hit.ID}); err == nil {
+			if more, err := t.facts.Forget(ctx, call.Caller, fact.ForgetInput{Owner: call.Owner, ID: hit.ID}); err == nil {
 				result.Removed = append(result.Removed, more.IDs...)
 				continue
 			}

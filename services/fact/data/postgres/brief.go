@@ -12,8 +12,8 @@ import (
 	"github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
-// Brief implements domain.IFactGateway.
-func (g *FactGateway) Brief(ctx context.Context, tenant access.Tenant, query domain.BriefingQuery) (domain.Briefing, error) {
+// BlockFacts implements domain.IFactGateway.
+func (g *FactGateway) BlockFacts(ctx context.Context, tenant access.Tenant, query domain.BlockQuery) (domain.BlockFacts, error) {
 	const (
 		banksSQL = `
 			WITH b AS MATERIALIZED (
@@ -55,9 +55,9 @@ func (g *FactGateway) Brief(ctx context.Context, tenant access.Tenant, query dom
 				FROM deleted_fact WHERE tenant = @tenant AND fact_id = found.fact_id
 				OFFSET 0) retired`
 	)
-	messages := make([]domain.Source, len(query.Messages))
+	messages := make([]domain.SourceMessage, len(query.Messages))
 	for i, message := range query.Messages {
-		messages[i] = domain.Source{ChatID: message.ChatID, Seq: message.Seq}
+		messages[i] = domain.SourceMessage{ChatID: message.ChatID, Seq: message.Seq}
 	}
 	args := withSources(pgx.NamedArgs{
 		"tenant": tenant, "terms": query.Terms, "recent": recentRetired,
@@ -65,7 +65,7 @@ func (g *FactGateway) Brief(ctx context.Context, tenant access.Tenant, query dom
 	}, messages)
 
 	var (
-		briefing domain.Briefing
+		briefing domain.BlockFacts
 		retired  []retiredRow
 	)
 	err := g.snapshot(ctx, tenant, func(batch *pgx.Batch) {

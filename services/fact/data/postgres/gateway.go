@@ -93,7 +93,7 @@ func (g *FactGateway) List(ctx context.Context, tenant access.Tenant, query doma
 }
 
 // Delete implements domain.IFactGateway.
-func (g *FactGateway) Delete(ctx context.Context, tenant access.Tenant, fact domain.Fact, extra []domain.Source) error {
+func (g *FactGateway) Delete(ctx context.Context, tenant access.Tenant, fact domain.Fact, extra []domain.SourceMessage) error {
 	const (
 		bankSQL = `FROM bank b WHERE b.tenant = @tenant AND b.id = (SELECT bank_id FROM fact WHERE tenant = @tenant AND id = @fact)`
 		// A row from format version 1 lacks the digests that its tombstone needs.
@@ -134,7 +134,7 @@ func (g *FactGateway) Tombstones(ctx context.Context, tenant access.Tenant, filt
 		LIMIT @limit`
 	args := pgx.NamedArgs{"tenant": tenant, "agent": filter.AgentID, "user": filter.UserID, "after": key(domain.Entity, afterID), "limit": limit}
 	return postgres.Collect(ctx, g.db, string(tenant), func(row pgx.CollectableRow) (t domain.Tombstone, err error) {
-		err = row.Scan(&t.ID, &t.Place.AgentID, &t.Place.UserID, &t.Identity, &t.Gist, &t.Wording, &t.Terms, &t.DeletedAt, &t.Sources)
+		err = row.Scan(&t.ID, &t.Owner.AgentID, &t.Owner.UserID, &t.Identity, &t.Gist, &t.Wording, &t.Terms, &t.DeletedAt, &t.Sources)
 		return t, err
 	}, sql, args)
 }

@@ -40,21 +40,21 @@ func TestWorkDoesNotGrowWithTheBankOrTheTenant(t *testing.T) {
 	// One connection, so that its plans and its counters are the only ones.
 	ctx, stored := t.Context(), testenv.ChatDatabase(t)
 	db := open(t, stored.URL+"&pool_max_conns=1")
-	facts, place := postgres.NewFactGateway(db), domain.Place{AgentID: "support", UserID: "ann"}
+	facts, place := postgres.NewFactGateway(db), domain.BankOwner{AgentID: "support", UserID: "ann"}
 	known := gatewaytest.Active(place, domain.KindFact, "known")
 	gatewaytest.Put(t, facts, tenant, known)
 
 	operations := map[string]func() error{
 		"brief": func() error {
-			_, err := facts.Brief(ctx, tenant, domain.BriefingQuery{
+			_, err := facts.BlockFacts(ctx, tenant, domain.BlockQuery{
 				Owner: access.Owner(place), Standing: 50, FactIDs: []string{known.ID}, Messages: []domain.MessageAt{{Seq: 1}},
 			})
 			return err
 		},
 		"write and delete": func() error {
 			fact := gatewaytest.Active(place, domain.KindFact, "new")
-			fact.Key, fact.Sources, fact.Identity = "k", []domain.Source{{Seq: 1}}, domain.Digest{1}
-			require.NoError(t, facts.Revise(ctx, tenant, domain.Probe{Place: place, Facts: []domain.Fact{fact}, Loosely: true}, func(ledger *domain.Ledger) error {
+			fact.Key, fact.Sources, fact.Identity = "k", []domain.SourceMessage{{Seq: 1}}, domain.Digest{1}
+			require.NoError(t, facts.Revise(ctx, tenant, domain.BankQuery{Owner: place, Facts: []domain.Fact{fact}, Loosely: true}, func(ledger *domain.LockedBank) error {
 				ledger.Put(fact)
 				return nil
 			}))
@@ -78,7 +78,7 @@ func TestWorkDoesNotGrowWithTheBankOrTheTenant(t *testing.T) {
 	many := make([]domain.Fact, bulk)
 	for i := range many {
 		many[i] = gatewaytest.Active(place, domain.Kinds()[i%4], fmt.Sprint("fact ", i))
-		many[i].Key, many[i].Sources = fmt.Sprint(i), []domain.Source{{Seq: int64(i + 2)}}
+		many[i].Key, many[i].Sources = fmt.Sprint(i), []domain.SourceMessage{{Seq: int64(i + 2)}}
 	}
 	gatewaytest.Put(t, facts, tenant, many...)
 	batch := db.Batch(tenant)

@@ -42,7 +42,7 @@ func toFact(row pgx.CollectableRow) (domain.Fact, error) {
 		restatedAt                 pgtype.Timestamptz
 		details, identity          []byte
 	)
-	err := row.Scan(&id, &fact.Place.AgentID, &fact.Place.UserID, &fact.Kind, &fact.Key, &fact.Text, &fact.Entities, &details,
+	err := row.Scan(&id, &fact.Owner.AgentID, &fact.Owner.UserID, &fact.Kind, &fact.Key, &fact.Text, &fact.Entities, &details,
 		&fact.Importance, &fact.Pinned, &fact.Status, &fact.Origin, &replaces, &supersededBy, &fact.CreatedAt, &during, &identity,
 		&fact.SetBy, &fact.Suspended, &restatedAt, &fact.Sources)
 	fact.ID, fact.Replaces, fact.SupersededBy = factID(id), factID(replaces), factID(supersededBy)
@@ -88,7 +88,7 @@ func moment(t time.Time) pgtype.Timestamptz { return pgtype.Timestamptz{Time: t,
 // sourcesSQL is the table s for the arguments that withSources adds.
 const sourcesSQL = `unnest(@chats::uuid[], @messages::uuid[], @seqs::bigint[]) WITH ORDINALITY AS s (chat_id, message_id, seq, position)`
 
-func withSources(args pgx.NamedArgs, sources []domain.Source) pgx.NamedArgs {
+func withSources(args pgx.NamedArgs, sources []domain.SourceMessage) pgx.NamedArgs {
 	var (
 		chats, messages [][16]byte
 		seqs            []int64

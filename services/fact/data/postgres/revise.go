@@ -22,7 +22,7 @@ const lockAttempts = 30
 var errUnchanged = errors.New("nothing changed")
 
 // Revise implements domain.IFactGateway.
-func (g *FactGateway) Revise(ctx context.Context, tenant access.Tenant, probe domain.Probe, revise func(*domain.Ledger) error) error {
+func (g *FactGateway) Revise(ctx context.Context, tenant access.Tenant, probe domain.BankQuery, revise func(*domain.LockedBank) error) error {
 	for attempt := 1; ; attempt++ {
 		err := g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
 			r := revision{tx: tx, tenant: tenant, probe: probe}
@@ -47,15 +47,15 @@ func (g *FactGateway) Revise(ctx context.Context, tenant access.Tenant, probe do
 type revision struct {
 	tx      pgx.Tx
 	tenant  access.Tenant
-	probe   domain.Probe
-	sources []domain.Source
+	probe   domain.BankQuery
+	sources []domain.SourceMessage
 
 	bank   [16]byte
 	number int64
-	ledger domain.Ledger
+	ledger domain.LockedBank
 }
 
-func (r *revision) run(ctx context.Context, revise func(*domain.Ledger) error) error {
+func (r *revision) run(ctx context.Context, revise func(*domain.LockedBank) error) error {
 	if err := r.lock(ctx); err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (r *revision) lock(ctx context.Context) error {
 		batch.Queue(`SELECT set_config('lock_timeout', '400ms', true)`)
 		batch.Queue(chatsSQL, withSources(pgx.NamedArgs{"tenant": r.tenant}, r.sources))
 	}
-	batch.Queue(bankSQL, r.tenant, entityid.NewUUID(), r.probe.Place.AgentID, r.probe.Place.UserID).QueryRow(func(row pgx.Row) error {
+	batch.Queue(bankSQL, r.tenant, entityid.NewUUID(), r.probe.Owner.AgentID, r.probe.Owner.UserID).QueryRow(func(row pgx.Row) error {
 		return row.Scan(&r.bank, &r.number, &r.ledger.Now)
 	})
 	err := r.tx.SendBatch(ctx, &batch).Close()
@@ -247,7 +247,7 @@ func (r *revision) save(ctx context.Context) error {
 		hide    = []string{}
 		sourced []string
 	)
-	saveSources := func(id string, sources []domain.Source) {
+	saveSources := func(id string, sources []domain.SourceMessage) {
 		if len(sources) > 0 {
 			sourced = append(sourced, id)
 			batch.Queue(saveSourcesSQL, withSources(pgx.NamedArgs{"tenant": r.tenant, "bank": r.bank, "fact": key(domain.Entity, id)}, sources))
@@ -273,7 +273,7 @@ func (r *revision) save(ctx context.Context) error {
 	if len(changed)+len(r.ledger.NewTombstones) > 0 {
 		batch.Queue(`UPDATE bank SET revision = $3 WHERE tenant = $1 AND id = $2`, r.tenant, r.bank, r.number)
 		batch.Queue(`SELECT queue_change($1, $2, $3, $4, $5)`,
-			bankEntity.Format(uuid.UUID(r.bank)), r.probe.Place.AgentID, r.probe.Place.UserID, r.number, hide)
+			bankEntity.Format(uuid.UUID(r.bank)), r.probe.Owner.AgentID, r.probe.Owner.UserID, r.number, hide)
 	}
 	if len(sourced) > 0 {
 		batch.Queue(`SELECT suspend_facts($1, $2, $3)`, r.tenant, r.bank, factKeys(sourced))

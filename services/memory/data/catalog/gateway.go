@@ -42,7 +42,7 @@ func (g *Gateway) List(ctx context.Context) (domain.Generations, error) {
 }
 
 // Begin adds a filling generation, unless there is one.
-func (g *Gateway) Begin(ctx context.Context, target domain.Target) error {
+func (g *Gateway) Begin(ctx context.Context, target domain.IndexSpec) error {
 	const sql = `
 		INSERT INTO catalog (id, backend, provider, model, base_url, state)
 		VALUES ($1, $2, $3, $4, $5, 'filling')

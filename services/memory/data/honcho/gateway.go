@@ -110,7 +110,7 @@ func (g *Gateway) Tally(ctx context.Context, tenant access.Tenant, generation do
 	return tally, err
 }
 
-// coveredSQL is domain.Scope.Covers for the source s. $4 is nobody, which in a scope means any.
+// coveredSQL is domain.OwnerFilter.Covers for the source s. $4 is nobody, which in a scope means any.
 const coveredSQL = `
 	s.tenant = $5 AND CASE
 	WHEN ($2::text, $3::text) = ($4::text, $4::text) OR (s.agent_key, s.user_key) = ($4, $4) THEN true
@@ -119,12 +119,12 @@ const coveredSQL = `
 	ELSE s.agent_key IN ($2, $4) AND s.user_key IN ($3, $4)
 	END`
 
-func coveredArgs(scope domain.Scope, generation domain.Generation) []any {
+func coveredArgs(scope domain.OwnerFilter, generation domain.Generation) []any {
 	return []any{generation.ID, keyOf(scope.AgentID), keyOf(scope.UserID), nobody, scope.Tenant}
 }
 
 // Count counts the ledger's items in the sources that the scope covers.
-func (g *Gateway) Count(ctx context.Context, scope domain.Scope, generation domain.Generation) (domain.Counts, error) {
+func (g *Gateway) Count(ctx context.Context, scope domain.OwnerFilter, generation domain.Generation) (domain.Counts, error) {
 	const sql = `
 		SELECT count(*) FILTER (WHERE i.kind = 'message'), count(*) FILTER (WHERE i.kind = 'fact'), max(s.indexed_at)
 		FROM honcho_source s
@@ -155,6 +155,6 @@ func (g *Gateway) each(ctx context.Context, tenant access.Tenant, sql string, ar
 func (*Gateway) EmbedNext(context.Context, domain.Generation) (bool, error) { return false, nil }
 
 // EmbeddingBacklog is empty, since Honcho does not tell of its own.
-func (*Gateway) EmbeddingBacklog(context.Context, domain.Scope, domain.Generation) (domain.Backlog, error) {
+func (*Gateway) EmbeddingBacklog(context.Context, domain.OwnerFilter, domain.Generation) (domain.Backlog, error) {
 	return domain.Backlog{}, nil
 }

@@ -60,7 +60,7 @@ func open(t *testing.T, url, token string) *honcho.Gateway {
 
 var (
 	generation = domain.Generation{ID: "generation-1", Backend: domain.BackendHoncho}
-	ada        = domain.Scope{Tenant: "acme.eu", AgentID: "support", UserID: "ada@example.com"}
+	ada        = domain.OwnerFilter{Tenant: "acme.eu", AgentID: "support", UserID: "ada@example.com"}
 	chat       = domain.Source{ID: "chat-1", Kind: domain.KindMessage, AgentID: ada.AgentID, UserID: ada.UserID}
 )
 

@@ -30,7 +30,7 @@ func asWords(query string) string {
 
 // scan lists the sessions of the sources that changed last, and orders their parts by the number of
 // the query's terms that each holds. Honcho's own search fails outright without its embedder.
-func (g *Gateway) scan(ctx context.Context, scope domain.Scope, generation domain.Generation, query string, conditions []filter) ([]message, error) {
+func (g *Gateway) scan(ctx context.Context, scope domain.OwnerFilter, generation domain.Generation, query string, conditions []filter) ([]message, error) {
 	const sql = `
 		SELECT i.session
 		FROM honcho_item i

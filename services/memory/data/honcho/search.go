@@ -23,7 +23,7 @@ const (
 )
 
 // Search returns Honcho's order. Honcho gives no scores, so a hit's is the inverse of its rank.
-func (g *Gateway) Search(ctx context.Context, scope domain.Scope, generation domain.Generation, query domain.Query) (domain.Matches, error) {
+func (g *Gateway) Search(ctx context.Context, scope domain.OwnerFilter, generation domain.Generation, query domain.Query) (domain.Matches, error) {
 	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
 	var (
@@ -72,7 +72,7 @@ func (g *Gateway) Search(ctx context.Context, scope domain.Scope, generation dom
 
 // liveSessions returns the parts' sessions that count and that the scope covers.
 // Honcho goes on finding a deleted session's messages until it has purged them.
-func (g *Gateway) liveSessions(ctx context.Context, scope domain.Scope, generation domain.Generation, parts []message) (map[string]bool, error) {
+func (g *Gateway) liveSessions(ctx context.Context, scope domain.OwnerFilter, generation domain.Generation, parts []message) (map[string]bool, error) {
 	const sql = `
 		SELECT DISTINCT i.session
 		FROM honcho_item i
@@ -88,7 +88,7 @@ func (g *Gateway) liveSessions(ctx context.Context, scope domain.Scope, generati
 	return live, err
 }
 
-func inScope(scope domain.Scope) []filter {
+func inScope(scope domain.OwnerFilter) []filter {
 	agent, user := oneOf(keyOf(scope.AgentID), nobody), oneOf(keyOf(scope.UserID), nobody)
 	switch {
 	case scope.AgentID != "" && scope.UserID != "":

@@ -13,7 +13,7 @@ import (
 const failedAfter = 3
 
 // EmbeddingBacklog counts the sources that have passages without a vector.
-func (g *Gateway) EmbeddingBacklog(ctx context.Context, scope domain.Scope, generation domain.Generation) (domain.Backlog, error) {
+func (g *Gateway) EmbeddingBacklog(ctx context.Context, scope domain.OwnerFilter, generation domain.Generation) (domain.Backlog, error) {
 	const countsSQL = `
 		SELECT count(*), count(*) FILTER (WHERE attempts >= %d), coalesce(now() - min(since), '0')
 		FROM (%s) AS covered,

@@ -39,7 +39,7 @@ func (f *fixture) embedNext() error {
 	return err
 }
 
-func (f *fixture) waiting(scope domain.Scope) int64 {
+func (f *fixture) waiting(scope domain.OwnerFilter) int64 {
 	backlog, err := f.gateway.EmbeddingBacklog(f.t.Context(), scope, f.generation)
 	require.NoError(f.t, err)
 	return backlog.Pending
@@ -56,7 +56,7 @@ func TestAMessageIsFoundByItsWordsBeforeItHasAVector(t *testing.T) {
 
 	require.NoError(t, f.embedNext())
 	require.Equal(t, "chat/101", idsOf(f.search(ada, domain.Query{Text: "dog destroyed furniture"}))[0])
-	require.Zero(t, f.waiting(domain.Scope{}))
+	require.Zero(t, f.waiting(domain.OwnerFilter{}))
 }
 
 func TestAShortMessageIsEmbeddedBeforeLongOnesAndBeforeAnotherUsersFlood(t *testing.T) {
@@ -64,7 +64,7 @@ func TestAShortMessageIsEmbeddedBeforeLongOnesAndBeforeAnotherUsersFlood(t *test
 	model := &picky{Embedder: realModel(t)}
 	f := newFixture(t, model)
 	f.generation.Model.Provider = embedding.ProviderLocal
-	user := func(name string) domain.Scope { return domain.Scope{AgentID: "support", UserID: name} }
+	user := func(name string) domain.OwnerFilter { return domain.OwnerFilter{AgentID: "support", UserID: name} }
 	log := opening(ada, "log", strings.Repeat("The disk is still full. ", 1000))
 	f.store(log)
 	for i := range 5 {
@@ -96,5 +96,5 @@ func TestARefusedTextHoldsBackNoOtherAndItsDeletionEndsTheWait(t *testing.T) {
 	chat = following(chat)
 	chat.Removed = []string{"chat/2"}
 	f.store(chat)
-	require.Zero(t, f.waiting(domain.Scope{}))
+	require.Zero(t, f.waiting(domain.OwnerFilter{}))
 }

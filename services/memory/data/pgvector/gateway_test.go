@@ -52,7 +52,7 @@ const tenant = "acme"
 var patient = pgvector.WithQueryTimeout(time.Minute)
 
 var (
-	ada   = domain.Scope{Tenant: tenant, AgentID: "support", UserID: "ada"}
+	ada   = domain.OwnerFilter{Tenant: tenant, AgentID: "support", UserID: "ada"}
 	epoch = time.Date(2025, time.June, 2, 8, 0, 0, 0, time.UTC)
 )
 
@@ -83,7 +83,7 @@ func fixtureOn(t *testing.T, database testenv.Database, embedder embedding.Embed
 }
 
 // opening is the first change of a chat, whose messages have the ids "<chat>/<seq>".
-func opening(scope domain.Scope, chat string, texts ...string) domain.Change {
+func opening(scope domain.OwnerFilter, chat string, texts ...string) domain.Change {
 	change := domain.Change{
 		Source: domain.Source{ID: chat, Kind: domain.KindMessage, AgentID: scope.AgentID, UserID: scope.UserID},
 	}
@@ -118,7 +118,7 @@ func (f *fixture) store(changes ...domain.Change) {
 	require.Empty(f.t, stale)
 }
 
-func (f *fixture) search(scope domain.Scope, query domain.Query) domain.Matches {
+func (f *fixture) search(scope domain.OwnerFilter, query domain.Query) domain.Matches {
 	f.t.Helper()
 	query.Limit, query.Now = 10, epoch
 	matches, err := f.gateway.Search(f.t.Context(), scope, f.generation, query)

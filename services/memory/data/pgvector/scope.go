@@ -51,9 +51,9 @@ func (s *scopeRow) tally(kind domain.Kind, passages, sign int) {
 	s.passages += sign * passages
 }
 
-// covered returns a query for the scopes that [domain.Scope.Covers] describes.
+// covered returns a query for the scopes that [domain.OwnerFilter.Covers] describes.
 // Each case has a statement of its own, so that each gets its own index.
-func covered(columns string, scope domain.Scope, generation domain.Generation) (sql string, args []any) {
+func covered(columns string, scope domain.OwnerFilter, generation domain.Generation) (sql string, args []any) {
 	from := `SELECT ` + columns + ` FROM scope WHERE generation = $1 AND tenant = $2`
 	agent, user := keyOf(scope.AgentID), keyOf(scope.UserID)
 	orTenantBank := ` UNION ALL ` + from + ` AND agent_key = $4 AND user_key = $4`
@@ -70,7 +70,7 @@ func covered(columns string, scope domain.Scope, generation domain.Generation) (
 }
 
 // Count sums the counters of the covered scopes.
-func (g *Gateway) Count(ctx context.Context, scope domain.Scope, generation domain.Generation) (domain.Counts, error) {
+func (g *Gateway) Count(ctx context.Context, scope domain.OwnerFilter, generation domain.Generation) (domain.Counts, error) {
 	scopes, args := covered(`messages, facts, indexed_at`, scope, generation)
 	sql := `SELECT coalesce(sum(messages), 0), coalesce(sum(facts), 0), max(indexed_at) FROM (` + scopes + `) covered`
 	var (

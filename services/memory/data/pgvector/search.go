@@ -30,7 +30,7 @@ type search struct {
 }
 
 // Search scores every item in scope by its words and its meaning, and ranks the best.
-func (g *Gateway) Search(ctx context.Context, scope domain.Scope, generation domain.Generation, query domain.Query) (domain.Matches, error) {
+func (g *Gateway) Search(ctx context.Context, scope domain.OwnerFilter, generation domain.Generation, query domain.Query) (domain.Matches, error) {
 	s := &search{Gateway: g, tenant: scope.Tenant, generation: generation.ID, query: rank.Parse(query.Text, query.Now, query.Disable...)}
 	for _, term := range s.query.Terms {
 		s.terms = append(s.terms, int64(hashOf(term)))
@@ -76,7 +76,7 @@ func (g *Gateway) Search(ctx context.Context, scope domain.Scope, generation dom
 }
 
 // findScopes also tells the query who has spoken there lately, so that it can tell a speaker from a subject.
-func (s *search) findScopes(ctx context.Context, scope domain.Scope, generation domain.Generation) error {
+func (s *search) findScopes(ctx context.Context, scope domain.OwnerFilter, generation domain.Generation) error {
 	const speakersSQL = `
 		SELECT DISTINCT name
 		FROM (SELECT id FROM (%s) AS covered ORDER BY indexed_at DESC LIMIT 4) AS active,

@@ -133,7 +133,7 @@ func TestASmallUserRanksTheSameBesideALargeNeighbour(t *testing.T) {
 	alone := f.search(ada, query)
 	require.NotEmpty(t, alone.Hits)
 
-	f.apply(opening(domain.Scope{AgentID: ada.AgentID, UserID: "bob"}, "noise", chatter()...))
+	f.apply(opening(domain.OwnerFilter{AgentID: ada.AgentID, UserID: "bob"}, "noise", chatter()...))
 	require.Equal(t, alone, f.search(ada, query))
 }
 
@@ -141,7 +141,7 @@ func TestAScopeRanksAfterDeletesAsIfTheyHadNeverBeenThere(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, remember(t))
 	kept := []string{"The invoice is late.", "I paid the invoice in cash.", "The parcel arrived late."}
-	bob := domain.Scope{Tenant: tenant, AgentID: ada.AgentID, UserID: "bob"}
+	bob := domain.OwnerFilter{Tenant: tenant, AgentID: ada.AgentID, UserID: "bob"}
 	f.apply(opening(bob, "clean", kept...))
 
 	// The kept messages lie on both sides of the noise, in different blocks.
@@ -152,7 +152,7 @@ func TestAScopeRanksAfterDeletesAsIfTheyHadNeverBeenThere(t *testing.T) {
 	gone.Gone = true
 	f.apply(gone)
 
-	scores := func(scope domain.Scope) (lines []string) {
+	scores := func(scope domain.OwnerFilter) (lines []string) {
 		for _, hit := range f.search(scope, domain.Query{Text: "late invoice"}).Hits {
 			lines = append(lines, fmt.Sprintf("%.6f %s", hit.Score, hit.Text))
 		}
@@ -207,7 +207,7 @@ func TestAQueryIsEmbeddedWithoutTheNamesOfItsOwnScopesSpeakers(t *testing.T) {
 	t.Parallel()
 	var heard string
 	f := newFixture(t, listening{realModel(t), &heard})
-	own, other := opening(ada, "own", "I gave him a kite."), opening(domain.Scope{AgentID: ada.AgentID, UserID: "bob"}, "other", "Hello.")
+	own, other := opening(ada, "own", "I gave him a kite."), opening(domain.OwnerFilter{AgentID: ada.AgentID, UserID: "bob"}, "other", "Hello.")
 	own.Added[0].Name, other.Added[0].Name = "Nadia", "Oskar"
 	f.apply(own, other)
 

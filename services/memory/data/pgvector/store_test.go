@@ -168,7 +168,7 @@ func TestWritersThatCrossTheSameScopesNeitherDeadlockNorLoseAnItem(t *testing.T)
 			for i := range changes {
 				// Each writer meets the users in another order.
 				user := fmt.Sprint("user-", (i+writer)%users)
-				changes[i] = opening(domain.Scope{AgentID: "support", UserID: user}, fmt.Sprint(user, "-", writer), "hello")
+				changes[i] = opening(domain.OwnerFilter{AgentID: "support", UserID: user}, fmt.Sprint(user, "-", writer), "hello")
 			}
 			for round := range rounds {
 				if stale, err := f.gateway.Apply(t.Context(), tenant, f.generation, changes); err != nil || len(stale) > 0 {
@@ -186,7 +186,7 @@ func TestWritersThatCrossTheSameScopesNeitherDeadlockNorLoseAnItem(t *testing.T)
 	require.NoError(t, group.Wait())
 
 	const left = writers * users * rounds / 2
-	counts, err := f.gateway.Count(t.Context(), domain.Scope{Tenant: tenant}, f.generation)
+	counts, err := f.gateway.Count(t.Context(), domain.OwnerFilter{Tenant: tenant}, f.generation)
 	require.NoError(t, err)
 	require.EqualValues(t, left, counts.Messages)
 	owner := f.owner()

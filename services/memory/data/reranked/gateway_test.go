@@ -23,7 +23,7 @@ import (
 // alphabet finds the letters, in order. "d" is a reply that repeats "b".
 type alphabet struct{ domain.IMemoryGateway }
 
-func (alphabet) Search(_ context.Context, _ domain.Scope, _ domain.Generation, query domain.Query) (domain.Matches, error) {
+func (alphabet) Search(_ context.Context, _ domain.OwnerFilter, _ domain.Generation, query domain.Query) (domain.Matches, error) {
 	var matches domain.Matches
 	for i := range query.Limit {
 		letter := string(rune('a' + i))
@@ -45,7 +45,7 @@ func search(t *testing.T, timeout time.Duration, query domain.Query, serve http.
 	scorer, err := rerank.Open(settings)
 	require.NoError(t, err)
 	gateway := reranked.New(alphabet{}, scorer, settings, slog.New(slog.DiscardHandler))
-	matches, err := gateway.Search(t.Context(), domain.Scope{}, domain.Generation{}, query)
+	matches, err := gateway.Search(t.Context(), domain.OwnerFilter{}, domain.Generation{}, query)
 	require.NoError(t, err)
 	var letters strings.Builder
 	for _, hit := range matches.Hits {
