@@ -32,6 +32,7 @@ type Content struct {
 	skipped  []Reason
 }
 
+// Skip counts something that is left out.
 func (c *Content) Skip(reason Reason) { c.skipped = append(c.skipped, reason) }
 
 // Add keeps a message that has text.
@@ -53,6 +54,7 @@ func (c *Content) Add(message Message) error {
 	return nil
 }
 
+// Send passes what a record holds to the sink.
 func (c Content) Send(line int, sink Sink) error {
 	for _, reason := range c.skipped {
 		sink.Skip(reason)

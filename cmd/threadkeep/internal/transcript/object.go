@@ -33,6 +33,7 @@ func AsObject(raw json.RawMessage) Object {
 	return fields
 }
 
+// Has reports whether any of the fields is there.
 func (o Object) Has(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return o[name] != nil })
 }

@@ -38,7 +38,7 @@ func (c *Content) AddTree(nodes []Node, current string) error {
 	return nil
 }
 
-// AddList is addTree for nodes in the order written, whose ids and links may be missing. A node
+// AddList is AddTree for nodes in the order written, whose ids and links may be missing. A node
 // whose parent is unknown follows the one before it, unless it starts the chat anew as the first does.
 func (c *Content) AddList(nodes []Node, current string) error {
 	known := map[string]bool{}

@@ -94,7 +94,7 @@ func (o *openClaw) readMessage(record []byte) (found transcript.Content, err err
 	default:
 		err = found.Add(transcript.Message{
 			ID: cmp.Or(string(entry.ID), transcript.DeriveID(o.position, string(role), text)), Role: role, Text: text,
-			CreatedAt: transcript.FirstKnown(entry.Timestamp, entry.Message.Timestamp, transcript.Moment{o.session.CreatedAt}),
+			CreatedAt: transcript.FirstKnown(entry.Timestamp, entry.Message.Timestamp, transcript.Moment{Time: o.session.CreatedAt}),
 		})
 	}
 	return found, err

@@ -76,7 +76,7 @@ func (s spoken) addTo(found *transcript.Content, message transcript.Message) (er
 	if message.Role, err = transcript.ParseRole(s.Role); err != nil {
 		return err
 	}
-	message.Name, message.Text, message.CreatedAt = string(s.Name), s.Content.Text, transcript.FirstKnown(s.Time, transcript.Moment{message.CreatedAt})
+	message.Name, message.Text, message.CreatedAt = string(s.Name), s.Content.Text, transcript.FirstKnown(s.Time, transcript.Moment{Time: message.CreatedAt})
 	if message.Role == transcript.User && s.User != "" {
 		found.User = string(s.User)
 	}
