@@ -40,14 +40,17 @@ func shedLoad(limit int) echo.MiddlewareFunc {
 // no handler has read too, and lifts the deadline once a body has arrived.
 func dropStalledWriters(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		if c.Request().ContentLength != 0 {
-			control := http.NewResponseController(c.Response().Writer)
-			// It fails only where there is no connection to stall.
-			allow := func(wait time.Duration) { _ = control.SetReadDeadline(time.Now().Add(wait)) }
-			allow(BodyTimeout)
-			defer allow(unreadBodyWait)
+		if c.Request().ContentLength == 0 {
+			return next(c)
 		}
-		return next(c)
+		control := http.NewResponseController(c.Response().Writer)
+		// It fails only where there is no connection to stall.
+		_ = control.SetReadDeadline(time.Now().Add(BodyTimeout))
+		err := next(c)
+		if status := c.Response().Status; err != nil || status >= http.StatusBadRequest && status != http.StatusRequestTimeout {
+			_ = control.SetReadDeadline(time.Now().Add(unreadBodyWait))
+		}
+		return err
 	}
 }
 
