@@ -56,13 +56,17 @@ func (g *ChatGateway) Import(ctx context.Context, tenant access.Tenant, chats []
 
 // findTargetsSQL gives each chat record the chat that it names here, if any, and whether such a chat was deleted.
 // A deleted chat comes back into one that was created with its external id, but not into one from another file.
+//
+// Asking for an order of users holds the planner to the index of external ids. With statistics from when
+// the table was small, it may otherwise read all of the tenant's chats for each record.
 const findTargetsSQL = `
 	SELECT coalesce(
 	           (SELECT id FROM chat WHERE tenant = $7 AND id = r.id AND (agent_id || '', user_id || '') = (r.agent_id, r.user_id)),
 	           (SELECT id FROM chat c
-	            WHERE tenant = $7 AND external_hash = r.external_hash AND agent_id = r.agent_id AND user_id = r.user_id
+	            WHERE tenant = $7 AND external_hash = r.external_hash AND agent_id = r.agent_id AND user_id BETWEEN r.user_id AND r.user_id
 	              AND NOT (deleted.by_id AND (SELECT bool_or(NOT alias) AND NOT bool_or(origin_hash = r.id_hash)
-	                                          FROM chat_origin WHERE tenant = $7 AND chat_id = c.id))),
+	                                          FROM chat_origin WHERE tenant = $7 AND chat_id = c.id))
+	            ORDER BY user_id LIMIT 1),
 	           (SELECT o.chat_id FROM chat_origin o
 	            WHERE tenant = $7 AND o.origin_hash = ANY (ARRAY[r.origin_hash, r.id_hash])
 	              AND (SELECT (agent_id, user_id) = (r.agent_id, r.user_id) FROM chat WHERE tenant = $7 AND id = o.chat_id)

@@ -75,7 +75,9 @@ func (p *importPlan) link(ctx context.Context, tx pgx.Tx, note importedNote) (st
 			SELECT id, archived_at IS NOT NULL AND keyed_seq < last_seq FROM chat
 			WHERE tenant = @tenant AND id <> @holder AND user_id || '' = @user AND id = ANY (
 				ARRAY(SELECT chat_id FROM chat_origin WHERE tenant = @tenant AND origin_hash = ANY (@chatNames)) ||
-				ARRAY(SELECT id FROM chat WHERE tenant = @tenant AND external_hash = @chatHash AND agent_id = @agent AND user_id = @user))
+				ARRAY(SELECT id FROM chat
+				      WHERE tenant = @tenant AND external_hash = @chatHash AND agent_id = @agent AND user_id BETWEEN @user AND @user
+				      ORDER BY user_id))
 			ORDER BY id DESC
 			LIMIT 1
 			FOR NO KEY UPDATE`

@@ -108,22 +108,58 @@ func TestWorkDoesNotGrowWithTheChatOrTheTenant(t *testing.T) {
 		require.NoError(t, err)
 	}
 
-	rowsRead := func() (n int64) {
-		_, err := db.Exec(ctx, `SELECT pg_stat_force_next_flush()`)
-		require.NoError(t, err)
-		require.NoError(t, db.QueryRow(ctx, `
-			SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables) + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes)`).Scan(&n))
-		return n
-	}
 	for _, statistics := range []string{"stale", "fresh"} {
 		for name, operation := range operations {
-			before := rowsRead()
+			before := s.rowsRead(db)
 			require.NoError(t, operation(), name)
-			if n := rowsRead() - before; n > mostRowsRead {
+			if n := s.rowsRead(db) - before; n > mostRowsRead {
 				t.Errorf("%s read %d rows with %s statistics", name, n, statistics)
 			}
 		}
 		_, err = owner.Exec(ctx, `ANALYZE chat, message, message_key, pending_change`)
 		require.NoError(t, err)
+	}
+}
+
+// rowsRead counts the rows read so far. The pool must have one connection, which reports its counters first.
+func (s store) rowsRead(db *postgres.DB) (n int64) {
+	s.t.Helper()
+	_, err := db.Exec(s.t.Context(), `SELECT pg_stat_force_next_flush()`)
+	require.NoError(s.t, err)
+	require.NoError(s.t, db.QueryRow(s.t.Context(), `
+		SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables) + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes)`).Scan(&n))
+	return n
+}
+
+// An import outgrows the statistics that it started with, long before Postgres renews them.
+func TestAnImportsWorkForEachChatDoesNotGrowWithTheFile(t *testing.T) {
+	t.Parallel()
+	const batches, perBatch, mostRowsPerChat = 4, 150, 60
+	for _, chatsWhenAnalyzed := range []int{1, 100} {
+		ctx, s := t.Context(), newStore(t)
+		db, err := postgres.Open(s.URL+"&pool_max_conns=1", migrations.Chat)
+		require.NoError(t, err)
+		t.Cleanup(db.Close)
+		importing := func(count int) {
+			var chats []domain.ImportedChat
+			for i := range count {
+				record := domain.ChatRecord{ID: chatEntity.New(), ExternalID: chatEntity.New(), AgentID: "support", UserID: "ana"}
+				if i%5 == 1 {
+					source := chats[i-1].Record
+					record.Handoff = &domain.HandoffSource{ChatID: source.ID, Seqs: []int64{1}, AgentID: "support", ChatHash: hash(source.ExternalID)}
+				}
+				chats = append(chats, domain.ImportedChat{Record: record, Entries: []domain.ImportedEntry{{Message: domain.Message{Draft: saying("1").Drafts[0]}}}})
+			}
+			_, err := NewChatGateway(db).Import(ctx, tenant, chats)
+			require.NoError(t, err)
+		}
+		importing(chatsWhenAnalyzed)
+		_, err = s.owner().Exec(ctx, `ANALYZE chat, chat_origin, handoff_note, message, message_key`)
+		require.NoError(t, err)
+		for range batches {
+			before := s.rowsRead(db)
+			importing(perBatch)
+			require.Less(t, s.rowsRead(db)-before, int64(perBatch*mostRowsPerChat))
+		}
 	}
 }
