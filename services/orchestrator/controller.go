@@ -9,61 +9,63 @@ import (
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
-	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/dtos"
+	"github.com/threadkeep/threadkeep/services/orchestrator/jobs"
+	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
+	"github.com/threadkeep/threadkeep/services/orchestrator/turn"
 )
 
 // Controller serves turns and the brain tools.
 type Controller struct {
-	turns *domain.Service
-	jobs  *domain.Jobs
-	tools *domain.Toolbox
+	turns *turn.Service
+	jobs  *jobs.Runner
+	tools *tools.Toolbox
 }
 
 // NewController returns the controller.
-func NewController(turns *domain.Service, jobs *domain.Jobs, tools *domain.Toolbox) *Controller {
-	return &Controller{turns: turns, jobs: jobs, tools: tools}
+func NewController(turns *turn.Service, runner *jobs.Runner, toolbox *tools.Toolbox) *Controller {
+	return &Controller{turns: turns, jobs: runner, tools: toolbox}
 }
 
 // Routes implements httpapi.Controller.
 func (c *Controller) Routes(api huma.API) {
-	turns, tools := []string{"Turns"}, []string{"Tools"}
+	turnTags, toolTags := []string{"Turns"}, []string{"Tools"}
 	httpapi.Register(api, huma.Operation{
-		OperationID: "runTurn", Method: http.MethodPost, Path: "/v1/turns", Tags: turns,
+		OperationID: "runTurn", Method: http.MethodPost, Path: "/v1/turns", Tags: turnTags,
 		Summary:   "Store a user's message and have the agent answer it",
 		Responses: turnReplies[dtos.Turn](api),
 	}, c.runTurn)
 	httpapi.Register(api, huma.Operation{
-		OperationID: "cancelTurn", Method: http.MethodPost, Path: "/v1/turns/cancel", Tags: turns,
+		OperationID: "cancelTurn", Method: http.MethodPost, Path: "/v1/turns/cancel", Tags: turnTags,
 		Summary: "Stop a chat's running turn, and keep what it wrote as an interrupted reply",
 	}, c.cancelTurn)
 	httpapi.Register(api, huma.Operation{
-		OperationID: "consolidate", Method: http.MethodPost, Path: "/v1/consolidations", Tags: turns, DefaultStatus: http.StatusAccepted,
+		OperationID: "consolidate", Method: http.MethodPost, Path: "/v1/consolidations", Tags: turnTags, DefaultStatus: http.StatusAccepted,
 		Summary: "Summarise a chat and extract its facts, or extract from all of an agent's unread chats, in the background",
 	}, c.consolidate)
 	httpapi.Register(api, huma.Operation{
-		OperationID: "getConsolidation", Method: http.MethodGet, Path: "/v1/consolidations/{id}", Tags: turns,
+		OperationID: "getConsolidation", Method: http.MethodGet, Path: "/v1/consolidations/{id}", Tags: turnTags,
 		Summary: "Get a consolidation's progress",
 	}, c.getConsolidation)
 	httpapi.Register(api, huma.Operation{
-		OperationID: "listTools", Method: http.MethodGet, Path: "/v1/tools", Tags: tools,
+		OperationID: "listTools", Method: http.MethodGet, Path: "/v1/tools", Tags: toolTags,
 		Summary: "List the brain tools with their JSON schemas",
 	}, c.listTools)
 	httpapi.Register(api, huma.Operation{
-		OperationID: "callTool", Method: http.MethodPost, Path: "/v1/tools/{name}", Tags: tools,
+		OperationID: "callTool", Method: http.MethodPost, Path: "/v1/tools/{name}", Tags: toolTags,
 		Summary: "Run a brain tool for an outside orchestrator",
 	}, c.callTool)
 }
 
 func (c *Controller) runTurn(ctx context.Context, in *httpapi.Body[dtos.TurnRequest]) (*huma.StreamResponse, error) {
-	turn, err := c.turns.Start(ctx, access.CallerFrom(ctx), in.Body.ToDomain())
+	running, err := c.turns.Start(ctx, access.CallerFrom(ctx), in.Body.ToDomain())
 	if err != nil {
 		return nil, err
 	}
 	if in.Body.CancelOnDisconnect {
-		context.AfterFunc(ctx, turn.Cancel)
+		context.AfterFunc(ctx, running.Cancel)
 	}
-	return reply(ctx, turn, in.Body.Stream, dtos.FromTurn)
+	return reply(ctx, running, in.Body.Stream, dtos.FromTurn)
 }
 
 func (c *Controller) cancelTurn(ctx context.Context, in *httpapi.Body[dtos.ChatTarget]) (*httpapi.Body[dtos.Cancellation], error) {

@@ -6,34 +6,31 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/threadkeep/threadkeep/internal/settings"
-	"github.com/threadkeep/threadkeep/services/orchestrator/data/metrics"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/extraction"
+	"github.com/threadkeep/threadkeep/services/orchestrator/llm"
+	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
 )
 
 // FactsModule adds extraction, and the tools that retain, forget and reflect.
-// It runs beside [Module], and needs a domain.IFactGateway.
+// It runs beside [Module], and needs the fact gateways and a domain.IUnreadGateway.
 var FactsModule = fx.Module("fact extraction",
 	settings.Provide[ExtractionSettings](),
-	fx.Provide(fx.Private,
-		func(s ExtractionSettings) domain.ExtractionMode { return s.Mode },
-		fx.Annotate(metrics.NewExtraction, fx.As(new(domain.IExtractionMeter))),
-		func(s ExtractionSettings) domain.Pace { return domain.Pace{Turns: s.Turns, Pause: s.Pause} },
-	),
-	fx.Provide(domain.NewExtractor),
-	ProvideTools(domain.FactTools),
-	ProvideTools(domain.ReflectionTools),
+	fx.Provide(newExtractor),
+	ProvideTools(tools.Facts),
+	ProvideTools(tools.Reflection),
 )
 
 // ExtractionSettings say whether and when facts are extracted.
 type ExtractionSettings struct {
-	Mode  domain.ExtractionMode `env:"FACT_EXTRACTION" envDefault:"auto"`
-	Turns int                   `env:"FACT_EXTRACTION_TURNS" envDefault:"5"`
-	Pause time.Duration         `env:"FACT_EXTRACTION_PAUSE" envDefault:"30s"`
+	Mode  extraction.Mode `env:"FACT_EXTRACTION" envDefault:"auto"`
+	Turns int             `env:"FACT_EXTRACTION_TURNS" envDefault:"5"`
+	Pause time.Duration   `env:"FACT_EXTRACTION_PAUSE" envDefault:"30s"`
 }
 
 // Problems lists what is wrong with the settings.
 func (s ExtractionSettings) Problems() (problems []string) {
-	if s.Mode != domain.ExtractionAuto && s.Mode != domain.ExtractionReview && s.Mode != domain.ExtractionOff {
+	if s.Mode != extraction.ModeAuto && s.Mode != extraction.ModeReview && s.Mode != extraction.ModeOff {
 		problems = append(problems, "FACT_EXTRACTION must be auto, review or off")
 	}
 	if s.Turns < 1 {
@@ -43,4 +40,14 @@ func (s ExtractionSettings) Problems() (problems []string) {
 		problems = append(problems, "FACT_EXTRACTION_PAUSE must be positive")
 	}
 	return problems
+}
+
+func newExtractor(
+	s ExtractionSettings, messages domain.IMessageGateway, unread domain.IUnreadGateway, memory domain.IMemoryGateway,
+	facts domain.IExtractionGateway, metrics domain.IMetricsGateway, models *llm.Models,
+) *extraction.Extractor {
+	return &extraction.Extractor{
+		Mode: s.Mode, Schedule: extraction.Schedule{Turns: s.Turns, Pause: s.Pause},
+		Messages: messages, Unread: unread, Memory: memory, Facts: facts, Metrics: metrics, Models: models,
+	}
 }

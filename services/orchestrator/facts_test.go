@@ -18,6 +18,7 @@ import (
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
 	"github.com/threadkeep/threadkeep/test/modeltest"
 )
 
@@ -44,7 +45,10 @@ func startWithFacts(t *testing.T, talk, extract modeltest.Responder, overrides e
 			return extract(r)
 		}
 		return talk(r)
-	}, settings, factslice.Module, orchestrator.FactsModule, fx.Provide(func(facts *fact.Service) domain.IFactGateway { return facts }))
+	}, settings, factslice.Module, orchestrator.FactsModule, fx.Provide(
+		func(facts *fact.Service) domain.IFactGateway { return facts },
+		func(facts *fact.Service) domain.IExtractionGateway { return facts },
+	))
 }
 
 var noted = modeltest.Script(modeltest.Say("Noted."))
@@ -262,7 +266,7 @@ func TestReflectionCitesOnlyMemoriesThatExist(t *testing.T) {
 	require.NoError(t, err)
 	var result struct {
 		Answer    string
-		Citations []domain.Recalled
+		Citations []tools.Recalled
 	}
 	require.NoError(t, json.Unmarshal(raw, &result))
 	require.Equal(t, "She is at Birch [1], and owns a yacht. She is new there [1].", result.Answer)

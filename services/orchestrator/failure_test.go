@@ -166,25 +166,25 @@ func TestRunawayRepetitionIsStoppedButALongTableIsNot(t *testing.T) {
 
 // flakyChats loses one append of a reply before its commit, and the answer to the next after it.
 type flakyChats struct {
-	domain.IChatGateway
+	domain.IMessageGateway
 
 	replies atomic.Int64
 }
 
 func (c *flakyChats) Append(ctx context.Context, caller access.Caller, in chat.Append) ([]chat.Appended, error) {
 	if in.Drafts[0].Role != chat.RoleAssistant {
-		return c.IChatGateway.Append(ctx, caller, in)
+		return c.IMessageGateway.Append(ctx, caller, in)
 	}
 	if c.replies.Add(1) == 1 {
 		return nil, apperr.ErrUnavailable
 	}
-	_, err := c.IChatGateway.Append(ctx, caller, in)
+	_, err := c.IMessageGateway.Append(ctx, caller, in)
 	return nil, cmp.Or(err, error(apperr.ErrUnavailable))
 }
 
 func TestAReplyOutwaitsABriefOutageOfTheChatStoreAndIsStoredOnce(t *testing.T) {
 	t.Parallel()
-	f := start(t, hello, nil, fx.Decorate(func(chats domain.IChatGateway) domain.IChatGateway { return &flakyChats{IChatGateway: chats} }))
+	f := start(t, hello, nil, fx.Decorate(func(chats domain.IMessageGateway) domain.IMessageGateway { return &flakyChats{IMessageGateway: chats} }))
 	id := f.newChat()
 	f.say(id, "Hi")
 	require.Equal(t, []string{"user: Hi", "assistant: Hello there."}, f.log(id))

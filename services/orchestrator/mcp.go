@@ -14,6 +14,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/version"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
 )
 
 const (
@@ -25,20 +26,20 @@ const (
 var errOrigin = access.ErrForbidden.Saying("This origin may not call /mcp. Add it to CORS_ORIGINS.")
 
 // mountMCP serves the brain tools over MCP. It keeps no sessions, so any replica can answer.
-func mountMCP(tools *domain.Toolbox, guard httpapi.Guard, settings httpapi.Settings) []httpapi.Mount {
+func mountMCP(toolbox *tools.Toolbox, guard httpapi.Guard, settings httpapi.Settings) []httpapi.Mount {
 	server := mcp.NewServer(&mcp.Implementation{Name: "threadkeep", Version: version.String()}, nil)
-	for _, spec := range tools.Specs() {
+	for _, spec := range toolbox.Specs() {
 		server.AddTool(&mcp.Tool{
 			Name: spec.Name, Description: spec.Description, InputSchema: spec.Schema,
 			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: spec.ReadOnly, DestructiveHint: &spec.Destructive, OpenWorldHint: new(false)},
-		}, callOverMCP(tools))
+		}, callOverMCP(toolbox))
 	}
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
 		Stateless: true, JSONResponse: true, PropagateRequestCancellation: true,
 		// That check refuses a proxy on the same host, and a rebound DNS name gains nothing without a key.
 		DisableLocalhostProtection: true,
 	})
-	return []httpapi.Mount{{Pattern: mcpPath, Handler: checkOrigin(settings, httpapi.RequireKey(guard, mcpPath, withScope(handler)))}}
+	return []httpapi.Mount{{Pattern: mcpPath, Handler: checkOrigin(settings, httpapi.RequireKey(guard, mcpPath, withOwner(handler)))}}
 }
 
 // checkOrigin is demanded by the protocol, and left to us by its SDK.
@@ -53,22 +54,22 @@ func checkOrigin(settings httpapi.Settings, next http.Handler) http.Handler {
 	})
 }
 
-type scopeKey struct{}
+type ownerKey struct{}
 
-// withScope refuses headers that contradict the key at once, so that a wrongly
+// withOwner refuses headers that contradict the key at once, so that a wrongly
 // configured client fails on connecting and not at its model's first call.
-func withScope(next http.Handler) http.Handler {
+func withOwner(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scope, err := scopeOf(r)
+		owner, err := ownerOf(r)
 		if err != nil {
 			httpapi.WriteError(w, r, err)
 			return
 		}
-		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), scopeKey{}, scope)))
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), ownerKey{}, owner)))
 	})
 }
 
-func scopeOf(r *http.Request) (access.Filter, error) {
+func ownerOf(r *http.Request) (access.Filter, error) {
 	ids := map[string]string{}
 	for _, header := range []string{agentHeader, userHeader} {
 		id, err := url.PathUnescape(r.Header.Get(header))
@@ -80,10 +81,10 @@ func scopeOf(r *http.Request) (access.Filter, error) {
 	return access.CallerFrom(r.Context()).Filter(ids[agentHeader], ids[userHeader])
 }
 
-func callOverMCP(tools *domain.Toolbox) mcp.ToolHandler {
+func callOverMCP(toolbox *tools.Toolbox) mcp.ToolHandler {
 	return func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		scope, _ := ctx.Value(scopeKey{}).(access.Filter)
-		if scope.AgentID == "" {
+		owner, _ := ctx.Value(ownerKey{}).(access.Filter)
+		if owner.AgentID == "" {
 			return failedCall(ctx, apperr.Field(agentHeader, "is required, since this key is not bound to an agent")), nil
 		}
 		// Clients put it in the header or, as the protocol suggests, in _meta.
@@ -95,8 +96,8 @@ func callOverMCP(tools *domain.Toolbox) mcp.ToolHandler {
 		if len(arguments) == 0 {
 			arguments = json.RawMessage("{}")
 		}
-		called, err := tools.Call(ctx, access.CallerFrom(ctx), domain.CallInput{
-			Name: request.Params.Name, AgentID: scope.AgentID, UserID: scope.UserID, Arguments: arguments, Traceparent: traceparent,
+		called, err := toolbox.Call(ctx, access.CallerFrom(ctx), domain.CallInput{
+			Name: request.Params.Name, AgentID: owner.AgentID, UserID: owner.UserID, Arguments: arguments, Traceparent: traceparent,
 		})
 		if err != nil {
 			return failedCall(ctx, err), nil

@@ -13,9 +13,10 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/modelhttp"
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/openai"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/llm"
 )
 
-func newModels(lifecycle fx.Lifecycle, settings Settings, metrics domain.IMetricsGateway, log *slog.Logger) (*domain.Models, error) {
+func newModels(lifecycle fx.Lifecycle, settings Settings, metrics domain.IMetricsGateway, log *slog.Logger) (*llm.Models, error) {
 	profiles, problems := readProfiles(settings.ProfilesFile)
 	if len(problems) > 0 {
 		return nil, errors.New(strings.Join(problems, "; "))
@@ -33,16 +34,16 @@ func newModels(lifecycle fx.Lifecycle, settings Settings, metrics domain.IMetric
 	if settings.BuiltinResponder {
 		gateways[domain.ProviderBuiltin] = builtin.Responder{}
 	}
-	catalog := domain.Catalog{
+	config := llm.Config{
 		Default: settings.defaultModel(), Fallbacks: settings.fallbacks(),
 		ContextTokens: settings.ContextTokens, Profiles: profiles, Gateways: gateways,
 	}
-	return domain.NewModels(catalog, domain.Patience{Retries: settings.Retries, StallTimeout: settings.StallTimeout}, metrics, log), nil
+	return llm.NewModels(config, llm.RetryPolicy{Retries: settings.Retries, StallTimeout: settings.StallTimeout}, metrics, log), nil
 }
 
 // modelChecks stays out of /readyz: a provider's outage must not take the brain
 // tools and the chats' history down with it.
-func modelChecks(models *domain.Models) []health.Check {
+func modelChecks(models *llm.Models) []health.Check {
 	return []health.Check{{
 		Name:   "model provider",
 		Remedy: "Check DEFAULT_MODEL_PROVIDER, DEFAULT_MODEL and FALLBACK_MODELS, and each provider's API key and base URL.",

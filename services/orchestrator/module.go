@@ -13,24 +13,29 @@ import (
 	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/metrics"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/extraction"
+	"github.com/threadkeep/threadkeep/services/orchestrator/jobs"
+	"github.com/threadkeep/threadkeep/services/orchestrator/llm"
+	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
+	"github.com/threadkeep/threadkeep/services/orchestrator/turn"
 )
 
 // jobPause is how often a replica looks for jobs that are due.
 const jobPause = 250 * time.Millisecond
 
-// Module runs turns and serves their routes. It needs a domain.IChatGateway,
-// a domain.IJobGateway, a domain.IMemoryGateway and a domain.IRecallGateway.
+// Module runs turns and serves their routes. It needs the chat and
+// memory gateways that domain/gateways.go declares.
 var Module = fx.Module("orchestrator",
 	settings.Provide[Settings](),
-	tracing,
+	traceOptions,
 	outsideTools,
-	ProvideTools(domain.MemoryTools),
+	ProvideTools(tools.Memory),
 	fx.Provide(
 		fx.Annotate(metrics.New, fx.As(new(domain.IMetricsGateway))),
-		fx.Annotate(domain.NewToolbox, fx.ParamTags(`group:"brain tools"`)),
+		fx.Annotate(tools.NewToolbox, fx.ParamTags(`group:"brain tools"`)),
 		newModels,
 		newServices,
-		domain.NewConversations,
+		turn.NewConversations,
 	),
 	httpapi.Provide(NewController),
 	httpapi.Provide(NewSimpleController),
@@ -43,34 +48,39 @@ func ProvideTools(constructor any) fx.Option {
 	return fx.Provide(fx.Annotate(constructor, fx.ResultTags(`group:"brain tools,flatten"`)))
 }
 
-type serviceParts struct {
+type deps struct {
 	fx.In
 
-	Lifecycle fx.Lifecycle
-	Settings  Settings
-	Log       *slog.Logger
-	Chats     domain.IChatGateway
-	Recaller  domain.IRecallGateway
-	Outside   domain.IOutsideToolGateway
-	Traces    domain.ITraceGateway
-	Metrics   domain.IMetricsGateway
-	Models    *domain.Models
-	Toolbox   *domain.Toolbox
-	Queue     domain.IJobGateway
-	Extractor *domain.Extractor `optional:"true"`
+	Settings       Settings
+	Log            *slog.Logger
+	Chats          domain.IChatGateway
+	Messages       domain.IMessageGateway
+	Leases         domain.ILeaseGateway
+	Queue          domain.IJobGateway
+	Consolidations domain.IConsolidationGateway
+	Recaller       domain.IRecallGateway
+	Outside        domain.IOutsideToolGateway
+	Traces         domain.ITraceGateway
+	Metrics        domain.IMetricsGateway
+	Models         *llm.Models
+	Toolbox        *tools.Toolbox
+	Extractor      *extraction.Extractor `optional:"true"`
 }
 
-func newServices(p serviceParts) (*domain.Service, *domain.Jobs) {
-	parts := domain.Parts{
-		Chats: p.Chats, Recaller: p.Recaller, Outside: p.Outside, Traces: p.Traces, Metrics: p.Metrics,
-		Models: p.Models, Toolbox: p.Toolbox, Queue: p.Queue, Limits: p.Settings.limits(), Log: p.Log,
-	}
-	service, jobs := domain.NewService(parts), domain.NewJobs(parts, p.Extractor)
-	p.Lifecycle.Append(fx.StopHook(jobs.Stop))
-	p.Lifecycle.Append(fx.StopHook(service.Stop))
-	return service, jobs
+func newServices(lifecycle fx.Lifecycle, d deps) (*turn.Service, *jobs.Runner) {
+	turns := turn.NewService(turn.Deps{
+		Chats: d.Chats, Messages: d.Messages, Leases: d.Leases, Queue: d.Queue, Recaller: d.Recaller, Outside: d.Outside,
+		Traces: d.Traces, Metrics: d.Metrics, Models: d.Models, Toolbox: d.Toolbox, Limits: d.Settings.limits(), Log: d.Log,
+	})
+	runner := jobs.NewRunner(jobs.Deps{
+		Chats: d.Chats, Messages: d.Messages, Leases: d.Leases, Queue: d.Queue, Consolidations: d.Consolidations,
+		Traces: d.Traces, Metrics: d.Metrics, Models: d.Models, Extractor: d.Extractor, Limits: d.Settings.limits(), Log: d.Log,
+	})
+	lifecycle.Append(fx.StopHook(runner.Stop))
+	lifecycle.Append(fx.StopHook(turns.Stop))
+	return turns, runner
 }
 
-func runJobs(lifecycle fx.Lifecycle, jobs *domain.Jobs, log *slog.Logger) {
-	background.Loop(lifecycle, log, "start model jobs", jobPause, jobs.StartDue)
+func runJobs(lifecycle fx.Lifecycle, runner *jobs.Runner, log *slog.Logger) {
+	background.Loop(lifecycle, log, "start model jobs", jobPause, runner.StartDue)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/dtos"
+	"github.com/threadkeep/threadkeep/services/orchestrator/turn"
 )
 
 const (
@@ -31,26 +32,26 @@ func turnReplies[T any](api huma.API) map[string]*huma.Response {
 }
 
 // reply sends a turn's events as they come, or its result in the given shape.
-func reply[T any](ctx context.Context, turn *domain.Turn, stream bool, shape func(domain.TurnResult) T) (*huma.StreamResponse, error) {
+func reply[T any](ctx context.Context, running *turn.Turn, stream bool, shape func(domain.TurnResult) T) (*huma.StreamResponse, error) {
 	if stream {
-		return &huma.StreamResponse{Body: func(out huma.Context) { streamTurn(ctx, humaecho.Unwrap(out).Response(), turn) }}, nil
+		return &huma.StreamResponse{Body: func(out huma.Context) { streamTurn(ctx, humaecho.Unwrap(out).Response(), running) }}, nil
 	}
-	result, err := turn.Wait(ctx)
+	result, err := running.Wait(ctx)
 	if err != nil {
-		return nil, apperr.From(err).InChat(turn.ChatID)
+		return nil, apperr.From(err).InChat(running.ChatID)
 	}
 	return &huma.StreamResponse{Body: func(out huma.Context) {
 		httpapi.WriteJSON(humaecho.Unwrap(out).Response(), http.StatusOK, jsonType, shape(result))
 	}}, nil
 }
 
-func streamTurn(ctx context.Context, w http.ResponseWriter, turn *domain.Turn) {
+func streamTurn(ctx context.Context, w http.ResponseWriter, running *turn.Turn) {
 	w.Header().Set("Content-Type", streamType)
 	w.Header().Set("Cache-Control", "no-cache")
 	w.Header().Set("X-Accel-Buffering", "no") // nginx would hold the events back.
 	out := eventWriter{w: w}
 	out.comment("ok")
-	out.send(dtos.StartEvent(turn))
+	out.send(dtos.StartEvent(running.ChatID, running.UserMessageID))
 
 	quiet := time.NewTicker(keepAlive)
 	defer quiet.Stop()
@@ -60,11 +61,11 @@ func streamTurn(ctx context.Context, w http.ResponseWriter, turn *domain.Turn) {
 			return
 		case <-quiet.C:
 			out.comment("ping")
-		case <-turn.News():
-			out.sendAll(turn.Events())
-		case <-turn.Done():
-			out.sendAll(turn.Events())
-			if result, err := turn.Wait(ctx); err != nil {
+		case <-running.Updated():
+			out.sendAll(running.Events())
+		case <-running.Done():
+			out.sendAll(running.Events())
+			if result, err := running.Wait(ctx); err != nil {
 				out.send(dtos.ErrorEvent(httpapi.Report(ctx, err)))
 			} else {
 				out.send(dtos.DoneEvent(result))

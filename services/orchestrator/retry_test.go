@@ -150,13 +150,13 @@ func TestATurnOutlivesItsConnectionUnlessAskedNotTo(t *testing.T) {
 
 // leaseWatcher notes that the orchestrator has found a lease taken.
 type leaseWatcher struct {
-	domain.IChatGateway
+	domain.ILeaseGateway
 
 	refused *atomic.Bool
 }
 
 func (w leaseWatcher) AcquireLease(ctx context.Context, caller access.Caller, in chat.ChatLease) (chat.LeaseState, error) {
-	state, err := w.IChatGateway.AcquireLease(ctx, caller, in)
+	state, err := w.ILeaseGateway.AcquireLease(ctx, caller, in)
 	if err == nil && !state.Held {
 		w.refused.Store(true)
 	}
@@ -166,7 +166,7 @@ func (w leaseWatcher) AcquireLease(ctx context.Context, caller access.Caller, in
 func TestARetryTakesOverFromAReplicaThatDied(t *testing.T) {
 	t.Parallel()
 	var refused atomic.Bool
-	f := start(t, hello, nil, fx.Decorate(func(chats domain.IChatGateway) domain.IChatGateway { return leaseWatcher{chats, &refused} }))
+	f := start(t, hello, nil, fx.Decorate(func(chats domain.ILeaseGateway) domain.ILeaseGateway { return leaseWatcher{chats, &refused} }))
 	id := f.newChat(client.NewMessage{Role: client.RoleUser, Content: client.Text("Hi"), ExternalID: "turn-1"})
 	// All that a dead replica leaves is the user's message and a lease that nobody renews.
 	lease := chat.ChatLease{ChatID: id, Purpose: chat.PurposeTurn, Holder: "dead", ExternalID: "turn-1", TTL: time.Hour}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/services/orchestrator"
-	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/llm"
 	"github.com/threadkeep/threadkeep/test/modeltest"
 )
 
@@ -83,7 +83,7 @@ func TestTheDefaultModelFollowsFromWhatIsSetUp(t *testing.T) {
 func TestTheHealthCheckFindsAWrongKeyOrAMissingModelButAllowsHavingNone(t *testing.T) {
 	t.Parallel()
 	check := func(overrides env) error {
-		var models *domain.Models
+		var models *llm.Models
 		start(t, hello, overrides, fx.Populate(&models))
 		return models.Check(t.Context())
 	}

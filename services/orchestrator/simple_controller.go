@@ -8,19 +8,19 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
-	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/dtos"
+	"github.com/threadkeep/threadkeep/services/orchestrator/turn"
 )
 
 const conversationPath = "/api/chat/{conversationId}"
 
 // SimpleController serves the simple chat API, for clients written against that older shape.
 type SimpleController struct {
-	conversations *domain.Conversations
+	conversations *turn.Conversations
 }
 
 // NewSimpleController returns the controller.
-func NewSimpleController(conversations *domain.Conversations) *SimpleController {
+func NewSimpleController(conversations *turn.Conversations) *SimpleController {
 	return &SimpleController{conversations: conversations}
 }
 
@@ -51,12 +51,12 @@ func (c *SimpleController) Routes(api huma.API) {
 }
 
 func (c *SimpleController) send(ctx context.Context, in *httpapi.Body[dtos.SimpleRequest]) (*huma.StreamResponse, error) {
-	turn, err := c.conversations.Send(ctx, access.CallerFrom(ctx), in.Body.ConversationID, in.Body.Message)
+	running, err := c.conversations.Send(ctx, access.CallerFrom(ctx), in.Body.ConversationID, in.Body.Message)
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(ctx, turn.Cancel)
-	return reply(ctx, turn, in.Body.Stream, dtos.SimpleReplyFrom)
+	context.AfterFunc(ctx, running.Cancel)
+	return reply(ctx, running, in.Body.Stream, dtos.SimpleReplyFrom)
 }
 
 func (c *SimpleController) list(ctx context.Context, in *dtos.SimpleLimit) (*httpapi.Body[dtos.SimpleConversations], error) {

@@ -13,11 +13,12 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/client"
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
 	"github.com/threadkeep/threadkeep/test/modeltest"
 )
 
 type fetched struct {
-	Message    domain.Recalled
+	Message    tools.Recalled
 	NextOffset int
 }
 

@@ -14,8 +14,9 @@ import (
 	"github.com/threadkeep/threadkeep/internal/health"
 	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/internal/version"
-	traces "github.com/threadkeep/threadkeep/services/orchestrator/data/tracing"
+	"github.com/threadkeep/threadkeep/services/orchestrator/data/tracing"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/tracesweep"
 )
 
 const (
@@ -34,9 +35,9 @@ type TraceSettings struct {
 	SecretKey   string `env:"LANGFUSE_SECRET_KEY"`
 	Environment string `env:"LANGFUSE_ENVIRONMENT" envDefault:"default"`
 	// File takes the spans when there is no Langfuse.
-	File      string         `env:"TRACE_FILE"`
-	Content   traces.Content `env:"TRACE_CONTENT" envDefault:"redacted"`
-	Retention time.Duration  `env:"TRACE_RETENTION" envDefault:"720h"`
+	File      string          `env:"TRACE_FILE"`
+	Content   tracing.Content `env:"TRACE_CONTENT" envDefault:"redacted"`
+	Retention time.Duration   `env:"TRACE_RETENTION" envDefault:"720h"`
 }
 
 // Problems lists what is wrong with the settings.
@@ -48,7 +49,7 @@ func (s TraceSettings) Problems() []string {
 	if !environmentName.MatchString(s.Environment) {
 		problems = append(problems, "LANGFUSE_ENVIRONMENT must be at most 40 lower-case letters, digits, '-' or '_'")
 	}
-	if !slices.Contains([]traces.Content{traces.ContentRedacted, traces.ContentFull, traces.ContentNone}, s.Content) {
+	if !slices.Contains([]tracing.Content{tracing.ContentRedacted, tracing.ContentFull, tracing.ContentNone}, s.Content) {
 		problems = append(problems, "TRACE_CONTENT must be redacted, full or none")
 	}
 	if s.Retention < 0 {
@@ -57,8 +58,8 @@ func (s TraceSettings) Problems() []string {
 	return problems
 }
 
-// tracing sends spans to the trace store, and deletes them from it again.
-var tracing = fx.Options(
+// traceOptions sends spans to the trace store, and deletes them from it again.
+var traceOptions = fx.Options(
 	settings.Provide[TraceSettings](),
 	fx.Provide(fx.Private, newTraceStore),
 	fx.Provide(newTraceGateway),
@@ -68,23 +69,23 @@ var tracing = fx.Options(
 
 // traceStore is nil when traces are kept nowhere.
 type traceStore interface {
-	traces.Sink
+	tracing.Sink
 	domain.ITraceStoreGateway
 }
 
 func newTraceStore(s TraceSettings) traceStore {
 	switch {
 	case s.URL != "":
-		return traces.NewLangfuse(s.URL, s.PublicKey, s.SecretKey)
+		return tracing.NewLangfuse(s.URL, s.PublicKey, s.SecretKey)
 	case s.File != "":
-		return traces.NewFile(s.File, traceFileBytes)
+		return tracing.NewFile(s.File, traceFileBytes)
 	default:
 		return nil
 	}
 }
 
 func newTraceGateway(lifecycle fx.Lifecycle, s TraceSettings, store traceStore, registry prometheus.Registerer, log *slog.Logger) domain.ITraceGateway {
-	buffer := traces.NewBuffer(store, traces.Encoder{Content: s.Content, Environment: s.Environment, Release: version.String()}, registry)
+	buffer := tracing.NewBuffer(store, tracing.Encoder{Content: s.Content, Environment: s.Environment, Release: version.String()}, registry)
 	if store == nil {
 		return domain.NoTraces{}
 	}
@@ -96,32 +97,32 @@ func newTraceGateway(lifecycle fx.Lifecycle, s TraceSettings, store traceStore, 
 			log.WarnContext(ctx, "the last spans were lost", "error", err)
 		}
 	}))
-	background.Loop(lifecycle, log, "export spans", traces.FlushPause, buffer.Flush)
-	return traces.NewGateway(buffer)
+	background.Loop(lifecycle, log, "export spans", tracing.FlushPause, buffer.Flush)
+	return tracing.NewGateway(buffer)
 }
 
 // sweepTraces runs even without a store, because an erasure waits for its word.
 func sweepTraces(lifecycle fx.Lifecycle, s TraceSettings, store traceStore, removals domain.IRemovalGateway, log *slog.Logger) {
-	var sweeper *domain.TraceSweeper
+	var sweeper *tracesweep.Sweeper
 	switch store.(type) {
 	case nil:
-		sweeper = domain.NewTraceSweeper(removals, domain.NoTraces{}, "Langfuse is not configured.")
-	case *traces.File:
-		sweeper = domain.NewTraceSweeper(removals, store, "Langfuse is not configured. The spans were removed from the trace file.")
+		sweeper = tracesweep.New(removals, domain.NoTraces{}, "Langfuse is not configured.")
+	case *tracing.File:
+		sweeper = tracesweep.New(removals, store, "Langfuse is not configured. The spans were removed from the trace file.")
 	default:
-		sweeper = domain.NewTraceSweeper(removals, store,
+		sweeper = tracesweep.New(removals, store,
 			"Raw batches stay until Langfuse's bucket expires them, and text recalled into other chats until those traces expire.")
 	}
 	background.Loop(lifecycle, log, "delete the traces of removed data", sweepPause, sweeper.SweepRemoved)
 	if store != nil && s.Retention > 0 {
-		background.Loop(lifecycle, log, "delete old traces", min(domain.RetentionPeriod(s.Retention), time.Minute),
+		background.Loop(lifecycle, log, "delete old traces", min(tracesweep.RetentionPeriod(s.Retention), time.Minute),
 			func(ctx context.Context) error { return sweeper.Expire(ctx, s.Retention) })
 	}
 }
 
 // reportProject tells the chat role which Langfuse project its links to traces are to open.
 func reportProject(lifecycle fx.Lifecycle, store traceStore, links domain.ITraceLinkGateway, log *slog.Logger) {
-	langfuse, ok := store.(*traces.Langfuse)
+	langfuse, ok := store.(*tracing.Langfuse)
 	if !ok {
 		return
 	}
@@ -141,7 +142,7 @@ func reportProject(lifecycle fx.Lifecycle, store traceStore, links domain.ITrace
 }
 
 func traceChecks(store traceStore) []health.Check {
-	langfuse, ok := store.(*traces.Langfuse)
+	langfuse, ok := store.(*tracing.Langfuse)
 	if !ok {
 		return nil
 	}

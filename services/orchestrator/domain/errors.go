@@ -1,6 +1,10 @@
 package domain
 
-import "github.com/threadkeep/threadkeep/internal/apperr"
+import (
+	"errors"
+
+	"github.com/threadkeep/threadkeep/internal/apperr"
+)
 
 // The errors of this slice.
 var (
@@ -16,6 +20,8 @@ var (
 	ErrShuttingDown     = apperr.ErrUnavailable.Saying("This server is shutting down. Try again.")
 	ErrToolNotFound     = apperr.New(apperr.NotFound, "TOOL_NOT_FOUND", "No such tool.")
 
-	// errUnusableAnswer is the failure of a job whose model answered, but not with what was asked for.
-	errUnusableAnswer = apperr.New(apperr.Upstream, "UNUSABLE_ANSWER", "The model's answer could not be used.")
+	// ErrCancelled is the cause of a context whose turn a user has cancelled.
+	ErrCancelled = errors.New("cancelled")
+	// ErrUnusableAnswer is the failure of a job whose model answered, but not with what was asked for.
+	ErrUnusableAnswer = apperr.New(apperr.Upstream, "UNUSABLE_ANSWER", "The model's answer could not be used.")
 )

@@ -1,6 +1,8 @@
 package domain
 
-import "time"
+import (
+	"time"
+)
 
 // IMetricsGateway counts what the orchestrator does.
 type IMetricsGateway interface {
@@ -12,6 +14,8 @@ type IMetricsGateway interface {
 	FirstToken(model Model, after time.Duration)
 	ToolCalled(name string, outcome Outcome)
 	JobEnded(name string, outcome Outcome)
+	// FactsProposed counts extracted facts by what became of them.
+	FactsProposed(outcome string, count int)
 }
 
 // Outcome is how a piece of work ended.
@@ -26,7 +30,8 @@ const (
 	OutcomeReplayed Outcome = "replayed"
 )
 
-func outcomeOf(err error) Outcome {
+// OutcomeOf returns the outcome of work that ended with err.
+func OutcomeOf(err error) Outcome {
 	if err != nil {
 		return OutcomeFailed
 	}

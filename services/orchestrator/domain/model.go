@@ -1,12 +1,11 @@
-// Package domain runs turns: it builds a prompt from a chat and its memory,
-// loops a model and its tools, and stores the reply. It keeps no data of its own.
+// Package domain holds the types, errors and gateway interfaces that the
+// orchestrator's packages share. The orchestrator keeps no data of its own.
 package domain
 
 import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -25,63 +24,6 @@ type IModelGateway interface {
 	// Check reports whether the provider answers and accepts our key. It spends
 	// no tokens, and so does not promise that a given model exists.
 	Check(ctx context.Context) error
-}
-
-// Role says who a prompt's message is from.
-type Role string
-
-// The roles in a prompt.
-const (
-	RoleUser      Role = "user"
-	RoleAssistant Role = "assistant"
-	RoleTool      Role = "tool"
-)
-
-// Request is a prompt. Its messages start with the user's, and two of the
-// user's or two of the assistant's never follow each other.
-type Request struct {
-	System   string          `json:"system,omitempty"`
-	Messages []PromptMessage `json:"messages"`
-	Tools    []ToolSpec      `json:"tools,omitempty"`
-	// ToolsClosed forbids further calls. The tools stay in the request, because
-	// providers refuse past calls to tools that it does not list.
-	ToolsClosed bool `json:"toolsClosed,omitempty"`
-	// MaxOutputTokens is lowered to the model's limit; zero means that limit.
-	MaxOutputTokens int `json:"maxOutputTokens,omitempty"`
-	// StableMessages is how many leading messages the next turn will repeat, and
-	// so are worth caching.
-	StableMessages int `json:"-"`
-}
-
-// Ask returns a request made of instructions and one message.
-func Ask(system, text string) Request {
-	return Request{System: system, Messages: []PromptMessage{{Role: RoleUser, Parts: []string{text}}}}
-}
-
-// PromptMessage is one message of a prompt.
-type PromptMessage struct {
-	Role Role `json:"role"`
-	// Parts are paragraphs, none of them blank.
-	Parts []string `json:"parts,omitempty"`
-	// Calls and Native belong to the assistant's messages inside a tool loop.
-	Calls  []ToolCall      `json:"toolCalls,omitempty"`
-	Native json.RawMessage `json:"-"`
-	// PrefixChanged says that the prompt before this message is no longer the one that Native was written for.
-	PrefixChanged bool `json:"-"`
-	// CallID and Failed belong to a tool's message.
-	CallID string `json:"callId,omitempty"`
-	Failed bool   `json:"failed,omitempty"`
-}
-
-// Text returns the message as one text.
-func (m PromptMessage) Text() string { return strings.Join(m.Parts, "\n\n") }
-
-// ToolCall is a model's request to run a tool. In a Completion its fields are
-// as the model wrote them; in a Request they are well formed, and the id is the model's own if it can be.
-type ToolCall struct {
-	ID        string `json:"id"`
-	Name      string `json:"name"`
-	Arguments string `json:"arguments"`
 }
 
 // Finish says why a model stopped.
@@ -111,6 +53,14 @@ type Usage struct {
 	OutputTokens     int
 	CacheReadTokens  int
 	CacheWriteTokens int
+}
+
+// Add counts another call's tokens as well.
+func (u *Usage) Add(more Usage) {
+	u.InputTokens += more.InputTokens
+	u.OutputTokens += more.OutputTokens
+	u.CacheReadTokens += more.CacheReadTokens
+	u.CacheWriteTokens += more.CacheWriteTokens
 }
 
 // Fault classifies a failed attempt by what is worth trying next.

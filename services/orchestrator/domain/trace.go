@@ -1,9 +1,10 @@
 package domain
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/hex"
-	"encoding/json"
+	"errors"
 	"regexp"
 	"strings"
 	"time"
@@ -102,10 +103,11 @@ func NewTraceID() string {
 	return hex.EncodeToString(id[:])
 }
 
-func validTraceID(id string) bool { return traceIDFormat.MatchString(id) && !allZero(id) }
+// ValidTraceID reports whether a trace store would take the id.
+func ValidTraceID(id string) bool { return traceIDFormat.MatchString(id) && !allZero(id) }
 
-// continueTrace reads a W3C traceparent. A missing or malformed one starts a new trace.
-func continueTrace(traceparent string) (traceID, parentSpanID string) {
+// ContinueTrace reads a W3C traceparent. A missing or malformed one starts a new trace.
+func ContinueTrace(traceparent string) (traceID, parentSpanID string) {
 	match := traceparentFormat.FindStringSubmatch(traceparent)
 	if match == nil || allZero(match[1]) || allZero(match[2]) {
 		return NewTraceID(), ""
@@ -115,11 +117,46 @@ func continueTrace(traceparent string) (traceID, parentSpanID string) {
 
 func allZero(digits string) bool { return strings.Trim(digits, "0") == "" }
 
-// traced is the completion as a span's output.
-func (c Completion) traced() string {
-	if len(c.Calls) == 0 {
-		return c.Text
+// SpanResultOf is the result of a span whose work ran under ctx.
+func SpanResultOf(ctx context.Context, output string, err error) SpanResult {
+	if err != nil && errors.Is(context.Cause(ctx), ErrCancelled) {
+		return SpanResult{Output: output, Cancelled: true}
 	}
-	encoded, _ := json.Marshal(c) // It holds only strings.
-	return string(encoded)
+	return SpanResult{Output: output, Err: err}
 }
+
+// ITraceStoreGateway deletes traces from wherever they are kept.
+type ITraceStoreGateway interface {
+	// Purge starts deleting every trace that has a span in one of the selections,
+	// and reports which selections had any. Deleting may take minutes, and a span
+	// may arrive late: only a later Purge that finds nothing shows that they are gone.
+	Purge(ctx context.Context, selections []SpanSelection) (found []bool, err error)
+	// Lag is how long a span that has ended may stay invisible to Purge.
+	Lag() time.Duration
+}
+
+// ITraceLinkGateway is the chat store, which makes the links to traces.
+type ITraceLinkGateway interface {
+	SetTraceProject(ctx context.Context, id string) error
+}
+
+// SpanSelection picks spans. Its zero fields match any.
+type SpanSelection struct {
+	Tenant access.Tenant
+	// ChatID picks a chat's spans. AgentID is used only without it, and picks
+	// the agent's tool calls from outside any chat.
+	ChatID  string
+	AgentID string
+	UserID  string
+	TraceID string
+	// From and Before bound the spans' start.
+	From, Before time.Time
+}
+
+// Purge implements [ITraceStoreGateway]: where nothing is recorded, nothing is found.
+func (NoTraces) Purge(_ context.Context, selections []SpanSelection) ([]bool, error) {
+	return make([]bool, len(selections)), nil
+}
+
+// Lag implements [ITraceStoreGateway].
+func (NoTraces) Lag() time.Duration { return 0 }

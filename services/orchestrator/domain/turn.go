@@ -1,11 +1,23 @@
 package domain
 
 import (
-	"context"
-	"sync"
+	"slices"
+	"time"
 
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
+
+// Degraded lists what a piece of work had to do without.
+type Degraded []string
+
+// Add adds the names that the list lacks.
+func (d *Degraded) Add(names ...string) {
+	for _, name := range names {
+		if !slices.Contains(*d, name) {
+			*d = append(*d, name)
+		}
+	}
+}
 
 // What a turn's degraded list can hold, besides what memory reports.
 const (
@@ -63,55 +75,22 @@ type Event struct {
 	Tool chat.ToolRef
 }
 
-// Turn is a running turn. It never waits for its reader, and goes on without one.
-type Turn struct {
-	ChatID        string
-	UserMessageID string
-
-	cancel context.CancelCauseFunc
-	news   chan struct{}
-	done   chan struct{}
-	result TurnResult
-	err    error
-
-	mu     sync.Mutex
-	unread []Event
+// Limits bound each turn.
+type Limits struct {
+	// MaxHistory is how many messages a prompt holds before older ones are summarised.
+	MaxHistory    int
+	MemoryTokens  int
+	MaxToolRounds int
+	// MaxOpenTurns is per tenant.
+	MaxOpenTurns int
+	TurnTimeout  time.Duration
 }
 
-// News signals that Events has more to return.
-func (t *Turn) News() <-chan struct{} { return t.news }
+// KeptMessages is how many messages a summary leaves verbatim. Compacting by
+// halves changes the prompt's prefix every few turns instead of in each.
+func (l Limits) KeptMessages() int { return (l.MaxHistory + 1) / 2 }
 
-// Events returns the events since it was last called.
-func (t *Turn) Events() []Event {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	events := t.unread
-	t.unread = nil
-	return events
-}
-
-// Done is closed once the outcome is stored and the chat is free again.
-func (t *Turn) Done() <-chan struct{} { return t.done }
-
-// Wait returns the outcome, or ctx's error while the turn goes on.
-func (t *Turn) Wait(ctx context.Context) (TurnResult, error) {
-	select {
-	case <-t.done:
-		return t.result, t.err
-	case <-ctx.Done():
-		return TurnResult{}, ctx.Err()
-	}
-}
-
-// Cancel stops the turn, which then stores what it has as an interrupted reply.
-func (t *Turn) Cancel() { t.cancel(errCancelled) }
-
-func (t *Turn) publish(event Event) {
-	t.mu.Lock()
-	t.unread = append(t.unread, event)
-	t.mu.Unlock()
-	select {
-	case t.news <- struct{}{}:
-	default:
-	}
+// IsCompleteReply reports whether a message is a reply that was neither interrupted nor a notice.
+func IsCompleteReply(m chat.Message) bool {
+	return m.Kind == chat.KindMessage && m.Role == chat.RoleAssistant && m.Status == chat.StatusComplete
 }

@@ -91,8 +91,8 @@ type TurnEvent struct {
 }
 
 // StartEvent opens a stream.
-func StartEvent(turn *domain.Turn) TurnEvent {
-	return TurnEvent{Type: "start", ChatID: turn.ChatID, UserMessageID: turn.UserMessageID}
+func StartEvent(chatID, userMessageID string) TurnEvent {
+	return TurnEvent{Type: "start", ChatID: chatID, UserMessageID: userMessageID}
 }
 
 // FromEvent returns the wire shape of a token or of news of a tool call.

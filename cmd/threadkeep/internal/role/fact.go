@@ -20,6 +20,12 @@ var (
 )
 
 var (
-	extractionTogether = fx.Options(orchestrator.FactsModule, bind[orchestratordomain.IFactGateway, *factdomain.Service]())
-	extractionApart    = fx.Options(orchestrator.FactsModule, factRemote, bind[orchestratordomain.IFactGateway, *fact.Remote]())
+	extractionTogether = fx.Options(orchestrator.FactsModule,
+		bind[orchestratordomain.IFactGateway, *factdomain.Service](),
+		bind[orchestratordomain.IExtractionGateway, *factdomain.Service](),
+	)
+	extractionApart = fx.Options(orchestrator.FactsModule, factRemote,
+		bind[orchestratordomain.IFactGateway, *fact.Remote](),
+		bind[orchestratordomain.IExtractionGateway, *fact.Remote](),
+	)
 )

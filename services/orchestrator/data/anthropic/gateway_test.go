@@ -12,7 +12,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/anthropic"
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/modelhttp"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
-	"github.com/threadkeep/threadkeep/services/orchestrator/gatewaytest"
+	"github.com/threadkeep/threadkeep/test/conformance/modelgateway"
 	"github.com/threadkeep/threadkeep/test/modeltest"
 )
 
@@ -24,7 +24,7 @@ func open(serverURL, apiKey string) domain.IModelGateway {
 
 func TestTheGatewayConforms(t *testing.T) {
 	t.Parallel()
-	gatewaytest.Run(t, gatewaytest.Subject{Open: open, Profile: claude, API: modeltest.Anthropic})
+	modelgateway.Run(t, modelgateway.Subject{Open: open, Profile: claude, API: modeltest.Anthropic})
 }
 
 func TestOnlyTheStablePrefixIsMarkedForCaching(t *testing.T) {
@@ -32,8 +32,8 @@ func TestOnlyTheStablePrefixIsMarkedForCaching(t *testing.T) {
 	server := modeltest.New(t, modeltest.Script(modeltest.Say("Yes.")))
 	request := domain.Ask("Be brief.", "First")
 	request.Messages = append(request.Messages,
-		domain.PromptMessage{Role: domain.RoleAssistant, Parts: []string{"Reply"}},
-		domain.PromptMessage{Role: domain.RoleUser, Parts: []string{"<memory/>", "Second"}},
+		domain.TextMessage(domain.RoleAssistant, "Reply"),
+		domain.TextMessage(domain.RoleUser, "<memory/>", "Second"),
 	)
 	request.StableMessages, request.MaxOutputTokens = 2, 100
 	_, err := open(server.URL, modeltest.APIKey).Generate(t.Context(), claude, request, func(string) {})

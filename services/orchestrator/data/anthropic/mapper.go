@@ -67,14 +67,15 @@ func messageParams(model domain.Profile, request domain.Request) (sdk.MessageNew
 
 func contentBlocks(message domain.PromptMessage) ([]sdk.ContentBlockParamUnion, error) {
 	if message.Role == domain.RoleTool {
-		return []sdk.ContentBlockParamUnion{sdk.NewToolResultBlock(message.CallID, message.Text(), message.Failed)}, nil
+		result := message.Parts[0]
+		return []sdk.ContentBlockParamUnion{sdk.NewToolResultBlock(result.CallID, result.Text, result.Failed)}, nil
 	}
 	layout, err := layoutOf(message)
 	if err != nil {
 		return nil, err
 	}
 	var blocks []sdk.ContentBlockParamUnion
-	calls := message.Calls
+	calls := message.Calls()
 	for _, b := range layout {
 		switch {
 		case message.PrefixChanged && (b.Type == thinkingBlock || b.Type == redactedBlock):
@@ -101,10 +102,11 @@ func layoutOf(message domain.PromptMessage) (layout []block, err error) {
 		return layout, err
 	}
 	for _, part := range message.Parts {
-		layout = append(layout, block{Type: textBlock, Text: []byte(part)})
-	}
-	for range message.Calls {
-		layout = append(layout, block{Type: toolUseBlock})
+		if part.Type == domain.PartToolCall {
+			layout = append(layout, block{Type: toolUseBlock})
+		} else {
+			layout = append(layout, block{Type: textBlock, Text: []byte(part.Text)})
+		}
 	}
 	return layout, nil
 }

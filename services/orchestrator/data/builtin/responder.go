@@ -11,6 +11,7 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/tokens"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
 )
 
 const (
@@ -30,8 +31,8 @@ func (Responder) Generate(_ context.Context, _ domain.Profile, request domain.Re
 	last := request.Messages[len(request.Messages)-1]
 	if last.Role == domain.RoleUser && len(request.Tools) > 0 {
 		// The user's own words come after the memory block.
-		arguments, err := json.Marshal(map[string]string{"query": tokens.Clip(last.Parts[len(last.Parts)-1], queryTokens)})
-		call := domain.ToolCall{ID: "call_builtin", Name: domain.ToolMemorySearch, Arguments: string(arguments)}
+		arguments, err := json.Marshal(map[string]string{"query": tokens.Clip(last.Parts[len(last.Parts)-1].Text, queryTokens)})
+		call := domain.ToolCall{ID: "call_builtin", Name: tools.MemorySearch, Arguments: string(arguments)}
 		return domain.Completion{Calls: []domain.ToolCall{call}, Finish: domain.FinishStop}, err
 	}
 	for line := range strings.Lines(notice + quote(last)) {
@@ -44,8 +45,8 @@ func (Responder) Generate(_ context.Context, _ domain.Profile, request domain.Re
 func (Responder) Check(context.Context) error { return nil }
 
 func quote(result domain.PromptMessage) string {
-	var found domain.SearchToolResult
-	if result.Role != domain.RoleTool || result.Failed || json.Unmarshal([]byte(result.Text()), &found) != nil {
+	var found tools.SearchResult
+	if result.Role != domain.RoleTool || result.Parts[0].Failed || json.Unmarshal([]byte(result.Text()), &found) != nil {
 		return "Memory could not be searched."
 	}
 	if len(found.Hits) == 0 {

@@ -20,6 +20,7 @@ type Gateway struct {
 	firstToken *prometheus.HistogramVec
 	toolCalls  *prometheus.CounterVec
 	jobs       *prometheus.CounterVec
+	proposals  *prometheus.CounterVec
 }
 
 // New registers the orchestrator's metrics.
@@ -41,6 +42,7 @@ func New(registry prometheus.Registerer) *Gateway {
 		firstToken: seconds("threadkeep_model_first_token_seconds", "Time from a model call to its first text.", "provider", "model"),
 		toolCalls:  counter("threadkeep_tool_calls_total", "Tool calls, from turns and from outside.", "tool", "outcome"),
 		jobs:       counter("threadkeep_model_jobs_total", "Background model jobs.", "job_name", "outcome"),
+		proposals:  counter("threadkeep_fact_proposals_total", "Facts that a model proposed, by what became of them.", "outcome"),
 	}
 }
 
@@ -83,4 +85,9 @@ func (g *Gateway) ToolCalled(name string, outcome domain.Outcome) {
 // JobEnded implements [domain.IMetricsGateway].
 func (g *Gateway) JobEnded(name string, outcome domain.Outcome) {
 	g.jobs.WithLabelValues(name, string(outcome)).Inc()
+}
+
+// FactsProposed implements [domain.IMetricsGateway].
+func (g *Gateway) FactsProposed(outcome string, count int) {
+	g.proposals.WithLabelValues(outcome).Add(float64(count))
 }

@@ -87,7 +87,7 @@ func definition(tool domain.ToolSpec) map[string]any {
 func chatMessage(message domain.PromptMessage) sdk.ChatCompletionMessageParamUnion {
 	switch message.Role {
 	case domain.RoleTool:
-		return sdk.ToolMessage(message.Text(), message.CallID)
+		return sdk.ToolMessage(message.Text(), message.Parts[0].CallID)
 	case domain.RoleAssistant:
 		return assistantMessage(message)
 	default:
@@ -99,7 +99,7 @@ func assistantMessage(message domain.PromptMessage) sdk.ChatCompletionMessagePar
 	var native chatNative
 	_ = json.Unmarshal(message.Native, &native) // Only a step of a tool loop has any.
 	assistant := sdk.AssistantMessage(message.Text())
-	for i, call := range message.Calls {
+	for i, call := range message.Calls() {
 		function := &sdk.ChatCompletionMessageFunctionToolCallParam{
 			ID:       call.ID,
 			Function: sdk.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Name, Arguments: call.Arguments},

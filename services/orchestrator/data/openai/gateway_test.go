@@ -14,7 +14,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/modelhttp"
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/openai"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
-	"github.com/threadkeep/threadkeep/services/orchestrator/gatewaytest"
+	"github.com/threadkeep/threadkeep/test/conformance/modelgateway"
 	"github.com/threadkeep/threadkeep/test/modeltest"
 )
 
@@ -28,14 +28,14 @@ func named(name string) domain.Profile {
 
 func TestChatCompletionsConform(t *testing.T) {
 	t.Parallel()
-	gatewaytest.Run(t, gatewaytest.Subject{Open: open, Profile: named("llama3"), API: modeltest.Chat})
+	modelgateway.Run(t, modelgateway.Subject{Open: open, Profile: named("llama3"), API: modeltest.Chat})
 }
 
 func TestResponsesConform(t *testing.T) {
 	t.Parallel()
 	profile := named("llama3")
 	profile.API = domain.APIResponses
-	gatewaytest.Run(t, gatewaytest.Subject{Open: open, Profile: profile, API: modeltest.Responses})
+	modelgateway.Run(t, modelgateway.Subject{Open: open, Profile: profile, API: modeltest.Responses})
 }
 
 func TestOpenAIsOwnModelsWorkWithToolsAndNoProfile(t *testing.T) {

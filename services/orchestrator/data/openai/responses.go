@@ -119,12 +119,12 @@ func responseParams(model domain.Profile, request domain.Request) responses.Resp
 func inputItems(message domain.PromptMessage, phased bool) (items []responses.ResponseInputItemUnionParam) {
 	if message.Role == domain.RoleTool {
 		output := responses.ResponseInputItemParamOfFunctionCallOutput(message.Text())
-		output.OfFunctionCallOutput.CallID = sdk.String(message.CallID)
+		output.OfFunctionCallOutput.CallID = sdk.String(message.Parts[0].CallID)
 		return append(items, output)
 	}
 	var native []map[string]json.RawMessage
 	if json.Unmarshal(message.Native, &native) == nil {
-		calls := message.Calls
+		calls := message.Calls()
 		for _, item := range native {
 			if string(item["type"]) == `"function_call"` && len(calls) > 0 {
 				// The loop may have mended these two.
@@ -139,13 +139,13 @@ func inputItems(message domain.PromptMessage, phased bool) (items []responses.Re
 	if text := message.Text(); text != "" {
 		item := responses.ResponseInputItemParamOfMessage(text, responses.EasyInputMessageRole(message.Role))
 		if phased && message.Role == domain.RoleAssistant {
-			if item.OfMessage.Phase = responses.EasyInputMessagePhaseFinalAnswer; len(message.Calls) > 0 {
+			if item.OfMessage.Phase = responses.EasyInputMessagePhaseFinalAnswer; len(message.Calls()) > 0 {
 				item.OfMessage.Phase = responses.EasyInputMessagePhaseCommentary
 			}
 		}
 		items = append(items, item)
 	}
-	for _, call := range message.Calls {
+	for _, call := range message.Calls() {
 		items = append(items, responses.ResponseInputItemParamOfFunctionCall(call.Arguments, call.ID, call.Name))
 	}
 	return items

@@ -87,8 +87,11 @@ func (c Content) prompt(request *domain.Request) string {
 		prompt.Messages = append(prompt.Messages, shownMessage{Role: "system", Content: c.text(request.System)})
 	}
 	for _, message := range request.Messages {
-		shown := shownMessage{Role: string(message.Role), Content: c.text(message.Text()), CallID: message.CallID}
-		for _, call := range message.Calls {
+		shown := shownMessage{Role: string(message.Role), Content: c.text(message.Text())}
+		if message.Role == domain.RoleTool {
+			shown.CallID = message.Parts[0].CallID
+		}
+		for _, call := range message.Calls() {
 			function := shownFunction{Name: call.Name, Arguments: c.text(call.Arguments)}
 			shown.Calls = append(shown.Calls, shownTool{ID: call.ID, Type: "function", Function: function})
 		}

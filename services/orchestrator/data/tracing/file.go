@@ -60,7 +60,7 @@ func (f *File) Purge(_ context.Context, selections []domain.SpanSelection) ([]bo
 	for i, selection := range selections {
 		filters[i] = toFilter(selection)
 	}
-	found, doomed := make([]bool, len(selections)), map[string]bool{}
+	found, toDelete := make([]bool, len(selections)), map[string]bool{}
 	files := map[string][]line{}
 	for _, path := range []string{f.previous(), f.path} {
 		lines, err := readLines(path)
@@ -71,13 +71,13 @@ func (f *File) Purge(_ context.Context, selections []domain.SpanSelection) ([]bo
 		for _, line := range lines {
 			for i, wanted := range filters {
 				if wanted.matches(line.span) {
-					found[i], doomed[line.span.TraceID] = true, true
+					found[i], toDelete[line.span.TraceID] = true, true
 				}
 			}
 		}
 	}
 	for path, lines := range files {
-		if err := rewriteWithout(path, lines, doomed); err != nil {
+		if err := rewriteWithout(path, lines, toDelete); err != nil {
 			return nil, err
 		}
 	}
@@ -108,10 +108,10 @@ func readLines(path string) ([]line, error) {
 }
 
 // rewriteWithout also drops torn lines, since nobody can tell whose they are.
-func rewriteWithout(path string, lines []line, doomed map[string]bool) error {
+func rewriteWithout(path string, lines []line, toDelete map[string]bool) error {
 	var kept [][]byte
 	for _, line := range lines {
-		if line.span.TraceID != "" && !doomed[line.span.TraceID] {
+		if line.span.TraceID != "" && !toDelete[line.span.TraceID] {
 			kept = append(kept, line.text)
 		}
 	}

@@ -90,8 +90,8 @@ func (l *Langfuse) Lag() time.Duration { return ingestLag }
 // Purge implements domain.ITraceStoreGateway. Langfuse deletes only by trace id, so it lists first.
 func (l *Langfuse) Purge(ctx context.Context, selections []domain.SpanSelection) ([]bool, error) {
 	found := make([]bool, len(selections))
-	// doomed maps a trace to its spans.
-	doomed := map[string][]string{}
+	// toDelete maps a trace to its spans.
+	toDelete := map[string][]string{}
 	l.mu.Lock()
 	maps.DeleteFunc(l.asked, func(_ string, at time.Time) bool { return time.Since(at) > askAgainAfter })
 	l.mu.Unlock()
@@ -109,19 +109,19 @@ func (l *Langfuse) Purge(ctx context.Context, selections []domain.SpanSelection)
 					continue
 				}
 				if found[i] = true; !l.wasAsked(span.ID) {
-					doomed[span.TraceID] = append(doomed[span.TraceID], span.ID)
+					toDelete[span.TraceID] = append(toDelete[span.TraceID], span.ID)
 				}
 			}
-			if len(doomed) >= pageSize {
-				if err := l.delete(ctx, doomed); err != nil {
+			if len(toDelete) >= pageSize {
+				if err := l.delete(ctx, toDelete); err != nil {
 					return nil, err
 				}
-				clear(doomed)
+				clear(toDelete)
 			}
 			cursor = page.Meta.Cursor
 		}
 	}
-	return found, l.delete(ctx, doomed)
+	return found, l.delete(ctx, toDelete)
 }
 
 func (l *Langfuse) wasAsked(spanID string) bool {
@@ -163,14 +163,14 @@ func (l *Langfuse) list(ctx context.Context, wanted filter, cursor string) (obse
 	return page, nil
 }
 
-func (l *Langfuse) delete(ctx context.Context, doomed map[string][]string) error {
-	for ids := range slices.Chunk(slices.Sorted(maps.Keys(doomed)), pageSize) {
+func (l *Langfuse) delete(ctx context.Context, toDelete map[string][]string) error {
+	for ids := range slices.Chunk(slices.Sorted(maps.Keys(toDelete)), pageSize) {
 		if err := l.call(ctx, http.MethodDelete, "/traces", map[string][]string{"traceIds": ids}, nil); err != nil {
 			return err
 		}
 		l.mu.Lock()
 		for _, traceID := range ids {
-			for _, spanID := range doomed[traceID] {
+			for _, spanID := range toDelete[traceID] {
 				l.asked[spanID] = time.Now()
 			}
 		}

@@ -53,9 +53,9 @@ func TestSpansCarryTheAttributesThatLangfuseReads(t *testing.T) {
 	root.Child(domain.SpanStart{
 		Kind: domain.SpanGeneration, Name: "generation", Model: domain.Model{Provider: "anthropic", Name: "claude-haiku-4-5"},
 		Request: &domain.Request{System: "Be brief.", MaxOutputTokens: 64, Messages: []domain.PromptMessage{
-			{Role: domain.RoleUser, Parts: []string{"Which plan?"}},
-			{Role: domain.RoleAssistant, Calls: []domain.ToolCall{{ID: "c1", Name: "memory_search", Arguments: `{"query":"plan"}`}}},
-			{Role: domain.RoleTool, CallID: "c1", Parts: []string{"Gold"}},
+			domain.TextMessage(domain.RoleUser, "Which plan?"),
+			{Role: domain.RoleAssistant, Parts: []domain.Part{{Type: domain.PartToolCall, Call: domain.ToolCall{ID: "c1", Name: "memory_search", Arguments: `{"query":"plan"}`}}}},
+			domain.ResultMessage("c1", "Gold", false),
 		}},
 	}).End(domain.SpanResult{
 		Output: "Gold.", FirstTokenAt: firstToken,
@@ -107,8 +107,8 @@ func TestTheContentSettingDecidesWhatLeavesTheProcess(t *testing.T) {
 		f, trace := newFixture(t, content, langfusetest.SecretKey), newTrace()
 		root := f.Start(trace, domain.SpanStart{Kind: domain.SpanTurn, Name: "turn", Input: said})
 		root.Child(domain.SpanStart{Kind: domain.SpanGeneration, Request: &domain.Request{System: said, Messages: []domain.PromptMessage{
-			{Role: domain.RoleAssistant, Calls: []domain.ToolCall{{Arguments: string(inJSON)}}},
-			{Role: domain.RoleTool, Parts: []string{string(inJSON)}},
+			{Role: domain.RoleAssistant, Parts: []domain.Part{{Type: domain.PartToolCall, Call: domain.ToolCall{Arguments: string(inJSON)}}}},
+			domain.ResultMessage("", string(inJSON), false),
 		}}}).End(domain.SpanResult{Err: &domain.ModelError{Fault: domain.FaultRejected, Reason: "refused", Detail: said}})
 		root.End(domain.SpanResult{Output: string(inJSON), Err: errors.New(said)})
 

@@ -1,0 +1,89 @@
+package domain
+
+import (
+	"context"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	fact "github.com/threadkeep/threadkeep/services/fact/domain"
+	memory "github.com/threadkeep/threadkeep/services/memory/domain"
+)
+
+// IChatGateway finds, opens and names chats.
+type IChatGateway interface {
+	CreateChat(ctx context.Context, caller access.Caller, in chat.NewChat) (chat.OpenedChat, error)
+	GetChat(ctx context.Context, caller access.Caller, in chat.ChatRef) (chat.Chat, error)
+	NameChat(ctx context.Context, caller access.Caller, in chat.DerivedTitle) (struct{}, error)
+}
+
+// IConversationGateway is what only the simple chat API needs of chats.
+type IConversationGateway interface {
+	ListChats(ctx context.Context, caller access.Caller, in chat.ChatQuery) (chat.ChatPage, error)
+	DeleteChat(ctx context.Context, caller access.Caller, in chat.ChatRef) (struct{}, error)
+	HandOff(ctx context.Context, caller access.Caller, in chat.Handoff) (chat.Chat, error)
+}
+
+// IMessageGateway writes and reads a chat's messages.
+type IMessageGateway interface {
+	Append(ctx context.Context, caller access.Caller, in chat.Append) ([]chat.Appended, error)
+	ListMessages(ctx context.Context, caller access.Caller, in chat.MessageQuery) (chat.MessagePage, error)
+}
+
+// ILeaseGateway lets one replica at a time run a turn, or a job, in a chat.
+type ILeaseGateway interface {
+	AcquireLease(ctx context.Context, caller access.Caller, in chat.ChatLease) (chat.LeaseState, error)
+	RenewLease(ctx context.Context, caller access.Caller, in chat.ChatLease) (chat.LeaseState, error)
+	ReleaseLease(ctx context.Context, caller access.Caller, in chat.ChatLease) (struct{}, error)
+	CancelTurn(ctx context.Context, caller access.Caller, in chat.ChatRef) (bool, error)
+}
+
+// IJobGateway is the chat store's queue of jobs.
+type IJobGateway interface {
+	QueueCompaction(ctx context.Context, caller access.Caller, in chat.Compaction) error
+	ClaimJob(ctx context.Context, in chat.JobClaim) ([]chat.Job, error)
+	SettleJob(ctx context.Context, in chat.JobResult) error
+}
+
+// IConsolidationGateway queues consolidations and reports their progress.
+type IConsolidationGateway interface {
+	Consolidate(ctx context.Context, caller access.Caller, in chat.NewConsolidation) (chat.Consolidation, error)
+	GetConsolidation(ctx context.Context, caller access.Caller, in chat.ConsolidationRef) (chat.Consolidation, error)
+}
+
+// IUnreadGateway records the messages that extraction has skipped.
+type IUnreadGateway interface {
+	NextUnread(ctx context.Context, caller access.Caller, in chat.UnreadRange) (chat.UnreadRange, error)
+	SetUnread(ctx context.Context, caller access.Caller, in chat.UnreadRange) error
+}
+
+// IFactGateway is what the brain tools need of the fact store. It offers no way to write a shared bank.
+type IFactGateway interface {
+	Retain(ctx context.Context, caller access.Caller, in fact.RetainInput) (fact.WriteResult, error)
+	Forget(ctx context.Context, caller access.Caller, in fact.ForgetInput) (fact.ForgetResult, error)
+}
+
+// IExtractionGateway is what extraction needs of the fact store.
+type IExtractionGateway interface {
+	KnownFacts(ctx context.Context, caller access.Caller, in fact.KnownFactsQuery) ([]fact.Fact, error)
+	ExtractedThrough(ctx context.Context, caller access.Caller, in chat.ChatRef) (int64, error)
+	StoreExtracted(ctx context.Context, caller access.Caller, in fact.ExtractedFacts) ([]fact.ProposalResult, error)
+}
+
+// IRemovalGateway is what deleting traces needs of the chat store.
+type IRemovalGateway interface {
+	ClaimRemovals(ctx context.Context, in chat.RemovalClaim) ([]chat.Removal, error)
+	SettleRemovals(ctx context.Context, in chat.Settlement) (struct{}, error)
+	AcquireJob(ctx context.Context, in chat.JobLease) (bool, error)
+	ReleaseJob(ctx context.Context, in chat.JobLease) (struct{}, error)
+}
+
+// IMemoryGateway is what the brain tools need of memory.
+type IMemoryGateway interface {
+	Search(ctx context.Context, caller access.Caller, in memory.SearchInput) (memory.SearchResult, error)
+	Get(ctx context.Context, caller access.Caller, in memory.GetInput) (memory.GetResult, error)
+}
+
+// IRecallGateway writes the memory block of a turn's prompt.
+type IRecallGateway interface {
+	Context(ctx context.Context, caller access.Caller, in memory.ContextInput) (memory.ContextResult, error)
+}

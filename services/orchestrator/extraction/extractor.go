@@ -1,0 +1,222 @@
+// Package extraction has a model read a chat in batches of messages and propose facts.
+// It stores only those that the user's own words support.
+package extraction
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/threadkeep/threadkeep/internal/shorten"
+	"github.com/threadkeep/threadkeep/internal/tokens"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	fact "github.com/threadkeep/threadkeep/services/fact/domain"
+	memory "github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/llm"
+	"github.com/threadkeep/threadkeep/services/orchestrator/prompt"
+)
+
+//go:embed extraction.txt
+var extractionInstructions string
+
+// Mode says what becomes of extracted facts.
+type Mode string
+
+// The values of FACT_EXTRACTION.
+const (
+	ModeAuto   Mode = "auto"
+	ModeReview Mode = "review"
+	ModeOff    Mode = "off"
+)
+
+const (
+	// One call reads at most this much of a chat and of the known facts, and less of a small window.
+	maxBatchTokens = 6000
+	maxKnownTokens = 2000
+	batchLimit     = 100
+	relatedFacts   = 20
+	recentFacts    = 20
+	// maxAttempts is how often a batch is offered to a model that answers with something else than the list.
+	maxAttempts = 2
+)
+
+var errMalformedFacts = domain.ErrUnusableAnswer.Saying("The model did not answer with a list of facts.")
+
+// Schedule says when a chat is read: after so many turns, or after a pause since the last.
+type Schedule struct {
+	Turns int
+	Pause time.Duration
+}
+
+// Extractor has a model propose facts from a chat, and keeps those that the user's own words bear out.
+type Extractor struct {
+	Mode     Mode
+	Schedule Schedule
+	Messages domain.IMessageGateway
+	Unread   domain.IUnreadGateway
+	Memory   domain.IMemoryGateway
+	Facts    domain.IExtractionGateway
+	Metrics  domain.IMetricsGateway
+	Models   *llm.Models
+}
+
+// Enabled reports whether extraction is on and has a model.
+func (e *Extractor) Enabled() bool {
+	_, err := e.Models.Default()
+	return err == nil && e.Mode != ModeOff
+}
+
+// Input names the chat to read, and the job that asks for it.
+type Input struct {
+	Job  chat.Job
+	Chat chat.Chat
+	Span domain.ISpan
+	// ShouldYield is asked after each batch, and reports whether to stop there for now.
+	ShouldYield func() bool
+}
+
+// run is one job's reading of one chat.
+type run struct {
+	*Extractor
+	Input
+
+	caller access.Caller
+	// room is the size of the model's prompt, and count the most messages in a batch.
+	room, count int
+	// givenUp has the failure of each batch that the model could not answer.
+	givenUp []error
+	stored  int
+	yielded bool
+}
+
+func (x *run) batchTokens() int { return min(maxBatchTokens, x.room/3) }
+
+// readBatch learns from the first batch of a range. It returns the batch's last seq even if that fails.
+func (x *run) readBatch(ctx context.Context, unread chat.UnreadRange) (through int64, err error) {
+	page, err := x.Messages.ListMessages(ctx, x.caller, chat.MessageQuery{
+		ChatID: x.Chat.ID, Ascending: true, AfterSeq: unread.AfterSeq, BeforeSeq: unread.ThroughSeq + 1, Kinds: []chat.Kind{chat.KindMessage}, Limit: x.count,
+	})
+	if err != nil || len(page.Messages) == 0 || !page.Chat.Memory {
+		return unread.ThroughSeq, err
+	}
+	// The message before may be the question that the first one answers.
+	before, err := x.Messages.ListMessages(ctx, x.caller, chat.MessageQuery{
+		ChatID: x.Chat.ID, BeforeSeq: page.Messages[0].Seq, Kinds: []chat.Kind{chat.KindMessage}, Limit: 1,
+	})
+	if err != nil {
+		return 0, err
+	}
+	batch := newBatch(page.Chat, before.Messages, page.Messages, x.batchTokens())
+	if through = batch.through; !page.More && through == page.Messages[len(page.Messages)-1].Seq {
+		through = unread.ThroughSeq
+	}
+	lesson := fact.ExtractedFacts{ChatID: x.Chat.ID, Review: x.Mode == ModeReview, ThroughSeq: through}
+	if !batch.informative() {
+		return through, x.learn(ctx, lesson, outcomeCounts{})
+	}
+
+	outcomes := outcomeCounts{}
+	span := x.Span.Child(domain.SpanStart{Kind: domain.SpanJob, Name: "extract facts", Input: fmt.Sprintf("seq %d to %d", unread.AfterSeq+1, batch.through)})
+	defer func() {
+		for outcome, count := range outcomes {
+			x.Metrics.FactsProposed(outcome, count)
+		}
+		span.End(domain.SpanResultOf(ctx, outcomes.String(), err))
+	}()
+	lesson.Proposals, err = x.propose(ctx, span, page.Chat.Owner(), batch, outcomes)
+	if err != nil {
+		// What came before a cut is kept, but the batch does not count as read.
+		if lesson.ThroughSeq = unread.AfterSeq; len(lesson.Proposals) == 0 {
+			return through, err
+		}
+	}
+	return through, cmp.Or(x.learn(ctx, lesson, outcomes), err)
+}
+
+func (x *run) learn(ctx context.Context, lesson fact.ExtractedFacts, outcomes outcomeCounts) error {
+	learned, err := x.Facts.StoreExtracted(ctx, x.caller, lesson)
+	for _, outcome := range learned {
+		outcomes[string(outcome)]++
+		if outcome == fact.Stored {
+			x.stored++
+		}
+	}
+	return err
+}
+
+// propose returns the model's proposals that the batch supports, and counts the others.
+func (x *run) propose(ctx context.Context, span domain.ISpan, owner access.Owner, batch batch, outcomes outcomeCounts) ([]fact.Proposal, error) {
+	listing, known, err := x.known(ctx, owner, batch)
+	if err != nil {
+		return nil, err
+	}
+	request := domain.Ask(extractionInstructions, "Known facts:\n"+prompt.Enclose("memory", listing)+"\n\nMessages:\n"+batch.String())
+	for range maxAttempts {
+		answer, err := x.Models.Complete(ctx, span, request)
+		if err != nil {
+			return nil, err
+		}
+		written, ok := parseFacts(answer.Text)
+		if answer.Finish == domain.FinishLength {
+			return batch.verify(written, known, outcomes), llm.PublicError(llm.ErrOutputLimit)
+		}
+		if ok {
+			return batch.verify(written, known, outcomes), nil
+		}
+		outcomes[outcomeMalformed]++
+	}
+	return nil, errMalformedFacts
+}
+
+// known lists the facts that a batch may repeat or replace. The first is labelled F1.
+func (x *run) known(ctx context.Context, owner access.Owner, batch batch) (string, []fact.Fact, error) {
+	wanted := fact.KnownFactsQuery{Owner: owner, Recent: recentFacts}
+	found, err := x.Memory.Search(ctx, x.caller, memory.SearchInput{
+		AgentID: owner.AgentID, UserID: owner.UserID, Query: shorten.Start(batch.said(), memory.MaxQueryLength),
+		Limit: relatedFacts, Filter: memory.Filter{Kinds: []memory.Kind{memory.KindFact}},
+	})
+	if err != nil {
+		// Going on without them would store contradictions for good. The next job reads this batch again.
+		return "", nil, err
+	}
+	for _, hit := range found.Hits {
+		wanted.FactIDs = append(wanted.FactIDs, hit.ID)
+	}
+	related, err := x.Facts.KnownFacts(ctx, x.caller, wanted)
+	if err != nil {
+		return "", nil, err
+	}
+	var (
+		listing strings.Builder
+		listed  []fact.Fact
+		room    = min(maxKnownTokens, x.room/6)
+	)
+	for _, known := range related {
+		about := string(known.Kind)
+		if known.Key != "" {
+			about += ", key " + known.Key
+		}
+		line := memory.PromptLine(fmt.Sprintf("%s (%s): %s", factLabel(len(listed)), about, known.Text)) + "\n"
+		if cost := tokens.Estimate(line); cost <= room {
+			room, listed = room-cost, append(listed, known)
+			listing.WriteString(line)
+		}
+	}
+	return strings.TrimSpace(listing.String()), listed, nil
+}
+
+func factLabel(index int) string { return fmt.Sprintf("F%d", index+1) }
+
+// outcomeCounts counts proposals by outcome.
+type outcomeCounts map[string]int
+
+func (t outcomeCounts) String() string {
+	encoded, _ := json.Marshal(t) // A map of counts always encodes.
+	return string(encoded)
+}

@@ -1,0 +1,257 @@
+// Package prompt reads a chat's history, and fits it into a model's window
+// together with the instructions, the summary, the memory block and the tools.
+package prompt
+
+import (
+	"cmp"
+	_ "embed"
+	"regexp"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/threadkeep/threadkeep/internal/tokens"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	memory "github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/loop"
+)
+
+var (
+	//go:embed system.txt
+	defaultSystem string
+	//go:embed guidance.txt
+	guidance string
+	//go:embed tools.txt
+	toolGuidance string
+
+	ownTag = regexp.MustCompile(`(?i)<(\s*/?\s*(?:memory|summary|handoff_context|failure_notice|message)\b)`)
+)
+
+const (
+	// opening comes first when history starts with the assistant, which providers refuse.
+	opening = "(The conversation is already under way.)"
+	// maxToolRoom is the most that history gives up for tool results.
+	maxToolRoom = 8000
+	// latestExchange is how many of the newest messages outrank all older ones.
+	latestExchange = 2
+)
+
+// Enclose wraps text in a tag. The text can neither close that tag nor open
+// another of those that the prompts use.
+func Enclose(tag, text string) string {
+	return "<" + tag + ">\n" + ownTag.ReplaceAllString(text, "&lt;$1") + "\n</" + tag + ">"
+}
+
+// Sources is everything that a turn's prompt could hold.
+type Sources struct {
+	System  string
+	Today   time.Time
+	Tools   []domain.ToolSpec
+	Memory  MemoryBlock
+	History History
+	// Asked is the message to answer.
+	Asked chat.Message
+}
+
+// Fitted is as much of some [Sources] as one model can take.
+type Fitted struct {
+	Request domain.Request
+	Budget  chat.Budget
+	// verbatimFrom is the seq from which the prompt holds every message of the chat.
+	verbatimFrom int64
+	// HistoryRoom is how many tokens earlier messages could have taken.
+	HistoryRoom int
+	Degraded    domain.Degraded
+}
+
+// Fit builds the prompt, leaving at least spent tokens for a tool loop under way.
+func (p Sources) Fit(model domain.Profile, spent int) (Fitted, error) {
+	fitted, err := p.fit(model, spent)
+	if err != nil && p.Memory.Tokens > 0 {
+		// The block was sized for the first model's window, and this one is smaller.
+		p.Memory = MemoryBlock{}
+		fitted, err = p.fit(model, spent)
+		fitted.Degraded.Add(domain.DegradedMemory)
+	}
+	return fitted, err
+}
+
+// fit shares out the window. The system prompt, the current message, open notices and the memory block must
+// fit. The summary, the tools and the history then take what is left, in that order.
+func (p Sources) fit(model domain.Profile, spent int) (Fitted, error) {
+	fitted := Fitted{Budget: chat.Budget{
+		Window: model.ContextTokens,
+		System: domain.TextTokens(p.instructions(true)),
+		Pinned: p.Memory.PinnedTokens,
+		Memory: p.Memory.Tokens - p.Memory.PinnedTokens,
+	}}
+	budget := &fitted.Budget
+	last := domain.TextMessage(domain.RoleUser, append(p.notices(), MessageText(p.Asked))...)
+	budget.History = last.Tokens()
+	room := model.PromptTokens() - budget.System - budget.History - p.Memory.Tokens - domain.TextTokens(opening) - spent
+	if room < 0 {
+		return Fitted{}, domain.ErrContextOverflow.Saying(
+			"The message, system prompt, stored system messages and memory need about %d tokens, but the model's window leaves %d for a prompt.",
+			model.PromptTokens()-room, model.PromptTokens())
+	}
+
+	summary := p.History.summary.Content.Text
+	if summary != "" {
+		// Half is kept back, so that a long summary cannot crowd out the latest messages.
+		if clipped := tokens.Clip(summary, room/2-domain.TextTokens(Enclose("summary", ""))); clipped != summary {
+			summary, fitted.Degraded = clipped, append(fitted.Degraded, domain.DegradedHistory)
+		}
+	}
+	if summary != "" {
+		summary = Enclose("summary", summary)
+	}
+	budget.Summary = domain.TextTokens(summary)
+	room -= budget.Summary
+
+	// Tools need room for their results too. A loop under way has that, and must keep its tools.
+	if cost := domain.ToolTokens(p.Tools); !model.NoTools && (cost <= room*2/3 || spent > 0) {
+		fitted.Request.Tools, budget.Tools = p.Tools, cost
+		room -= cost
+		room -= max(min(room/4, maxToolRoom)-spent, 0)
+	} else {
+		fitted.Degraded = append(fitted.Degraded, domain.DegradedTools)
+	}
+
+	fitted.HistoryRoom = room
+	kept := p.choose(&fitted)
+	budget.History += MessageTokens(kept)
+	p.arrange(&fitted.Request, summary, kept, last)
+	return fitted, nil
+}
+
+// choose returns the history that fits. When not all of it does, the
+// assistant's older replies go first, because instructions are in the user's messages.
+func (p Sources) choose(fitted *Fitted) []chat.Message {
+	messages, room := p.History.messages, fitted.HistoryRoom
+	chosen := make([]bool, len(messages))
+	take := func(wanted func(i int, m chat.Message) bool) {
+		for i, m := range slices.Backward(messages) {
+			if chosen[i] || !wanted(i, m) {
+				continue
+			}
+			if cost := domain.TextTokens(MessageText(m)); cost <= room {
+				chosen[i], room = true, room-cost
+			}
+		}
+	}
+	covered := func(m chat.Message) bool { return m.Seq <= p.History.summary.CoversSeq }
+	take(func(i int, _ chat.Message) bool { return i >= len(messages)-latestExchange })
+	take(func(_ int, m chat.Message) bool { return !covered(m) && m.Role != chat.RoleAssistant })
+	take(func(int, chat.Message) bool { return true })
+
+	var kept []chat.Message
+	fitted.Budget.Dropped, fitted.verbatimFrom = p.History.unread, p.Asked.Seq
+	if len(messages) > 0 {
+		fitted.verbatimFrom = min(messages[0].Seq, p.Asked.Seq)
+	}
+	for i, m := range messages {
+		if chosen[i] {
+			kept = append(kept, m)
+			continue
+		}
+		fitted.verbatimFrom = min(m.Seq+1, p.Asked.Seq)
+		if !covered(m) {
+			fitted.Budget.Dropped++
+		}
+	}
+	if fitted.Budget.Dropped > 0 {
+		fitted.Degraded = append(fitted.Degraded, domain.DegradedHistory)
+	}
+	return kept
+}
+
+// arrange orders the parts from the most to the least lasting, so that a provider's
+// cache of one turn's prefix serves the next. The memory block differs in each
+// turn, and so goes with the current message.
+func (p Sources) arrange(request *domain.Request, summary string, kept []chat.Message, last domain.PromptMessage) {
+	request.System = p.instructions(len(request.Tools) > 0)
+	add := func(role domain.Role, text string) {
+		if text == "" {
+			return
+		}
+		if len(request.Messages) == 0 && role == domain.RoleAssistant {
+			request.Messages = append(request.Messages, domain.TextMessage(domain.RoleUser, opening))
+		}
+		// Many chat templates refuse two messages in a row from one side.
+		if n := len(request.Messages); n == 0 || request.Messages[n-1].Role != role {
+			request.Messages = append(request.Messages, domain.PromptMessage{Role: role})
+		}
+		tail := &request.Messages[len(request.Messages)-1]
+		tail.Parts = append(tail.Parts, domain.Part{Type: domain.PartText, Text: text})
+	}
+	add(domain.RoleUser, summary)
+	for _, m := range kept {
+		if m.Role == chat.RoleAssistant {
+			add(domain.RoleAssistant, MessageText(m))
+		} else {
+			add(domain.RoleUser, MessageText(m))
+		}
+	}
+	add(domain.RoleUser, p.Memory.Text)
+	for _, part := range last.Parts {
+		add(domain.RoleUser, part.Text)
+	}
+	request.StableMessages = len(request.Messages) - 1
+}
+
+func (p Sources) instructions(withTools bool) string {
+	text := cmp.Or(strings.TrimSpace(p.System), strings.TrimSpace(defaultSystem)) + "\n\n" + guidance
+	if withTools {
+		text += toolGuidance
+	}
+	// The day and no finer, since each change empties the provider's cache.
+	text += "Today is " + p.Today.UTC().Format("Monday, 2006-01-02") + " (UTC)."
+	return strings.Join(slices.Concat([]string{text}, p.History.instructions), "\n\n")
+}
+
+func (p Sources) notices() []string {
+	var notices []string
+	for _, m := range p.History.notices {
+		const maxNoticeTokens = 100
+		text := "An earlier turn failed, and the user got no complete answer. " + tokens.Clip(m.Content.Text, maxNoticeTokens)
+		notices = append(notices, Enclose("failure_notice", text))
+	}
+	return slices.Compact(notices)
+}
+
+// MemoryBlock is what recall adds to a prompt.
+type MemoryBlock struct {
+	Text string
+	// Tokens includes PinnedTokens.
+	Tokens, PinnedTokens int
+}
+
+// RoomForBlock returns the most tokens that the whole block may take. Pins past it are left out, and never fail the turn.
+func (p Sources) RoomForBlock(model domain.Profile) int {
+	p.History.messages = nil // History only takes what is left.
+	// The smallest block that does not fit.
+	tooLarge := sort.Search(model.PromptTokens()+1, func(size int) bool {
+		p.Memory.Tokens = size
+		_, err := p.fit(model, 0)
+		return err != nil
+	})
+	return max(tooLarge-1-loop.MinResultTokens, 0)
+}
+
+// RoomForMemory returns how many tokens recall may take, at most limit, and the
+// part of the chat that the prompt will hold even if it takes them all.
+func (p Sources) RoomForMemory(model domain.Profile, limit int) (int, memory.Exclusion) {
+	inPrompt := memory.Exclusion{ChatID: p.Asked.ChatID, FromSeq: p.Asked.Seq}
+	bare, err := p.fit(model, 0)
+	if err != nil {
+		return 0, inPrompt
+	}
+	// In a small window, history keeps at least as much as memory gets.
+	p.Memory.Tokens = min(limit, bare.HistoryRoom/2)
+	if full, err := p.fit(model, 0); err == nil {
+		inPrompt.FromSeq = full.verbatimFrom
+	}
+	return p.Memory.Tokens, inPrompt
+}

@@ -1,0 +1,279 @@
+package turn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/wait"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/lease"
+	"github.com/threadkeep/threadkeep/services/orchestrator/prompt"
+	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
+)
+
+// openTimeout bounds the steps before a turn's first event.
+const openTimeout = 30 * time.Second
+
+// run is one request's part in a turn. It either answers the message, or,
+// as a retry, waits for the request that does.
+type run struct {
+	Deps
+
+	caller access.Caller
+	// tenantCaller reads and writes the chat once the caller's access has been checked.
+	// Unlike a bound caller, it sees trace ids.
+	tenantCaller access.Caller
+	in           domain.TurnInput
+	chain        []domain.Profile
+	toolbox      *tools.Toolbox
+
+	chat  chat.Chat
+	asked chat.Message
+	lease lease.Lease
+	held  bool
+	// earlier is how the message was last answered before this request, if ever.
+	earlier  storedResult
+	degraded domain.Degraded
+	turn     *Turn
+}
+
+// open finds the chat, tries to make it ours, and stores the user's message.
+func (r *run) open(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, openTimeout)
+	defer cancel()
+	if err := r.addOutsideTools(ctx); err != nil {
+		return err
+	}
+	if r.chat, err = r.findChat(ctx); err != nil {
+		return err
+	}
+	r.lease = lease.New(r.Leases, r.caller.Tenant, chat.ChatLease{
+		ChatID: r.chat.ID, Purpose: chat.PurposeTurn, ExternalID: r.in.ExternalID, TraceID: r.asked.TraceID,
+	})
+	state, err := r.lease.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	r.held = state.Held
+	sameTurn := r.in.ExternalID != "" && state.ExternalID == r.in.ExternalID
+	if !r.held && !sameTurn {
+		return r.openFinished(ctx)
+	}
+	if err = r.storeQuestion(ctx); err != nil && r.held {
+		r.lease.Release(ctx)
+	}
+	return err
+}
+
+func (r *run) addOutsideTools(ctx context.Context) error {
+	if len(r.in.MCPServers) == 0 {
+		return nil
+	}
+	outside, err := r.Outside.Tools(ctx, r.caller.Tenant, r.in.MCPServers)
+	if err != nil {
+		return err
+	}
+	if len(outside.Unavailable) > 0 {
+		r.degraded.Add(domain.DegradedMCP)
+	}
+	r.toolbox = r.toolbox.With(outside.Tools)
+	return nil
+}
+
+func (r *run) findChat(ctx context.Context) (chat.Chat, error) {
+	in := r.in
+	if in.ChatID == "" {
+		opened, err := r.Chats.CreateChat(ctx, r.caller, chat.NewChat{AgentID: in.AgentID, UserID: in.UserID, ExternalID: in.ExternalID})
+		return opened.Chat, err
+	}
+	found, err := r.Chats.GetChat(ctx, r.caller, chat.ChatRef{ChatID: in.ChatID})
+	if err == nil && !(access.Filter{AgentID: in.AgentID, UserID: in.UserID}).Matches(found.Owner()) {
+		return chat.Chat{}, chat.ErrChatNotFound.Saying("This agent and user have no such chat.")
+	}
+	return found, err
+}
+
+// openFinished is open for a chat that is busy with another turn, where only
+// the retry of a complete turn can be answered.
+func (r *run) openFinished(ctx context.Context) error {
+	if r.in.ExternalID == "" {
+		return domain.ErrChatBusy
+	}
+	page, err := r.Messages.ListMessages(ctx, r.tenantCaller, chat.MessageQuery{ChatID: r.chat.ID, ExternalID: r.in.ExternalID, Limit: 1})
+	if err != nil {
+		return err
+	}
+	if len(page.Messages) == 0 {
+		return domain.ErrChatBusy
+	}
+	if err := r.storeQuestion(ctx); err != nil || r.earlier.complete() {
+		return err
+	}
+	return domain.ErrChatBusy
+}
+
+// findFailed reports whether the request repeats the chat's last message, whose turn failed.
+// With no external id to go by, that is how a retry is known.
+func (r *run) findFailed(ctx context.Context) (bool, error) {
+	query := chat.MessageQuery{ChatID: r.chat.ID, Kinds: []chat.Kind{chat.KindMessage, chat.KindFailure}, Limit: 1}
+	last, err := r.Messages.ListMessages(ctx, r.tenantCaller, query)
+	if err != nil || len(last.Messages) == 0 || last.Messages[0].Kind != chat.KindFailure {
+		return false, err
+	}
+	notice := last.Messages[0]
+	query.Role = chat.RoleUser
+	asked, err := r.Messages.ListMessages(ctx, r.tenantCaller, query)
+	if err != nil || len(asked.Messages) == 0 {
+		return false, err
+	}
+	message := asked.Messages[0]
+	if message.Seq != notice.ReplyToSeq || message.Content.Text != r.in.Message.Text || !slices.Equal(message.Content.Attachments, r.in.Message.Attachments) {
+		return false, nil
+	}
+	r.asked, r.earlier = message, resultFrom(notice)
+	return true, nil
+}
+
+func (r *run) storeQuestion(ctx context.Context) error {
+	if r.in.ExternalID == "" && r.chat.LastSeq > 0 {
+		if retried, err := r.findFailed(ctx); retried || err != nil {
+			return err
+		}
+	}
+	appended, err := r.Messages.Append(ctx, r.tenantCaller, chat.Append{ChatID: r.chat.ID, Drafts: []chat.Draft{r.asked.Draft}})
+	switch {
+	case errors.Is(err, chat.ErrIdempotencyConflict):
+		return chat.ErrIdempotencyConflict
+	case err != nil:
+		return err
+	case appended[0].Outcome == chat.Deleted:
+		return domain.ErrTurnDeleted
+	}
+	r.asked = appended[0].Message
+	if appended[0].Outcome == chat.Repeated {
+		r.earlier, err = r.latestResult(ctx)
+	}
+	return err
+}
+
+// finish runs the turn to its end, and returns what its caller may see of it.
+func (r *run) finish(ctx context.Context) (result domain.TurnResult, err error) {
+	started := time.Now()
+	r.Metrics.TurnOpened()
+	how := domain.OutcomeFailed
+	defer func() { r.Metrics.TurnClosed(how, r.degraded, time.Since(started)) }()
+	defer apperr.Recover(&err)
+
+	ctx, cancel := context.WithTimeoutCause(ctx, r.Limits.TurnTimeout, domain.ErrTurnTimeout)
+	defer cancel()
+	last, err := r.awaitOthers(ctx)
+	switch {
+	case err != nil:
+		return domain.TurnResult{}, err
+	case last.found():
+		how = domain.OutcomeReplayed
+		if text := last.reply.Content.Text; text != "" {
+			r.turn.publish(domain.Event{Token: text})
+		}
+	default:
+		if last, err = r.answerAndStore(ctx); err != nil {
+			return domain.TurnResult{}, err
+		}
+		how = last.metricOutcome()
+	}
+	if last.err != nil {
+		return domain.TurnResult{}, last.err
+	}
+	return domain.TurnResult{UserMessage: r.present(r.asked), Reply: r.present(last.reply), Degraded: last.degraded()}, nil
+}
+
+// awaitOthers returns a result that another request stored, or none once this
+// request holds the lease and must answer. A retry waits here for the running
+// turn, and takes over if that turn's replica has died.
+func (r *run) awaitOthers(ctx context.Context) (latest storedResult, err error) {
+	settled := func() bool { return latest.complete() || latest.follows(r.earlier) }
+	for latest = r.earlier; err == nil && !settled(); {
+		if r.held {
+			return storedResult{}, nil
+		}
+		if latest, err = r.nextResult(ctx); err == nil && !settled() {
+			latest, err = r.takeOver(ctx)
+		}
+	}
+	if r.held {
+		r.lease.Release(ctx)
+	}
+	return latest, err
+}
+
+// nextResult waits until no request is answering the message. It only watches
+// the lease, since taking it even briefly could turn the chat's next turn away.
+func (r *run) nextResult(ctx context.Context) (storedResult, error) {
+	for {
+		if err := wait.For(ctx, pollEvery); err != nil {
+			return storedResult{}, err
+		}
+		now, err := r.Chats.GetChat(ctx, r.tenantCaller, chat.ChatRef{ChatID: r.chat.ID})
+		if err != nil {
+			return storedResult{}, err
+		}
+		if now.ActiveTurn == nil || now.ActiveTurn.ExternalID != r.in.ExternalID {
+			return r.latestResult(ctx)
+		}
+	}
+}
+
+// takeOver tries for the lease, and then looks again in case another retry was quicker.
+func (r *run) takeOver(ctx context.Context) (storedResult, error) {
+	state, err := r.lease.Acquire(ctx)
+	if err != nil {
+		return storedResult{}, err
+	}
+	r.held = state.Held
+	return r.latestResult(ctx)
+}
+
+// answerAndStore runs the model under the lease and the turn's trace. Its error
+// is a failure to store; a failure to answer is part of the result.
+func (r *run) answerAndStore(ctx context.Context) (storedResult, error) {
+	defer r.lease.Keep(ctx, r.turn.cancel)()
+
+	trace := domain.Trace{ID: r.asked.TraceID, Tenant: r.caller.Tenant, Owner: r.chat.Owner(), ChatID: r.chat.ID}
+	if !domain.ValidTraceID(trace.ID) {
+		trace.ID = domain.NewTraceID() // A client appended the message, with no id or its own.
+	}
+	span := r.Traces.Start(trace, domain.SpanStart{Kind: domain.SpanTurn, Name: "turn", Input: prompt.MessageText(r.asked)})
+	named := r.nameChat(ctx)
+
+	reply, failure := r.ask(ctx, span)
+	if failure != nil && ctx.Err() != nil {
+		failure = context.Cause(ctx)
+	}
+	stored, err := r.storeResult(ctx, r.drafts(reply, trace.ID, failure), failure)
+	<-named
+
+	result := domain.SpanResultOf(ctx, reply.Text, cmp.Or(failure, err))
+	result.Degraded = r.degraded
+	span.End(result)
+	if problem := cmp.Or(err, stored.err); apperr.IsKind(problem, apperr.Internal) {
+		// Nobody may be listening any more, so the request's own log line is not enough.
+		r.Log.ErrorContext(ctx, "turn failed", "chat", r.chat.ID, "error", problem)
+	}
+	if stored.complete() {
+		r.compactIfDue(ctx, reply, stored.reply)
+	}
+	return stored, err
+}
+
+func (r *run) present(m chat.Message) chat.Message {
+	if r.caller.Bound() {
+		m.TraceID, m.TraceURL = "", ""
+	}
+	return m
+}
