@@ -53,7 +53,7 @@ DIST := threadkeep-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 dist: ## Build a release archive and its checksum in dist/
 	rm -rf dist/$(DIST)
 	$(BUILD) -trimpath -o dist/$(DIST)/threadkeep ./cmd/threadkeep
-	cp -R $(wildcard README.md LICENSE*) docs deploy/monitoring deploy/nginx dist/$(DIST)
+	cp -R $(wildcard README.md CHANGELOG.md LICENSE*) docs deploy/monitoring deploy/nginx dist/$(DIST)
 	tar -C dist -czf dist/$(DIST).tar.gz $(DIST)
 	rm -r dist/$(DIST)
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) $(DIST).tar.gz | tee $(DIST).tar.gz.sha256
