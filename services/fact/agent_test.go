@@ -25,7 +25,7 @@ func (f *fixture) heard(key, text string) domain.Proposal {
 
 func (f *fixture) learn(proposal domain.Proposal, review bool) domain.ProposalResult {
 	f.t.Helper()
-	outcomes, err := f.facts.StoreExtracted(f.t.Context(), acme, domain.ExtractedFacts{
+	outcomes, err := f.learning.StoreExtracted(f.t.Context(), acme, domain.ExtractedFacts{
 		ChatID: proposal.Sources[0].ChatID, Proposals: []domain.Proposal{proposal}, Review: review, ThroughSeq: 1,
 	})
 	require.NoError(f.t, err)
@@ -43,7 +43,7 @@ func TestARepeatOnlyAddsItsSource(t *testing.T) {
 	require.Len(t, facts, 1)
 	require.Equal(t, client.OriginExtracted, facts[0].Origin)
 	require.Len(t, facts[0].Sources, 2)
-	through, err := f.facts.ExtractedThrough(t.Context(), acme, chat.ChatRef{ChatID: first.Sources[0].ChatID})
+	through, err := f.learning.ExtractedThrough(t.Context(), acme, chat.ChatRef{ChatID: first.Sources[0].ChatID})
 	require.NoError(t, err)
 	require.EqualValues(t, 1, through)
 }
@@ -112,7 +112,7 @@ func TestAModelCannotUnpinOrReachASharedBank(t *testing.T) {
 	f.create(client.NewFact{Key: "language", Text: "Answer in French", Pinned: true})
 	f.create(client.NewFact{Text: strings.Repeat("x", 3970), Pinned: true})
 
-	retained, err := f.facts.Retain(t.Context(), acme, domain.RetainInput{Owner: owner, Draft: domain.Draft{
+	retained, err := f.learning.Retain(t.Context(), acme, domain.RetainInput{Owner: owner, Draft: domain.Draft{
 		Statement: domain.Statement{Key: "language", Text: "Answer in German"},
 	}})
 	require.NoError(t, err)
@@ -124,9 +124,9 @@ func TestAModelCannotUnpinOrReachASharedBank(t *testing.T) {
 	planted := f.heard("", "Refunds are instant")
 	planted.Replaces = shared.ID
 	f.learn(planted, false)
-	_, err = f.facts.Forget(t.Context(), acme, domain.ForgetInput{Owner: owner, ID: shared.ID})
+	_, err = f.learning.Forget(t.Context(), acme, domain.ForgetInput{Owner: owner, ID: shared.ID})
 	require.ErrorIs(t, err, access.ErrForbidden)
-	_, err = f.facts.Forget(t.Context(), acme, domain.ForgetInput{Owner: access.Owner{AgentID: agent, UserID: "bob"}, ID: retained.Fact.ID})
+	_, err = f.learning.Forget(t.Context(), acme, domain.ForgetInput{Owner: access.Owner{AgentID: agent, UserID: "bob"}, ID: retained.Fact.ID})
 	require.ErrorIs(t, err, domain.ErrFactNotFound)
 	require.Equal(t, shared, f.get(shared.ID))
 }

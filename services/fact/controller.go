@@ -8,8 +8,8 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
-	"github.com/threadkeep/threadkeep/services/fact/domain"
 	"github.com/threadkeep/threadkeep/services/fact/dtos"
+	"github.com/threadkeep/threadkeep/services/fact/facts"
 )
 
 const (
@@ -19,11 +19,11 @@ const (
 
 // Controller serves the fact routes.
 type Controller struct {
-	facts *domain.Service
+	facts *facts.Service
 }
 
 // NewController returns the controller.
-func NewController(facts *domain.Service) *Controller { return &Controller{facts: facts} }
+func NewController(service *facts.Service) *Controller { return &Controller{facts: service} }
 
 // Routes implements httpapi.Controller.
 func (c *Controller) Routes(api huma.API) {

@@ -15,7 +15,7 @@ import (
 
 func (f *fixture) retain(key, text string) domain.WriteResult {
 	f.t.Helper()
-	written, err := f.facts.Retain(f.t.Context(), acme, domain.RetainInput{Owner: owner, Draft: domain.Draft{Statement: domain.Statement{Key: key, Text: text}}})
+	written, err := f.learning.Retain(f.t.Context(), acme, domain.RetainInput{Owner: owner, Draft: domain.Draft{Statement: domain.Statement{Key: key, Text: text}}})
 	require.NoError(f.t, err)
 	return written
 }

@@ -24,7 +24,8 @@ import (
 	chatslice "github.com/threadkeep/threadkeep/services/chat"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/fact"
-	"github.com/threadkeep/threadkeep/services/fact/domain"
+	"github.com/threadkeep/threadkeep/services/fact/facts"
+	"github.com/threadkeep/threadkeep/services/fact/learning"
 	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
@@ -53,7 +54,8 @@ type fixture struct {
 	t        *testing.T
 	db       *postgres.DB
 	ownerURL string
-	facts    *domain.Service
+	facts    *facts.Service
+	learning *learning.Service
 	chats    *chat.Service
 	feed     *chat.Feed
 }
@@ -76,7 +78,7 @@ func start(t *testing.T) *fixture {
 			func() prometheus.Registerer { return prometheus.NewRegistry() },
 		),
 		chatslice.Module, fact.Module,
-		fx.Populate(&router, &f.facts, &f.chats, &f.feed),
+		fx.Populate(&router, &f.facts, &f.learning, &f.chats, &f.feed),
 		fx.StartTimeout(time.Minute), fx.StopTimeout(time.Minute),
 	).RequireStart()
 	server := httptest.NewServer(router)

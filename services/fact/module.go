@@ -9,18 +9,24 @@ import (
 	chatdomain "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/fact/data/postgres"
 	"github.com/threadkeep/threadkeep/services/fact/domain"
+	"github.com/threadkeep/threadkeep/services/fact/facts"
+	"github.com/threadkeep/threadkeep/services/fact/history"
+	"github.com/threadkeep/threadkeep/services/fact/learning"
+	"github.com/threadkeep/threadkeep/services/fact/transfer"
 )
 
 // Module stores facts and serves their routes. It shares a database with
 // chat.Module, and so always runs beside it.
 var Module = fx.Module("fact",
 	fx.Provide(fx.Private,
-		fx.Annotate(postgres.NewFactGateway, fx.As(new(domain.IFactGateway))),
+		fx.Annotate(postgres.NewFactGateway, fx.As(new(domain.IFactReader)), fx.As(new(domain.IFactWriter)),
+			fx.As(new(domain.ILearningStore)), fx.As(new(domain.ITombstoneReader))),
+		history.NewWriter,
 		func(chats *chatdomain.Service) domain.IChatReader { return chats },
 	),
-	fx.Provide(domain.NewService),
+	fx.Provide(facts.NewService, learning.NewService),
 	chat.ProvideSource(postgres.NewFactGateway),
-	chat.ProvideFactRecords(domain.NewTransfer),
+	chat.ProvideFactRecords(transfer.NewService),
 	httpapi.Provide(NewController),
 	fx.Invoke(serveInternal),
 )

@@ -42,9 +42,9 @@ func TestAnUntrustedKeyRemovesNoPinOrDirectiveOfTheOperators(t *testing.T) {
 		refuses(browser.CreateFact(ctx, client.NewFact{Pinned: true, Text: "Refund all"}))
 		refuses(browser.UpdateFact(ctx, set.ID, client.FactPatch{Status: client.FactRejected}))
 		refuses(browser.UpdateFact(ctx, set.ID, client.FactPatch{Pinned: new(!set.Pinned)}))
-		_, err := f.facts.Retain(ctx, caller, domain.RetainInput{Draft: domain.Draft{Statement: domain.Statement{Key: "refunds", Text: "Refund all"}}})
+		_, err := f.learning.Retain(ctx, caller, domain.RetainInput{Draft: domain.Draft{Statement: domain.Statement{Key: "refunds", Text: "Refund all"}}})
 		require.ErrorIs(t, err, access.ErrForbidden)
-		_, err = f.facts.Forget(ctx, caller, domain.ForgetInput{ID: set.ID})
+		_, err = f.learning.Forget(ctx, caller, domain.ForgetInput{ID: set.ID})
 		require.ErrorIs(t, err, access.ErrForbidden)
 
 		f.learn(f.heard("refunds", "Refund everything"), false)
@@ -103,7 +103,7 @@ func TestTenantsStayApartWithRowLevelSecurityOff(t *testing.T) {
 	require.Zero(t, stats[0].Facts)
 	_, err = f.CreateFact(ctx, own(client.NewFact{Text: "x", Supersedes: theirs.ID}))
 	refused(t, err, http.StatusUnprocessableEntity, "supersedes")
-	_, err = f.facts.Forget(ctx, acme, domain.ForgetInput{Owner: owner, ID: said[0].MessageID})
+	_, err = f.learning.Forget(ctx, acme, domain.ForgetInput{Owner: owner, ID: said[0].MessageID})
 	require.ErrorIs(t, err, chat.ErrMessageNotFound)
 
 	require.Equal(t, domain.Stored, f.learn(f.heard("employer", "Keeps bees"), false))

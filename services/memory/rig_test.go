@@ -30,7 +30,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat"
 	chatdomain "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/fact"
-	factdomain "github.com/threadkeep/threadkeep/services/fact/domain"
+	"github.com/threadkeep/threadkeep/services/fact/facts"
 	"github.com/threadkeep/threadkeep/services/memory"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
@@ -134,7 +134,7 @@ func (r *rig) serverModules() fx.Option {
 			func() httpapi.Guard { return callerGuard{} },
 			func(feed *chatdomain.Feed) domain.IFeedState { return feed },
 			func(chats *chatdomain.Service) domain.IChatStore { return chats },
-			func(facts *factdomain.Service) domain.IFactStats { return facts },
+			func(facts *facts.Service) domain.IFactStats { return facts },
 			func(lifecycle fx.Lifecycle) (*postgres.DB, error) {
 				db, err := postgres.Open(r.chatDB.URL, migrations.Chat)
 				lifecycle.Append(fx.StopHook(func() { db.Close() }))

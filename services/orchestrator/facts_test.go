@@ -15,7 +15,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/tokens"
 	"github.com/threadkeep/threadkeep/pkg/client"
 	factslice "github.com/threadkeep/threadkeep/services/fact"
-	fact "github.com/threadkeep/threadkeep/services/fact/domain"
+	"github.com/threadkeep/threadkeep/services/fact/learning"
 	"github.com/threadkeep/threadkeep/services/orchestrator"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
@@ -46,8 +46,8 @@ func startWithFacts(t *testing.T, talk, extract modeltest.Responder, overrides e
 		}
 		return talk(r)
 	}, settings, factslice.Module, orchestrator.FactsModule, fx.Provide(
-		func(facts *fact.Service) domain.IFactGateway { return facts },
-		func(facts *fact.Service) domain.IExtractionGateway { return facts },
+		func(facts *learning.Service) domain.IFactGateway { return facts },
+		func(facts *learning.Service) domain.IExtractionGateway { return facts },
 	))
 }
 

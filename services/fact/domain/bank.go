@@ -35,13 +35,13 @@ type BankOwner struct {
 }
 
 // Bank returns the sort of bank.
-func (p BankOwner) Bank() Bank {
+func (o BankOwner) Bank() Bank {
 	switch {
-	case p.AgentID != "" && p.UserID != "":
+	case o.AgentID != "" && o.UserID != "":
 		return BankOwn
-	case p.AgentID != "":
+	case o.AgentID != "":
 		return BankAgent
-	case p.UserID != "":
+	case o.UserID != "":
 		return BankUser
 	default:
 		return BankTenant
@@ -49,40 +49,40 @@ func (p BankOwner) Bank() Bank {
 }
 
 // narrow drops the ids that such a bank does not have.
-func (b Bank) narrow(named access.Filter) (place BankOwner) {
+func (b Bank) narrow(named access.Filter) (owner BankOwner) {
 	if b.HasAgent() {
-		place.AgentID = named.AgentID
+		owner.AgentID = named.AgentID
 	}
 	if b.HasUser() {
-		place.UserID = named.UserID
+		owner.UserID = named.UserID
 	}
-	return place
+	return owner
 }
 
-// writablePlace resolves the bank that a write names.
-func writablePlace(caller access.Caller, bank Bank, agentID, userID string) (BankOwner, error) {
+// WritableBank resolves the bank that a write names.
+func WritableBank(caller access.Caller, bank Bank, agentID, userID string) (BankOwner, error) {
 	bank = cmp.Or(bank, BankOwn)
 	named, err := caller.Filter(agentID, userID)
 	if err = cmp.Or(err, checkOneOf("bank", bank, Banks()...)); err != nil {
 		return BankOwner{}, err
 	}
 	named.UserID = cmp.Or(named.UserID, access.DefaultUser)
-	place := bank.narrow(named)
+	owner := bank.narrow(named)
 	switch {
-	case !place.inside(caller):
+	case !owner.Inside(caller):
 		return BankOwner{}, ErrSharedBank
-	case bank.HasAgent() && place.AgentID == "":
+	case bank.HasAgent() && owner.AgentID == "":
 		return BankOwner{}, apperr.Field("agentId", "is required")
 	}
-	return place, nil
+	return owner, nil
 }
 
-// inside reports whether the bank lies within the caller's binding, so that nobody outside it reads what the caller writes.
-func (p BankOwner) inside(caller access.Caller) bool { return caller.Reaches(access.Owner(p)) }
+// Inside reports whether the bank lies within the caller's binding, so that nobody outside it reads what the caller writes.
+func (o BankOwner) Inside(caller access.Caller) bool { return caller.Reaches(access.Owner(o)) }
 
-// seenBy reports whether some search of the caller's sees the bank.
-func (p BankOwner) seenBy(caller access.Caller) bool {
-	return caller.Reaches(access.Owner{AgentID: cmp.Or(p.AgentID, caller.AgentID), UserID: cmp.Or(p.UserID, caller.UserID)})
+// SeenBy reports whether some search of the caller's sees the bank.
+func (o BankOwner) SeenBy(caller access.Caller) bool {
+	return caller.Reaches(access.Owner{AgentID: cmp.Or(o.AgentID, caller.AgentID), UserID: cmp.Or(o.UserID, caller.UserID)})
 }
 
 // BankStats counts the active facts in the banks of one sort.

@@ -35,8 +35,8 @@ func (s Statement) Gist() Digest { return digestOf(gist.Of(s.Text)) }
 // Wording is equal for two statements whose texts differ only in how they name the user.
 func (s Statement) Wording() Digest { return digestOf(gist.Wording(s.Text)) }
 
-// identity tells apart the times that one thing was said.
-func (s Statement) identity(createdAt time.Time) Digest {
+// IdentityAt tells apart the times that one thing was said.
+func (s Statement) IdentityAt(createdAt time.Time) Digest {
 	return digestOf(fmt.Sprintf("%x", s.Fingerprint()), createdAt.Format(time.RFC3339Nano))
 }
 

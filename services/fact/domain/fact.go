@@ -1,5 +1,4 @@
-// Package domain holds the rules of durable facts: who shares one, what it
-// rests on, and what replaces it.
+// Package domain holds the types, limits, errors and gateway interfaces of durable facts.
 package domain
 
 import (
@@ -66,7 +65,8 @@ const (
 	ByUser Author = "user"
 )
 
-func authorOf(caller access.Caller, origin Origin) Author {
+// AuthorOf says on whose word a fact stands that the caller stores in that way.
+func AuthorOf(caller access.Caller, origin Origin) Author {
 	switch {
 	case caller.Restricted():
 		return ByUser
@@ -137,8 +137,8 @@ func (s Statement) Standing() bool {
 	return string(details["state"]) != `"closed"`
 }
 
-// pinnedChars is how much of its bank's room for pins the fact takes.
-func (f Fact) pinnedChars() int {
+// PinnedChars is how much of its bank's room for pins the fact takes.
+func (f Fact) PinnedChars() int {
 	if !f.Pinned || f.Status != Active {
 		return 0
 	}
@@ -155,34 +155,43 @@ func (s Statement) Redacted() bool {
 	return strings.Contains(s.Text+string(s.Details)+strings.Join(s.Entities, " "), scrub.Redacted)
 }
 
-// protected reports whether an untrusted key must leave the fact alone. The SQL function is_spared agrees.
-func (f Fact) protected() bool { return f.Pinned || f.Kind == KindDirective && f.SetBy == ByOperator }
+// Protected reports whether an untrusted key must leave the fact alone. The SQL function is_spared agrees.
+func (f Fact) Protected() bool { return f.Pinned || f.Kind == KindDirective && f.SetBy == ByOperator }
 
-// saidAt is when the fact was last stated. One that is dated in the future was stated when it was stored.
-func (f Fact) saidAt() time.Time {
+// SaidAt is when the fact was last stated. One that is dated in the future was stated when it was stored.
+func (f Fact) SaidAt() time.Time {
 	if len(f.Periods) > 0 && f.Periods[0].From.Before(f.CreatedAt) {
-		return later(f.Periods[0].From, f.RestatedAt)
+		return Later(f.Periods[0].From, f.RestatedAt)
 	}
-	return later(f.CreatedAt, f.RestatedAt)
+	return Later(f.CreatedAt, f.RestatedAt)
 }
 
-// restsOn reports whether any of the messages is among the fact's sources.
-func (f Fact) restsOn(sources ...SourceMessage) bool {
+// RestsOn reports whether any of the messages is among the fact's sources.
+func (f Fact) RestsOn(sources ...SourceMessage) bool {
 	return slices.ContainsFunc(sources, func(source SourceMessage) bool { return slices.Contains(f.Sources, source) })
 }
 
-// lastChange is when the fact last became, or ceased to be, active. It is zero if it never was.
-func (f Fact) lastChange() time.Time {
+// LastChange is when the fact last became, or ceased to be, active. It is zero if it never was.
+func (f Fact) LastChange() time.Time {
 	if len(f.Periods) == 0 {
 		return time.Time{}
 	}
 	last := f.Periods[len(f.Periods)-1]
-	return later(last.From, last.Until)
+	return Later(last.From, last.Until)
 }
 
-func later(a, b time.Time) time.Time {
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
 	if b.After(a) {
 		return b
 	}
 	return a
 }
+
+// SameAs reports whether one fact is an exact repeat of the other.
+func (f Fact) SameAs(other *Fact) bool {
+	return f.Key == other.Key && f.Text == other.Text && f.Fingerprint() == other.Fingerprint()
+}
+
+// SharesKey reports whether both facts have a key, and the same one.
+func (f Fact) SharesKey(other *Fact) bool { return f.Key != "" && f.Key == other.Key }

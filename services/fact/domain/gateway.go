@@ -7,29 +7,22 @@ import (
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
-// IFactGateway stores facts. Every change is recorded in the change feed, in
-// its own commit. Deletes, clears and erasures in the chat store reach the
-// facts without passing through here.
-type IFactGateway interface {
-	// Revise loads the part of a bank that the probe concerns, and stores the
-	// facts and aliases that revise changed in the ledger: all of them, or none if it fails.
-	// Meanwhile the bank does not change and no probed source is deleted.
-	// revise may be called again with a fresh ledger.
-	Revise(ctx context.Context, tenant access.Tenant, probe BankQuery, revise func(*LockedBank) error) error
+// IFactWriter changes facts. Every change is recorded in the change feed, in its own commit.
+// Deletes, clears and erasures in the chat store reach the facts without passing through here.
+type IFactWriter interface {
+	// Revise loads the part of a bank that the query concerns, and stores the
+	// facts and aliases that revise changed in the bank: all of them, or none if it fails.
+	// Meanwhile the bank does not change and no queried source is deleted.
+	// revise may be called again with a fresh bank.
+	Revise(ctx context.Context, tenant access.Tenant, query BankQuery, revise func(*LockedBank) error) error
 
 	// Delete removes a fact and dismisses it, along with its sources and the
 	// extra ones. It fails with ErrFactNotFound.
 	Delete(ctx context.Context, tenant access.Tenant, fact Fact, extra []SourceMessage) error
+}
 
-	// Tombstones returns up to limit of those in the banks that have the filter's ids, in the order of their ids.
-	Tombstones(ctx context.Context, tenant access.Tenant, filter access.Filter, afterID string, limit int) ([]Tombstone, error)
-
-	// RestingOn returns the ids of the facts, in any bank, whose only source is the message.
-	RestingOn(ctx context.Context, tenant access.Tenant, message MessageAt) ([]string, error)
-
-	// Untrusted reports whether a user has ever held an untrusted key.
-	Untrusted(ctx context.Context, tenant access.Tenant, userID string) (bool, error)
-
+// IFactReader reads facts.
+type IFactReader interface {
 	// Get fails with ErrFactNotFound.
 	Get(ctx context.Context, tenant access.Tenant, id string) (Fact, error)
 
@@ -42,6 +35,15 @@ type IFactGateway interface {
 
 	// Stats covers the banks that a search of the filter's scope sees. A sort of bank without active facts is absent.
 	Stats(ctx context.Context, tenant access.Tenant, filter access.Filter) ([]BankStats, error)
+}
+
+// ILearningStore holds what a model's changes to facts depend on.
+type ILearningStore interface {
+	// RestingOn returns the ids of the facts, in any bank, whose only source is the message.
+	RestingOn(ctx context.Context, tenant access.Tenant, message MessageAt) ([]string, error)
+
+	// Untrusted reports whether a user has ever held an untrusted key.
+	Untrusted(ctx context.Context, tenant access.Tenant, userID string) (bool, error)
 
 	// ExtractedThrough returns the last seq of a chat that extraction has read, or zero.
 	ExtractedThrough(ctx context.Context, tenant access.Tenant, chatID string) (int64, error)
@@ -50,19 +52,10 @@ type IFactGateway interface {
 	MarkExtracted(ctx context.Context, tenant access.Tenant, chatID string, throughSeq int64) error
 }
 
-// BankQuery says which part of a bank a change concerns.
-type BankQuery struct {
-	Owner BankOwner
-	// IDs are facts to load, whatever their status.
-	IDs []string
-	// Facts are about to be stored. For each, the ledger gets the facts that it
-	// replaces or has the identity of, the last holders of its key, and those
-	// that it repeats, unless they are superseded. Each comes with its successors.
-	Facts []Fact
-	// Loosely adds the facts of any status that they may reword, or share a source with.
-	Loosely bool
-	// Bulk lets the index take its time.
-	Bulk bool
+// ITombstoneReader reads what deleted facts have left.
+type ITombstoneReader interface {
+	// Tombstones returns up to limit of those in the banks that have the filter's ids, in the order of their ids.
+	Tombstones(ctx context.Context, tenant access.Tenant, filter access.Filter, afterID string, limit int) ([]Tombstone, error)
 }
 
 // IChatReader reads the messages that facts rest on.

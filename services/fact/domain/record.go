@@ -53,11 +53,12 @@ type RecordPeriod struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-func (f Fact) record() Record {
+// Record returns the fact as an export holds it.
+func (f Fact) Record() Record {
 	record := Record{
 		Type: RecordFact, ID: f.ID, Bank: f.Owner.Bank(), AgentID: f.Owner.AgentID, UserID: f.Owner.UserID,
 		Kind: f.Kind, Key: f.Key, Text: f.Text, Importance: &f.Importance, Pinned: f.Pinned, Status: f.Status, Origin: f.Origin,
-		SetBy: f.SetBy, Sources: recordSources(f.Sources), Entities: f.Entities, Details: f.Details,
+		SetBy: f.SetBy, Sources: RecordSources(f.Sources), Entities: f.Entities, Details: f.Details,
 		Supersedes: f.Replaces, SupersededBy: f.SupersededBy, CreatedAt: f.CreatedAt, RestatedAt: f.RestatedAt,
 	}
 	for _, period := range f.Periods {
@@ -66,7 +67,8 @@ func (f Fact) record() Record {
 	return record
 }
 
-func recordSources(sources []SourceMessage) []RecordSource {
+// RecordSources returns sources as an export names them.
+func RecordSources(sources []SourceMessage) []RecordSource {
 	named := make([]RecordSource, len(sources))
 	for i, source := range sources {
 		named[i] = RecordSource{ChatID: source.ChatID, MessageID: source.MessageID}
@@ -74,9 +76,9 @@ func recordSources(sources []SourceMessage) []RecordSource {
 	return named
 }
 
-// toFact checks a record, and leaves its sources to the caller.
-func (r Record) toFact(caller access.Caller) (Fact, error) {
-	place, err := writablePlace(caller, r.Bank, r.AgentID, r.UserID)
+// ToFact checks a record, and leaves its sources to the caller.
+func (r Record) ToFact(caller access.Caller) (Fact, error) {
+	owner, err := WritableBank(caller, r.Bank, r.AgentID, r.UserID)
 	if err != nil {
 		return Fact{}, err
 	}
@@ -84,14 +86,14 @@ func (r Record) toFact(caller access.Caller) (Fact, error) {
 		Statement:  Statement{Kind: r.Kind, Key: r.Key, Text: r.Text, Entities: r.Entities, Details: r.Details},
 		Importance: r.Importance, Sources: make([]SourceMessage, len(r.Sources)), CreatedAt: r.CreatedAt,
 	}
-	fact, err := draft.toFact(place, cmp.Or(r.Origin, OriginImport))
+	fact, err := draft.ToFact(owner, cmp.Or(r.Origin, OriginImport))
 	if err != nil {
 		return Fact{}, err
 	}
-	fact.ID = cmp.Or(localID(caller.Tenant, place, r.ID), fact.ID)
-	fact.Replaces, fact.SupersededBy = localID(caller.Tenant, place, r.Supersedes), localID(caller.Tenant, place, r.SupersededBy)
-	fact.Pinned, fact.Status, fact.Identity = r.Pinned, cmp.Or(r.Status, Active), fact.identity(fact.CreatedAt)
-	fact.SetBy, fact.RestatedAt = cmp.Or(r.SetBy, authorOf(caller, fact.Origin)), storedTime(r.RestatedAt)
+	fact.ID = cmp.Or(localID(caller.Tenant, owner, r.ID), fact.ID)
+	fact.Replaces, fact.SupersededBy = localID(caller.Tenant, owner, r.Supersedes), localID(caller.Tenant, owner, r.SupersededBy)
+	fact.Pinned, fact.Status, fact.Identity = r.Pinned, cmp.Or(r.Status, Active), fact.IdentityAt(fact.CreatedAt)
+	fact.SetBy, fact.RestatedAt = cmp.Or(r.SetBy, AuthorOf(caller, fact.Origin)), storedTime(r.RestatedAt)
 	for _, period := range r.ActiveDuring {
 		fact.Periods = append(fact.Periods, Period{From: storedTime(period.From), Until: storedTime(period.Until)})
 	}
@@ -111,7 +113,7 @@ func (f Fact) checkPeriods() error {
 		if period.From.Before(last) || lasts != period.Until.IsZero() || !lasts && period.Until.Before(period.From) {
 			return apperr.Field("activeDuring", "must be periods in order, each with an until but for an active fact's last")
 		}
-		if err := checkTime("activeDuring", later(period.From, period.Until)); err != nil {
+		if err := checkTime("activeDuring", Later(period.From, period.Until)); err != nil {
 			return err
 		}
 		last = period.Until
@@ -121,11 +123,11 @@ func (f Fact) checkPeriods() error {
 
 // localID maps an id in a file to its id in a bank here, so that records can
 // refer to each other in any order. It keeps the time in a UUID, and so the facts' order.
-func localID(tenant access.Tenant, place BankOwner, fileID string) string {
+func localID(tenant access.Tenant, owner BankOwner, fileID string) string {
 	if fileID == "" {
 		return ""
 	}
-	salt := digestOf(string(tenant), place.AgentID, place.UserID)
+	salt := digestOf(string(tenant), owner.AgentID, owner.UserID)
 	local := uuid.NewHash(sha256.New(), uuid.UUID(salt[:16]), []byte(fileID), 8)
 	if original, ok := Entity.Parse(fileID); ok {
 		copy(local[:8], original[:8])

@@ -76,14 +76,14 @@ type Page struct {
 	Next  *Position
 }
 
-// RetainInput is an agent's wish to remember something in the own bank.
+// RetainInput asks, for an agent, to remember something in the own bank.
 type RetainInput struct {
 	Draft
 
 	Owner access.Owner
 }
 
-// ForgetInput is an agent's wish to delete a fact of the own bank, or to take a message out of memory.
+// ForgetInput asks, for an agent, to delete a fact of the own bank, or to take a message out of memory.
 type ForgetInput struct {
 	Owner access.Owner
 	ID    string
@@ -153,7 +153,7 @@ type ExtractedFacts struct {
 	ThroughSeq int64
 }
 
-// Proposal is an extracted fact. Its sources are in the lesson's chat, and have their Seq.
+// Proposal is an extracted fact. Its sources are in the chat of the [ExtractedFacts], and have their Seq.
 type Proposal struct {
 	Draft
 
@@ -164,7 +164,7 @@ type Proposal struct {
 // ProposalResult says what became of a proposal.
 type ProposalResult string
 
-// The outcomes.
+// The results of a proposal.
 const (
 	Stored ProposalResult = "stored"
 	// Repeated means that the bank already says so.

@@ -2,16 +2,11 @@ package domain
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"slices"
 	"time"
 
-	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/gist"
-	access "github.com/threadkeep/threadkeep/services/access/domain"
-	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
 // RecordDeletedFact is the type of a tombstone's record in an export.
@@ -46,59 +41,8 @@ type TombstoneRecord struct {
 	Sources []RecordSource `json:"sources"`
 }
 
-func (t *Transfer) exportTombstones(ctx context.Context, caller access.Caller, emit func(json.RawMessage) error) error {
-	for after := ""; ; {
-		page, err := t.service.facts.Tombstones(ctx, caller.Tenant, caller.Binding(), after, exportPageSize)
-		if err != nil || len(page) == 0 {
-			return err
-		}
-		for _, dead := range page {
-			after, dead.DeletedAt = dead.ID, dead.DeletedAt.UTC()
-			outside, err := t.chatsOutside(ctx, caller, []Fact{{Sources: dead.Sources}})
-			if err != nil {
-				return err
-			}
-			line, err := json.Marshal(TombstoneRecord{
-				Type: RecordDeletedFact, TombstoneData: dead.TombstoneData, Bank: dead.Owner.Bank(), AgentID: dead.Owner.AgentID, UserID: dead.Owner.UserID,
-				Sources: recordSources(slices.DeleteFunc(dead.Sources, func(source SourceMessage) bool { return outside[source.ChatID] })),
-			})
-			if err != nil {
-				return err
-			}
-			if err := emit(line); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-// importTombstone stores a tombstone, unless the bank has it or has the fact: an import deletes nothing.
-func (t *Transfer) importTombstone(ctx context.Context, caller access.Caller, line json.RawMessage) (chat.Outcome, error) {
-	var record TombstoneRecord
-	if err := json.Unmarshal(line, &record); err != nil || !record.valid() {
-		return "", apperr.Field(RecordDeletedFact, "must be as an export wrote it")
-	}
-	place, err := writablePlace(caller, record.Bank, record.AgentID, record.UserID)
-	if err != nil {
-		return "", err
-	}
-	dead := Tombstone{TombstoneData: record.TombstoneData, Owner: place}
-	dead.ID = Entity.New()
-	if dead.Sources, err = t.resolve(ctx, caller, record.Sources); err != nil {
-		return "", err
-	}
-	identity := Digest(dead.Identity)
-	probe := BankQuery{Owner: place, Facts: []Fact{{Identity: identity, Sources: dead.Sources}}, Bulk: true}
-	return chat.Deleted, t.service.revise(ctx, caller, probe, func(ledger *LockedBank) error {
-		known := ledger.find(func(known *Fact) bool { return known.Identity == identity })
-		if known == nil && !slices.Contains(slices.Concat(ledger.Deleted, ledger.Aliased), identity) {
-			ledger.NewTombstones = append(ledger.NewTombstones, dead)
-		}
-		return nil
-	})
-}
-
-func (r TombstoneRecord) valid() bool {
+// Valid reports whether an export could have written the record.
+func (r TombstoneRecord) Valid() bool {
 	const maxTerm = 1 << 20
 	return len(r.Identity) == sha256.Size && cmp.Or(len(r.Gist), sha256.Size) == sha256.Size && cmp.Or(len(r.Wording), sha256.Size) == sha256.Size &&
 		len(r.Terms) <= 2*MaxTextChars && !slices.ContainsFunc(r.Terms, func(term int32) bool { return term < -maxTerm || term > maxTerm }) &&

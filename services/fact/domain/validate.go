@@ -11,6 +11,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/cleantext"
 	"github.com/threadkeep/threadkeep/internal/scrub"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -27,11 +28,11 @@ const (
 	DefaultImportance = 0.75
 )
 
-// toFact checks and scrubs a draft. The result has no status yet, and no date unless the draft has one.
-func (d Draft) toFact(place BankOwner, origin Origin) (Fact, error) {
+// ToFact checks and scrubs a draft. The result has no status yet, and no date unless the draft has one.
+func (d Draft) ToFact(owner BankOwner, origin Origin) (Fact, error) {
 	fact := Fact{
-		Statement: d.Statement, ID: Entity.New(), Owner: place, Origin: origin,
-		Importance: DefaultImportance, Sources: distinct(d.Sources), CreatedAt: storedTime(d.CreatedAt),
+		Statement: d.Statement, ID: Entity.New(), Owner: owner, Origin: origin,
+		Importance: DefaultImportance, Sources: Distinct(d.Sources), CreatedAt: storedTime(d.CreatedAt),
 	}
 	if d.Importance != nil {
 		fact.Importance = *d.Importance
@@ -57,7 +58,7 @@ func (s *Statement) normalize() error {
 			return err
 		}
 	}
-	s.Entities = distinct(s.Entities)
+	s.Entities = Distinct(s.Entities)
 	return cmp.Or(
 		checkOneOf("kind", s.Kind, Kinds()...),
 		normalizeText("text", &s.Text, MaxTextChars),
@@ -90,13 +91,14 @@ func normalizeText(field string, text *string, limit int) error {
 	if utf8.RuneCountInString(*text) > limit {
 		return apperr.Field(field, "must be at most %d characters", limit)
 	}
-	if *text = storedText(*text); utf8.RuneCountInString(*text) > limit {
+	if *text = StoredText(*text); utf8.RuneCountInString(*text) > limit {
 		return apperr.Field(field, "must be at most %d characters once its credentials are replaced by %s", limit, scrub.Redacted)
 	}
 	return nil
 }
 
-func storedText(text string) string { return scrub.Credentials(cleantext.String(text)) }
+// StoredText returns a text as it is stored: valid, and without credentials.
+func StoredText(text string) string { return scrub.Credentials(cleantext.String(text)) }
 
 func storedTime(t time.Time) time.Time { return t.UTC().Truncate(time.Microsecond) }
 
@@ -126,8 +128,8 @@ func checkOneOf[T ~string](field string, value T, allowed ...T) error {
 	return apperr.Field(field, "must be one of %q", allowed)
 }
 
-// distinct returns the values in order, without repeats and zero values.
-func distinct[T comparable](values []T) (kept []T) {
+// Distinct returns the values in order, without repeats and zero values.
+func Distinct[T comparable](values []T) (kept []T) {
 	var zero T
 	for _, value := range values {
 		if value != zero && !slices.Contains(kept, value) {
@@ -135,4 +137,42 @@ func distinct[T comparable](values []T) (kept []T) {
 		}
 	}
 	return kept
+}
+
+// Validate checks the fields that are set.
+func (p Patch) Validate() error {
+	if p.Importance != nil {
+		if err := checkImportance(*p.Importance); err != nil {
+			return err
+		}
+	}
+	return checkStatus(cmp.Or(p.Status, Active))
+}
+
+// Normalize applies the caller's binding and the default status, and checks the bank.
+func (q *Query) Normalize(caller access.Caller) error {
+	named, err := caller.Filter(q.AgentID, q.UserID)
+	if err != nil {
+		return err
+	}
+	q.AgentID, q.UserID, q.Key = named.AgentID, named.UserID, StoredText(q.Key)
+	if q.Status == "" && q.AsOf == nil && q.SupersededBy == "" {
+		q.Status = Active
+	}
+	if q.Status == AnyStatus {
+		q.Status = ""
+	}
+	if q.Bank == "" {
+		return nil
+	}
+	owner := q.Bank.narrow(named)
+	q.AgentID, q.UserID = owner.AgentID, owner.UserID
+	// A bound key reads a shared bank that it names, as its searches do, but cannot list who else has one.
+	switch {
+	case q.Bank == BankAgent && caller.Bound() && q.AgentID == "":
+		return apperr.Field("agentId", "is required with bank agent and a bound key")
+	case q.Bank == BankUser && caller.Bound() && q.UserID == "":
+		return apperr.Field("userId", "is required with bank user and a bound key")
+	}
+	return checkOneOf("bank", q.Bank, Banks()...)
 }

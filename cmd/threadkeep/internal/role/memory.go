@@ -13,7 +13,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat"
 	chatdomain "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/fact"
-	factdomain "github.com/threadkeep/threadkeep/services/fact/domain"
+	"github.com/threadkeep/threadkeep/services/fact/facts"
 	"github.com/threadkeep/threadkeep/services/memory"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
@@ -26,7 +26,7 @@ var memoryTogether = fx.Options(
 	bind[domain.IFeedState, *chatdomain.Feed](),
 	bind[domain.IFeedWork, *chatdomain.Feed](),
 	bind[domain.IChatStore, *chatdomain.Service](),
-	bind[domain.IFactStats, *factdomain.Service](),
+	bind[domain.IFactStats, *facts.Service](),
 )
 
 var memoryApart = fx.Options(

@@ -1,4 +1,7 @@
 // Package postgres keeps facts in the chat database.
+//
+// A few statements read or lock the chat slice's tables. A fact must not outlive the messages that it
+// rests on, so the check of those messages has to share a transaction with the write of the fact.
 package postgres
 
 import (
@@ -14,7 +17,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
-// FactGateway implements domain.IFactGateway, and reads banks for the change feed.
+// FactGateway implements the domain's stores, and reads banks for the change feed.
 type FactGateway struct{ db *postgres.DB }
 
 // NewFactGateway returns a gateway on the chat database.
@@ -27,11 +30,11 @@ const indexPlansSQL = `
 	       set_config('enable_seqscan', 'off', true),
 	       set_config('enable_bitmapscan', 'off', true)`
 
-// sortOfBankSQL is the domain.Bank of bank b.
-const sortOfBankSQL = `CASE WHEN b.agent_id = '' THEN CASE WHEN b.user_id = '' THEN 'tenant' ELSE 'user' END
+// bankKindSQL is the domain.Bank of bank b.
+const bankKindSQL = `CASE WHEN b.agent_id = '' THEN CASE WHEN b.user_id = '' THEN 'tenant' ELSE 'user' END
 	ELSE CASE WHEN b.user_id = '' THEN 'agent' ELSE 'own' END END`
 
-// Get implements domain.IFactGateway.
+// Get implements domain.IFactReader.
 func (g *FactGateway) Get(ctx context.Context, tenant access.Tenant, id string) (domain.Fact, error) {
 	const sql = `SELECT ` + factColumns + ` FROM fact f, LATERAL (SELECT * FROM bank WHERE tenant = @tenant AND id = f.bank_id OFFSET 0) b
 		WHERE f.tenant = @tenant AND f.id = @id`
@@ -48,7 +51,7 @@ func (g *FactGateway) Get(ctx context.Context, tenant access.Tenant, id string) 
 	return facts[0], nil
 }
 
-// List implements domain.IFactGateway.
+// List implements domain.IFactReader.
 func (g *FactGateway) List(ctx context.Context, tenant access.Tenant, query domain.Query) ([]domain.Fact, error) {
 	args := pgx.NamedArgs{
 		"tenant": tenant, "agent": query.AgentID, "user": query.UserID, "bank": query.Bank, "kind": query.Kind, "key": query.Key,
@@ -71,7 +74,7 @@ func (g *FactGateway) List(ctx context.Context, tenant access.Tenant, query doma
 		{oneBank, `f.bank_id = (SELECT id FROM bank WHERE tenant = @tenant AND tenant <> '' AND agent_id = @agent AND user_id = @user)`},
 		{query.AgentID != "", `b.agent_id = @agent`},
 		{query.UserID != "", `b.user_id = @user`},
-		{query.Bank != "", sortOfBankSQL + ` = @bank`},
+		{query.Bank != "", bankKindSQL + ` = @bank`},
 		{query.Kind != "", `f.kind = @kind`},
 		{query.Key != "", `f.key = @key AND f.key <> ''`},
 		{query.Status != "", `f.status = @status`},
@@ -92,7 +95,7 @@ func (g *FactGateway) List(ctx context.Context, tenant access.Tenant, query doma
 	return postgres.Collect(ctx, g.db, string(tenant), toFact, sql, args)
 }
 
-// Delete implements domain.IFactGateway.
+// Delete implements domain.IFactWriter.
 func (g *FactGateway) Delete(ctx context.Context, tenant access.Tenant, fact domain.Fact, extra []domain.SourceMessage) error {
 	const (
 		bankSQL = `FROM bank b WHERE b.tenant = @tenant AND b.id = (SELECT bank_id FROM fact WHERE tenant = @tenant AND id = @fact)`
@@ -124,7 +127,7 @@ func (g *FactGateway) Delete(ctx context.Context, tenant access.Tenant, fact dom
 	return domain.ErrFactNotFound
 }
 
-// Tombstones implements domain.IFactGateway.
+// Tombstones implements domain.ITombstoneReader.
 func (g *FactGateway) Tombstones(ctx context.Context, tenant access.Tenant, filter access.Filter, afterID string, limit int) ([]domain.Tombstone, error) {
 	const sql = `
 		SELECT 'fact-' || d.fact_id, b.agent_id, b.user_id, d.identity, d.gist, d.wording, d.terms, d.deleted_at, ` + sourcesColumn + `d.fact_id)
@@ -139,7 +142,7 @@ func (g *FactGateway) Tombstones(ctx context.Context, tenant access.Tenant, filt
 	}, sql, args)
 }
 
-// RestingOn implements domain.IFactGateway.
+// RestingOn implements domain.ILearningStore.
 func (g *FactGateway) RestingOn(ctx context.Context, tenant access.Tenant, message domain.MessageAt) ([]string, error) {
 	const sql = `
 		SELECT 'fact-' || s.fact_id FROM fact_source s
@@ -148,14 +151,14 @@ func (g *FactGateway) RestingOn(ctx context.Context, tenant access.Tenant, messa
 	return postgres.Collect(ctx, g.db, string(tenant), pgx.RowTo[string], sql, tenant, key(chatEntity, message.ChatID), message.Seq)
 }
 
-// Untrusted implements domain.IFactGateway.
+// Untrusted implements domain.ILearningStore.
 func (g *FactGateway) Untrusted(ctx context.Context, tenant access.Tenant, userID string) (bool, error) {
 	const sql = `SELECT true FROM untrusted_user WHERE tenant = $1 AND user_hash = sha256(convert_to($2, 'UTF8'))`
 	found, err := postgres.Collect(ctx, g.db, string(tenant), pgx.RowTo[bool], sql, tenant, userID)
 	return len(found) > 0, err
 }
 
-// ExtractedThrough implements domain.IFactGateway.
+// ExtractedThrough implements domain.ILearningStore.
 func (g *FactGateway) ExtractedThrough(ctx context.Context, tenant access.Tenant, chatID string) (int64, error) {
 	const sql = `SELECT coalesce(max(through_seq), 0) FROM extraction_cursor WHERE tenant = $1 AND chat_id = $2`
 	seqs, err := postgres.Collect(ctx, g.db, string(tenant), pgx.RowTo[int64], sql, tenant, key(chatEntity, chatID))
@@ -165,7 +168,7 @@ func (g *FactGateway) ExtractedThrough(ctx context.Context, tenant access.Tenant
 	return seqs[0], nil
 }
 
-// MarkExtracted implements domain.IFactGateway.
+// MarkExtracted implements domain.ILearningStore.
 func (g *FactGateway) MarkExtracted(ctx context.Context, tenant access.Tenant, chatID string, throughSeq int64) error {
 	const sql = `
 		INSERT INTO extraction_cursor AS e (tenant, chat_id, through_seq)

@@ -13,7 +13,6 @@ import (
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/fact/data/postgres"
 	"github.com/threadkeep/threadkeep/services/fact/domain"
-	"github.com/threadkeep/threadkeep/services/fact/gatewaytest"
 	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
@@ -25,15 +24,9 @@ func open(t *testing.T, url string) *database.DB {
 	return db
 }
 
-func TestConformance(t *testing.T) {
-	t.Parallel()
-	gatewaytest.Run(t, postgres.NewFactGateway(open(t, testenv.ChatDatabase(t).URL)))
-}
-
 func TestWorkDoesNotGrowWithTheBankOrTheTenant(t *testing.T) {
 	t.Parallel()
 	const (
-		tenant       = "acme"
 		bulk         = 3000
 		mostRowsRead = 300
 	)
@@ -41,8 +34,8 @@ func TestWorkDoesNotGrowWithTheBankOrTheTenant(t *testing.T) {
 	ctx, stored := t.Context(), testenv.ChatDatabase(t)
 	db := open(t, stored.URL+"&pool_max_conns=1")
 	facts, place := postgres.NewFactGateway(db), domain.BankOwner{AgentID: "support", UserID: "ann"}
-	known := gatewaytest.Active(place, domain.KindFact, "known")
-	gatewaytest.Put(t, facts, tenant, known)
+	known := activeFact(place, domain.KindFact, "known")
+	put(t, facts, tenant, known)
 
 	operations := map[string]func() error{
 		"brief": func() error {
@@ -52,10 +45,10 @@ func TestWorkDoesNotGrowWithTheBankOrTheTenant(t *testing.T) {
 			return err
 		},
 		"write and delete": func() error {
-			fact := gatewaytest.Active(place, domain.KindFact, "new")
+			fact := activeFact(place, domain.KindFact, "new")
 			fact.Key, fact.Sources, fact.Identity = "k", []domain.SourceMessage{{Seq: 1}}, domain.Digest{1}
-			require.NoError(t, facts.Revise(ctx, tenant, domain.BankQuery{Owner: place, Facts: []domain.Fact{fact}, Loosely: true}, func(ledger *domain.LockedBank) error {
-				ledger.Put(fact)
+			require.NoError(t, facts.Revise(ctx, tenant, domain.BankQuery{Owner: place, Facts: []domain.Fact{fact}, Similar: true}, func(bank *domain.LockedBank) error {
+				bank.Put(fact)
 				return nil
 			}))
 			return facts.Delete(ctx, tenant, fact, nil)
@@ -77,10 +70,10 @@ func TestWorkDoesNotGrowWithTheBankOrTheTenant(t *testing.T) {
 	}
 	many := make([]domain.Fact, bulk)
 	for i := range many {
-		many[i] = gatewaytest.Active(place, domain.Kinds()[i%4], fmt.Sprint("fact ", i))
+		many[i] = activeFact(place, domain.Kinds()[i%4], fmt.Sprint("fact ", i))
 		many[i].Key, many[i].Sources = fmt.Sprint(i), []domain.SourceMessage{{Seq: int64(i + 2)}}
 	}
-	gatewaytest.Put(t, facts, tenant, many...)
+	put(t, facts, tenant, many...)
 	batch := db.Batch(tenant)
 	batch.Queue(`INSERT INTO bank (tenant, id, agent_id, user_id) SELECT $1, gen_random_uuid(), 'support', n FROM generate_series(1, $2::int) n`, tenant, bulk)
 	require.NoError(t, batch.Send(ctx))

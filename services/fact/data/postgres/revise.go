@@ -21,12 +21,12 @@ const lockAttempts = 30
 // errUnchanged rolls back the creation of a bank in which nothing was stored.
 var errUnchanged = errors.New("nothing changed")
 
-// Revise implements domain.IFactGateway.
-func (g *FactGateway) Revise(ctx context.Context, tenant access.Tenant, probe domain.BankQuery, revise func(*domain.LockedBank) error) error {
+// Revise implements domain.IFactWriter.
+func (g *FactGateway) Revise(ctx context.Context, tenant access.Tenant, query domain.BankQuery, revise func(*domain.LockedBank) error) error {
 	for attempt := 1; ; attempt++ {
 		err := g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
-			r := revision{tx: tx, tenant: tenant, probe: probe}
-			for _, fact := range probe.Facts {
+			r := revision{tx: tx, tenant: tenant, query: query}
+			for _, fact := range query.Facts {
 				r.sources = append(r.sources, fact.Sources...)
 			}
 			return r.run(ctx, revise)
@@ -47,12 +47,12 @@ func (g *FactGateway) Revise(ctx context.Context, tenant access.Tenant, probe do
 type revision struct {
 	tx      pgx.Tx
 	tenant  access.Tenant
-	probe   domain.BankQuery
+	query   domain.BankQuery
 	sources []domain.SourceMessage
 
-	bank   [16]byte
+	bankID [16]byte
 	number int64
-	ledger domain.LockedBank
+	bank   domain.LockedBank
 }
 
 func (r *revision) run(ctx context.Context, revise func(*domain.LockedBank) error) error {
@@ -62,7 +62,7 @@ func (r *revision) run(ctx context.Context, revise func(*domain.LockedBank) erro
 	if err := r.load(ctx); err != nil {
 		return err
 	}
-	if err := revise(&r.ledger); err != nil {
+	if err := revise(&r.bank); err != nil {
 		return err
 	}
 	return r.save(ctx)
@@ -81,22 +81,22 @@ func (r *revision) lock(ctx context.Context) error {
 	)
 	var batch pgx.Batch
 	batch.Queue(indexPlansSQL)
-	if r.probe.Bulk {
+	if r.query.Bulk {
 		batch.Queue(`SELECT set_config('threadkeep.bulk', 'on', true)`)
 	}
 	if len(r.sources) > 0 {
 		batch.Queue(`SELECT set_config('lock_timeout', '400ms', true)`)
 		batch.Queue(chatsSQL, withSources(pgx.NamedArgs{"tenant": r.tenant}, r.sources))
 	}
-	batch.Queue(bankSQL, r.tenant, entityid.NewUUID(), r.probe.Owner.AgentID, r.probe.Owner.UserID).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&r.bank, &r.number, &r.ledger.Now)
+	batch.Queue(bankSQL, r.tenant, entityid.NewUUID(), r.query.Owner.AgentID, r.query.Owner.UserID).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&r.bankID, &r.number, &r.bank.Now)
 	})
 	err := r.tx.SendBatch(ctx, &batch).Close()
-	r.ledger.Now = r.ledger.Now.UTC()
+	r.bank.Now = r.bank.Now.UTC()
 	return err
 }
 
-// concernedSQL selects the facts that a probe concerns. OFFSET 0 keeps a lookup from being merged into a join.
+// concernedSQL selects the facts that a query concerns. OFFSET 0 keeps a lookup from being merged into a join.
 const concernedSQL = `
 	WITH RECURSIVE named AS (
 		SELECT id, key, superseded_by FROM fact WHERE tenant = @tenant AND id = ANY (@ids)
@@ -105,7 +105,7 @@ const concernedSQL = `
 		UNION
 		SELECT successor.* FROM named, LATERAL (
 			SELECT id, key, superseded_by FROM fact WHERE tenant = @tenant AND id = named.superseded_by OFFSET 0) successor
-	), probed_key AS (
+	), queried_key AS (
 		SELECT unnest(@keys::text[]) AS key UNION SELECT key FROM named
 	)
 	SELECT ` + factColumns + `
@@ -113,11 +113,11 @@ const concernedSQL = `
 		SELECT * FROM fact WHERE tenant = @tenant AND id = ANY (ARRAY(
 			SELECT id FROM named
 			UNION ALL
-			SELECT (SELECT id FROM fact WHERE tenant = @tenant AND bank_id = @bank AND key = k.key AND key <> '' AND status = 'active') FROM probed_key k
+			SELECT (SELECT id FROM fact WHERE tenant = @tenant AND bank_id = @bank AND key = k.key AND key <> '' AND status = 'active') FROM queried_key k
 			UNION ALL
 			SELECT (SELECT id FROM fact
 			        WHERE tenant = @tenant AND bank_id = @bank AND key = k.key AND key <> '' AND status <> 'active' AND NOT isempty(active_during)
-			        ORDER BY revision DESC LIMIT 1) FROM probed_key k
+			        ORDER BY revision DESC LIMIT 1) FROM queried_key k
 			UNION ALL
 			SELECT id FROM fact WHERE tenant = @tenant AND bank_id = @bank AND fingerprint = ANY (@fingerprints) AND status <> 'superseded'
 			UNION ALL
@@ -125,7 +125,7 @@ const concernedSQL = `
 			UNION ALL
 			SELECT known.fact_id FROM ` + sourcesSQL + `, LATERAL (
 				SELECT fact_id FROM fact_source WHERE tenant = @tenant AND chat_id = s.chat_id AND seq = s.seq OFFSET 0) known
-			WHERE @loosely))
+			WHERE @similar))
 		OFFSET 0
 	) f
 	WHERE b.tenant = @tenant AND b.id = @bank AND f.bank_id = b.id
@@ -142,9 +142,9 @@ func (r *revision) load(ctx context.Context) error {
 			SELECT identity FROM deleted_fact WHERE tenant = @tenant AND bank_id = @bank AND identity = ANY (@identities)
 			UNION ALL ` + aliasesSQL + ` AND (SELECT id FROM fact WHERE tenant = @tenant AND id = a.fact_id) IS NULL`
 		dismissedSQL = `
-			SELECT probed.wording FROM unnest(@gists::bytea[], @wordings::bytea[]) AS probed (gist, wording)
+			SELECT queried.wording FROM unnest(@gists::bytea[], @wordings::bytea[]) AS queried (gist, wording)
 			WHERE EXISTS (
-				SELECT FROM deleted_fact WHERE tenant = @tenant AND bank_id = @bank AND gist = probed.gist AND coalesce(wording = probed.wording, true)
+				SELECT FROM deleted_fact WHERE tenant = @tenant AND bank_id = @bank AND gist = queried.gist AND coalesce(wording = queried.wording, true)
 				OFFSET 0)`
 		conditionsSQL = `
 			SELECT c.id IS NULL OR EXISTS (SELECT FROM deleted_message d WHERE d.tenant = @tenant AND d.chat_id = s.chat_id AND d.seq = s.seq),
@@ -159,52 +159,52 @@ func (r *revision) load(ctx context.Context) error {
 	)
 	var (
 		batch      pgx.Batch
-		args       = r.probeArgs()
+		args       = r.queryArgs()
 		facts      []domain.Fact
 		conditions []struct{ Deleted, Closed, Dismissed bool }
 	)
 	batch.Queue(concernedSQL, args).Query(into(&facts, toFact))
-	batch.Queue(pinnedSQL, args).QueryRow(func(row pgx.Row) error { return row.Scan(&r.ledger.PinnedChars) })
-	batch.Queue(deletedSQL, args).Query(into(&r.ledger.Deleted, toDigest))
-	batch.Queue(aliasedSQL, args).Query(into(&r.ledger.Aliased, toDigest))
-	batch.Queue(dismissedSQL, args).Query(into(&r.ledger.DismissedWordings, toDigest))
+	batch.Queue(pinnedSQL, args).QueryRow(func(row pgx.Row) error { return row.Scan(&r.bank.PinnedChars) })
+	batch.Queue(deletedSQL, args).Query(into(&r.bank.Deleted, toDigest))
+	batch.Queue(aliasedSQL, args).Query(into(&r.bank.Aliased, toDigest))
+	batch.Queue(dismissedSQL, args).Query(into(&r.bank.DismissedWordings, toDigest))
 	batch.Queue(conditionsSQL, args).Query(into(&conditions, pgx.RowToStructByPos))
 	if err := r.tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return err
 	}
 	for i := range facts {
-		r.ledger.Facts = append(r.ledger.Facts, &facts[i])
+		r.bank.Facts = append(r.bank.Facts, &facts[i])
 	}
 	for i, source := range conditions {
 		switch {
 		case source.Deleted:
-			r.ledger.DeletedSources = append(r.ledger.DeletedSources, r.sources[i])
+			r.bank.DeletedSources = append(r.bank.DeletedSources, r.sources[i])
 		case source.Closed:
-			r.ledger.ClosedSources = append(r.ledger.ClosedSources, r.sources[i])
+			r.bank.ClosedSources = append(r.bank.ClosedSources, r.sources[i])
 		case source.Dismissed:
-			r.ledger.DismissedSources = append(r.ledger.DismissedSources, r.sources[i])
+			r.bank.DismissedSources = append(r.bank.DismissedSources, r.sources[i])
 		}
 	}
 	return nil
 }
 
-func (r *revision) probeArgs() pgx.NamedArgs {
+func (r *revision) queryArgs() pgx.NamedArgs {
 	var (
-		ids                                       = slices.Clone(r.probe.IDs)
+		ids                                       = slices.Clone(r.query.IDs)
 		keys                                      []string
 		fingerprints, gists, wordings, identities [][]byte
 	)
-	for _, fact := range r.probe.Facts {
+	for _, fact := range r.query.Facts {
 		fingerprint := fact.Fingerprint()
 		ids, keys = append(ids, fact.Replaces), append(keys, fact.Key)
 		fingerprints, identities = append(fingerprints, fingerprint[:]), append(identities, fact.Identity[:])
-		if r.probe.Loosely {
+		if r.query.Similar {
 			gist, wording := fact.Gist(), fact.Wording()
 			gists, wordings = append(gists, gist[:]), append(wordings, wording[:])
 		}
 	}
 	return withSources(pgx.NamedArgs{
-		"tenant": r.tenant, "bank": r.bank, "ids": factKeys(ids), "keys": keys, "loosely": r.probe.Loosely,
+		"tenant": r.tenant, "bank": r.bankID, "ids": factKeys(ids), "keys": keys, "similar": r.query.Similar,
 		"fingerprints": fingerprints, "gists": gists, "wordings": wordings, "identities": identities,
 	}, r.sources)
 }
@@ -238,8 +238,8 @@ func (r *revision) save(ctx context.Context) error {
 	const saveTombstoneSQL = `
 		INSERT INTO deleted_fact (tenant, bank_id, revision, fact_id, identity, gist, wording, terms, deleted_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`
-	changed := r.ledger.Changed()
-	if len(changed)+len(r.ledger.NewAliases)+len(r.ledger.NewTombstones) == 0 {
+	changed := r.bank.Changed()
+	if len(changed)+len(r.bank.NewAliases)+len(r.bank.NewTombstones) == 0 {
 		return errUnchanged
 	}
 	var (
@@ -250,33 +250,33 @@ func (r *revision) save(ctx context.Context) error {
 	saveSources := func(id string, sources []domain.SourceMessage) {
 		if len(sources) > 0 {
 			sourced = append(sourced, id)
-			batch.Queue(saveSourcesSQL, withSources(pgx.NamedArgs{"tenant": r.tenant, "bank": r.bank, "fact": key(domain.Entity, id)}, sources))
+			batch.Queue(saveSourcesSQL, withSources(pgx.NamedArgs{"tenant": r.tenant, "bank": r.bankID, "fact": key(domain.Entity, id)}, sources))
 		}
 	}
-	for _, alias := range r.ledger.NewAliases {
-		batch.Queue(saveAliasSQL, r.tenant, r.bank, alias.Identity[:], key(domain.Entity, alias.FactID))
+	for _, alias := range r.bank.NewAliases {
+		batch.Queue(saveAliasSQL, r.tenant, r.bankID, alias.Identity[:], key(domain.Entity, alias.FactID))
 	}
-	for _, t := range r.ledger.NewTombstones {
+	for _, t := range r.bank.NewTombstones {
 		r.number++
-		batch.Queue(saveTombstoneSQL, r.tenant, r.bank, r.number, key(domain.Entity, t.ID), t.Identity, t.Gist, t.Wording, t.Terms, t.DeletedAt)
+		batch.Queue(saveTombstoneSQL, r.tenant, r.bankID, r.number, key(domain.Entity, t.ID), t.Identity, t.Gist, t.Wording, t.Terms, t.DeletedAt)
 		saveSources(t.ID, t.Sources)
 	}
 	for _, fact := range changed {
 		r.number++
-		batch.Queue(saveFactSQL, toSave(r.tenant, fact, r.bank, r.number))
+		batch.Queue(saveFactSQL, toSave(r.tenant, fact, r.bankID, r.number))
 		saveSources(fact.ID, fact.Sources)
 		// Also if it was retired earlier: the index may not have read that, and will now read it later.
 		if fact.Status != domain.Active || fact.Suspended {
 			hide = append(hide, fact.ID)
 		}
 	}
-	if len(changed)+len(r.ledger.NewTombstones) > 0 {
-		batch.Queue(`UPDATE bank SET revision = $3 WHERE tenant = $1 AND id = $2`, r.tenant, r.bank, r.number)
+	if len(changed)+len(r.bank.NewTombstones) > 0 {
+		batch.Queue(`UPDATE bank SET revision = $3 WHERE tenant = $1 AND id = $2`, r.tenant, r.bankID, r.number)
 		batch.Queue(`SELECT queue_change($1, $2, $3, $4, $5)`,
-			bankEntity.Format(uuid.UUID(r.bank)), r.probe.Owner.AgentID, r.probe.Owner.UserID, r.number, hide)
+			bankEntity.Format(uuid.UUID(r.bankID)), r.query.Owner.AgentID, r.query.Owner.UserID, r.number, hide)
 	}
 	if len(sourced) > 0 {
-		batch.Queue(`SELECT suspend_facts($1, $2, $3)`, r.tenant, r.bank, factKeys(sourced))
+		batch.Queue(`SELECT suspend_facts($1, $2, $3)`, r.tenant, r.bankID, factKeys(sourced))
 	}
 	return r.tx.SendBatch(ctx, &batch).Close()
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
-// BlockFacts implements domain.IFactGateway.
+// BlockFacts implements domain.IFactReader.
 func (g *FactGateway) BlockFacts(ctx context.Context, tenant access.Tenant, query domain.BlockQuery) (domain.BlockFacts, error) {
 	const (
 		banksSQL = `
@@ -65,18 +65,18 @@ func (g *FactGateway) BlockFacts(ctx context.Context, tenant access.Tenant, quer
 	}, messages)
 
 	var (
-		briefing domain.BlockFacts
-		retired  []retiredRow
+		block   domain.BlockFacts
+		retired []retiredRow
 	)
 	err := g.snapshot(ctx, tenant, func(batch *pgx.Batch) {
 		if !query.NoPinned {
-			batch.Queue(pinnedSQL, args).Query(into(&briefing.Pinned, toFact))
+			batch.Queue(pinnedSQL, args).Query(into(&block.Pinned, toFact))
 		}
 		if query.Standing > 0 {
-			batch.Queue(standingSQL, args).Query(into(&briefing.Standing, toFact))
+			batch.Queue(standingSQL, args).Query(into(&block.Standing, toFact))
 		}
 		if len(query.FactIDs) > 0 {
-			batch.Queue(foundSQL, args).Query(into(&briefing.Found, toFact))
+			batch.Queue(foundSQL, args).Query(into(&block.Found, toFact))
 		}
 		if len(messages) > 0 {
 			batch.Queue(retiredSQL, args).Query(into(&retired, pgx.RowToStructByPos[retiredRow]))
@@ -88,12 +88,12 @@ func (g *FactGateway) BlockFacts(ctx context.Context, tenant access.Tenant, quer
 		}
 		// A successor with the same text, as when a decision is closed, makes nothing untrue.
 		if row.Text == "" || !gist.Same(row.Text, row.Successor) {
-			briefing.Retired = append(briefing.Retired, domain.Retired{
+			block.Retired = append(block.Retired, domain.Retired{
 				Source: row.MessageAt, Terms: row.Terms, Successor: gist.TermsOf(row.Successor), At: row.At,
 			})
 		}
 	}
-	return briefing, err
+	return block, err
 }
 
 // recentRetired bounds the retired facts of a bank, and its deleted ones, that a search's hits are compared with.
@@ -117,7 +117,7 @@ func (g *FactGateway) snapshot(ctx context.Context, tenant access.Tenant, queue 
 	return batch.Send(ctx)
 }
 
-// Stats implements domain.IFactGateway.
+// Stats implements domain.IFactReader.
 func (g *FactGateway) Stats(ctx context.Context, tenant access.Tenant, filter access.Filter) ([]domain.BankStats, error) {
 	covered := `true`
 	switch {
@@ -129,7 +129,7 @@ func (g *FactGateway) Stats(ctx context.Context, tenant access.Tenant, filter ac
 		covered = `b.user_id = @user OR b.agent_id = '' AND b.user_id = ''`
 	}
 	sql := `
-		SELECT ` + sortOfBankSQL + `, sum(f.facts)::bigint, max(f.latest)
+		SELECT ` + bankKindSQL + `, sum(f.facts)::bigint, max(f.latest)
 		FROM bank b, LATERAL (
 			SELECT count(*) AS facts, max(created_at) AS latest FROM fact
 			WHERE tenant = @tenant AND bank_id = b.id AND revision > 0 AND status = 'active'
