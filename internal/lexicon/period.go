@@ -12,9 +12,9 @@ import (
 
 const (
 	maxPeriods = 4
-	// dateReach is how many bytes at each end of a query are read for dates.
+	// dateSearchBytes is how many bytes at each end of a query are read for dates.
 	// Those in the middle of a pasted log are not what is being asked about.
-	dateReach = 300
+	dateSearchBytes = 300
 )
 
 // Period is a span of time from From up to, but not including, To.
@@ -24,8 +24,8 @@ type Period struct{ From, To time.Time }
 // "last week" or "昨天". They are in now's time zone. A date without a year is
 // the latest one that has begun, and a week starts on Monday.
 func Periods(query string, now time.Time) []Period {
-	if len(query) > 2*dateReach {
-		query = strings.ToValidUTF8(query[:dateReach]+" "+query[len(query)-dateReach:], "")
+	if len(query) > 2*dateSearchBytes {
+		query = strings.ToValidUTF8(query[:dateSearchBytes]+" "+query[len(query)-dateSearchBytes:], "")
 	}
 	text := " " + fold(norm.NFKC.String(query)) + " "
 	var found []mention

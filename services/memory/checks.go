@@ -11,6 +11,9 @@ import (
 	"github.com/threadkeep/threadkeep/services/memory/data/honcho"
 	"github.com/threadkeep/threadkeep/services/memory/data/pgvector"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/memory/indexstate"
+	"github.com/threadkeep/threadkeep/services/memory/rebuild"
+	"github.com/threadkeep/threadkeep/services/memory/search"
 )
 
 func storeChecks(settings StoreSettings, db *postgres.DB, vectors *pgvector.Gateway, server *honcho.Gateway) []health.Check {
@@ -29,14 +32,14 @@ func storeChecks(settings StoreSettings, db *postgres.DB, vectors *pgvector.Gate
 	return checks
 }
 
-func searchChecks(settings Settings, memory *domain.Service, auditor *domain.Auditor, directory *domain.Directory, pool *embedders.Pool) []health.Check {
+func searchChecks(settings Settings, memory *search.Service, auditor *rebuild.Auditor, cache *indexstate.GenerationCache, pool *embedders.Pool) []health.Check {
 	return []health.Check{
 		{
 			Name:   "index",
 			Remedy: "Start the chat and memory roles. They set the index up by themselves.",
 			Ready:  true,
 			Run: func(ctx context.Context) error {
-				_, err := directory.Serving(ctx)
+				_, err := cache.Serving(ctx)
 				return err
 			},
 		},
@@ -44,7 +47,7 @@ func searchChecks(settings Settings, memory *domain.Service, auditor *domain.Aud
 			Name: "embedding model",
 			Remedy: "For a local model check ONNXRUNTIME_LIBRARY, MODEL_DIR and EMBEDDING_MODEL. " +
 				"For a server check EMBEDDING_BASE_URL, EMBEDDING_API_KEY and EMBEDDING_MODEL.",
-			Run: func(ctx context.Context) error { return checkModel(ctx, pool, settings.target().Model) },
+			Run: func(ctx context.Context) error { return checkModel(ctx, pool, settings.spec().Model) },
 		},
 		{
 			Name:   "worker",
@@ -86,11 +89,11 @@ func checkModel(ctx context.Context, pool *embedders.Pool, model domain.Model) e
 	return err
 }
 
-func backlogCheck(memory *domain.Service, judge func(domain.Backlog) error) func(context.Context) error {
+func backlogCheck(memory *search.Service, check func(domain.Backlog) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		all, err := memory.Backlogs(ctx)
 		for _, one := range all {
-			if err := judge(one.Backlog); err != nil {
+			if err := check(one.Backlog); err != nil {
 				return err
 			}
 		}

@@ -10,8 +10,6 @@ import (
 
 	"github.com/threadkeep/threadkeep/pkg/client"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
-	"github.com/threadkeep/threadkeep/services/fact/facts"
-	"github.com/threadkeep/threadkeep/services/memory"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/test/testenv"
 )
@@ -20,8 +18,7 @@ func TestPinnedFactsAndDirectivesOutliveTheIndex(t *testing.T) {
 	r := newRig(t)
 	r.memoryDB = testenv.EmptyDatabase(t)
 	var router *echo.Echo
-	r.start(r.serverSettings(), r.serverModules(), memory.ContextModule, fx.Populate(&router),
-		fx.Provide(func(facts *facts.Service) domain.IFactBriefing { return facts }))
+	r.start(r.serverSettings(), r.serverModules(), fx.Populate(&router))
 	r.router.Store(router)
 	for _, standing := range []client.NewFact{{Text: "Pinned", Pinned: true}, {Text: "Directive", Kind: client.KindDirective}} {
 		standing.AgentID = "support"

@@ -8,19 +8,25 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/memory/block"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/memory/dtos"
+	"github.com/threadkeep/threadkeep/services/memory/search"
 )
 
 var tags = []string{"Memory"}
 
 // Controller serves the memory routes.
 type Controller struct {
-	memory *domain.Service
+	memory   *search.Service
+	blocks   *block.Builder
+	settings ContextSettings
 }
 
 // NewController returns the controller.
-func NewController(memory *domain.Service) *Controller { return &Controller{memory: memory} }
+func NewController(memory *search.Service, blocks *block.Builder, settings ContextSettings) *Controller {
+	return &Controller{memory: memory, blocks: blocks, settings: settings}
+}
 
 // Routes implements httpapi.Controller.
 func (c *Controller) Routes(api huma.API) {
@@ -38,6 +44,11 @@ func (c *Controller) Routes(api huma.API) {
 		Summary:     "Forget one user's messages so far, and their own facts",
 		Description: "The chats and the shared banks stay. What is said afterwards is remembered again.",
 	}, c.clear)
+	httpapi.Register(api, huma.Operation{
+		OperationID: "getMemoryContext", Method: http.MethodPost, Path: "/v1/memory/context", Tags: tags,
+		Summary:     "Write the memory block that a turn would inject",
+		Description: "Pinned facts come first, then directives and open decisions, then what is relevant to the query.",
+	}, c.context)
 }
 
 func (c *Controller) search(ctx context.Context, in *httpapi.Body[dtos.SearchRequest]) (*httpapi.Body[dtos.SearchResult], error) {
@@ -58,4 +69,9 @@ func (c *Controller) status(ctx context.Context, in *dtos.MemoryStatusQuery) (*h
 
 func (c *Controller) clear(ctx context.Context, in *httpapi.Body[dtos.ClearMemory]) (*struct{}, error) {
 	return &struct{}{}, c.memory.Clear(ctx, access.CallerFrom(ctx), domain.ClearInput(in.Body))
+}
+
+func (c *Controller) context(ctx context.Context, in *httpapi.Body[dtos.ContextRequest]) (*httpapi.Body[dtos.MemoryContext], error) {
+	result, err := c.blocks.Context(ctx, access.CallerFrom(ctx), in.Body.ToDomain(c.settings.DefaultTokens))
+	return httpapi.Reply(dtos.FromContext(result)), err
 }

@@ -41,7 +41,7 @@ func (r *rig) backUp(database testenv.Database) testenv.Database {
 	return backup
 }
 
-// awaitDrop waits until the catalog holds one generation, and the index nothing of any other.
+// awaitDrop waits until the generation store holds one generation, and the index nothing of any other.
 func (r *rig) awaitDrop() {
 	r.Helper()
 	const sql = `
@@ -193,7 +193,7 @@ func TestAfterEitherDatabaseIsRestoredTheIndexFollowsTheChatStore(t *testing.T) 
 			require.NoError(t, r.api.DeleteMessage(t.Context(), before[1].ChatID, before[1].ID))
 			r.settle()
 			worker.stop()
-			// A real backup is older than two of the keeper's steps, and each start takes one.
+			// A real backup is older than two of the reconciler's steps, and each start takes one.
 			r.startServer()
 			r.stopServer()
 
@@ -201,7 +201,7 @@ func TestAfterEitherDatabaseIsRestoredTheIndexFollowsTheChatStore(t *testing.T) 
 			want := map[string][]string{"chat": ids(before...), "memory": ids(before[0], after)}[name]
 			start := r.buildServer()
 			_, err := r.api.Search(t.Context(), client.SearchRequest{AgentID: "support", UserID: "ada", Query: "parcel"})
-			require.ErrorIs(t, err, client.ErrUnavailable, "a search does not wait for the keeper to notice")
+			require.ErrorIs(t, err, client.ErrUnavailable, "a search does not wait for the reconciler to notice")
 			require.Contains(t, r.failing(r.server), matchCheck)
 			start()
 			r.startWorker()

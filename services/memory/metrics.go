@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/memory/search"
 )
 
 // scrapeTimeout bounds the queries that a scrape makes.
@@ -71,7 +72,7 @@ var (
 
 // backlogCollector reads the backlog at each scrape. The memory role exports it,
 // since it matters most when no worker is running. If it is unknown, it is absent.
-type backlogCollector struct{ memory *domain.Service }
+type backlogCollector struct{ memory *search.Service }
 
 func (backlogCollector) Describe(into chan<- *prometheus.Desc) {
 	for _, gauge := range []*prometheus.Desc{pendingGauge, failedGauge, oldestGauge, workerGauge} {

@@ -18,26 +18,32 @@ import (
 	"github.com/threadkeep/threadkeep/internal/postgres"
 	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/migrations"
-	"github.com/threadkeep/threadkeep/services/memory/data/catalog"
+	"github.com/threadkeep/threadkeep/services/memory/block"
+	"github.com/threadkeep/threadkeep/services/memory/data/backends"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
+	"github.com/threadkeep/threadkeep/services/memory/data/generations"
 	"github.com/threadkeep/threadkeep/services/memory/data/honcho"
 	"github.com/threadkeep/threadkeep/services/memory/data/pgvector"
 	"github.com/threadkeep/threadkeep/services/memory/data/queue"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/memory/indexer"
+	"github.com/threadkeep/threadkeep/services/memory/indexstate"
+	"github.com/threadkeep/threadkeep/services/memory/rebuild"
+	"github.com/threadkeep/threadkeep/services/memory/search"
 )
 
 const (
-	keeperPause = time.Second
-	// keeperTimeout leaves time to queue, or to drop, a very large generation.
-	keeperTimeout = 10 * time.Minute
-	relayRetry    = 500 * time.Millisecond
+	reconcilePause = time.Second
+	// reconcileTimeout leaves time to queue, or to drop, a very large generation.
+	reconcileTimeout = 10 * time.Minute
+	relayRetry       = 500 * time.Millisecond
 	// warmUpTimeout is how long a start waits for the index and its model. After
 	// that the role starts without them, and reports what is missing.
 	warmUpTimeout = 8 * time.Second
 )
 
-// Module is the memory role. It needs the domain's IFeedState, IChatStore and IFactStats.
-var Module = fx.Module("memory", store, search)
+// Module is the memory role. It needs the domain's IFeedState, IChatStore and IFactReader.
+var Module = fx.Module("memory", store, serving)
 
 // WorkerModule is the worker role. It needs a domain.IFeedWork, and an
 // embedders.IHost for models that need a key.
@@ -50,34 +56,37 @@ var WorkerModule = fx.Module("worker", store, work,
 )
 
 // AllModule is both roles in one process, where they share a pool and a model.
-// It needs the neighbours of both, and offers a *domain.Reindexer.
-var AllModule = fx.Module("memory", store, search, work, health.Provide(queueChecks(false)), fx.Provide(domain.NewReindexer))
+// It needs the neighbours of both, and offers a *rebuild.Reindexer.
+var AllModule = fx.Module("memory", store, serving, work, health.Provide(queueChecks(false)), fx.Provide(rebuild.NewReindexer))
 
 // store is the index, which both roles use.
 var store = fx.Options(
 	settings.Provide[StoreSettings](),
 	fx.Provide(fx.Private,
-		openDatabase, openPool, newMeter, domain.NewDirectory,
-		fx.Annotate(catalog.New, fx.As(new(domain.ICatalogGateway))),
+		openDatabase, openPool, newMeter, indexstate.NewGenerationCache,
+		fx.Annotate(generations.New, fx.As(new(domain.IGenerationStore))),
 		newPgvector, newHoncho,
 		func(vectors *pgvector.Gateway, server *honcho.Gateway) domain.IMemoryGateway {
-			return domain.Backends{domain.BackendPgvector: vectors, domain.BackendHoncho: server}
+			return backends.Gateway{domain.BackendPgvector: vectors, domain.BackendHoncho: server}
 		},
+		func(index domain.IMemoryGateway) (domain.IIndexReader, domain.IIndexWriter) { return index, index },
 	),
 	health.Provide(storeChecks),
 	fx.Invoke(keepModels),
 )
 
-var search = fx.Options(
+var serving = fx.Options(
 	reranking,
 	settings.Provide[Settings](),
-	fx.Provide(fx.Private, Settings.target, domain.NewKeeper, domain.NewAuditor,
+	fx.Provide(fx.Private, Settings.spec, rebuild.NewGenerationReconciler, rebuild.NewAuditor,
+		func(feed domain.IFeedState) domain.IFeedProgress { return feed },
 		func(s Settings) embedders.Opener { return embedders.Direct(s.Embedding, s.PreviousKey) },
 	),
-	fx.Provide(domain.NewService),
+	settings.Provide[ContextSettings](),
+	fx.Provide(search.NewService, block.NewBuilder),
 	httpapi.Provide(NewController),
 	health.Provide(searchChecks),
-	fx.Invoke(serveInternal, runKeeper, func(registry prometheus.Registerer, memory *domain.Service) error {
+	fx.Invoke(serveInternal, runReconciler, func(registry prometheus.Registerer, memory *search.Service) error {
 		return registry.Register(backlogCollector{memory})
 	}),
 )
@@ -85,7 +94,7 @@ var search = fx.Options(
 var work = fx.Options(
 	settings.Provide[WorkerSettings](),
 	fx.Provide(fx.Private,
-		openRedis, domain.NewDeriver, domain.NewEmbeddingWorker,
+		openRedis, indexer.New, indexer.NewEmbeddingWorker,
 		fx.Annotate(queue.New, fx.As(new(domain.IQueueGateway))),
 		func(client redis.UniversalClient, settings WorkerSettings, log *slog.Logger) *asynq.Server {
 			return queue.NewServer(client, settings.Concurrency, log)
@@ -121,39 +130,39 @@ func openRedis(lifecycle fx.Lifecycle, settings WorkerSettings) (redis.Universal
 }
 
 // keepModels loads a generation's model before its first use, and frees it after its last.
-func keepModels(lifecycle fx.Lifecycle, log *slog.Logger, directory *domain.Directory, pool *embedders.Pool) {
-	background.Loop(lifecycle, log, "load models", keeperPause, func(ctx context.Context) error {
-		generations, err := directory.Refresh(ctx)
+func keepModels(lifecycle fx.Lifecycle, log *slog.Logger, cache *indexstate.GenerationCache, pool *embedders.Pool) {
+	background.Loop(lifecycle, log, "load models", reconcilePause, func(ctx context.Context) error {
+		all, err := cache.Refresh(ctx)
 		if err != nil {
 			return err
 		}
-		return pool.Keep(generations)
+		return pool.Keep(all)
 	})
 }
 
-func runKeeper(lifecycle fx.Lifecycle, log *slog.Logger, keeper *domain.Keeper, target domain.IndexSpec, pool *embedders.Pool) {
+func runReconciler(lifecycle fx.Lifecycle, log *slog.Logger, reconciler *rebuild.GenerationReconciler, spec domain.IndexSpec, pool *embedders.Pool) {
 	// Without this, the first searches after a start would be refused or degraded.
 	lifecycle.Append(fx.StartHook(func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, warmUpTimeout)
 		defer cancel()
 		// The loop below reports a failure that lasts.
-		_ = keeper.Step(ctx)
-		if target.Model == (domain.Model{}) {
+		_ = reconciler.Step(ctx)
+		if spec.Model == (domain.Model{}) {
 			return
 		}
-		if _, err := pool.For(ctx, target.Model); err != nil {
-			log.WarnContext(ctx, "starting without the embedding model", "model", target.Model.String(), "error", err)
+		if _, err := pool.For(ctx, spec.Model); err != nil {
+			log.WarnContext(ctx, "starting without the embedding model", "model", spec.Model.String(), "error", err)
 		}
 	}))
-	background.Loop(lifecycle, log, "keep the index's generations", keeperPause, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, keeperTimeout)
+	background.Loop(lifecycle, log, "keep the index's generations", reconcilePause, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, reconcileTimeout)
 		defer cancel()
-		return keeper.Step(ctx)
+		return reconciler.Step(ctx)
 	})
 }
 
 func runRelay(lifecycle fx.Lifecycle, log *slog.Logger, settings WorkerSettings, feed domain.IFeedWork, tasks domain.IQueueGateway) {
-	background.Loop(lifecycle, log, "relay", relayRetry, domain.NewRelay(feed, tasks, settings.Concurrency).Run)
+	background.Loop(lifecycle, log, "relay", relayRetry, indexer.NewRelay(feed, tasks, settings.Concurrency).Run)
 	background.Loop(lifecycle, log, "heartbeat", domain.HeartbeatInterval, func(ctx context.Context) error {
 		// A worker that cannot reach its queue indexes nothing, and must not look alive.
 		if _, err := tasks.Waiting(ctx); err != nil {
@@ -164,7 +173,7 @@ func runRelay(lifecycle fx.Lifecycle, log *slog.Logger, settings WorkerSettings,
 	})
 }
 
-func runEmbedding(lifecycle fx.Lifecycle, worker *domain.EmbeddingWorker) {
+func runEmbedding(lifecycle fx.Lifecycle, worker *indexer.EmbeddingWorker) {
 	background.Go(lifecycle, worker.Run)
 }
 

@@ -9,11 +9,12 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/memory/indexer"
 )
 
-// processor hands asynq's tasks to the deriver.
+// processor hands asynq's tasks to the indexer.
 type processor struct {
-	deriver *domain.Deriver
+	indexer *indexer.Indexer
 	log     *slog.Logger
 	// life ends at shutdown. asynq would let running tasks go on, and cancelling
 	// them instead hands their work to another replica at once.
@@ -21,7 +22,7 @@ type processor struct {
 }
 
 // ProcessTask never reports a failure to asynq, which would only archive the
-// task. The deriver has told the chat store, which offers the work again.
+// task. The indexer has told the chat store, which offers the work again.
 func (p processor) ProcessTask(ctx context.Context, queued *asynq.Task) error {
 	var task domain.Task
 	if err := json.Unmarshal(queued.Payload(), &task); err != nil {
@@ -31,16 +32,16 @@ func (p processor) ProcessTask(ctx context.Context, queued *asynq.Task) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(p.life, cancel)()
-	if err := p.deriver.Derive(ctx, task); err != nil && p.life.Err() == nil {
+	if err := p.indexer.Index(ctx, task); err != nil && p.life.Err() == nil {
 		p.log.WarnContext(ctx, "indexing failed and will be tried again", "tenant", task.Tenant, "sources", task.SourceIDs, "error", err)
 	}
 	return nil
 }
 
-func runProcessor(lifecycle fx.Lifecycle, server *asynq.Server, deriver *domain.Deriver, log *slog.Logger) {
+func runProcessor(lifecycle fx.Lifecycle, server *asynq.Server, worker *indexer.Indexer, log *slog.Logger) {
 	life, end := context.WithCancel(context.Background())
 	lifecycle.Append(fx.StartStopHook(
-		func() error { return server.Start(processor{deriver: deriver, log: log, life: life}) },
+		func() error { return server.Start(processor{indexer: worker, log: log, life: life}) },
 		func() {
 			server.Stop()
 			end()

@@ -134,7 +134,7 @@ func (r *rig) serverModules() fx.Option {
 			func() httpapi.Guard { return callerGuard{} },
 			func(feed *chatdomain.Feed) domain.IFeedState { return feed },
 			func(chats *chatdomain.Service) domain.IChatStore { return chats },
-			func(facts *facts.Service) domain.IFactStats { return facts },
+			func(facts *facts.Service) domain.IFactReader { return facts },
 			func(lifecycle fx.Lifecycle) (*postgres.DB, error) {
 				db, err := postgres.Open(r.chatDB.URL, migrations.Chat)
 				lifecycle.Append(fx.StopHook(func() { db.Close() }))

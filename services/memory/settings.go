@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -33,7 +34,7 @@ func (s StoreSettings) Problems() []string {
 }
 
 // Settings choose what the index is built with. Only the memory role reads
-// them; a worker builds each generation as the catalog describes it.
+// them; a worker builds each generation as the generation store describes it.
 type Settings struct {
 	Backend   domain.Backend `env:"MEMORY_BACKEND" envDefault:"pgvector"`
 	HonchoURL string         `env:"HONCHO_BASE_URL"`
@@ -54,14 +55,14 @@ func (s Settings) Problems() []string {
 	return problems
 }
 
-func (s Settings) target() domain.IndexSpec {
+func (s Settings) spec() domain.IndexSpec {
 	if s.Backend == domain.BackendHoncho {
 		return domain.IndexSpec{Backend: s.Backend}
 	}
 	return domain.IndexSpec{Backend: s.Backend, Model: embedders.ModelOf(s.Embedding)}
 }
 
-// WorkerSettings configure the relay and the deriver.
+// WorkerSettings configure the relay and the indexer.
 type WorkerSettings struct {
 	RedisURL string `env:"REDIS_URL,notEmpty"`
 	// Concurrency is how many tasks a worker runs at once.
@@ -92,4 +93,17 @@ func (s LocalModelSettings) Problems() []string { return s.embedding().Problems(
 
 func (s LocalModelSettings) embedding() embedding.Settings {
 	return embedding.Settings{ModelDir: s.ModelDir, HubURL: s.HubURL, RuntimeLibrary: s.RuntimeLibrary, Threads: s.Threads}
+}
+
+// ContextSettings configure the context route.
+type ContextSettings struct {
+	DefaultTokens int `env:"MEMORY_INJECTION_TOKENS" envDefault:"500"`
+}
+
+// Problems lists what is wrong with the settings.
+func (s ContextSettings) Problems() []string {
+	if s.DefaultTokens < 0 || s.DefaultTokens > domain.MaxContextTokens {
+		return []string{fmt.Sprintf("MEMORY_INJECTION_TOKENS must be from 0 to %d", domain.MaxContextTokens)}
+	}
+	return nil
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 	"github.com/threadkeep/threadkeep/services/memory/data/pgvector"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
-	"github.com/threadkeep/threadkeep/services/memory/gatewaytest"
+	"github.com/threadkeep/threadkeep/test/conformance/memoryindex"
 	"github.com/threadkeep/threadkeep/test/harness"
 )
 
@@ -170,7 +170,7 @@ func (r *run) fill(owner *task, size int) *filledSystem {
 		stale, err := gateway.Apply(r.Context(), access.Tenant(f.Name), generation, changes)
 		require.NoError(r, err)
 		require.Empty(r, stale)
-		gatewaytest.EmbedAll(r, gateway, generation)
+		memoryindex.EmbedAll(r, gateway, generation)
 	}
 	took := timed(func() {
 		write(3, smallUser, 0, smallSize/chatLength)

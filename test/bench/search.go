@@ -33,8 +33,9 @@ func measureSearch(r *run) {
 // bareScan copies the vectors to a table with nothing else in it. It returns
 // what times the embedding of a query and the scan of the scope of a given size.
 func (r *run) bareScan(f *filledSystem) func(size int) func() time.Duration {
-	dimensions, err := r.embedder().Dimensions(r.Context())
+	sample, err := r.embedder().EmbedQuery(r.Context(), "dimensions")
 	require.NoError(r, err)
+	dimensions := len(sample)
 	r.exec(f.db, fmt.Sprintf(`
 		CREATE TABLE public.bare (scope bigint, id integer, embedding halfvec(%d) STORAGE PLAIN);
 		INSERT INTO bare SELECT scope, ordinal, embedding FROM passage ORDER BY scope, ordinal;

@@ -1,6 +1,11 @@
 package domain
 
-import "time"
+import (
+	_ "embed"
+	"regexp"
+	"strings"
+	"time"
+)
 
 // MaxContextTokens is the largest budget of a memory block.
 const MaxContextTokens = 100_000
@@ -47,4 +52,12 @@ type ContextResult struct {
 type ContextSource struct {
 	Kind Kind   `json:"kind"`
 	ID   string `json:"id"`
+}
+
+// tagStart matches what could close this block, or one around it, or open another.
+var tagStart = regexp.MustCompile(`(?i)[<＜]([\s\p{Cf}]*(?:[/／]|memory))`)
+
+// PromptLine makes recalled text safe to quote as one line of a tagged part of a prompt.
+func PromptLine(text string) string {
+	return tagStart.ReplaceAllString(strings.Join(strings.Fields(text), " "), "&lt;$1")
 }

@@ -12,4 +12,5 @@ var (
 	ErrMessageNotFound = apperr.New(apperr.NotFound, "MESSAGE_NOT_FOUND", "No such message in memory.")
 )
 
-var errRestored = errors.New("the index and the chat store are from different times, so one was restored from a backup")
+// ErrRestored says that the index cannot be trusted, and must be built again.
+var ErrRestored = errors.New("the index and the chat store are from different times, so one was restored from a backup")

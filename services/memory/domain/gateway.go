@@ -2,14 +2,18 @@ package domain
 
 import (
 	"context"
+	"time"
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
-// IMemoryGateway is an index of messages and facts. Chunking, embedding and
-// ranking happen behind it. Generations are independent of each other, and so
-// are tenants. Package gatewaytest holds the suite that every backend must pass.
+// IMemoryGateway is an index of messages and facts. Chunking, embedding and ranking happen behind it.
+// Generations are independent of each other, and so are tenants. Every backend must pass the suite in
+// test/conformance/memoryindex.
 type IMemoryGateway interface {
+	IIndexReader
+	IIndexWriter
+
 	// Prepare makes a generation ready for use. It is idempotent, may run in
 	// several processes at once, and must not need the embedder to answer.
 	Prepare(ctx context.Context, generation Generation) error
@@ -19,6 +23,13 @@ type IMemoryGateway interface {
 	// Only the generation's id need be set.
 	Drop(ctx context.Context, generation Generation) error
 
+	// Tally counts what is really stored for each source, by id, trusting no
+	// counter. A source without items is absent.
+	Tally(ctx context.Context, tenant access.Tenant, generation Generation, sourceIDs []string) (map[string]int64, error)
+}
+
+// IIndexWriter is the part of an index that keeps it up to date.
+type IIndexWriter interface {
 	// Cursors returns the cursor of each source by id, tombstones included. A
 	// source that the index has never seen is absent.
 	Cursors(ctx context.Context, tenant access.Tenant, generation Generation, sourceIDs []string) (map[string]Cursor, error)
@@ -34,30 +45,29 @@ type IMemoryGateway interface {
 	// EmbedNext makes a little more of what Apply stored searchable by meaning. Small changes go
 	// first, and tenants and users take turns. It reports whether there was anything to do.
 	EmbedNext(ctx context.Context, generation Generation) (found bool, err error)
-
-	// EmbeddingBacklog counts the sources that EmbedNext has yet to finish. A scope without a tenant covers all.
-	EmbeddingBacklog(ctx context.Context, scope OwnerFilter, generation Generation) (Backlog, error)
-
-	// Search returns at most query.Limit hits, best first and one for each
-	// item, from the sources that the scope covers. Filter and Hidden apply
-	// before the limit. A backend that can answer without a failing part, such
-	// as its embedder, does so and says which in Degraded.
-	Search(ctx context.Context, scope OwnerFilter, generation Generation, query Query) (Matches, error)
-
-	// Count counts the items, blank ones included, in the sources that the scope covers.
-	Count(ctx context.Context, scope OwnerFilter, generation Generation) (Counts, error)
-
-	// Tally counts what is really stored for each source, by id, trusting no
-	// counter. A source without items is absent.
-	Tally(ctx context.Context, tenant access.Tenant, generation Generation, sourceIDs []string) (map[string]int64, error)
 }
 
-// ICatalogGateway records which generations exist. Replicas share it, so every
+// IIndexReader is the part of an index that answers searches.
+type IIndexReader interface {
+	// Search returns at most query.Limit hits, best first and one for each
+	// item, from the sources that the filter covers. Filter and Hidden apply
+	// before the limit. A backend that can answer without a failing part, such
+	// as its embedder, does so and says which in Degraded.
+	Search(ctx context.Context, owners OwnerFilter, generation Generation, query Query) (Matches, error)
+
+	// Count counts the items, blank ones included, in the sources that the filter covers.
+	Count(ctx context.Context, owners OwnerFilter, generation Generation) (Counts, error)
+
+	// EmbeddingBacklog counts the sources that EmbedNext has yet to finish. A filter without a tenant covers all.
+	EmbeddingBacklog(ctx context.Context, owners OwnerFilter, generation Generation) (Backlog, error)
+}
+
+// IGenerationStore records which generations exist. Replicas share it, so every
 // change is safe to repeat and to race.
-type ICatalogGateway interface {
+type IGenerationStore interface {
 	List(ctx context.Context) (Generations, error)
 	// Begin adds a filling generation, unless there is one.
-	Begin(ctx context.Context, target IndexSpec) error
+	Begin(ctx context.Context, spec IndexSpec) error
 	// Relocate records the address of a model on every generation that uses it.
 	Relocate(ctx context.Context, model Model) error
 	// Promote makes a filling generation the active one and retires its
@@ -69,4 +79,21 @@ type ICatalogGateway interface {
 	Forget(ctx context.Context, id string) error
 	// Mark raises a generation's mark to at least the given one, and returns the result.
 	Mark(ctx context.Context, id string, mark int64) (int64, error)
+}
+
+// Task says that some sources of one tenant changed. It holds no text, agent or
+// user, and may be lost, repeated or delayed without harm.
+type Task struct {
+	Tenant       access.Tenant `json:"tenant"`
+	GenerationID string        `json:"generationId"`
+	SourceIDs    []string      `json:"sourceIds"`
+	// Since is when the oldest of the changes was made.
+	Since time.Time `json:"since"`
+}
+
+// IQueueGateway spreads tasks over the workers.
+type IQueueGateway interface {
+	Enqueue(ctx context.Context, task Task) error
+	// Waiting counts the tasks that no worker has started.
+	Waiting(ctx context.Context) (int, error)
 }

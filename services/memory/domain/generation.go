@@ -28,6 +28,9 @@ type Model struct {
 	BaseURL  string `json:"baseUrl"`
 }
 
+// ProviderLocal is the provider of the models that run in this process.
+const ProviderLocal = "local"
+
 // String names the model as "provider/name".
 func (m Model) String() string {
 	if m == (Model{}) {
@@ -36,16 +39,16 @@ func (m Model) String() string {
 	return m.Provider + "/" + m.Name
 }
 
-// IndexSpec is what a generation is built with.
+// IndexSpec is the backend and the model that a generation is built with.
 type IndexSpec struct {
 	Backend Backend
 	Model   Model
 }
 
-// Suits reports whether a generation needs no rebuild to meet the target. A
+// Suits reports whether a generation needs no rebuild to meet the spec. A
 // model that has only moved to another server is still the same model.
-func (t IndexSpec) Suits(g Generation) bool {
-	return t.Backend == g.Backend && t.Model.String() == g.Model.String()
+func (s IndexSpec) Suits(g Generation) bool {
+	return s.Backend == g.Backend && s.Model.String() == g.Model.String()
 }
 
 // GenerationState is where a generation stands in its life.
@@ -78,12 +81,12 @@ type Generations []Generation
 
 // In returns the first generation in a state.
 func (all Generations) In(state GenerationState) (Generation, bool) {
-	return all.find(func(g Generation) bool { return g.State == state })
+	return all.Find(func(g Generation) bool { return g.State == state })
 }
 
 // ByID returns the generation with an id.
 func (all Generations) ByID(id string) (Generation, bool) {
-	return all.find(func(g Generation) bool { return g.ID == id })
+	return all.Find(func(g Generation) bool { return g.ID == id })
 }
 
 // Serving returns the generation that answers searches: the active one, or the
@@ -96,7 +99,8 @@ func (all Generations) Serving() (Generation, bool) {
 	return filling, ok && filling.Mark > 0
 }
 
-func (all Generations) find(matches func(Generation) bool) (Generation, bool) {
+// Find returns the first generation that matches.
+func (all Generations) Find(matches func(Generation) bool) (Generation, bool) {
 	if i := slices.IndexFunc(all, matches); i >= 0 {
 		return all[i], true
 	}

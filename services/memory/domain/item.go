@@ -1,11 +1,13 @@
-// Package domain holds the rules of long-term memory: how changes in the chat
-// store reach the index, and what a search may return.
+// Package domain holds the types, limits, errors and gateway interfaces of long-term memory.
 package domain
 
 import (
+	"strings"
 	"time"
 
+	"github.com/threadkeep/threadkeep/internal/scrub"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
 // Kind tells a message from a fact.
@@ -83,15 +85,34 @@ type OwnerFilter struct {
 // Covers reports whether the scope sees a source of its tenant. A bank that is
 // shared by an agent's users, or by a user's agents, is seen only by a scope
 // that names that agent or user, or that names nobody.
-func (s OwnerFilter) Covers(source Source) bool {
+func (f OwnerFilter) Covers(source Source) bool {
 	switch {
-	case s.AgentID == "" && s.UserID == "", source.AgentID == "" && source.UserID == "":
+	case f.AgentID == "" && f.UserID == "", source.AgentID == "" && source.UserID == "":
 		return true
 	case source.UserID == "":
-		return source.AgentID == s.AgentID
+		return source.AgentID == f.AgentID
 	case source.AgentID == "":
-		return source.UserID == s.UserID
+		return source.UserID == f.UserID
 	default:
-		return (s.AgentID == "" || s.AgentID == source.AgentID) && (s.UserID == "" || s.UserID == source.UserID)
+		return (f.AgentID == "" || f.AgentID == source.AgentID) && (f.UserID == "" || f.UserID == source.UserID)
 	}
+}
+
+// Scrubbed is the item without credentials. Every item passes through it on its way in from the chat store.
+func (i Item) Scrubbed() Item {
+	i.Text, i.Name = scrub.Credentials(i.Text), scrub.Credentials(i.Name)
+	return i
+}
+
+// KindOf returns the kind of the items in a source.
+func KindOf(sourceID string) Kind {
+	if strings.HasPrefix(sourceID, string(chat.SourceChat)+"-") {
+		return KindMessage
+	}
+	return KindFact
+}
+
+// Feed is the filter as the change feed knows it.
+func (f OwnerFilter) Feed(generation Generation) chat.FeedScope {
+	return chat.FeedScope{Tenant: f.Tenant, GenerationID: generation.ID, AgentID: f.AgentID, UserID: f.UserID}
 }

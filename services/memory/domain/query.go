@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
 )
 
@@ -103,3 +104,6 @@ type Counts struct {
 	// LastIndexedAt is zero if nothing in the scope has been indexed.
 	LastIndexedAt time.Time
 }
+
+// IsReply reports whether an assistant wrote the hit.
+func (h Hit) IsReply() bool { return h.Role == string(chat.RoleAssistant) }

@@ -10,9 +10,9 @@ import (
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
-// scope applies the caller's binding. A wider reach drops one side of the owner,
+// Owners applies the caller's binding. A wider scope drops one side of the owner,
 // which a key that is bound on that side may not do.
-func (in SearchInput) scope(caller access.Caller) (OwnerFilter, error) {
+func (in SearchInput) Owners(caller access.Caller) (OwnerFilter, error) {
 	named, err := caller.Filter(in.AgentID, in.UserID)
 	if err != nil {
 		return OwnerFilter{}, err
@@ -38,7 +38,8 @@ func (in SearchInput) scope(caller access.Caller) (OwnerFilter, error) {
 	}
 }
 
-func (in SearchInput) validate() error {
+// Validate checks the request's limits.
+func (in SearchInput) Validate() error {
 	switch {
 	case strings.TrimSpace(in.Query) == "":
 		return apperr.Field("query", "must not be blank")
@@ -49,7 +50,7 @@ func (in SearchInput) validate() error {
 	case in.Wait != nil && (*in.Wait < 0 || *in.Wait > MaxWait):
 		return apperr.Field("waitMs", "must be from 0 to %d", MaxWait.Milliseconds())
 	}
-	return cmp.Or(validateContext(in.Context), in.Filter.validate())
+	return cmp.Or(ValidateContext(in.Context), in.Filter.validate())
 }
 
 func (f Filter) validate() error {
@@ -74,9 +75,18 @@ func (f Filter) validate() error {
 	return nil
 }
 
-func validateContext(neighbours int) error {
+// ValidateContext checks how many neighbouring messages a request asks for.
+func ValidateContext(neighbours int) error {
 	if neighbours < 0 || neighbours > MaxContext {
 		return apperr.Field("context", "must be from 0 to %d", MaxContext)
 	}
 	return nil
+}
+
+// Validate checks the request's limits.
+func (in ContextInput) Validate() error {
+	if in.MaxTokens < 0 || in.MaxTokens > MaxContextTokens {
+		return apperr.Field("maxTokens", "must be from 0 to %d", MaxContextTokens)
+	}
+	return Filter{Exclude: in.Exclude}.validate()
 }

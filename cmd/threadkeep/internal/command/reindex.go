@@ -10,6 +10,7 @@ import (
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/role"
 	"github.com/threadkeep/threadkeep/internal/settings"
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/memory/rebuild"
 )
 
 func reindexCommand(environment settings.Environment) *cobra.Command {
@@ -21,7 +22,7 @@ func reindexCommand(environment settings.Environment) *cobra.Command {
 			"running workers finish the rebuild, and so does running the command again.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var reindexer *memory.Reindexer
+			var reindexer *rebuild.Reindexer
 			if err := role.Build(role.All.Application(environment), &reindexer); err != nil {
 				return err
 			}

@@ -19,21 +19,21 @@ import (
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 
-var memoryRoutes = httpapi.Catalog{&memory.Controller{}, &memory.ContextController{}}
+var memoryRoutes = httpapi.Catalog{&memory.Controller{}}
 
 var memoryTogether = fx.Options(
-	memory.AllModule, contextTogether,
+	memory.AllModule,
 	bind[domain.IFeedState, *chatdomain.Feed](),
 	bind[domain.IFeedWork, *chatdomain.Feed](),
 	bind[domain.IChatStore, *chatdomain.Service](),
-	bind[domain.IFactStats, *facts.Service](),
+	bind[domain.IFactReader, *facts.Service](),
 )
 
 var memoryApart = fx.Options(
-	memory.Module, chatRemotes, factRemote, contextApart,
+	memory.Module, chatRemotes, factRemote,
 	bind[domain.IFeedState, *chat.RemoteFeed](),
 	bind[domain.IChatStore, *chat.Remote](),
-	bind[domain.IFactStats, *fact.Remote](),
+	bind[domain.IFactReader, *fact.Remote](),
 )
 
 var workerApart = fx.Options(

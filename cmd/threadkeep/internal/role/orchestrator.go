@@ -7,7 +7,8 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat"
 	chatdomain "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/memory"
-	memorydomain "github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/memory/block"
+	"github.com/threadkeep/threadkeep/services/memory/search"
 	"github.com/threadkeep/threadkeep/services/orchestrator"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
@@ -24,8 +25,8 @@ var orchestratorTogether = fx.Options(
 	bind[domain.IConsolidationGateway, *chatdomain.JobQueue](),
 	bind[domain.IUnreadGateway, *chatdomain.JobQueue](),
 	bind[domain.ITraceLinkGateway, *chatdomain.TraceLinks](),
-	bind[domain.IMemoryGateway, *memorydomain.Service](),
-	bind[domain.IRecallGateway, *memorydomain.Briefer](),
+	bind[domain.IMemoryGateway, *search.Service](),
+	bind[domain.IRecallGateway, *block.Builder](),
 )
 
 var orchestratorApart = fx.Options(

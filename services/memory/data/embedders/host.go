@@ -7,7 +7,7 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
-	"github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/memory/indexstate"
 )
 
 // requestTexts keeps one request to a host within one request to its provider.
@@ -29,18 +29,18 @@ type IHost interface {
 
 // Host is the memory role's end of IHost.
 type Host struct {
-	pool      *Pool
-	directory *domain.Directory
+	pool  *Pool
+	cache *indexstate.GenerationCache
 }
 
 // NewHost returns a host for the models of the generations in use.
-func NewHost(pool *Pool, directory *domain.Directory) *Host {
-	return &Host{pool: pool, directory: directory}
+func NewHost(pool *Pool, cache *indexstate.GenerationCache) *Host {
+	return &Host{pool: pool, cache: cache}
 }
 
 // Embed returns one vector for each text.
 func (h *Host) Embed(ctx context.Context, in Request) ([][]float32, error) {
-	generation, err := h.directory.Using(ctx, in.Model)
+	generation, err := h.cache.Using(ctx, in.Model)
 	if err != nil {
 		return nil, err
 	}
@@ -82,9 +82,4 @@ func (h hosted) EmbedQuery(ctx context.Context, text string) ([]float32, error) 
 		return nil, err
 	}
 	return vectors[0], nil
-}
-
-func (h hosted) Dimensions(ctx context.Context) (int, error) {
-	probe, err := h.EmbedQuery(ctx, "dimensions")
-	return len(probe), err
 }

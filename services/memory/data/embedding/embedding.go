@@ -12,10 +12,6 @@ type Embedder interface {
 	// under the same name, which Settings.WithModel accepts.
 	Model() string
 
-	// Dimensions is the length of the model's vectors. A remote model is asked
-	// once, so the call can fail.
-	Dimensions(ctx context.Context) (int, error)
-
 	// Split cuts text into passages, in order, that together hold all of it but
 	// white space. Each leaves the model room for a short heading, such as the
 	// speaker's name. Blank text has no passages. Split never uses the network.

@@ -66,8 +66,6 @@ func openLocal(ctx context.Context, settings Settings) (*local, error) {
 
 func (l *local) Model() string { return l.id }
 
-func (l *local) Dimensions(context.Context) (int, error) { return l.dimensions, nil }
-
 func (l *local) Close() error { return l.model.Close() }
 
 func (l *local) EmbedQuery(ctx context.Context, text string) ([]float32, error) {

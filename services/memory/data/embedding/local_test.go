@@ -90,8 +90,9 @@ func TestAParaphraseIsCloserThanSharedWords(t *testing.T) {
 	vectors := embedDocuments(t, embedder, "The car's engine is dead.", "My class will not start until autumn.")
 	require.Greater(t, dot(query, vectors[0]), dot(query, vectors[1]))
 
-	dimensions, err := embedder.Dimensions(t.Context())
+	sample, err := embedder.EmbedQuery(t.Context(), "dimensions")
 	require.NoError(t, err)
+	dimensions := len(sample)
 	require.Len(t, query, dimensions)
 }
 

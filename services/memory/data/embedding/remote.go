@@ -67,14 +67,6 @@ func (r *remote) Close() error {
 	return nil
 }
 
-func (r *remote) Dimensions(ctx context.Context) (int, error) {
-	if known := r.dimensions.Load(); known > 0 {
-		return int(known), nil
-	}
-	probe, err := r.EmbedQuery(ctx, "dimensions")
-	return len(probe), err
-}
-
 func (r *remote) EmbedQuery(ctx context.Context, text string) ([]float32, error) {
 	vectors, err := r.EmbedDocuments(ctx, []string{r.abridge(text)})
 	if err != nil {

@@ -48,8 +48,9 @@ func TestRemoteVectorsComeBackInOrderWithUnitLength(t *testing.T) {
 		_, _ = fmt.Fprintf(w, `{"data": [%s]}`, strings.Join(items, ","))
 	})
 	require.Equal(t, "openai/acme/small", embedder.Model())
-	dimensions, err := embedder.Dimensions(t.Context())
+	sample, err := embedder.EmbedQuery(t.Context(), "dimensions")
 	require.NoError(t, err)
+	dimensions := len(sample)
 	require.Equal(t, 2, dimensions)
 
 	texts := []string{""}

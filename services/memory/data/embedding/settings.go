@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+
+	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 
 // The values of Settings.Provider.
 const (
-	ProviderLocal  = "local"
+	ProviderLocal  = domain.ProviderLocal
 	ProviderOpenAI = "openai"
 )
 

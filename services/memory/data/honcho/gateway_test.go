@@ -20,7 +20,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 	"github.com/threadkeep/threadkeep/services/memory/data/honcho"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
-	"github.com/threadkeep/threadkeep/services/memory/gatewaytest"
+	"github.com/threadkeep/threadkeep/test/conformance/memoryindex"
 	"github.com/threadkeep/threadkeep/test/honchotest"
 	"github.com/threadkeep/threadkeep/test/testenv"
 )
@@ -28,7 +28,7 @@ import (
 // TestConformance runs against a real server if HONCHO_TEST_URL names one, with HONCHO_TEST_TOKEN if it needs that.
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	gatewaytest.Run(t, func(t *testing.T) (domain.IMemoryGateway, domain.Generation) {
+	memoryindex.Run(t, func(t *testing.T) (domain.IMemoryGateway, domain.Generation) {
 		url, token := os.Getenv("HONCHO_TEST_URL"), os.Getenv("HONCHO_TEST_TOKEN")
 		if url == "" {
 			server := standIn(t)

@@ -23,9 +23,9 @@ import (
 
 const (
 	defaultQueryTimeout = 2 * time.Second
-	// maxSurveyed bounds the items in the scopes of all running searches, and so
+	// maxScanned bounds the items in the scopes of all running searches, and so
 	// their memory. A search of more than that runs alone.
-	maxSurveyed = 2 << 20
+	maxScanned = 2 << 20
 )
 
 // Embedders gives each generation the model that it was built with.
@@ -40,7 +40,7 @@ type Gateway struct {
 	log          *slog.Logger
 	queryTimeout time.Duration
 	cache        *pageCache
-	surveyed     *semaphore.Weighted
+	scanned      *semaphore.Weighted
 }
 
 var _ domain.IMemoryGateway = (*Gateway)(nil)
@@ -63,7 +63,7 @@ func WithQueryTimeout(timeout time.Duration) Option {
 func New(db *postgres.DB, embedders Embedders, options ...Option) *Gateway {
 	g := &Gateway{
 		db: db, embedders: embedders, log: slog.Default(), queryTimeout: defaultQueryTimeout,
-		cache: newPageCache(cacheSize), surveyed: semaphore.NewWeighted(maxSurveyed),
+		cache: newPageCache(cacheSize), scanned: semaphore.NewWeighted(maxScanned),
 	}
 	for _, option := range options {
 		option(g)
@@ -113,6 +113,66 @@ func (g *Gateway) CheckExtension(ctx context.Context) error {
 		return err
 	case !recent:
 		return fmt.Errorf("pgvector is at version %s, and 0.8.1 or later is needed", version)
+	}
+	return nil
+}
+
+// Prepare records the generation. Its dimension is learned from the first vector.
+func (g *Gateway) Prepare(ctx context.Context, generation domain.Generation) error {
+	const sql = `INSERT INTO generation (id) VALUES ($1) ON CONFLICT DO NOTHING`
+	if _, err := g.db.Exec(ctx, sql, generation.ID); err != nil {
+		return fmt.Errorf("prepare generation: %w", err)
+	}
+	return nil
+}
+
+// Drop closes the generation to writers, and then deletes it a part at a time.
+func (g *Gateway) Drop(ctx context.Context, generation domain.Generation) error {
+	const sql = `
+		INSERT INTO generation (id, dropped) VALUES ($1, true)
+		ON CONFLICT (id) DO UPDATE SET dropped = true`
+	if _, err := g.db.Exec(ctx, sql, generation.ID); err != nil {
+		return fmt.Errorf("drop generation: %w", err)
+	}
+	if _, err := g.db.Exec(ctx, `SELECT purge_embedding_backlog($1)`, generation.ID); err != nil {
+		return fmt.Errorf("purge generation: %w", err)
+	}
+	for more := true; more; {
+		if err := g.db.QueryRow(ctx, `SELECT purge_generation($1)`, generation.ID).Scan(&more); err != nil {
+			return fmt.Errorf("purge generation: %w", err)
+		}
+	}
+	return nil
+}
+
+// liveGenerationSQL returns the generation's dimension, or 0 while it has no vector.
+const liveGenerationSQL = `SELECT coalesce(dimensions, 0) FROM generation WHERE id = $1 AND NOT dropped`
+
+func scanDimensions(dimensions *int) func(pgx.Row) error {
+	return func(row pgx.Row) error {
+		err := row.Scan(dimensions)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return domain.ErrNoGeneration
+		}
+		return err
+	}
+}
+
+// fixDimensions makes the first dimension seen the generation's own, and refuses any other.
+func (g *Gateway) fixDimensions(ctx context.Context, generation domain.Generation, dimensions int) error {
+	var fixed int
+	batch := g.db.Batch(postgres.NoTenant)
+	batch.Queue(`UPDATE generation SET dimensions = $2 WHERE id = $1 AND dimensions IS NULL`, generation.ID, dimensions)
+	batch.Queue(liveGenerationSQL, generation.ID).QueryRow(scanDimensions(&fixed))
+	if err := batch.Send(ctx); err != nil {
+		return err
+	}
+	return checkDimensions(dimensions, fixed)
+}
+
+func checkDimensions(got, want int) error {
+	if got != want {
+		return fmt.Errorf("the model now gives vectors of %d dimensions, and the index holds %d; run `threadkeep reindex`", got, want)
 	}
 	return nil
 }

@@ -15,13 +15,13 @@ import (
 	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 	"github.com/threadkeep/threadkeep/services/memory/data/pgvector"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
-	"github.com/threadkeep/threadkeep/services/memory/gatewaytest"
+	"github.com/threadkeep/threadkeep/test/conformance/memoryindex"
 	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	gatewaytest.Run(t, func(t *testing.T) (domain.IMemoryGateway, domain.Generation) {
+	memoryindex.Run(t, func(t *testing.T) (domain.IMemoryGateway, domain.Generation) {
 		f := newFixture(t, realModel(t))
 		return f.gateway, f.generation
 	})
@@ -107,7 +107,7 @@ func following(previous domain.Change, texts ...string) domain.Change {
 func (f *fixture) apply(changes ...domain.Change) {
 	f.t.Helper()
 	f.store(changes...)
-	gatewaytest.EmbedAll(f.t, f.gateway, f.generation)
+	memoryindex.EmbedAll(f.t, f.gateway, f.generation)
 }
 
 // store leaves the passages without vectors.

@@ -73,7 +73,7 @@ func (s *search) halfvec() *pgvector.HalfVector {
 	return new(pgvector.NewHalfVector(s.vector))
 }
 
-// measureSimilarity gives each entry of the roster the similarity of its
+// measureSimilarity gives each entry of the visible list the similarity of its
 // closest passage, by the plan that suits the size of the scope.
 func (s *search) measureSimilarity(ctx context.Context) error {
 	if s.vector == nil {
@@ -100,21 +100,21 @@ func (s *search) measureSimilarity(ctx context.Context) error {
 		              FROM passage
 		              WHERE tenant = $4 AND scope = wanted.scope AND ordinal = wanted.ordinal AND embedding IS NOT NULL
 		              OFFSET 0) AS found`
-	entries := s.roster.entries
-	scopes, ordinals := s.roster.places(rank.Best(entries, rescored, func(i int) float32 { return entries[i].Similarity }))
+	entries := s.visible.entries
+	scopes, ordinals := s.visible.locations(rank.Best(entries, rescored, func(i int) float32 { return entries[i].Similarity }))
 	return s.compare(ctx, sql, s.halfvec(), scopes, ordinals, s.tenant)
 }
 
 // compare runs a query that gives exact similarities, with the passages of each item together.
 func (s *search) compare(ctx context.Context, sql string, args ...any) error {
 	var (
-		at         place
+		at         location
 		similarity float64
 	)
-	closest := closestPassage{entries: s.roster.entries, current: -1}
+	closest := closestPassage{entries: s.visible.entries, current: -1}
 	batch := s.batch(s.tenant)
 	batch.Queue(sql, args...).Query(forEach([]any{&at.scope, &at.ordinal, &similarity}, func() {
-		if index, ok := s.roster.index(at); ok {
+		if index, ok := s.visible.index(at); ok {
 			closest.offer(index, float32(similarity))
 		}
 	}))
@@ -124,13 +124,13 @@ func (s *search) compare(ctx context.Context, sql string, args ...any) error {
 // estimate goes by the sign bits of every passage in scope.
 func (s *search) estimate() {
 	estimator, size := newEstimator(s.vector), signsSize(s.dimensions)
-	for i := range s.roster.pages {
+	for i := range s.visible.pages {
 		// Signs are in the order of embedding, so those of one item may lie apart.
-		page, seen := &s.roster.pages[i], uint64(0)
+		page, seen := &s.visible.pages[i], uint64(0)
 		for signs := page.signs; len(signs) >= size; signs = signs[size:] {
 			offset := offsetOf(signs, pageSize)
 			if index, ok := page.index(offset); ok {
-				entry, similarity := &s.roster.entries[index], estimator.similarity(signs[2:size])
+				entry, similarity := &s.visible.entries[index], estimator.similarity(signs[2:size])
 				if seen&(1<<offset) == 0 || similarity > entry.Similarity {
 					entry.Similarity, seen = similarity, seen|1<<offset
 				}

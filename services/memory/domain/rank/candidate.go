@@ -1,13 +1,15 @@
 package rank
 
 import (
+	"math"
+	"slices"
 	"time"
 
 	"github.com/threadkeep/threadkeep/internal/lexicon"
 )
 
-// reach is how many messages on each side of a candidate come with it.
-const reach = 2
+// neighboursPerSide is how many messages on each side of a candidate come with it.
+const neighboursPerSide = 2
 
 // Role says who is behind an item. Indexes store these values.
 type Role uint8
@@ -45,7 +47,7 @@ type chatMatch struct {
 	similarity float64
 }
 
-// Candidate is a message or fact that may be a hit. Survey.Candidate makes them.
+// Candidate is a message or fact that may be a hit. FirstPass.Candidate makes them.
 type Candidate struct {
 	// Part is the passage that a hit shows.
 	Part int
@@ -59,7 +61,7 @@ type Candidate struct {
 	createdAt  time.Time
 	importance float64
 
-	// before and after are up to reach neighbouring messages, nearest first. A fact has neither, and no chat.
+	// before and after are up to neighboursPerSide neighbouring messages, nearest first. A fact has neither, and no chat.
 	before, after []match
 	chat          chatMatch
 	chatNumber    uint64
@@ -72,8 +74,8 @@ type Corpus struct {
 	weights     []float64
 	totalWeight float64
 	meanLength  float64
-	// keywordScale, chatScale and trust bring the three keyword scores to about 1 for a full match.
-	keywordScale, chatScale, trust float64
+	// keywordScale, chatScale and confidence bring the three keyword scores to about 1 for a full match.
+	keywordScale, chatScale, confidence float64
 
 	// vectors is false in a search by keywords alone.
 	vectors        bool
@@ -82,3 +84,81 @@ type Corpus struct {
 
 // meaning is how much closer to the query a similarity is than the usual item.
 func (c *Corpus) meaning(similarity float64) float64 { return similarity - c.meanSimilarity }
+
+// Detail is what a backend loads for an entry on the shortlist.
+type Detail struct {
+	Speaker    string
+	Importance float64
+	Digest     lexicon.Digest
+	// Passages has at least one element.
+	Passages []Passage
+}
+
+// Passage is how one part of an item matches the query.
+type Passage struct {
+	Similarity float64
+	// Terms indexes the query's terms that occur here. An item's only passage needs none.
+	Terms []int
+}
+
+// Corpus describes the scope. It is complete once Shortlist has been called.
+func (f *FirstPass) Corpus() Corpus { return f.corpus }
+
+// Candidate gathers the signals of an entry on the shortlist.
+func (f *FirstPass) Candidate(index int, detail Detail) Candidate {
+	candidate := Candidate{
+		match:      f.match(index),
+		digest:     detail.Digest,
+		role:       f.entries[index].Role,
+		speaker:    detail.Speaker,
+		createdAt:  time.UnixMicro(f.entries[index].CreatedAt),
+		importance: detail.Importance,
+	}
+	f.choosePassage(&candidate, detail.Passages)
+	if chat := f.links[index].chat; chat != none {
+		candidate.chat, candidate.chatNumber = f.chats[chat].chatMatch, f.chats[chat].number
+	}
+	for i := f.links[index].previous; i != none && len(candidate.before) < neighboursPerSide; i = f.links[i].previous {
+		candidate.before = append(candidate.before, f.match(int(i)))
+	}
+	for i := f.links[index].next; i != none && len(candidate.after) < neighboursPerSide; i = f.links[i].next {
+		candidate.after = append(candidate.after, f.match(int(i)))
+	}
+	return candidate
+}
+
+// choosePassage picks the passage to show, and replaces the entry's similarity,
+// which may have been an estimate, with the exact one.
+func (f *FirstPass) choosePassage(candidate *Candidate, passages []Passage) {
+	candidate.similarity = math.Inf(-1)
+	best := math.Inf(-1)
+	for part, passage := range passages {
+		found := 0.0
+		for t, weight := range f.corpus.weights {
+			if candidate.term(t) > 0 && (len(passages) == 1 || slices.Contains(passage.Terms, t)) {
+				found += weight
+			}
+		}
+		coverage := ratio(found, f.corpus.totalWeight)
+		if score := coverage + passage.Similarity; score > best {
+			best, candidate.Part, candidate.coverage = score, part, coverage
+		}
+		candidate.similarity = max(candidate.similarity, passage.Similarity)
+	}
+}
+
+func (f *FirstPass) match(index int) match {
+	entry := &f.entries[index]
+	m := match{entry: index, similarity: float64(entry.Similarity), length: int(entry.Length)}
+	if f.keyword[index] == 0 {
+		return m
+	}
+	m.terms = make([]float64, len(f.postings))
+	for t, postings := range f.postings {
+		at, found := slices.BinarySearchFunc(postings, index, func(p Posting, entry int) int { return int(p.Entry) - entry })
+		if found {
+			m.terms[t] = f.termScore(t, postings[at])
+		}
+	}
+	return m
+}

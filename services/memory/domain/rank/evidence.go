@@ -8,51 +8,51 @@ import (
 )
 
 // ownEvidence is how well the item's own words and meaning match.
-func (j *judge) ownEvidence(c *Candidate) float64 {
+func (s *scorer) ownEvidence(c *Candidate) float64 {
 	keyword := 0.0
 	for _, score := range c.terms {
 		keyword += score
 	}
-	return keywordWeight*keyword*j.corpus.keywordScale +
-		coverageWeight*c.coverage*j.corpus.trust +
-		meaningWeight*j.corpus.meaning(c.similarity)
+	return keywordWeight*keyword*s.corpus.keywordScale +
+		coverageWeight*c.coverage*s.corpus.confidence +
+		meaningWeight*s.corpus.meaning(c.similarity)
 }
 
 // neighbourEvidence is what the messages around an item add. A term counts only
 // as far as the item lacks it, so repeating a subject earns nothing.
-func (j *judge) neighbourEvidence(c *Candidate) float64 {
-	words := earlierWeight*j.gain(c, c.before) + laterWeight*j.gain(c, c.after)
+func (s *scorer) neighbourEvidence(c *Candidate) float64 {
+	words := earlierWeight*s.gain(c, c.before) + laterWeight*s.gain(c, c.after)
 	var meaning, reply float64
 	if len(c.before) > 0 {
-		meaning += max(j.corpus.meaning(c.before[0].similarity), 0)
+		meaning += max(s.corpus.meaning(c.before[0].similarity), 0)
 		// A message that matches well enough to matter here is a candidate too.
-		if previous := j.byEntry[c.before[0].entry]; previous != nil && previous.digest.Has(lexicon.Asks) {
-			words += answerWeight * j.gain(c, c.before[:1])
+		if previous := s.byEntry[c.before[0].entry]; previous != nil && previous.digest.Has(lexicon.Asks) {
+			words += answerWeight * s.gain(c, c.before[:1])
 		}
 	}
 	if len(c.after) > 0 {
-		next := max(j.corpus.meaning(c.after[0].similarity), 0)
+		next := max(s.corpus.meaning(c.after[0].similarity), 0)
 		meaning += next
 		reply = next * (1 - dependence(c.after[0].length))
 	}
 	evidence := dependence(c.length)*(words+neighbourMeaningWeight*meaning) + replyMeaningWeight*reply
-	if !j.query.asks {
+	if !s.query.asks {
 		evidence *= lookupContextShare
 	}
 	return evidence
 }
 
 // gain is the keyword score that the neighbours would add to the item's.
-func (j *judge) gain(c *Candidate, neighbours []match) float64 {
+func (s *scorer) gain(c *Candidate, neighbours []match) float64 {
 	total := 0.0
-	for t := range j.corpus.weights {
+	for t := range s.corpus.weights {
 		best := c.term(t)
 		for _, neighbour := range neighbours {
 			best = max(best, neighbour.term(t))
 		}
 		total += best - c.term(t)
 	}
-	return total * j.corpus.keywordScale
+	return total * s.corpus.keywordScale
 }
 
 // dependence is how much a message of this length leans on those around it, from 1 down to 0.
@@ -61,11 +61,11 @@ func dependence(length int) float64 {
 }
 
 // chatOf treats a fact as a chat of its own, so that facts and messages compete fairly.
-func (j *judge) chatOf(c *Candidate) chatMatch {
+func (s *scorer) chatOf(c *Candidate) chatMatch {
 	if c.role != Fact {
 		return c.chat
 	}
-	return chatMatch{keyword: c.coverage * ratio(j.corpus.trust, j.corpus.chatScale), similarity: c.similarity}
+	return chatMatch{keyword: c.coverage * ratio(s.corpus.confidence, s.corpus.chatScale), similarity: c.similarity}
 }
 
 func (c *Corpus) chatEvidence(chat chatMatch) float64 {

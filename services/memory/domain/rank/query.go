@@ -39,8 +39,8 @@ var (
 	asksSize = regexp.MustCompile(`\bhow (?:many|much|long|old)\b`)
 )
 
-// cueReach is how many bytes at the start of a query are read for cues.
-const cueReach = 400
+// cueBytes is how many bytes at the start of a query are read for cues.
+const cueBytes = 400
 
 // Parse reads a query asked at the given time, to be ranked without the disabled signals.
 func Parse(text string, now time.Time, disabled ...Signal) Query {
@@ -51,7 +51,7 @@ func Parse(text string, now time.Time, disabled ...Signal) Query {
 	if q.Uses(Date) {
 		q.periods = lexicon.Periods(text, now)
 	}
-	opening := text[:min(len(text), cueReach)]
+	opening := text[:min(len(text), cueBytes)]
 	q.digest = lexicon.DigestOf(opening)
 	opening = strings.ToLower(opening)
 	q.asksWhen, q.asksSize = asksWhen.MatchString(opening), asksSize.MatchString(opening)
@@ -68,3 +68,24 @@ func Parse(text string, now time.Time, disabled ...Signal) Query {
 
 // Uses reports whether a signal counts for this query.
 func (q Query) Uses(signal Signal) bool { return !slices.Contains(q.disabled, signal) }
+
+// Signal names one kind of evidence that a search can be told to ignore.
+type Signal string
+
+// The signals. Rerank is applied after this package, and only where it is set up.
+const (
+	Keyword    Signal = "keyword"
+	Vector     Signal = "vector"
+	Neighbours Signal = "neighbours"
+	WholeChat  Signal = "chat"
+	Speaker    Signal = "speaker"
+	Date       Signal = "date"
+	Form       Signal = "form"
+	Diversity  Signal = "diversity"
+	Rerank     Signal = "rerank"
+)
+
+// Signals lists every signal.
+func Signals() []Signal {
+	return []Signal{Keyword, Vector, Neighbours, WholeChat, Speaker, Date, Form, Diversity, Rerank}
+}

@@ -1,5 +1,5 @@
 // Package rank orders the items of a search. It is pure, and works in three steps:
-// a Survey scores a whole scope cheaply and makes a Shortlist, the backend loads
+// a FirstPass scores a whole scope cheaply and makes a Shortlist, the backend loads
 // a Detail for each item on it, and Rank orders those. weights.go has every weight.
 package rank
 
@@ -22,32 +22,32 @@ type Ranked struct {
 
 // Rank returns up to limit candidates, best first.
 func Rank(query Query, corpus Corpus, candidates []Candidate, limit int) []Ranked {
-	j := newJudge(query, corpus, candidates)
+	s := newScorer(query, corpus, candidates)
 	ranked := make([]Ranked, 0, len(candidates))
 	for i := range candidates {
 		c := &candidates[i]
-		evidence := j.ownEvidence(c) + j.query.dateEvidence(c.createdAt)
+		evidence := s.ownEvidence(c) + s.query.dateEvidence(c.createdAt)
 		if query.Uses(Neighbours) {
-			evidence += j.neighbourEvidence(c)
+			evidence += s.neighbourEvidence(c)
 		}
 		if evidence <= 0 && !corpus.vectors {
 			continue
 		}
 		if query.Uses(WholeChat) {
-			evidence += j.corpus.chatEvidence(j.chatOf(c))
+			evidence += s.corpus.chatEvidence(s.chatOf(c))
 		}
-		ranked = append(ranked, Ranked{Index: i, Score: positive(evidence) * j.speakerBoost(c) * j.formBoost(c) * j.recency(c)})
+		ranked = append(ranked, Ranked{Index: i, Score: positive(evidence) * s.speakerBoost(c) * s.formBoost(c) * s.recency(c)})
 	}
 	sortBestFirst(ranked)
 	if !query.Uses(Diversity) {
 		return ranked[:min(limit, len(ranked))]
 	}
-	originals := j.liftOriginals(ranked, limit)
-	return j.markEchoes(j.spread(ranked, originals, limit))
+	originals := s.liftOriginals(ranked, limit)
+	return s.markEchoes(s.spread(ranked, originals, limit))
 }
 
-// judge scores the candidates of one search.
-type judge struct {
+// scorer scores the candidates of one search.
+type scorer struct {
 	query      Query
 	corpus     Corpus
 	candidates []Candidate
@@ -56,25 +56,25 @@ type judge struct {
 	oldest, newest time.Time
 }
 
-func newJudge(query Query, corpus Corpus, candidates []Candidate) *judge {
-	j := &judge{corpus: corpus, candidates: candidates, byEntry: make(map[int]*Candidate, len(candidates))}
+func newScorer(query Query, corpus Corpus, candidates []Candidate) *scorer {
+	s := &scorer{corpus: corpus, candidates: candidates, byEntry: make(map[int]*Candidate, len(candidates))}
 	speakers := slices.Clone(query.speakers)
 	for i := range candidates {
 		c := &candidates[i]
-		j.byEntry[c.entry] = c
+		s.byEntry[c.entry] = c
 		if c.speaker != "" {
 			speakers = append(speakers, c.speaker)
 		}
-		if i == 0 || c.createdAt.Before(j.oldest) {
-			j.oldest = c.createdAt
+		if i == 0 || c.createdAt.Before(s.oldest) {
+			s.oldest = c.createdAt
 		}
-		if i == 0 || c.createdAt.After(j.newest) {
-			j.newest = c.createdAt
+		if i == 0 || c.createdAt.After(s.newest) {
+			s.newest = c.createdAt
 		}
 	}
 	// The backend may have known only of those who spoke lately.
-	j.query = query.WithSpeakers(speakers)
-	return j
+	s.query = query.WithSpeakers(speakers)
+	return s
 }
 
 // positive bends evidence above zero, keeping its order, so that boosts can multiply it.

@@ -35,7 +35,7 @@ func (i item) by(name string) item { i.speaker = name; return i }
 func (i item) aged(days int) item  { i.daysAgo = days; return i }
 
 // survey does a backend's first step.
-func survey(query rank.Query, items []item) *rank.Survey {
+func pass(query rank.Query, items []item) *rank.FirstPass {
 	entries, postings := make([]rank.Entry, len(items)), make([][]rank.Posting, len(query.Terms))
 	for i, it := range items {
 		terms := lexicon.Terms(it.text)
@@ -56,13 +56,13 @@ func survey(query rank.Query, items []item) *rank.Survey {
 			}
 		}
 	}
-	return rank.NewSurvey(query, entries, postings)
+	return rank.NewFirstPass(query, entries, postings)
 }
 
 // search returns the texts of the ten best items.
 func search(text string, items []item, disabled ...rank.Signal) []string {
 	query := rank.Parse(text, now, disabled...)
-	s := survey(query, items)
+	s := pass(query, items)
 	shortlist := s.Shortlist()
 	candidates := make([]rank.Candidate, len(shortlist))
 	for i, index := range shortlist {

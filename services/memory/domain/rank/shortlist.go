@@ -8,37 +8,37 @@ import (
 )
 
 // Shortlist returns, in ascending order, the entries that are worth loading and ranking.
-func (s *Survey) Shortlist() []int {
-	s.summarise()
-	own, bestOwn := make([]float32, len(s.entries)), float32(0)
+func (f *FirstPass) Shortlist() []int {
+	f.summarise()
+	own, bestOwn := make([]float32, len(f.entries)), float32(0)
 	for i := range own {
-		words := (keywordWeight + coverageWeight) * s.corpus.keywordScale * float64(s.keyword[i])
-		own[i] = float32(words + meaningWeight*s.corpus.meaning(float64(s.entries[i].Similarity)))
+		words := (keywordWeight + coverageWeight) * f.corpus.keywordScale * float64(f.keyword[i])
+		own[i] = float32(words + meaningWeight*f.corpus.meaning(float64(f.entries[i].Similarity)))
 		bestOwn = max(bestOwn, own[i])
 	}
 	chosen := slices.Concat(
-		Best(s.entries, depth, s.estimator(own)),
+		Best(f.entries, depth, f.estimator(own)),
 		// Copies score the same, so these two lists reach past any number of them.
-		top(s.entries, signalDepth, true, func(i int) float32 { return s.keyword[i] }),
-		top(s.entries, signalDepth, true, func(i int) float32 { return s.entries[i].Similarity }),
-		s.earliest(own, bestOwn*originalShare*originalShare),
-		s.earliest(own, bestOwn*originalShare),
+		top(f.entries, signalDepth, true, func(i int) float32 { return f.keyword[i] }),
+		top(f.entries, signalDepth, true, func(i int) float32 { return f.entries[i].Similarity }),
+		f.earliest(own, bestOwn*originalShare*originalShare),
+		f.earliest(own, bestOwn*originalShare),
 	)
 	slices.Sort(chosen)
 	return slices.Compact(chosen)
 }
 
 // estimator approximates an entry's evidence from its own and its neighbours' scores.
-func (s *Survey) estimator(own []float32) func(int) float32 {
-	chats := make([]float32, len(s.chats))
-	if s.query.Uses(WholeChat) {
+func (f *FirstPass) estimator(own []float32) func(int) float32 {
+	chats := make([]float32, len(f.chats))
+	if f.query.Uses(WholeChat) {
 		for i := range chats {
-			chats[i] = float32(s.corpus.chatEvidence(s.chats[i].chatMatch))
+			chats[i] = float32(f.corpus.chatEvidence(f.chats[i].chatMatch))
 		}
 	}
-	withNeighbours := s.query.Uses(Neighbours)
+	withNeighbours := f.query.Uses(Neighbours)
 	return func(i int) float32 {
-		entry, link, estimate := &s.entries[i], s.links[i], own[i]
+		entry, link, estimate := &f.entries[i], f.links[i], own[i]
 		if link.chat == none {
 			estimate *= 2 // A fact is its own chat.
 		} else {
@@ -48,7 +48,7 @@ func (s *Survey) estimator(own []float32) func(int) float32 {
 			var context float32
 			if link.previous != none {
 				context = own[link.previous]
-				if second := s.links[link.previous].previous; second != none {
+				if second := f.links[link.previous].previous; second != none {
 					context = max(context, own[second])
 				}
 			}
@@ -57,13 +57,13 @@ func (s *Survey) estimator(own []float32) func(int) float32 {
 			}
 			estimate += contextShare * max(context, 0) * float32(dependence(int(entry.Length)))
 		}
-		if len(s.query.periods) > 0 {
-			estimate += float32(s.query.dateEvidence(time.UnixMicro(entry.CreatedAt)))
+		if len(f.query.periods) > 0 {
+			estimate += float32(f.query.dateEvidence(time.UnixMicro(entry.CreatedAt)))
 		}
-		if estimate == 0 && s.corpus.vectors {
+		if estimate == 0 && f.corpus.vectors {
 			return tieBreak // Exactly average is not the same as no match.
 		}
-		if entry.Role == s.query.voice && entry.Role != Fact && estimate > 0 {
+		if entry.Role == f.query.voice && entry.Role != Fact && estimate > 0 {
 			estimate *= voiceBoost
 		}
 		return estimate
@@ -71,14 +71,14 @@ func (s *Survey) estimator(own []float32) func(int) float32 {
 }
 
 // earliest returns the oldest entries that score above least.
-func (s *Survey) earliest(own []float32, least float32) []int {
+func (f *FirstPass) earliest(own []float32, least float32) []int {
 	var oldest []int
 	for i, score := range own {
-		if score <= least || !s.entries[i].Admitted {
+		if score <= least || !f.entries[i].Admitted {
 			continue
 		}
 		at := len(oldest)
-		for at > 0 && s.entries[i].CreatedAt < s.entries[oldest[at-1]].CreatedAt {
+		for at > 0 && f.entries[i].CreatedAt < f.entries[oldest[at-1]].CreatedAt {
 			at--
 		}
 		if at < originalDepth {
@@ -90,17 +90,17 @@ func (s *Survey) earliest(own []float32, least float32) []int {
 }
 
 // summarise takes the figures that need the similarities.
-func (s *Survey) summarise() {
+func (f *FirstPass) summarise() {
 	var sum float64
-	for i := range s.entries {
-		similarity := float64(s.entries[i].Similarity)
+	for i := range f.entries {
+		similarity := float64(f.entries[i].Similarity)
 		sum += similarity
-		s.corpus.vectors = s.corpus.vectors || similarity != 0
-		if c := s.links[i].chat; c != none {
-			s.chats[c].similarity = max(s.chats[c].similarity, similarity)
+		f.corpus.vectors = f.corpus.vectors || similarity != 0
+		if c := f.links[i].chat; c != none {
+			f.chats[c].similarity = max(f.chats[c].similarity, similarity)
 		}
 	}
-	s.corpus.meanSimilarity = sum / float64(len(s.entries)+unrelatedItems)
+	f.corpus.meanSimilarity = sum / float64(len(f.entries)+unrelatedItems)
 }
 
 // Best returns the indexes of up to n admitted entries with the highest scores,

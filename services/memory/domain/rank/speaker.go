@@ -18,7 +18,7 @@ func (q Query) WithSpeakers(names []string) Query {
 	if !q.Uses(Speaker) {
 		return q
 	}
-	opening := q.Text[:min(len(q.Text), cueReach)]
+	opening := q.Text[:min(len(q.Text), cueBytes)]
 	mentions := map[string][2]int{}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		if start, end := findName(opening, name); end > 0 {
