@@ -9,7 +9,8 @@ import (
 )
 
 // exportBatch is how many chats share a round trip, each with the first page of its log.
-const exportBatch = 32
+// A page holds at least one message, so this also bounds an export's memory.
+const exportBatch = 8
 
 // ExportQuery selects what to export.
 type ExportQuery struct {
