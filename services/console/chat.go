@@ -41,8 +41,8 @@ type entry struct {
 
 func chatLink(id string) string { return root + "/chats/" + url.PathEscape(id) }
 
-func showNewChat(v *visit) error {
-	scope, err := v.scope()
+func showNewChat(r *request) error {
+	scope, err := r.scope()
 	if err != nil {
 		return err
 	}
@@ -50,30 +50,30 @@ func showNewChat(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.show("chat", frame{Title: "New chat", Section: "chat", Scope: scope, Main: chatPage{Sample: history}})
+	return r.show("chat", layout{Title: "New chat", Section: "chat", Scope: scope, Main: chatPage{Sample: history}})
 }
 
-func showChat(v *visit) error {
-	chat, err := v.api.GetChat(v.ctx(), v.id())
+func showChat(r *request) error {
+	chat, err := r.api.GetChat(r.ctx(), r.id())
 	if err != nil {
 		return err
 	}
-	page := chatPage{Chat: chat, HandoffAgent: v.handoffAgent}
-	if err := page.load(v); err != nil {
+	page := chatPage{Chat: chat, HandoffAgent: r.handoffAgent}
+	if err := page.load(r); err != nil {
 		return err
 	}
-	return v.show("chat", frame{Title: cmp.Or(chat.Title, "Untitled chat"), Section: "chat", Scope: scopeOf(chat), Main: page})
+	return r.show("chat", layout{Title: cmp.Or(chat.Title, "Untitled chat"), Section: "chat", Scope: scopeOf(chat), Main: page})
 }
 
 // load reads the latest messages, those before or after a position, or those around one.
-func (p *chatPage) load(v *visit) error {
-	at, before, after := v.seq("at"), v.seq("before"), v.seq("after")
+func (p *chatPage) load(r *request) error {
+	at, before, after := r.seq("at"), r.seq("before"), r.seq("after")
 	if at > 0 {
 		before, after = at+1, at
 	}
 	var messages []client.Message
 	if before > 0 || after == 0 {
-		older, err := v.api.ListMessages(v.ctx(), p.Chat.ID, client.MessageQuery{Kinds: shownKinds, BeforeSeq: before, Limit: messagesPerPage})
+		older, err := r.api.ListMessages(r.ctx(), p.Chat.ID, client.MessageQuery{Kinds: shownKinds, BeforeSeq: before, Limit: messagesPerPage})
 		if err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ func (p *chatPage) load(v *visit) error {
 		}
 	}
 	if after > 0 {
-		newer, err := v.api.ListMessages(v.ctx(), p.Chat.ID, client.MessageQuery{
+		newer, err := r.api.ListMessages(r.ctx(), p.Chat.ID, client.MessageQuery{
 			Kinds: shownKinds, AfterSeq: after, Order: client.OldestFirst, Limit: messagesPerPage,
 		})
 		if err != nil {
@@ -104,7 +104,7 @@ func (p *chatPage) load(v *visit) error {
 			Speaker:     speakerOf(message, p.Chat),
 			Found:       message.Seq == at,
 			Retry:       reachesEnd && i == len(messages)-1 && unfinished && message.ReplyToSeq > 0,
-			Inspectable: !v.identity.Bound() && message.Budget.Window > 0,
+			Inspectable: !r.identity.Bound() && message.Budget.Window > 0,
 			Degraded:    degradedOf(message),
 		})
 	}
@@ -130,38 +130,38 @@ func degradedOf(message client.Message) []string {
 	return notes.Degraded
 }
 
-func renameChat(v *visit) error {
-	if _, err := v.api.UpdateChat(v.ctx(), v.id(), client.ChatPatch{Title: new(strings.TrimSpace(v.field("title")))}); err != nil {
+func renameChat(r *request) error {
+	if _, err := r.api.UpdateChat(r.ctx(), r.id(), client.ChatPatch{Title: new(strings.TrimSpace(r.field("title")))}); err != nil {
 		return err
 	}
-	return v.redirect("")
+	return r.redirect("")
 }
 
-func deleteChat(v *visit) error {
-	chat, err := v.api.GetChat(v.ctx(), v.id())
+func deleteChat(r *request) error {
+	chat, err := r.api.GetChat(r.ctx(), r.id())
 	if err != nil {
 		return err
 	}
-	if err := v.api.DeleteChat(v.ctx(), chat.ID); err != nil {
+	if err := r.api.DeleteChat(r.ctx(), chat.ID); err != nil {
 		return err
 	}
-	return v.redirect(scopeOf(chat).Link(""))
+	return r.redirect(scopeOf(chat).Link(""))
 }
 
-func handOffChat(v *visit) error {
-	handoff, err := v.api.HandOff(v.ctx(), v.id(), v.handoffAgent)
+func handOffChat(r *request) error {
+	handoff, err := r.api.HandOff(r.ctx(), r.id(), r.handoffAgent)
 	if err != nil {
 		return err
 	}
-	if v.identity.AgentID != "" && v.identity.AgentID != v.handoffAgent {
-		return v.redirect(chatLink(v.id()) + "?notice=handed-off")
+	if r.identity.AgentID != "" && r.identity.AgentID != r.handoffAgent {
+		return r.redirect(chatLink(r.id()) + "?notice=handed-off")
 	}
-	return v.redirect(chatLink(handoff.TargetChatID))
+	return r.redirect(chatLink(handoff.TargetChatID))
 }
 
-func consolidateChat(v *visit) error {
-	if err := v.api.Consolidate(v.ctx(), v.id()); err != nil {
+func consolidateChat(r *request) error {
+	if err := r.api.Consolidate(r.ctx(), r.id()); err != nil {
 		return err
 	}
-	return v.redirect(chatLink(v.id()) + "?notice=consolidated")
+	return r.redirect(chatLink(r.id()) + "?notice=consolidated")
 }

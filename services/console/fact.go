@@ -34,36 +34,36 @@ type quote struct {
 
 func factLink(id string) string { return root + "/facts/" + url.PathEscape(id) }
 
-func showFact(v *visit) error {
-	fact, err := v.api.GetFact(v.ctx(), v.id())
+func showFact(r *request) error {
+	fact, err := r.api.GetFact(r.ctx(), r.id())
 	if err != nil {
 		return err
 	}
-	page := factPage{shownFact: v.present(fact)}
-	if page.Quotes, err = v.quotes(fact); err != nil {
+	page := factPage{shownFact: r.present(fact)}
+	if page.Quotes, err = r.quotes(fact); err != nil {
 		return err
 	}
-	if page.History, err = v.history(fact); err != nil {
+	if page.History, err = r.history(fact); err != nil {
 		return err
 	}
 	// A shared fact names no agent or no user, and the latest chat then fills in.
 	for name, id := range map[string]string{"agent": fact.AgentID, "user": fact.UserID} {
 		if id != "" {
-			v.r.Form.Set(name, id)
+			r.in.Form.Set(name, id)
 		}
 	}
-	scope, err := v.scope()
+	scope, err := r.scope()
 	if err != nil {
 		return err
 	}
-	return v.show("fact", frame{Title: "Fact", Section: "memory", Scope: scope, Main: page})
+	return r.show("fact", layout{Title: "Fact", Section: "memory", Scope: scope, Main: page})
 }
 
 // quotes leaves out sources that are deleted or beyond the key's reach.
-func (v *visit) quotes(fact client.Fact) ([]quote, error) {
+func (r *request) quotes(fact client.Fact) ([]quote, error) {
 	var quotes []quote
 	for _, source := range fact.Sources[:min(len(fact.Sources), maxQuotes)] {
-		message, err := v.api.GetMessage(v.ctx(), source.ChatID, source.MessageID)
+		message, err := r.api.GetMessage(r.ctx(), source.ChatID, source.MessageID)
 		if errors.Is(err, client.ErrNotFound) {
 			continue
 		} else if err != nil {
@@ -78,13 +78,13 @@ func (v *visit) quotes(fact client.Fact) ([]quote, error) {
 	return quotes, nil
 }
 
-func (v *visit) quoteAll(shelves []shelf) error {
+func (r *request) quoteAll(bankPages []bankPage) error {
 	var loads errgroup.Group
 	loads.SetLimit(quoteLoaders)
-	for _, shelf := range shelves {
-		for i := range shelf.Facts {
+	for _, bankPage := range bankPages {
+		for i := range bankPage.Facts {
 			loads.Go(func() (err error) {
-				shelf.Facts[i].Quotes, err = v.quotes(shelf.Facts[i].Fact)
+				bankPage.Facts[i].Quotes, err = r.quotes(bankPage.Facts[i].Fact)
 				return err
 			})
 		}
@@ -92,21 +92,21 @@ func (v *visit) quoteAll(shelves []shelf) error {
 	return loads.Wait()
 }
 
-func (v *visit) history(fact client.Fact) ([]client.Fact, error) {
+func (r *request) history(fact client.Fact) ([]client.Fact, error) {
 	if fact.Key == "" {
-		return v.lineage(fact)
+		return r.lineage(fact)
 	}
-	versions, err := v.api.ListFacts(v.ctx(), client.FactQuery{
+	versions, err := r.api.ListFacts(r.ctx(), client.FactQuery{
 		Bank: fact.Bank, AgentID: fact.AgentID, UserID: fact.UserID, Key: fact.Key, Status: client.FactAnyStatus, Limit: maxHistory,
 	})
 	return versions.Items, err
 }
 
 // lineage follows the links between facts that have no key to find each other by.
-func (v *visit) lineage(fact client.Fact) ([]client.Fact, error) {
+func (r *request) lineage(fact client.Fact) ([]client.Fact, error) {
 	line := []client.Fact{fact}
 	for line[0].SupersededBy != "" && len(line) < maxHistory {
-		successor, err := v.api.GetFact(v.ctx(), line[0].SupersededBy)
+		successor, err := r.api.GetFact(r.ctx(), line[0].SupersededBy)
 		if errors.Is(err, client.ErrNotFound) {
 			break
 		} else if err != nil {
@@ -115,7 +115,7 @@ func (v *visit) lineage(fact client.Fact) ([]client.Fact, error) {
 		line = slices.Insert(line, 0, successor)
 	}
 	for i := len(line) - 1; i < len(line) && len(line) < maxHistory; i++ {
-		predecessors, err := v.api.ListFacts(v.ctx(), client.FactQuery{
+		predecessors, err := r.api.ListFacts(r.ctx(), client.FactQuery{
 			Bank: fact.Bank, AgentID: fact.AgentID, UserID: fact.UserID, SupersededBy: line[i].ID,
 		})
 		if err != nil {
@@ -126,74 +126,74 @@ func (v *visit) lineage(fact client.Fact) ([]client.Fact, error) {
 	return line, nil
 }
 
-func addFact(v *visit) error {
+func addFact(r *request) error {
 	fact := client.NewFact{
-		Text: strings.TrimSpace(v.field("text")), Bank: client.Bank(v.field("bank")), Kind: client.FactKind(v.field("kind")),
-		AgentID: v.field("agent"), UserID: v.field("user"), Key: strings.TrimSpace(v.field("key")), Pinned: v.r.Form.Has("pinned"),
+		Text: strings.TrimSpace(r.field("text")), Bank: client.Bank(r.field("bank")), Kind: client.FactKind(r.field("kind")),
+		AgentID: r.field("agent"), UserID: r.field("user"), Key: strings.TrimSpace(r.field("key")), Pinned: r.in.Form.Has("pinned"),
 	}
 	if fact.Kind == client.KindDecision {
-		fact.Details = v.decisionDetails(nil)
+		fact.Details = r.decisionDetails(nil)
 	}
-	if _, err := v.api.CreateFact(v.ctx(), fact); err != nil {
+	if _, err := r.api.CreateFact(r.ctx(), fact); err != nil {
 		return err
 	}
-	return v.redirect(scope{fact.AgentID, fact.UserID}.Link("memory"))
+	return r.redirect(scope{fact.AgentID, fact.UserID}.Link("memory"))
 }
 
 // decisionDetails puts the form's state and questions into a decision's details, and keeps the rest of them.
-func (v *visit) decisionDetails(earlier json.RawMessage) json.RawMessage {
+func (r *request) decisionDetails(earlier json.RawMessage) json.RawMessage {
 	var details map[string]json.RawMessage
 	if json.Unmarshal(earlier, &details) != nil || details == nil {
 		details = map[string]json.RawMessage{}
 	}
 	questions := []string{}
-	for line := range strings.Lines(v.field("questions")) {
+	for line := range strings.Lines(r.field("questions")) {
 		if question := strings.TrimSpace(line); question != "" {
 			questions = append(questions, question)
 		}
 	}
 	delete(details, "open_questions")
 	// Strings, and JSON that has just been decoded, always encode.
-	details["state"], _ = json.Marshal(cmp.Or(v.field("state"), "open"))
+	details["state"], _ = json.Marshal(cmp.Or(r.field("state"), "open"))
 	details["openQuestions"], _ = json.Marshal(questions)
 	encoded, _ := json.Marshal(details)
 	return encoded
 }
 
-func supersedeFact(v *visit) error {
-	old, err := v.api.GetFact(v.ctx(), v.id())
+func supersedeFact(r *request) error {
+	old, err := r.api.GetFact(r.ctx(), r.id())
 	if err != nil {
 		return err
 	}
 	fact := client.NewFact{
-		Text: strings.TrimSpace(v.field("text")), Bank: old.Bank, AgentID: old.AgentID, UserID: old.UserID, Kind: old.Kind,
+		Text: strings.TrimSpace(r.field("text")), Bank: old.Bank, AgentID: old.AgentID, UserID: old.UserID, Kind: old.Kind,
 		Key: old.Key, Importance: &old.Importance, Pinned: old.Pinned, Details: old.Details, Supersedes: old.ID,
 	}
 	if fact.Kind == client.KindDecision {
-		fact.Details = v.decisionDetails(old.Details)
+		fact.Details = r.decisionDetails(old.Details)
 	}
-	successor, err := v.api.CreateFact(v.ctx(), fact)
+	successor, err := r.api.CreateFact(r.ctx(), fact)
 	if err != nil {
 		return err
 	}
-	return v.redirect(factLink(successor.ID))
+	return r.redirect(factLink(successor.ID))
 }
 
 // changeFact pins, unpins, accepts or rejects.
-func changeFact(v *visit) error {
-	change := client.FactPatch{Status: client.FactStatus(v.field("status"))}
-	if v.r.Form.Has("pinned") {
-		change.Pinned = new(v.field("pinned") == "true")
+func changeFact(r *request) error {
+	change := client.FactPatch{Status: client.FactStatus(r.field("status"))}
+	if r.in.Form.Has("pinned") {
+		change.Pinned = new(r.field("pinned") == "true")
 	}
-	if _, err := v.api.UpdateFact(v.ctx(), v.id(), change); err != nil {
+	if _, err := r.api.UpdateFact(r.ctx(), r.id(), change); err != nil {
 		return err
 	}
-	return v.redirect("")
+	return r.redirect("")
 }
 
-func deleteFact(v *visit) error {
-	if err := v.api.DeleteFact(v.ctx(), v.id()); err != nil {
+func deleteFact(r *request) error {
+	if err := r.api.DeleteFact(r.ctx(), r.id()); err != nil {
 		return err
 	}
-	return v.redirect(scope{v.field("agent"), v.field("user")}.Link("memory"))
+	return r.redirect(scope{r.field("agent"), r.field("user")}.Link("memory"))
 }

@@ -30,29 +30,29 @@ func (p inspectorPage) WindowShare() float64 { return percent(p.Used, p.Reply.Bu
 
 func percent(part, whole int) float64 { return 100 * float64(part) / float64(max(whole, 1)) }
 
-func showInspector(v *visit) error {
-	if v.identity.Bound() {
+func showInspector(r *request) error {
+	if r.identity.Bound() {
 		return errTenantOnly
 	}
-	timeline, err := v.api.ListMessages(v.ctx(), v.id(), client.MessageQuery{
-		Kinds: []client.MessageKind{client.KindAll}, Compact: true, Limit: timelinePage, Cursor: v.field("cursor"),
+	timeline, err := r.api.ListMessages(r.ctx(), r.id(), client.MessageQuery{
+		Kinds: []client.MessageKind{client.KindAll}, Compact: true, Limit: timelinePage, Cursor: r.field("cursor"),
 	})
 	if err != nil {
 		return err
 	}
-	page := inspectorPage{Timeline: timeline.Items, Earlier: v.nextPage("cursor", timeline.NextCursor)}
+	page := inspectorPage{Timeline: timeline.Items, Earlier: r.nextPage("cursor", timeline.NextCursor)}
 
-	replyID := v.field("reply")
+	replyID := r.field("reply")
 	if latest := slices.IndexFunc(timeline.Items, isTurnReply); replyID == "" && latest >= 0 {
 		replyID = timeline.Items[latest].ID
 	}
 	if replyID != "" {
-		if page.Reply, err = v.api.GetMessage(v.ctx(), v.id(), replyID); err != nil {
+		if page.Reply, err = r.api.GetMessage(r.ctx(), r.id(), replyID); err != nil {
 			return err
 		}
 		page.Parts, page.Used = partsOf(page.Reply.Budget)
 	}
-	return v.render(http.StatusOK, "inspector", frame{Main: page})
+	return r.render(http.StatusOK, "inspector", layout{Main: page})
 }
 
 func isTurnReply(m client.Message) bool { return m.Kind == client.KindMessage && m.Budget.Window > 0 }

@@ -49,8 +49,8 @@ func (*sample) IsAmong(chats []client.Chat) bool {
 }
 
 // loadSample can be repeated, since every chat and message has an external id.
-func loadSample(v *visit) error {
-	scope, err := v.scope()
+func loadSample(r *request) error {
+	scope, err := r.scope()
 	if err != nil {
 		return err
 	}
@@ -59,21 +59,21 @@ func loadSample(v *visit) error {
 		return err
 	}
 	for i, chat := range history.Chats {
-		if err := chat.load(v, scope, fmt.Sprint(samplePrefix, i+1)); err != nil {
+		if err := chat.load(r, scope, fmt.Sprint(samplePrefix, i+1)); err != nil {
 			return err
 		}
 	}
 	// The first question must find its answer.
 	wait := client.SearchRequest{AgentID: scope.Agent, UserID: scope.User, Query: history.Questions[0], WaitMs: sampleWaitMs}
-	if _, err := v.api.Search(v.ctx(), wait); err != nil {
+	if _, err := r.api.Search(r.ctx(), wait); err != nil {
 		return err
 	}
-	return v.redirect(scope.Link("") + "&notice=sample")
+	return r.redirect(scope.Link("") + "&notice=sample")
 }
 
-func (s sampleChat) load(v *visit, scope scope, externalID string) error {
+func (s sampleChat) load(r *request, scope scope, externalID string) error {
 	began := time.Now().AddDate(0, 0, -s.DaysAgo)
-	chat, err := v.api.CreateChat(v.ctx(), client.NewChat{
+	chat, err := r.api.CreateChat(r.ctx(), client.NewChat{
 		AgentID: scope.Agent, UserID: scope.User, ExternalID: externalID, Title: s.Title, CreatedAt: began,
 	})
 	if err != nil {
@@ -86,7 +86,7 @@ func (s sampleChat) load(v *visit, scope scope, externalID string) error {
 			Content: client.Text(line.Text), ExternalID: fmt.Sprint(externalID, ".", i+1), CreatedAt: began.Add(time.Duration(i) * time.Minute),
 		}
 	}
-	stored, err := v.api.Append(v.ctx(), chat.ID, messages...)
+	stored, err := r.api.Append(r.ctx(), chat.ID, messages...)
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (s sampleChat) load(v *visit, scope scope, externalID string) error {
 		}
 		fact.AgentID, fact.UserID, fact.CreatedAt = scope.Agent, scope.User, stored[i].CreatedAt
 		fact.Sources = []client.Source{{ChatID: chat.ID, MessageID: stored[i].ID}}
-		if _, err := v.api.CreateFact(v.ctx(), fact); err != nil {
+		if _, err := r.api.CreateFact(r.ctx(), fact); err != nil {
 			return err
 		}
 	}

@@ -32,26 +32,26 @@ type markedHit struct {
 	Pieces []markup.Piece
 }
 
-func showSearch(v *visit) error {
-	scope, err := v.scope()
+func showSearch(r *request) error {
+	scope, err := r.scope()
 	if err != nil {
 		return err
 	}
 	page := searchPage{
-		Query: strings.TrimSpace(v.field("q")), Reach: v.field("reach"), Kind: v.field("kind"),
-		Role: v.field("role"), From: v.field("from"), To: v.field("to"),
+		Query: strings.TrimSpace(r.field("q")), Reach: r.field("reach"), Kind: r.field("kind"),
+		Role: r.field("role"), From: r.field("from"), To: r.field("to"),
 	}
 	if page.Query != "" {
 		// The problem goes under the form, which keeps the query.
-		if err := page.search(v, scope); err != nil {
-			page.Problem = v.explain(err).Detail
+		if err := page.search(r, scope); err != nil {
+			page.Problem = r.explain(err).Detail
 		}
 	}
-	return v.show("search", frame{Title: "Search", Section: "search", Scope: scope, Main: page})
+	return r.show("search", layout{Title: "Search", Section: "search", Scope: scope, Main: page})
 }
 
-func (p *searchPage) search(v *visit, scope scope) (err error) {
-	zone := zoneAt(v.field("offset"))
+func (p *searchPage) search(r *request, scope scope) (err error) {
+	zone := zoneAt(r.field("offset"))
 	request := client.SearchRequest{
 		AgentID: scope.Agent, UserID: scope.User, Query: p.Query, Scope: client.SearchScope(p.Reach), Role: client.Role(p.Role),
 		Limit: hitsPerSearch, Now: time.Now().In(zone), WaitMs: searchWaitMs,
@@ -65,7 +65,7 @@ func (p *searchPage) search(v *visit, scope scope) (err error) {
 	if request.Before, err = midnight(p.To, 1, zone); err != nil {
 		return err
 	}
-	found, err := v.api.Search(v.ctx(), request)
+	found, err := r.api.Search(r.ctx(), request)
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func (s *server) handler() http.Handler {
 	mux.Handle("GET /{$}", http.RedirectHandler(root+"/", http.StatusSeeOther))
 	mux.HandleFunc("GET /console/static/{version}/{file}", s.views.serveAsset)
 
-	for pattern, handle := range map[string]func(*visit) error{
+	for pattern, handle := range map[string]func(*request) error{
 		"GET /console/sign-in":   showSignIn,
 		"POST /console/sign-in":  signIn,
 		"GET /console/enter":     enterByLink,
@@ -37,7 +37,7 @@ func (s *server) handler() http.Handler {
 	} {
 		mux.Handle(pattern, s.open(handle))
 	}
-	for pattern, handle := range map[string]func(*visit) error{
+	for pattern, handle := range map[string]func(*request) error{
 		"GET /console/{$}":                     showNewChat,
 		"POST /console/sample":                 loadSample,
 		"POST /console/turns":                  runTurn,
@@ -58,14 +58,14 @@ func (s *server) handler() http.Handler {
 		"POST /console/facts/{id}/supersede":   supersedeFact,
 		"POST /console/facts/{id}/delete":      deleteFact,
 		"GET /console/status":                  showStatus,
-		"GET /console/":                        func(*visit) error { return errNoPage },
+		"GET /console/":                        func(*request) error { return errNoPage },
 	} {
 		mux.Handle(pattern, s.open(signedIn(handle)))
 	}
-	return hardened(http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxForm)))
+	return withSecurityHeaders(http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxForm)))
 }
 
-func hardened(next http.Handler) http.Handler {
+func withSecurityHeaders(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", contentPolicy)

@@ -1,12 +1,14 @@
 package console
 
 import (
+	"crypto/rand"
 	"errors"
 	"net"
 	"net/http"
 	"net/url"
 	"path"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
@@ -16,48 +18,48 @@ const sessionLife = 30 * 24 * time.Hour
 
 // keyCookie holds the API key itself, so that every replica can serve every
 // visitor, and revoking the key signs them out.
-func (v *visit) keyCookie(key string, life time.Duration) *http.Cookie {
+func (r *request) keyCookie(key string, life time.Duration) *http.Cookie {
 	// Browsers share cookies between ports, and two installations may run side by side.
 	name := "threadkeep_key"
-	if _, port, err := net.SplitHostPort(v.r.Host); err == nil {
+	if _, port, err := net.SplitHostPort(r.in.Host); err == nil {
 		name += "_" + port
 	}
 	return &http.Cookie{
 		Name: name, Value: url.QueryEscape(key), Path: root, MaxAge: int(life.Seconds()),
 		HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: v.r.TLS != nil || v.r.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(v.r.Header.Get("Origin"), "https:"),
+		Secure: r.in.TLS != nil || r.in.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(r.in.Header.Get("Origin"), "https:"),
 	}
 }
 
-func (v *visit) useKey(key string) (err error) {
+func (r *request) useKey(key string) (err error) {
 	if key == "" || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return errSignedOut
 	}
-	v.api = client.New(v.apiURL(), key)
-	v.identity, err = v.api.Identity(v.ctx())
+	r.api = client.New(r.apiURL(), key)
+	r.identity, err = r.api.Identity(r.ctx())
 	return err
 }
 
-func signedIn(handle func(*visit) error) func(*visit) error {
-	return func(v *visit) error {
-		cookie, err := v.r.Cookie(v.keyCookie("", 0).Name)
+func signedIn(handle func(*request) error) func(*request) error {
+	return func(r *request) error {
+		cookie, err := r.in.Cookie(r.keyCookie("", 0).Name)
 		if err != nil {
 			return errSignedOut
 		}
 		key, _ := url.QueryUnescape(cookie.Value) // A broken one is empty, and is refused.
-		if err := v.useKey(key); err != nil {
+		if err := r.useKey(key); err != nil {
 			return err
 		}
-		return handle(v)
+		return handle(r)
 	}
 }
 
-func (v *visit) askToSignIn() {
+func (r *request) askToSignIn() {
 	to := root + "/sign-in"
-	if wanted := v.r.URL.RequestURI(); v.r.Method == http.MethodGet && wanted != root+"/" {
+	if wanted := r.in.URL.RequestURI(); r.in.Method == http.MethodGet && wanted != root+"/" {
 		to += "?" + url.Values{"next": {wanted}}.Encode()
 	}
-	http.Redirect(v.w, v.r, to, http.StatusSeeOther)
+	http.Redirect(r.out, r.in, to, http.StatusSeeOther)
 }
 
 // localPage returns the address if it is one of the console's, and else the
@@ -72,39 +74,66 @@ func localPage(address string) string {
 
 type signInPage struct{ Next, Problem string }
 
-func (v *visit) renderSignIn(status int, problem string) error {
-	return v.render(status, "sign-in", frame{Title: "Sign in", Main: signInPage{v.field("next"), problem}})
+func (r *request) renderSignIn(status int, problem string) error {
+	return r.render(status, "sign-in", layout{Title: "Sign in", Main: signInPage{r.field("next"), problem}})
 }
 
-func showSignIn(v *visit) error { return v.renderSignIn(http.StatusOK, "") }
+func showSignIn(r *request) error { return r.renderSignIn(http.StatusOK, "") }
 
-func signIn(v *visit) error { return v.startSession(strings.TrimSpace(v.r.PostForm.Get("key"))) }
+func signIn(r *request) error { return r.startSession(strings.TrimSpace(r.in.PostForm.Get("key"))) }
 
-func (v *visit) startSession(key string) error {
-	switch err := v.useKey(key); {
+func (r *request) startSession(key string) error {
+	switch err := r.useKey(key); {
 	case errors.Is(err, client.ErrUnauthorized):
-		return v.renderSignIn(http.StatusUnauthorized, "That key is unknown, revoked or expired.")
+		return r.renderSignIn(http.StatusUnauthorized, "That key is unknown, revoked or expired.")
 	case errors.Is(err, client.ErrForbidden):
-		return v.renderSignIn(http.StatusForbidden, "The admin key reads no data. Use a tenant key or a bound key.")
+		return r.renderSignIn(http.StatusForbidden, "The admin key reads no data. Use a tenant key or a bound key.")
 	case err != nil:
 		return err
 	}
-	http.SetCookie(v.w, v.keyCookie(key, sessionLife))
-	return v.redirect(localPage(v.field("next")))
+	http.SetCookie(r.out, r.keyCookie(key, sessionLife))
+	return r.redirect(localPage(r.field("next")))
 }
 
-func enterByLink(v *visit) error {
-	if key, ok := v.links.redeem(v.field("token")); ok {
-		return v.startSession(key)
+func enterByLink(r *request) error {
+	if key, ok := r.links.redeem(r.field("token")); ok {
+		return r.startSession(key)
 	}
 	// Whoever opens their link a second time is signed in already.
-	if signedIn(func(v *visit) error { return v.redirect(root + "/") })(v) == nil {
+	if signedIn(func(r *request) error { return r.redirect(root + "/") })(r) == nil {
 		return nil
 	}
-	return v.renderSignIn(http.StatusUnauthorized, "That link has been used or has expired. Sign in with the key instead.")
+	return r.renderSignIn(http.StatusUnauthorized, "That link has been used or has expired. Sign in with the key instead.")
 }
 
-func signOut(v *visit) error {
-	http.SetCookie(v.w, v.keyCookie("", -time.Second))
-	return v.redirect(root + "/sign-in")
+func signOut(r *request) error {
+	http.SetCookie(r.out, r.keyCookie("", -time.Second))
+	return r.redirect(root + "/sign-in")
+}
+
+const linkLife = 24 * time.Hour
+
+// SignInLinks are links that sign in once, so that a key never stands in a URL
+// or a browser's history. They live in this process's memory alone.
+type SignInLinks struct{ byToken sync.Map }
+
+type signInLink struct {
+	key     string
+	expires time.Time
+}
+
+// NewSignInLinks returns an empty set of links.
+func NewSignInLinks() *SignInLinks { return &SignInLinks{} }
+
+// Mint returns the path of a link that signs in with the key.
+func (l *SignInLinks) Mint(key string) string {
+	token := rand.Text()
+	l.byToken.Store(token, signInLink{key, time.Now().Add(linkLife)})
+	return root + "/enter?token=" + token
+}
+
+func (l *SignInLinks) redeem(token string) (key string, ok bool) {
+	stored, _ := l.byToken.LoadAndDelete(token)
+	link, ok := stored.(signInLink)
+	return link.key, ok && time.Now().Before(link.expires)
 }

@@ -25,52 +25,52 @@ type update struct {
 	Error string `json:"error,omitempty"`
 }
 
-func runTurn(v *visit) error {
-	request, err := v.turnRequest()
+func runTurn(r *request) error {
+	request, err := r.turnRequest()
 	if err != nil {
 		return err
 	}
-	if !v.scripted() {
-		turn, err := v.api.Turn(v.ctx(), request)
+	if !r.scripted() {
+		turn, err := r.api.Turn(r.ctx(), request)
 		if err != nil {
 			return err
 		}
-		return v.redirect(chatLink(turn.ChatID))
+		return r.redirect(chatLink(turn.ChatID))
 	}
 
 	var reply growingReply
 	started := false
-	for event, err := range v.api.StreamTurn(v.ctx(), request) {
+	for event, err := range r.api.StreamTurn(r.ctx(), request) {
 		switch {
 		case err != nil && !started:
 			return err
 		case err != nil:
-			v.send(update{Error: v.explain(err).Detail})
+			r.send(update{Error: r.explain(err).Detail})
 		case event.Type == client.EventStart:
 			started = true
-			v.w.Header().Set("Content-Type", "application/x-ndjson")
-			v.w.Header().Set("X-Accel-Buffering", "no")
-			v.send(update{ChatID: event.ChatID})
+			r.out.Header().Set("Content-Type", "application/x-ndjson")
+			r.out.Header().Set("X-Accel-Buffering", "no")
+			r.send(update{ChatID: event.ChatID})
 		case event.Type == client.EventToken:
-			v.send(reply.add(event.Token))
+			r.send(reply.add(event.Token))
 		case event.Type == client.EventTool:
-			v.send(update{Tool: &client.ToolRef{CallID: event.CallID, Name: event.Name, Status: event.Status}})
+			r.send(update{Tool: &client.ToolRef{CallID: event.CallID, Name: event.Name, Status: event.Status}})
 		}
 	}
 	return nil
 }
 
 // turnRequest reads a new message, or finds the stored one to answer again.
-func (v *visit) turnRequest() (client.TurnRequest, error) {
-	request := client.TurnRequest{ChatID: v.field("chat"), Message: client.Text(v.field("message")), ExternalID: v.field("attempt")}
+func (r *request) turnRequest() (client.TurnRequest, error) {
+	request := client.TurnRequest{ChatID: r.field("chat"), Message: client.Text(r.field("message")), ExternalID: r.field("attempt")}
 	if request.ChatID == "" {
-		request.AgentID, request.UserID = v.field("agent"), v.field("user")
+		request.AgentID, request.UserID = r.field("agent"), r.field("user")
 	}
-	seq := v.seq("retry")
+	seq := r.seq("retry")
 	if seq == 0 {
 		return request, nil
 	}
-	asked, err := v.api.ListMessages(v.ctx(), request.ChatID, client.MessageQuery{AfterSeq: seq - 1, BeforeSeq: seq + 1})
+	asked, err := r.api.ListMessages(r.ctx(), request.ChatID, client.MessageQuery{AfterSeq: seq - 1, BeforeSeq: seq + 1})
 	if err != nil {
 		return request, err
 	}
@@ -82,9 +82,9 @@ func (v *visit) turnRequest() (client.TurnRequest, error) {
 }
 
 // send ignores failure: a visitor who has left cancels the request, and that ends the stream.
-func (v *visit) send(u update) {
-	_ = json.NewEncoder(v.w).Encode(u)
-	_ = http.NewResponseController(v.w).Flush()
+func (r *request) send(u update) {
+	_ = json.NewEncoder(r.out).Encode(u)
+	_ = http.NewResponseController(r.out).Flush()
 }
 
 // A growingReply renders its Markdown now and then, and less often as it grows.
@@ -106,9 +106,9 @@ func (g *growingReply) add(token string) update {
 	return update{HTML: markup.Markdown(text), Text: text[len(strings.TrimRight(text, " \t\n")):]}
 }
 
-func stopTurn(v *visit) error {
-	if _, err := v.api.CancelTurn(v.ctx(), v.id()); err != nil {
+func stopTurn(r *request) error {
+	if _, err := r.api.CancelTurn(r.ctx(), r.id()); err != nil {
 		return err
 	}
-	return v.redirect(chatLink(v.id()))
+	return r.redirect(chatLink(r.id()))
 }

@@ -9,7 +9,12 @@ import (
 	"io/fs"
 	"net/http"
 	"path"
+	"regexp"
 	"strings"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 
 	"github.com/threadkeep/threadkeep/services/console/markup"
 )
@@ -81,18 +86,48 @@ func (s *views) serveAsset(w http.ResponseWriter, r *http.Request) {
 }
 
 // render buffers the page, so that a failure is an error page and not half of this one.
-func (v *visit) render(status int, name string, page frame) error {
-	page.Identity = v.identity
-	page.Notice = notices[v.field("notice")]
-	if cookie, err := v.r.Cookie("threadkeep_theme"); err == nil {
+func (r *request) render(status int, name string, page layout) error {
+	page.Identity = r.identity
+	page.Notice = notices[r.field("notice")]
+	if cookie, err := r.in.Cookie("threadkeep_theme"); err == nil {
 		page.Theme = cookie.Value
 	}
 	var html bytes.Buffer
-	if err := v.views.pages[name].Execute(&html, page); err != nil {
+	if err := r.views.pages[name].Execute(&html, page); err != nil {
 		return err
 	}
-	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	v.w.WriteHeader(status)
-	_, _ = html.WriteTo(v.w) // It fails only if the visitor has left.
+	r.out.Header().Set("Content-Type", "text/html; charset=utf-8")
+	r.out.WriteHeader(status)
+	_, _ = html.WriteTo(r.out) // It fails only if the visitor has left.
 	return nil
 }
+
+// formatCount writes an integer of any width with separators: 12,480.
+func formatCount(n any) string { return message.NewPrinter(language.English).Sprint(n) }
+
+func plural(n any, noun string) string {
+	count := formatCount(n)
+	if count != "1" {
+		noun += "s"
+	}
+	return count + " " + noun
+}
+
+func formatSeconds(seconds float64) string {
+	switch d := time.Duration(seconds * float64(time.Second)); {
+	case d < time.Minute:
+		return fmt.Sprintf("%.1f s", seconds)
+	case d < time.Hour:
+		return fmt.Sprintf("%.0f min", d.Minutes())
+	default:
+		return fmt.Sprintf("%.1f h", d.Hours())
+	}
+}
+
+// words makes an enum value readable: "tool_limit" is "tool limit".
+func words(value any) string { return strings.ReplaceAll(fmt.Sprint(value), "_", " ") }
+
+// markdownSigns only clutter an excerpt, which is not rendered.
+var markdownSigns = regexp.MustCompile("(?m)```\\w*|`|\\*\\*|^#+ ")
+
+func preview(text string) string { return markdownSigns.ReplaceAllString(text, "") }

@@ -44,15 +44,15 @@ var (
 )
 
 type memoryPage struct {
-	Tab     string
-	Shelves []shelf
+	Tab       string
+	BankPages []bankPage
 	// Waiting is the number of candidates, counted up to a page for each bank.
 	Waiting     int
 	MoreWaiting bool
 }
 
-// A shelf is a page of one bank's facts.
-type shelf struct {
+// A bankPage is a page of one bank's facts.
+type bankPage struct {
 	bank
 	Facts    []shownFact
 	More     string
@@ -61,7 +61,7 @@ type shelf struct {
 
 // Empty reports whether no bank has anything to show.
 func (p memoryPage) Empty() bool {
-	return !slices.ContainsFunc(p.Shelves, func(s shelf) bool { return len(s.Facts) > 0 })
+	return !slices.ContainsFunc(p.BankPages, func(s bankPage) bool { return len(s.Facts) > 0 })
 }
 
 // A shownFact is a fact, with its details read if it is a decision.
@@ -81,8 +81,8 @@ type decision struct {
 	ImportedQuestions []string `json:"open_questions"`
 }
 
-func (v *visit) present(fact client.Fact) shownFact {
-	shown := shownFact{Fact: fact, Writable: v.mayWrite(fact.Bank)}
+func (r *request) present(fact client.Fact) shownFact {
+	shown := shownFact{Fact: fact, Writable: r.mayWrite(fact.Bank)}
 	if fact.Kind == client.KindDecision {
 		_ = json.Unmarshal(fact.Details, &shown.Decision) // Details are free-form: what does not fit is left out.
 		shown.Decision.OpenQuestions = append(shown.Decision.OpenQuestions, shown.Decision.ImportedQuestions...)
@@ -91,53 +91,53 @@ func (v *visit) present(fact client.Fact) shownFact {
 }
 
 // mayWrite only spares the visitor a button that the API would refuse.
-func (v *visit) mayWrite(bank client.Bank) bool {
+func (r *request) mayWrite(bank client.Bank) bool {
 	ofAgent, ofUser := bank == client.BankOwn || bank == client.BankAgent, bank == client.BankOwn || bank == client.BankUser
-	return (v.identity.AgentID == "" || ofAgent) && (v.identity.UserID == "" || ofUser)
+	return (r.identity.AgentID == "" || ofAgent) && (r.identity.UserID == "" || ofUser)
 }
 
-func (view memoryView) show(v *visit) error {
-	scope, err := v.scope()
+func (view memoryView) show(r *request) error {
+	scope, err := r.scope()
 	if err != nil {
 		return err
 	}
 	page := memoryPage{Tab: view.Tab}
-	if page.Shelves, err = v.shelves(scope, view.filter, v.field); err != nil {
+	if page.BankPages, err = r.bankPages(scope, view.filter, r.field); err != nil {
 		return err
 	}
-	waiting, err := v.shelves(scope, reviewView.filter, func(string) string { return "" })
+	waiting, err := r.bankPages(scope, reviewView.filter, func(string) string { return "" })
 	if err != nil {
 		return err
 	}
-	for _, shelf := range waiting {
-		page.Waiting += len(shelf.Facts)
-		page.MoreWaiting = page.MoreWaiting || shelf.More != ""
+	for _, bankPage := range waiting {
+		page.Waiting += len(bankPage.Facts)
+		page.MoreWaiting = page.MoreWaiting || bankPage.More != ""
 	}
 	if view.Tab == reviewView.Tab {
 		// Nobody can judge a candidate without the words that it came from.
-		if err := v.quoteAll(page.Shelves); err != nil {
+		if err := r.quoteAll(page.BankPages); err != nil {
 			return err
 		}
 	}
-	return v.show("memory", frame{Title: "Memory", Section: "memory", Scope: scope, Main: page})
+	return r.show("memory", layout{Title: "Memory", Section: "memory", Scope: scope, Main: page})
 }
 
-// shelves reads a page of each of the four banks that an agent and user see.
-func (v *visit) shelves(scope scope, filter client.FactQuery, cursorOf func(field string) string) ([]shelf, error) {
-	shelves := make([]shelf, len(banks))
-	loads, ctx := errgroup.WithContext(v.ctx())
+// bankPages reads a page of each of the four banks that an agent and user see.
+func (r *request) bankPages(scope scope, filter client.FactQuery, cursorOf func(field string) string) ([]bankPage, error) {
+	bankPages := make([]bankPage, len(banks))
+	loads, ctx := errgroup.WithContext(r.ctx())
 	for i, bank := range banks {
 		query, cursorField := filter, string(bank.ID)+"-facts"
 		query.Bank, query.AgentID, query.UserID = bank.ID, scope.Agent, scope.User
 		query.Limit, query.Cursor = factsPerPage, cursorOf(cursorField)
 		loads.Go(func() error {
-			page, err := v.api.ListFacts(ctx, query)
-			shelves[i] = shelf{bank: bank, More: v.nextPage(cursorField, page.NextCursor), Writable: v.mayWrite(bank.ID)}
+			page, err := r.api.ListFacts(ctx, query)
+			bankPages[i] = bankPage{bank: bank, More: r.nextPage(cursorField, page.NextCursor), Writable: r.mayWrite(bank.ID)}
 			for _, fact := range page.Items {
-				shelves[i].Facts = append(shelves[i].Facts, v.present(fact))
+				bankPages[i].Facts = append(bankPages[i].Facts, r.present(fact))
 			}
 			return err
 		})
 	}
-	return shelves, loads.Wait()
+	return bankPages, loads.Wait()
 }

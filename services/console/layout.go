@@ -26,8 +26,8 @@ var notices = map[string]string{
 	"consolidated": "The agent is reading this chat. What it learns will appear under Memory.",
 }
 
-// A frame is what surrounds a page.
-type frame struct {
+// A layout is what surrounds a page.
+type layout struct {
 	Title   string
 	Section string
 	Scope   scope
@@ -49,10 +49,10 @@ func (s scope) Link(page string) string {
 }
 
 // scope is the one that the request names, or else that of the latest chat.
-func (v *visit) scope() (scope, error) {
-	s := scope{cmp.Or(v.identity.AgentID, v.field("agent")), cmp.Or(v.identity.UserID, v.field("user"))}
-	if s.Agent == "" || s.User == "" && !v.r.Form.Has("user") {
-		latest, err := v.api.ListChats(v.ctx(), client.ChatQuery{AgentID: s.Agent, UserID: s.User, Limit: 1})
+func (r *request) scope() (scope, error) {
+	s := scope{cmp.Or(r.identity.AgentID, r.field("agent")), cmp.Or(r.identity.UserID, r.field("user"))}
+	if s.Agent == "" || s.User == "" && !r.in.Form.Has("user") {
+		latest, err := r.api.ListChats(r.ctx(), client.ChatQuery{AgentID: s.Agent, UserID: s.User, Limit: 1})
 		if err != nil {
 			return scope{}, err
 		}
@@ -84,25 +84,25 @@ func (s sidebar) Empty() bool {
 }
 
 // show renders a page beside the sidebar.
-func (v *visit) show(name string, page frame) error {
+func (r *request) show(name string, page layout) error {
 	var chats client.Page[client.Chat]
 	var scopes client.Page[client.Scope]
-	loads, ctx := errgroup.WithContext(v.ctx())
+	loads, ctx := errgroup.WithContext(r.ctx())
 	loads.Go(func() (err error) {
-		chats, err = v.api.ListChats(ctx, client.ChatQuery{
-			AgentID: page.Scope.Agent, UserID: page.Scope.User, Limit: sidebarChats, Cursor: v.field("chats"),
+		chats, err = r.api.ListChats(ctx, client.ChatQuery{
+			AgentID: page.Scope.Agent, UserID: page.Scope.User, Limit: sidebarChats, Cursor: r.field("chats"),
 		})
 		return err
 	})
 	loads.Go(func() (err error) {
-		scopes, err = v.api.ListScopes(ctx, client.ScopeQuery{Limit: sidebarScopes, Cursor: v.field("scopes")})
+		scopes, err = r.api.ListScopes(ctx, client.ScopeQuery{Limit: sidebarScopes, Cursor: r.field("scopes")})
 		return err
 	})
 	if err := loads.Wait(); err != nil {
 		return err
 	}
 
-	page.Sidebar = sidebar{Chats: chats.Items, OpenChatID: v.id()}
+	page.Sidebar = sidebar{Chats: chats.Items, OpenChatID: r.id()}
 	if chats.NextCursor != "" {
 		page.Sidebar.MoreChats = page.Scope.Link("") + "&chats=" + url.QueryEscape(chats.NextCursor)
 	}
@@ -114,5 +114,5 @@ func (v *visit) show(name string, page frame) error {
 			page.Sidebar.Others = append(page.Sidebar.Others, otherScope{other, found.Chats})
 		}
 	}
-	return v.render(http.StatusOK, name, page)
+	return r.render(http.StatusOK, name, page)
 }

@@ -37,7 +37,7 @@ func answering(route string, status int, body string) http.HandlerFunc {
 	}
 }
 
-func TestTroubleIsPutInPlainWords(t *testing.T) {
+func TestErrorsArePutInPlainWords(t *testing.T) {
 	t.Parallel()
 	const status, search, healthy = "/v1/memory/status", "/v1/memory/search", `{"backend":"pgvector","searchable":true,"writable":true,`
 	for _, c := range []struct {

@@ -24,11 +24,11 @@ var (
 	}
 )
 
-// A visit is one request from a browser.
-type visit struct {
+// A request is one call from a browser, with the means to answer it.
+type request struct {
 	*server
-	w http.ResponseWriter
-	r *http.Request
+	out http.ResponseWriter
+	in  *http.Request
 
 	// api and identity are set once the visitor is signed in.
 	api      *client.Client
@@ -36,64 +36,64 @@ type visit struct {
 }
 
 // open turns a page's handler into one that reports its errors.
-func (s *server) open(handle func(*visit) error) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{server: s, w: w, r: r}
-		if r.ParseForm() != nil {
-			v.fail(errBadForm)
-		} else if err := handle(v); err != nil {
-			v.fail(err)
+func (s *server) open(handle func(*request) error) http.HandlerFunc {
+	return func(out http.ResponseWriter, in *http.Request) {
+		r := &request{server: s, out: out, in: in}
+		if in.ParseForm() != nil {
+			r.fail(errBadForm)
+		} else if err := handle(r); err != nil {
+			r.fail(err)
 		}
 	}
 }
 
-func (v *visit) ctx() context.Context { return v.r.Context() }
+func (r *request) ctx() context.Context { return r.in.Context() }
 
 // id is the chat or fact that the path names.
-func (v *visit) id() string { return v.r.PathValue("id") }
+func (r *request) id() string { return r.in.PathValue("id") }
 
-func (v *visit) field(name string) string { return v.r.Form.Get(name) }
+func (r *request) field(name string) string { return r.in.Form.Get(name) }
 
 // seq reads a message's position, or 0 if there is none.
-func (v *visit) seq(name string) int64 {
-	seq, _ := strconv.ParseInt(v.field(name), 10, 48)
+func (r *request) seq(name string) int64 {
+	seq, _ := strconv.ParseInt(r.field(name), 10, 48)
 	return max(seq, 0)
 }
 
 // scripted reports whether the console's script sent the request. It shows an
 // error beside the form, which keeps what was typed.
-func (v *visit) scripted() bool { return v.r.Header.Get("X-Requested-With") == "fetch" }
+func (r *request) scripted() bool { return r.in.Header.Get("X-Requested-With") == "fetch" }
 
 // with returns this page's address with one parameter changed.
-func (v *visit) with(name, value string) string {
-	query := v.r.URL.Query()
+func (r *request) with(name, value string) string {
+	query := r.in.URL.Query()
 	query.Del("notice")
 	query.Set(name, value)
-	return v.r.URL.EscapedPath() + "?" + query.Encode()
+	return r.in.URL.EscapedPath() + "?" + query.Encode()
 }
 
 // nextPage returns the address of a list's next page, or "" at its end.
-func (v *visit) nextPage(name, cursor string) string {
+func (r *request) nextPage(name, cursor string) string {
 	if cursor == "" {
 		return ""
 	}
-	return v.with(name, cursor)
+	return r.with(name, cursor)
 }
 
 // redirect ends a form's request. An empty address means the page that sent it.
-func (v *visit) redirect(to string) error {
+func (r *request) redirect(to string) error {
 	if to == "" {
 		to = root + "/"
-		if from, err := url.Parse(v.r.Referer()); err == nil {
+		if from, err := url.Parse(r.in.Referer()); err == nil {
 			from.RawQuery = withoutNotice(from.Query())
 			to = localPage(from.RequestURI())
 		}
 	}
-	v.w.Header().Set("Location", to)
-	if v.scripted() {
-		v.w.WriteHeader(http.StatusNoContent)
+	r.out.Header().Set("Location", to)
+	if r.scripted() {
+		r.out.WriteHeader(http.StatusNoContent)
 	} else {
-		v.w.WriteHeader(http.StatusSeeOther)
+		r.out.WriteHeader(http.StatusSeeOther)
 	}
 	return nil
 }
@@ -104,7 +104,7 @@ func withoutNotice(query url.Values) string {
 }
 
 // explain returns what the visitor may be told of an error.
-func (v *visit) explain(err error) *client.Error {
+func (r *request) explain(err error) *client.Error {
 	refusal, ok := errors.AsType[*client.Error](err)
 	switch {
 	case ok && refusal.Code == "ROUTE_NOT_FOUND":
@@ -114,12 +114,12 @@ func (v *visit) explain(err error) *client.Error {
 	case errors.Is(err, client.ErrInvalid):
 		return errNoPage
 	}
-	if v.ctx().Err() == nil {
+	if r.ctx().Err() == nil {
 		// The URL holds users' ids.
 		if failed, ok := errors.AsType[*url.Error](err); ok {
 			err = failed.Err
 		}
-		v.log.ErrorContext(v.ctx(), "a console page failed", "page", v.r.Pattern, "error", err)
+		r.log.ErrorContext(r.ctx(), "a console page failed", "page", r.in.Pattern, "error", err)
 	}
 	return errNoAPI
 }
@@ -130,27 +130,27 @@ type errorPage struct {
 	Again string
 }
 
-func (v *visit) fail(err error) {
-	refusal := v.explain(err)
+func (r *request) fail(err error) {
+	refusal := r.explain(err)
 	status := cmp.Or(refusal.Status, http.StatusBadGateway)
 	switch {
-	case v.scripted() && status == http.StatusUnauthorized:
-		http.Error(v.w, errSignedOut.Detail, status)
+	case r.scripted() && status == http.StatusUnauthorized:
+		http.Error(r.out, errSignedOut.Detail, status)
 		return
-	case v.scripted():
-		http.Error(v.w, refusal.Detail, status)
+	case r.scripted():
+		http.Error(r.out, refusal.Detail, status)
 		return
 	case status == http.StatusUnauthorized:
-		v.askToSignIn()
+		r.askToSignIn()
 		return
 	}
 	page := errorPage{Heading: "That did not work", Detail: refusal.Detail}
 	if status == http.StatusNotFound {
 		page.Heading = "Nothing here"
-	} else if v.r.Method == http.MethodGet && status >= http.StatusTooManyRequests {
-		page.Again = v.r.URL.RequestURI()
+	} else if r.in.Method == http.MethodGet && status >= http.StatusTooManyRequests {
+		page.Again = r.in.URL.RequestURI()
 	}
-	if err := v.render(status, "error", frame{Title: page.Heading, Main: page}); err != nil {
-		http.Error(v.w, refusal.Detail, status)
+	if err := r.render(status, "error", layout{Title: page.Heading, Main: page}); err != nil {
+		http.Error(r.out, refusal.Detail, status)
 	}
 }
