@@ -3,16 +3,22 @@ package orchestrator
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"go.uber.org/fx"
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/cleantext"
+	"github.com/threadkeep/threadkeep/internal/health"
 	"github.com/threadkeep/threadkeep/internal/httpapi"
+	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/internal/version"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/data/mcpclient"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
 )
@@ -110,4 +116,31 @@ func callOverMCP(toolbox *tools.Toolbox) mcp.ToolHandler {
 func failedCall(ctx context.Context, err error) *mcp.CallToolResult {
 	safe := httpapi.Report(ctx, err)
 	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: safe.Code + ": " + safe.Message}}}
+}
+
+// MCPSettings name the outside tool servers.
+type MCPSettings struct {
+	ServersFile string `env:"MCP_SERVERS_FILE"`
+}
+
+// mcpOptions is MCP in both directions: our tools for others, and theirs for our turns.
+var mcpOptions = fx.Options(
+	settings.Provide[httpapi.Settings](),
+	httpapi.ProvideMounts(mountMCP),
+
+	settings.Provide[MCPSettings](),
+	fx.Provide(fx.Annotate(newMCPClient, fx.As(fx.Self()), fx.As(new(domain.IOutsideToolGateway)))),
+	health.Provide((*mcpclient.Gateway).Checks),
+)
+
+func newMCPClient(lifecycle fx.Lifecycle, s MCPSettings, environment settings.Environment, log *slog.Logger) (gateway *mcpclient.Gateway, err error) {
+	var configs map[string]mcpclient.Config
+	if s.ServersFile != "" {
+		if configs, err = mcpclient.ReadConfig(s.ServersFile, environment); err != nil {
+			return nil, fmt.Errorf("MCP_SERVERS_FILE: %w", err)
+		}
+	}
+	gateway = mcpclient.New(configs, log)
+	lifecycle.Append(fx.StopHook(gateway.Close))
+	return gateway, nil
 }

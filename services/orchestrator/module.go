@@ -28,7 +28,7 @@ const jobPause = 250 * time.Millisecond
 var Module = fx.Module("orchestrator",
 	settings.Provide[Settings](),
 	traceOptions,
-	outsideTools,
+	mcpOptions,
 	ProvideTools(tools.Memory),
 	fx.Provide(
 		fx.Annotate(metrics.New, fx.As(new(domain.IMetricsGateway))),

@@ -24,8 +24,8 @@ const (
 	// maxRunningJobs is per replica, and maxTenantJobs keeps one tenant's backlog from taking them all.
 	maxRunningJobs = 8
 	maxTenantJobs  = maxRunningJobs / 2
-	// jobSlice is how long a consolidation works on one chat before other jobs get a turn.
-	jobSlice   = 2 * time.Minute
+	// yieldAfter is how long a consolidation works on one chat before it lets other jobs run.
+	yieldAfter = 2 * time.Minute
 	jobTimeout = 30 * time.Minute
 )
 
@@ -123,7 +123,7 @@ func (j *Runner) start(ctx context.Context, job chat.Job) error {
 	go func() {
 		defer task.End()
 		release := chatLease.Keep(working, task.Cancel)
-		run := &jobRun{Deps: j.deps, job: job, caller: access.TenantCaller(job.Tenant), sliceEnd: time.Now().Add(jobSlice)}
+		run := &jobRun{Deps: j.deps, job: job, caller: access.TenantCaller(job.Tenant), yieldAt: time.Now().Add(yieldAfter)}
 		outcome := run.recordResult(working, run.work(working))
 		release()
 		j.deps.Metrics.JobEnded(string(job.Kind), outcome)
@@ -136,7 +136,8 @@ func (j *Runner) start(ctx context.Context, job chat.Job) error {
 	return nil
 }
 
-// jobRun is one run of a job. It works out from the stores what is left to do, since requests are merged.
+// jobRun is one run of a job. Several requests may have become this one job,
+// so it works out from the stores what is left to do.
 type jobRun struct {
 	Deps
 
@@ -145,15 +146,15 @@ type jobRun struct {
 	chat   chat.Chat
 	span   domain.ISpan
 
-	sliceEnd time.Time
-	// unfinished is set when the run has stopped to give other jobs a turn.
+	yieldAt time.Time
+	// unfinished is set when the run has stopped to let other jobs run.
 	unfinished       bool
 	facts, summaries int
 }
 
 // shouldYield is asked after each step that made progress, and reports whether to stop there for now.
 func (r *jobRun) shouldYield() bool {
-	r.unfinished = r.job.Kind == chat.JobConsolidation && time.Now().After(r.sliceEnd)
+	r.unfinished = r.job.Kind == chat.JobConsolidation && time.Now().After(r.yieldAt)
 	return r.unfinished
 }
 

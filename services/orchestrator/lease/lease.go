@@ -41,7 +41,7 @@ func (l Lease) Acquire(ctx context.Context) (chat.LeaseState, error) {
 }
 
 // Keep renews an acquired lease until release is called, and calls stop if the
-// Lease is cancelled or lost. It renews a cancelled lease too, because the
+// lease is cancelled or lost. It renews a cancelled lease too, because the
 // holder still has its last writes to make.
 func (l Lease) Keep(ctx context.Context, stop context.CancelCauseFunc) (release func()) {
 	ctx = context.WithoutCancel(ctx)

@@ -4,10 +4,16 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/gist"
+	"github.com/threadkeep/threadkeep/internal/shorten"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
+	memory "github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
@@ -98,4 +104,69 @@ func sourcesOf(t domain.TurnRef) []fact.SourceMessage {
 		return nil
 	}
 	return []fact.SourceMessage{{ChatID: t.ChatID, MessageID: t.MessageID, Seq: t.Seq}}
+}
+
+const (
+	// forgetWait is how long memory_forget waits for the index to have what was just said.
+	forgetWait = 2 * time.Second
+	// maxStillHeld bounds the other memories that its result lists.
+	maxStillHeld = 10
+
+	logNote       = "The chat log keeps every message, and so do a chat's own history and summary. Deleting the message removes it there."
+	stillHeldNote = "Memory still holds the items in stillHeldBy. Forget each one that tells the same. "
+	uncheckedNote = "Memory could not be searched for other items that tell the same. Use memory_search. "
+)
+
+type forgetResult struct {
+	ID        string `json:"id"`
+	Forgotten bool   `json:"forgotten"`
+	// Removed lists the facts that were deleted and the messages that left memory.
+	Removed     []string   `json:"removed"`
+	StillHeldBy []Recalled `json:"stillHeldBy"`
+	Note        string     `json:"note"`
+}
+
+// forget removes a memory, and the messages that say no more than it does. It lists those that may tell it among other things.
+func (t factTools) forget(ctx context.Context, call domain.Invocation, in struct{ ID string }) (forgetResult, error) {
+	gone, err := t.facts.Forget(ctx, call.Caller, fact.ForgetInput{Owner: call.Owner, ID: in.ID, AskedIn: sourcesOf(call.Turn)})
+	if err != nil {
+		return forgetResult{}, err
+	}
+	result := forgetResult{ID: in.ID, Forgotten: true, Removed: append([]string{}, gone.IDs...), StillHeldBy: []Recalled{}, Note: logNote}
+	terms := gist.TermsOf(gone.Text)
+	if len(terms) == 0 {
+		return result, nil
+	}
+	found, err := t.memory.Search(ctx, call.Caller, memory.SearchInput{
+		AgentID: call.Owner.AgentID, UserID: call.Owner.UserID, Query: shorten.Start(gone.Text, memory.MaxQueryLength),
+		Limit: memory.MaxLimit, Wait: new(forgetWait),
+	})
+	if err != nil || found.Fresh != nil && !*found.Fresh {
+		result.Note = uncheckedNote + result.Note
+	}
+	for _, hit := range found.Hits {
+		said := gist.TermsOf(hit.Text)
+		if said.Shared(terms) == 0 || slices.Contains(result.Removed, hit.ID) {
+			continue
+		}
+		if hit.Kind == memory.KindMessage && !hit.Truncated && onlyRepeats(said, terms, hit.Role) {
+			if more, err := t.facts.Forget(ctx, call.Caller, fact.ForgetInput{Owner: call.Owner, ID: hit.ID}); err == nil {
+				result.Removed = append(result.Removed, more.IDs...)
+				continue
+			}
+		}
+		result.StillHeldBy = append(result.StillHeldBy, recalled(hit.Item, hit.Truncated))
+	}
+	result.StillHeldBy = slices.DeleteFunc(result.StillHeldBy, func(held Recalled) bool { return slices.Contains(result.Removed, held.ID) })
+	if result.StillHeldBy = result.StillHeldBy[:min(len(result.StillHeldBy), maxStillHeld)]; len(result.StillHeldBy) > 0 {
+		result.Note = stillHeldNote + result.Note
+	}
+	return result, nil
+}
+
+// onlyRepeats reports whether a message has most of a memory's terms and no others. A reply may add a few words around them.
+func onlyRepeats(said, terms gist.Terms, role string) bool {
+	const framingTerms = 3
+	own := len(said.Without(terms))
+	return said.Shared(terms)*2 > len(terms) && (own == 0 || role == string(chat.RoleAssistant) && own <= framingTerms)
 }

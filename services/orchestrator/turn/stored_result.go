@@ -82,7 +82,7 @@ func (r *run) storeResult(ctx context.Context, drafts []chat.Draft, failure erro
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
 	stored, err := r.appendResult(ctx, drafts)
-	// The reply has been paid for, so it outwaits a brief outage. An append whose
+	// The reply has been paid for, so it is kept through a brief outage. An append whose
 	// answer was lost may have been committed, so each retry looks first.
 	for apperr.IsKind(err, apperr.Unavailable) && wait.For(ctx, storeRetryPause) == nil {
 		if stored, err = r.latestResult(ctx); err == nil && !stored.follows(r.earlier) {
@@ -118,9 +118,9 @@ func (r *run) drafts(a answer, traceID string, failure error) []chat.Draft {
 		Role: chat.RoleAssistant, Status: chat.StatusComplete, ReplyToSeq: r.asked.Seq, TraceID: traceID,
 		Content:  chat.Content{Text: a.Text, ToolRefs: refs},
 		Provider: string(model.Provider), Model: model.Name, Usage: &usage, Budget: &a.fitted.Budget,
-		// The built-in responder only quotes memory, which must not find its own echo.
+		// The built-in responder only quotes memory, so a search must not find its replies.
 		NoMemory: model.Provider == domain.ProviderBuiltin || r.asked.NoMemory ||
-			// So would a reply that says what it has forgotten.
+			// Nor must it find a reply that repeats what was just forgotten.
 			slices.ContainsFunc(refs, func(ref chat.ToolRef) bool { return ref.Name == tools.MemoryForget }),
 	}
 	if len(r.degraded) > 0 {
