@@ -82,6 +82,10 @@ linters:
     rules:
       - linters: [errcheck]
         source: '^\s*defer .*\.Close\(.*\)$'
+      # A call between roles is declared by a method expression, whose receiver comes before the context.
+      - linters: [revive]
+        text: context-as-argument
+        path: (internal/rpc/|/remote[a-z_]*\.go$)
       - linters: [noctx, unparam]
         path: _test\.go$
 

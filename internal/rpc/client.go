@@ -46,8 +46,7 @@ func NewClient(role, urls, token string) *Client {
 // Close drops the idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
-// Call runs a method that was given to [Handle].
-func Call[Out, Caller, In any](ctx context.Context, c *Client, name string, caller Caller, in In) (Out, error) {
+func call[Out, Caller, In any](ctx context.Context, c *Client, name string, caller Caller, in In) (Out, error) {
 	var out Out
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
@@ -66,22 +65,6 @@ func Call[Out, Caller, In any](ctx context.Context, c *Client, name string, call
 	return out, nil
 }
 
-// Command runs a method that was given to [HandleCommand].
-func Command[Caller, In any](ctx context.Context, c *Client, name string, caller Caller, in In) error {
-	_, err := Call[None](ctx, c, name, caller, in)
-	return err
-}
-
-// CallSystem runs a method that was given to [HandleSystem].
-func CallSystem[Out, In any](ctx context.Context, c *Client, name string, in In) (Out, error) {
-	return Call[Out](ctx, c, name, None{}, in)
-}
-
-// SystemCommand runs a method that was given to [HandleSystemCommand].
-func SystemCommand[In any](ctx context.Context, c *Client, name string, in In) error {
-	return Command(ctx, c, name, None{}, in)
-}
-
 // Check passes when the role answers and accepts our token.
 func (c *Client) Check(ready bool) health.Check {
 	return health.Check{
@@ -89,7 +72,7 @@ func (c *Client) Check(ready bool) health.Check {
 		Remedy: fmt.Sprintf("Start `threadkeep serve %s` at %s_SERVICE_URL, with the same INTERNAL_TOKEN and WORKER_TOKEN as the other roles.",
 			c.role, strings.ToUpper(c.role)),
 		Ready: ready,
-		Run:   func(ctx context.Context) error { return SystemCommand(ctx, c, pingCall, None{}) },
+		Run:   func(ctx context.Context) error { return ping(ctx, c, None{}) },
 	}
 }
 

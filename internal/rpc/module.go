@@ -10,7 +10,10 @@ import (
 	"github.com/threadkeep/threadkeep/internal/settings"
 )
 
-const pingCall = "ping"
+var (
+	ownCalls Calls[None]
+	ping     = SystemCommand(&ownCalls, "ping", func(None, context.Context, None) error { return nil })
+)
 
 // ServerSettings are the tokens that a role admits on its internal calls.
 type ServerSettings struct {
@@ -33,7 +36,7 @@ var Module = fx.Module("rpc",
 	settings.Provide[ServerSettings](),
 	fx.Provide(func(tokens ServerSettings) *Server {
 		server := NewServer(tokens.InternalToken, tokens.WorkerToken)
-		HandleSystemCommand(server.ForWorker(), pingCall, func(context.Context, None) error { return nil })
+		ownCalls.Serve(server.ForWorker(), None{})
 		return server
 	}),
 	httpapi.ProvideMounts(func(server *Server) []httpapi.Mount {

@@ -22,6 +22,14 @@ func serve(t *testing.T, server *rpc.Server) string {
 	return listener.URL
 }
 
+// declare serves a call that ends in err, and returns the function that makes it.
+func declare(server *rpc.Server, name string, err error) func(context.Context, *rpc.Client, rpc.None) error {
+	var calls rpc.Calls[error]
+	call := rpc.SystemCommand(&calls, name, func(err error, _ context.Context, _ rpc.None) error { return err })
+	calls.Serve(server, err)
+	return call
+}
+
 func TestACallCarriesItsCallerInputAndDeadline(t *testing.T) {
 	t.Parallel()
 	type seen struct {
@@ -30,15 +38,17 @@ func TestACallCarriesItsCallerInputAndDeadline(t *testing.T) {
 		Left   time.Duration
 	}
 	server := rpc.NewServer("internal", "")
-	rpc.Handle(server, "echo", func(ctx context.Context, caller string, in json.RawMessage) (seen, error) {
+	var calls rpc.Calls[rpc.None]
+	echo := rpc.Query(&calls, "echo", func(_ rpc.None, ctx context.Context, caller string, in json.RawMessage) (seen, error) {
 		deadline, _ := ctx.Deadline()
 		return seen{caller, in, time.Until(deadline)}, nil
 	})
+	calls.Serve(server, rpc.None{})
 	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 	defer cancel()
 
 	const raw = `{"b":"<i>","a":12345678901234567890}`
-	got, err := rpc.Call[seen](ctx, rpc.NewClient("chat", serve(t, server), "internal"), "echo", "acme", json.RawMessage(raw))
+	got, err := echo(ctx, rpc.NewClient("chat", serve(t, server), "internal"), "acme", json.RawMessage(raw))
 	require.NoError(t, err)
 	require.Equal(t, []string{"acme", raw}, []string{got.Caller, string(got.Input)})
 	require.InDelta(t, time.Hour, got.Left, float64(time.Minute))
@@ -48,21 +58,23 @@ func TestErrorsKeepTheirCodesAndLoseTheirCauses(t *testing.T) {
 	t.Parallel()
 	invalid := apperr.Field("limit", "is too high")
 	server := rpc.NewServer("internal", "")
-	rpc.HandleSystemCommand(server, "invalid", func(context.Context, rpc.None) error { return invalid.Wrap(errors.New("secret")) })
-	rpc.HandleSystemCommand(server, "broken", func(context.Context, rpc.None) error { return errors.New("secret") })
+	callInvalid := declare(server, "invalid", invalid.Wrap(errors.New("secret")))
+	callBroken := declare(server, "broken", errors.New("secret"))
 	client := rpc.NewClient("chat", serve(t, server), "internal")
 
-	require.Equal(t, invalid, rpc.SystemCommand(t.Context(), client, "invalid", rpc.None{}))
-	require.Equal(t, apperr.ErrInternal, rpc.SystemCommand(t.Context(), client, "broken", rpc.None{}))
+	require.Equal(t, invalid, callInvalid(t.Context(), client, rpc.None{}))
+	require.Equal(t, apperr.ErrInternal, callBroken(t.Context(), client, rpc.None{}))
 }
 
 func TestTheWorkerTokenReachesOnlyTheWorkersCalls(t *testing.T) {
 	t.Parallel()
-	pass := func(context.Context, rpc.None) error { return nil }
 	server, noTokens := rpc.NewServer("internal", "worker"), rpc.NewServer("", "")
-	rpc.HandleSystemCommand(server, "any", pass)
-	rpc.HandleSystemCommand(server.ForWorker(), "changes", pass)
-	rpc.HandleSystemCommand(noTokens.ForWorker(), "changes", pass)
+	calls := map[string]func(context.Context, *rpc.Client, rpc.None) error{
+		"any":     declare(server, "any", nil),
+		"changes": declare(server.ForWorker(), "changes", nil),
+		"unknown": declare(noTokens, "unknown", nil),
+	}
+	declare(noTokens.ForWorker(), "changes", nil)
 	url := serve(t, server)
 
 	for _, try := range []struct {
@@ -77,7 +89,7 @@ func TestTheWorkerTokenReachesOnlyTheWorkersCalls(t *testing.T) {
 		{url, "internal", "unknown", false},
 		{serve(t, noTokens), "", "changes", false},
 	} {
-		err := rpc.SystemCommand(t.Context(), rpc.NewClient("chat", try.url, try.token), try.call, rpc.None{})
+		err := calls[try.call](t.Context(), rpc.NewClient("chat", try.url, try.token), rpc.None{})
 		require.Equal(t, try.admitted, err == nil, try)
 		require.Equal(t, !try.admitted, apperr.IsKind(err, apperr.Unavailable), try)
 	}
@@ -86,7 +98,7 @@ func TestTheWorkerTokenReachesOnlyTheWorkersCalls(t *testing.T) {
 func TestACallFromAnotherBuildIsRefused(t *testing.T) {
 	t.Parallel()
 	server := rpc.NewServer("internal", "")
-	rpc.HandleSystemCommand(server, "any", func(context.Context, rpc.None) error { return nil })
+	call := declare(server, "any", nil)
 	// The first release names no version.
 	for _, version := range []string{"v0.0.1", ""} {
 		other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -94,7 +106,7 @@ func TestACallFromAnotherBuildIsRefused(t *testing.T) {
 			server.ServeHTTP(w, r)
 		}))
 		t.Cleanup(other.Close)
-		err := rpc.SystemCommand(t.Context(), rpc.NewClient("chat", other.URL, "internal"), "any", rpc.None{})
+		err := call(t.Context(), rpc.NewClient("chat", other.URL, "internal"), rpc.None{})
 		require.True(t, apperr.IsKind(err, apperr.Unavailable), err)
 		require.ErrorContains(t, err, "different versions")
 	}
@@ -103,12 +115,12 @@ func TestACallFromAnotherBuildIsRefused(t *testing.T) {
 func TestAReplicaThatIsDownIsPassedOver(t *testing.T) {
 	t.Parallel()
 	server := rpc.NewServer("internal", "")
-	rpc.HandleSystemCommand(server, "any", func(context.Context, rpc.None) error { return nil })
+	call := declare(server, "any", nil)
 	alive, stopped := serve(t, server), httptest.NewServer(server)
 	stopped.Close()
 
 	client := rpc.NewClient("chat", stopped.URL+","+alive, "internal")
 	for range 4 {
-		require.NoError(t, rpc.SystemCommand(t.Context(), client, "any", rpc.None{}))
+		require.NoError(t, call(t.Context(), client, rpc.None{}))
 	}
 }

@@ -82,8 +82,7 @@ func (s *Server) Signatures() map[string]Signature {
 	return signatures
 }
 
-// Handle serves a method that acts for a caller. [Call] is its other end.
-func Handle[Caller, In, Out any](s *Server, name string, method func(context.Context, Caller, In) (Out, error)) {
+func handle[Caller, In, Out any](s *Server, name string, method func(context.Context, Caller, In) (Out, error)) {
 	signature := Signature{Request: reflect.TypeFor[envelope[Caller, In]](), Reply: reflect.TypeFor[Out]()}
 	s.procedures[prefix+name] = procedure{signature: signature, tokens: s.tokens, run: func(ctx context.Context, body *json.Decoder) (any, error) {
 		var call envelope[Caller, In]
@@ -92,21 +91,6 @@ func Handle[Caller, In, Out any](s *Server, name string, method func(context.Con
 		}
 		return method(ctx, call.Caller, call.Input)
 	}}
-}
-
-// HandleCommand serves a method that returns only an error. [Command] is its other end.
-func HandleCommand[Caller, In any](s *Server, name string, method func(context.Context, Caller, In) error) {
-	Handle(s, name, func(ctx context.Context, caller Caller, in In) (None, error) { return None{}, method(ctx, caller, in) })
-}
-
-// HandleSystem serves a method that acts for no caller. [CallSystem] is its other end.
-func HandleSystem[In, Out any](s *Server, name string, method func(context.Context, In) (Out, error)) {
-	Handle(s, name, func(ctx context.Context, _ None, in In) (Out, error) { return method(ctx, in) })
-}
-
-// HandleSystemCommand is [HandleSystem] for a method that returns only an error.
-func HandleSystemCommand[In any](s *Server, name string, method func(context.Context, In) error) {
-	HandleCommand(s, name, func(ctx context.Context, _ None, in In) error { return method(ctx, in) })
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -14,7 +14,6 @@ import (
 	"github.com/threadkeep/threadkeep/services/access"
 	keystore "github.com/threadkeep/threadkeep/services/access/data/postgres"
 	"github.com/threadkeep/threadkeep/services/access/domain"
-	"github.com/threadkeep/threadkeep/services/access/gatewaytest"
 	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
@@ -24,11 +23,6 @@ func newGateway(t *testing.T) *keystore.KeyGateway {
 	require.NoError(t, err)
 	t.Cleanup(db.Close)
 	return keystore.NewKeyGateway(db)
-}
-
-func TestThePostgresGatewayConforms(t *testing.T) {
-	t.Parallel()
-	gatewaytest.Run(t, newGateway(t))
 }
 
 func TestWhoMayMintWhichKey(t *testing.T) {

@@ -26,7 +26,7 @@ var Module = fx.Module("access",
 		return domain.NewService(keys, settings.AdminKey)
 	}),
 	httpapi.Provide(NewController),
-	fx.Invoke(serveInternal),
+	fx.Invoke(keyCalls.Serve),
 )
 
 // GuardModule checks the key of each request, in every role with public

@@ -7,11 +7,11 @@ import (
 	"github.com/threadkeep/threadkeep/services/access/domain"
 )
 
-const identifyCall = "access/identify"
+var (
+	keyCalls rpc.Calls[*domain.Service]
 
-func serveInternal(server *rpc.Server, keys *domain.Service) {
-	rpc.HandleSystem(server, identifyCall, keys.Identify)
-}
+	identifyCall = rpc.SystemQuery(&keyCalls, "access/identify", (*domain.Service).Identify)
+)
 
 // Remote looks keys up in the chat role.
 type Remote struct {
@@ -23,5 +23,5 @@ func NewRemote(client *rpc.Client) *Remote { return &Remote{client: client} }
 
 // Identify implements domain.IIdentityGateway.
 func (r *Remote) Identify(ctx context.Context, hash domain.KeyHash) (domain.Identity, error) {
-	return rpc.CallSystem[domain.Identity](ctx, r.client, identifyCall, hash)
+	return identifyCall(ctx, r.client, hash)
 }

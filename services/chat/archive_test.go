@@ -22,8 +22,14 @@ import (
 	"github.com/threadkeep/threadkeep/internal/postgres"
 	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/services/chat/archive"
+	"github.com/threadkeep/threadkeep/services/chat/chatlog"
+	"github.com/threadkeep/threadkeep/services/chat/data/archivestore"
 	"github.com/threadkeep/threadkeep/services/chat/data/bucket"
-	store "github.com/threadkeep/threadkeep/services/chat/data/postgres"
+	"github.com/threadkeep/threadkeep/services/chat/data/chatsql"
+	"github.com/threadkeep/threadkeep/services/chat/data/chatstore"
+	"github.com/threadkeep/threadkeep/services/chat/data/feedstore"
+	"github.com/threadkeep/threadkeep/services/chat/data/jobstore"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -48,9 +54,9 @@ func newArchived(t *testing.T) archived {
 	return archived{slice: s, t: t, api: s.as(t, acme), folder: folder}
 }
 
-func (a archived) archiveAll() domain.ArchiveReport {
+func (a archived) archiveAll() archive.Report {
 	a.t.Helper()
-	report, err := a.archiver.Run(a.t.Context(), domain.ArchiveRequest{})
+	report, err := a.archiver.Run(a.t.Context(), archive.Request{})
 	require.NoError(a.t, err)
 	return report
 }
@@ -98,11 +104,12 @@ func (b interfering) Put(ctx context.Context, key string, chat domain.ChatRecord
 	return object, errors.Join(err, b.meanwhile())
 }
 
-func (a archived) archiveWhile(meanwhile func() error) (domain.ArchiveReport, error) {
+func (a archived) archiveWhile(meanwhile func() error) (archive.Report, error) {
 	folder, err := bucket.Open(a.t.Context(), "file://"+a.folder)
 	require.NoError(a.t, err)
-	logs := domain.NewLogs(store.NewChatGateway(a.db), store.NewArchiveGateway(a.db), interfering{folder, meanwhile}, store.NewSignalGateway(a.db))
-	return domain.NewArchiver(logs, store.NewLeaseGateway(a.db)).Run(a.t.Context(), domain.ArchiveRequest{})
+	archives, objects := archivestore.NewGateway(a.db), interfering{folder, meanwhile}
+	logs := chatlog.NewStore(chatstore.NewGateway(a.db, chatsql.NewPartitions(a.db)), archives, objects, feedstore.NewSignalGateway(a.db))
+	return archive.NewArchiver(logs, archives, objects, jobstore.NewLeaseGateway(a.db)).Run(a.t.Context(), archive.Request{})
 }
 
 func TestAnArchivedChatAnswersAsItDidAndAnAppendRestoresIt(t *testing.T) {
@@ -138,7 +145,7 @@ func TestAnArchivedChatAnswersAsItDidAndAnAppendRestoresIt(t *testing.T) {
 	before := answers()
 
 	report := a.archiveAll()
-	require.Equal(t, domain.ArchiveReport{Chats: 1, Messages: 1199, FreedBytes: report.FreedBytes}, report)
+	require.Equal(t, archive.Report{Chats: 1, Messages: 1199, FreedBytes: report.FreedBytes}, report)
 	require.Contains(t, a.api.get("/v1/chats").body, "archivedAt")
 	require.Zero(t, a.count("SELECT count(*) FROM message"))
 	require.Equal(t, before, answers())
@@ -193,7 +200,7 @@ func TestWhatRacesTheArchiverLosesNothingAndRevivesNothing(t *testing.T) {
 			return nil
 		}, nil},
 		"a turn": {func(a archived, chat string, _ wireMessage) error {
-			_, err := a.chats.AcquireLease(a.t.Context(), acme, domain.ChatLease{ChatID: chatID(chat), Purpose: domain.PurposeTurn, TTL: time.Hour})
+			_, err := a.leases.AcquireLease(a.t.Context(), acme, domain.ChatLease{ChatID: chatID(chat), Purpose: domain.PurposeTurn, TTL: time.Hour})
 			return err
 		}, []string{"one", "two"}},
 		"a sweep, after the archiver stood still past its lease": {func(a archived, _ string, _ wireMessage) error {
@@ -208,7 +215,7 @@ func TestWhatRacesTheArchiverLosesNothingAndRevivesNothing(t *testing.T) {
 			first := a.api.append(chat, said("one"), said("two"))[0]
 			report, err := a.archiveWhile(func() error { return try.meanwhile(a, chat, first) })
 			require.NoError(t, err)
-			require.Equal(t, domain.ArchiveReport{Skipped: 1, FreedBytes: report.FreedBytes}, report)
+			require.Equal(t, archive.Report{Skipped: 1, FreedBytes: report.FreedBytes}, report)
 			a.awaitFiles(0)
 			require.EqualValues(t, len(try.want), a.count("SELECT count(*) FROM message"))
 			if try.want != nil {
@@ -268,7 +275,7 @@ func TestEmptyAndSparsePartitionsGiveTheirSpaceBack(t *testing.T) {
 	a := newArchived(t)
 	busy := a.api.open(supportChat)
 	a.api.append(busy, said("in a turn"))
-	_, err := a.chats.AcquireLease(t.Context(), acme, domain.ChatLease{ChatID: chatID(busy), Purpose: domain.PurposeTurn, TTL: time.Hour})
+	_, err := a.leases.AcquireLease(t.Context(), acme, domain.ChatLease{ChatID: chatID(busy), Purpose: domain.PurposeTurn, TTL: time.Hour})
 	require.NoError(t, err)
 	for _, agent := range []string{"support", "sales", "pm"} {
 		a.api.append(a.api.open(`{"agentId":"`+agent+`"}`), strings.Repeat(said(strings.Repeat("x", 1000))+",", 499)+said(""))
@@ -279,7 +286,7 @@ func TestEmptyAndSparsePartitionsGiveTheirSpaceBack(t *testing.T) {
 	before := size()
 	// A rewrite keeps the rows that an older snapshot can still see, so it may take another run.
 	require.Eventually(t, func() bool {
-		_, err := a.archiver.Run(t.Context(), domain.ArchiveRequest{})
+		_, err := a.archiver.Run(t.Context(), archive.Request{})
 		return err == nil && before-size() > 1_500_000
 	}, patience, 10*glance)
 	require.Equal(t, []string{"in a turn"}, a.api.page(busy, "").texts())
@@ -297,7 +304,7 @@ func TestTheScheduledJobArchivesOnlyIdleChats(t *testing.T) {
 	a.api.append(a.api.open(supportChat), said("just now"))
 	a.api.post("/v1/imports", file(`{"type":"chat","agentId":"support","externalId":"old"}`, `{"type":"message","role":"user","content":{"text":""},"externalId":"1","createdAt":"2020-01-01T00:00:00Z"}`))
 	for want, storedFor := range []time.Duration{time.Hour, 0} {
-		report, err := a.archiver.Run(t.Context(), domain.ArchiveRequest{IdleFor: time.Hour, StoredFor: storedFor})
+		report, err := a.archiver.Run(t.Context(), archive.Request{IdleFor: time.Hour, StoredFor: storedFor})
 		require.NoError(t, err)
 		require.EqualValues(t, want, report.Chats)
 	}

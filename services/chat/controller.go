@@ -8,6 +8,7 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/chats"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/chat/dtos"
 )
@@ -21,11 +22,11 @@ const (
 
 // Controller serves the routes of chats and messages.
 type Controller struct {
-	chats *domain.Service
+	chats *chats.Service
 }
 
 // NewController returns the controller.
-func NewController(chats *domain.Service) *Controller { return &Controller{chats: chats} }
+func NewController(chats *chats.Service) *Controller { return &Controller{chats: chats} }
 
 // Routes implements httpapi.Controller.
 func (c *Controller) Routes(api huma.API) {
@@ -118,8 +119,7 @@ func (c *Controller) updateChat(ctx context.Context, in *dtos.UpdateChat) (*http
 }
 
 func (c *Controller) deleteChat(ctx context.Context, in *dtos.ChatPath) (*struct{}, error) {
-	none, err := c.chats.DeleteChat(ctx, access.CallerFrom(ctx), domain.ChatRef{ChatID: in.ID})
-	return &none, err
+	return &struct{}{}, c.chats.DeleteChat(ctx, access.CallerFrom(ctx), domain.ChatRef{ChatID: in.ID})
 }
 
 func (c *Controller) handOff(ctx context.Context, in *dtos.HandOff) (*httpapi.Body[dtos.Handoff], error) {
@@ -157,6 +157,5 @@ func (c *Controller) getMessage(ctx context.Context, in *dtos.MessagePath) (*htt
 }
 
 func (c *Controller) deleteMessage(ctx context.Context, in *dtos.MessagePath) (*struct{}, error) {
-	none, err := c.chats.DeleteMessage(ctx, access.CallerFrom(ctx), in.ToDomain())
-	return &none, err
+	return &struct{}{}, c.chats.DeleteMessage(ctx, access.CallerFrom(ctx), in.ToDomain())
 }

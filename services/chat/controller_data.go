@@ -12,6 +12,8 @@ import (
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/chat/dtos"
+	"github.com/threadkeep/threadkeep/services/chat/erasure"
+	"github.com/threadkeep/threadkeep/services/chat/transfer"
 )
 
 const (
@@ -22,12 +24,12 @@ const (
 
 // DataController serves erasure, export and import.
 type DataController struct {
-	eraser   *domain.Eraser
-	transfer *domain.Transfer
+	eraser   *erasure.Eraser
+	transfer *transfer.Transfer
 }
 
 // NewDataController returns the controller.
-func NewDataController(eraser *domain.Eraser, transfer *domain.Transfer) *DataController {
+func NewDataController(eraser *erasure.Eraser, transfer *transfer.Transfer) *DataController {
 	return &DataController{eraser: eraser, transfer: transfer}
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
-	store "github.com/threadkeep/threadkeep/services/chat/data/postgres"
+	"github.com/threadkeep/threadkeep/services/chat/data/erasurestore"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/chat/dtos"
 )
@@ -53,10 +53,10 @@ func (a archived) awaitErasure(erasure, want string) {
 
 // index confirms all pending work.
 func (a archived) index() {
-	work, err := a.feed.Claim(a.t.Context(), domain.Claim{Limit: 100, Lease: time.Hour})
+	work, err := a.feed.Claim(a.t.Context(), domain.WorkClaim{Limit: 100, Lease: time.Hour})
 	require.NoError(a.t, err)
 	for _, w := range work {
-		_, err := a.feed.Confirm(a.t.Context(), domain.Confirmation{
+		err := a.feed.Confirm(a.t.Context(), domain.Confirmation{
 			Tenant: w.Tenant, GenerationID: w.GenerationID, Receipts: []domain.Receipt{{SourceID: w.SourceID, Revision: w.Revision}},
 		})
 		require.NoError(a.t, err)
@@ -64,7 +64,7 @@ func (a archived) index() {
 }
 
 func (a archived) removals() (all []domain.Removal, ids []int64) {
-	all, err := a.chats.ClaimRemovals(a.t.Context(), domain.RemovalClaim{Consumer: "traces", Note: "Raw batches expire.", Limit: 100})
+	all, err := a.removed.ClaimRemovals(a.t.Context(), domain.RemovalClaim{Consumer: "traces", Note: "Raw batches expire.", Limit: 100})
 	require.NoError(a.t, err)
 	for _, removal := range all {
 		ids = append(ids, removal.ID)
@@ -74,14 +74,14 @@ func (a archived) removals() (all []domain.Removal, ids []int64) {
 
 func (a archived) settleRemovals(failure string) {
 	_, ids := a.removals()
-	_, err := a.chats.SettleRemovals(a.t.Context(), domain.Settlement{Consumer: "traces", IDs: ids, Failure: failure})
+	err := a.removed.SettleRemovals(a.t.Context(), domain.RemovalAck{Consumer: "traces", IDs: ids, Failure: failure})
 	require.NoError(a.t, err)
 }
 
 func TestAnErasureWaitsForEveryStoreAndLeavesNoMarker(t *testing.T) {
 	t.Parallel()
 	ctx, a := t.Context(), newArchived(t)
-	_, err := a.feed.OpenGeneration(ctx, domain.GenerationRef{GenerationID: generation})
+	err := a.feed.OpenGeneration(ctx, domain.GenerationRef{GenerationID: generation})
 	require.NoError(t, err)
 	a.removals()
 	a.count(`
@@ -99,7 +99,7 @@ func TestAnErasureWaitsForEveryStoreAndLeavesNoMarker(t *testing.T) {
 	a.archiveAll()
 	busy := open()
 	turn := domain.ChatLease{ChatID: chatID(busy), Purpose: domain.PurposeTurn, ExternalID: "marker turn", TTL: time.Hour}
-	_, err = a.chats.AcquireLease(ctx, acme, turn)
+	_, err = a.leases.AcquireLease(ctx, acme, turn)
 	require.NoError(t, err)
 	require.Contains(t, a.dump(), "marker")
 	require.Contains(t, a.contents(), "marker")
@@ -109,7 +109,7 @@ func TestAnErasureWaitsForEveryStoreAndLeavesNoMarker(t *testing.T) {
 	unindexed, err := a.feed.Unindexed(ctx, domain.FeedScope{Tenant: "acme", GenerationID: generation, AgentID: "marker-agent"})
 	require.NoError(t, err)
 	require.Contains(t, unindexed.HiddenSources, chatID(busy))
-	lease, err := a.chats.RenewLease(ctx, acme, turn)
+	lease, err := a.leases.RenewLease(ctx, acme, turn)
 	require.NoError(t, err)
 	require.True(t, lease.Cancelled)
 
@@ -120,7 +120,7 @@ func TestAnErasureWaitsForEveryStoreAndLeavesNoMarker(t *testing.T) {
 	a.awaitErasure(erasure, "failed chats:pending traces:failed")
 	a.settleRemovals("")
 	a.awaitErasure(erasure, "pending chats:pending traces:pending")
-	_, err = a.chats.ReleaseLease(ctx, acme, turn)
+	err = a.leases.ReleaseLease(ctx, acme, turn)
 	require.NoError(t, err)
 	a.settleRemovals("")
 	a.awaitErasure(erasure, "done")
@@ -145,7 +145,7 @@ func TestAnErasureHidesNotesAtOnceAndReportsOneThatItCannotDelete(t *testing.T) 
 	require.NoError(t, os.Rename(object, aside))
 
 	// Accepted by the gateway alone, and looked at before the background job is likely to have run.
-	accepted, err := store.NewErasureGateway(a.db).Accept(t.Context(), acme.Tenant, access.Filter{AgentID: "support"})
+	accepted, err := erasurestore.NewGateway(a.db).Accept(t.Context(), acme.Tenant, access.Filter{AgentID: "support"})
 	require.NoError(t, err)
 	require.Empty(t, a.api.page(live, "").Items)
 	require.Empty(t, a.remembered(t, inArchive))
@@ -199,7 +199,7 @@ func TestEachKindOfRemovalIsAnnouncedUntilItIsConfirmed(t *testing.T) {
 	chat := a.api.open(supportChat)
 	message := a.api.append(chat, `{"role":"user","content":"","traceId":"t","createdAt":"2001-01-01T00:00:00Z"}`)[0]
 	a.api.delete(chat + "/messages/" + message.ID)
-	_, err := a.chats.Clear(t.Context(), acme, domain.Clearing{AgentID: "support"})
+	err := a.chats.Clear(t.Context(), acme, domain.Clearing{AgentID: "support"})
 	require.NoError(t, err)
 	a.api.delete(chat)
 

@@ -26,17 +26,17 @@ func TestTheWorkerTokenOnlyReadsAndConfirmsChanges(t *testing.T) {
 	t.Parallel()
 	ctx, s := t.Context(), newSlice(t, nil)
 	worker, ref := chat.NewRemoteFeed(s.client(t, "worker")), domain.GenerationRef{GenerationID: generation}
-	_, err := worker.OpenGeneration(ctx, ref)
+	err := worker.OpenGeneration(ctx, ref)
 	require.ErrorIs(t, err, apperr.ErrUnavailable)
 	_, err = chat.NewRemote(s.client(t, "worker")).ListChats(ctx, acme, domain.ChatQuery{})
 	require.ErrorIs(t, err, apperr.ErrUnavailable)
-	_, err = chat.NewRemoteFeed(s.client(t, "internal")).OpenGeneration(ctx, ref)
+	err = chat.NewRemoteFeed(s.client(t, "internal")).OpenGeneration(ctx, ref)
 	require.NoError(t, err)
 
 	var waiting errgroup.Group
 	var work []domain.Work
 	waiting.Go(func() (err error) {
-		work, err = worker.Claim(ctx, domain.Claim{Limit: 1, Lease: time.Hour, Wait: time.Minute})
+		work, err = worker.Claim(ctx, domain.WorkClaim{Limit: 1, Lease: time.Hour, Wait: time.Minute})
 		return err
 	})
 	api := s.as(t, acme)
@@ -50,7 +50,7 @@ func TestTheWorkerTokenOnlyReadsAndConfirmsChanges(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "hello", pages[0].Added[0].Text)
 	require.True(t, pages[1].Ahead)
-	_, err = worker.Confirm(ctx, domain.Confirmation{Tenant: "acme", GenerationID: generation, Receipts: []domain.Receipt{pages[0].Receipt()}})
+	err = worker.Confirm(ctx, domain.Confirmation{Tenant: "acme", GenerationID: generation, Receipts: []domain.Receipt{pages[0].Receipt()}})
 	require.NoError(t, err)
 	backlog, err := s.feed.Backlog(ctx, domain.FeedScope{GenerationID: generation})
 	require.NoError(t, err)

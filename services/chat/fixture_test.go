@@ -22,7 +22,10 @@ import (
 	"github.com/threadkeep/threadkeep/migrations"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat"
-	"github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/chat/archive"
+	"github.com/threadkeep/threadkeep/services/chat/chats"
+	"github.com/threadkeep/threadkeep/services/chat/feed"
+	"github.com/threadkeep/threadkeep/services/chat/leases"
 	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
@@ -41,11 +44,13 @@ func (callerGuard) Admit(ctx context.Context, key, _ string) (context.Context, e
 type slice struct {
 	database testenv.Database
 	db       *postgres.DB
-	chats    *domain.Service
-	feed     *domain.Feed
+	chats    *chats.Service
+	feed     *feed.Feed
+	leases   *leases.Service
+	removed  *feed.Removals
 	internal *rpc.Server
 	router   http.Handler
-	archiver *domain.Archiver
+	archiver *archive.Archiver
 }
 
 func newSlice(t *testing.T, environment settings.Environment, more ...fx.Option) slice {
@@ -65,7 +70,7 @@ func newSlice(t *testing.T, environment settings.Environment, more ...fx.Option)
 			fx.Annotate(httpapi.NewRouter, fx.As(new(http.Handler))),
 		),
 		chat.Module,
-		fx.Populate(&s.chats, &s.feed, &s.router, &s.archiver),
+		fx.Populate(&s.chats, &s.feed, &s.leases, &s.removed, &s.router, &s.archiver),
 		fx.Options(more...),
 	)
 	t.Cleanup(app.RequireStart().RequireStop)

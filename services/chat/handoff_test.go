@@ -72,7 +72,7 @@ func TestAHandoffKeepsPrivateTextOutOfMemory(t *testing.T) {
 func TestAHandoffNoteLeavesMemoryWhenItsSourceDoes(t *testing.T) {
 	t.Parallel()
 	a := newArchived(t)
-	_, err := a.feed.OpenGeneration(t.Context(), domain.GenerationRef{GenerationID: generation})
+	err := a.feed.OpenGeneration(t.Context(), domain.GenerationRef{GenerationID: generation})
 	require.NoError(t, err)
 	for name, forget := range map[string]func(chat string){
 		"memory off": func(chat string) { a.api.patch(chat, `{"memory":false}`).is(http.StatusOK) },

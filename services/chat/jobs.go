@@ -11,8 +11,13 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/threadkeep/threadkeep/internal/background"
-	"github.com/threadkeep/threadkeep/services/chat/data/postgres"
+	"github.com/threadkeep/threadkeep/services/chat/archive"
+	"github.com/threadkeep/threadkeep/services/chat/chats"
+	"github.com/threadkeep/threadkeep/services/chat/data/chatsql"
+	"github.com/threadkeep/threadkeep/services/chat/data/feedstore"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/chat/erasure"
+	"github.com/threadkeep/threadkeep/services/chat/leases"
 )
 
 const (
@@ -31,17 +36,18 @@ const (
 type jobs struct {
 	fx.In
 
-	Lifecycle fx.Lifecycle
-	Log       *slog.Logger
-	Registry  prometheus.Registerer
-	Settings  Settings
-	Store     *postgres.ChatGateway
-	Signals   *postgres.SignalGateway
-	Chats     *domain.Service
-	Archiver  *domain.Archiver
-	Eraser    *domain.Eraser
-	Queue     domain.IJobGateway
-	Links     *domain.TraceLinks
+	Lifecycle  fx.Lifecycle
+	Log        *slog.Logger
+	Registry   prometheus.Registerer
+	Settings   Settings
+	Partitions *chatsql.Partitions
+	Signals    *feedstore.SignalGateway
+	Leases     *leases.Service
+	JobLeases  domain.IJobLeaseGateway
+	Archiver   *archive.Archiver
+	Eraser     *erasure.Eraser
+	Queue      domain.IJobGateway
+	Links      *chats.TraceLinks
 }
 
 func runJobs(j jobs) {
@@ -67,9 +73,9 @@ func runJobs(j jobs) {
 
 	loop("send_signals", reconnectPause, j.Signals.Send)
 	loop("receive_signals", reconnectPause, j.Signals.Listen)
-	loop("upkeep", upkeepPause, j.Store.Upkeep)
+	loop("upkeep", upkeepPause, j.Partitions.Upkeep)
 	loop("drop_consolidations", upkeepPause, j.Queue.DropOldConsolidations)
-	loop("close_lost_turns", watchPause, j.Chats.CloseLostTurns)
+	loop("close_lost_turns", watchPause, j.Leases.CloseLostTurns)
 	loop("read_trace_project", watchPause, j.Links.Refresh)
 	loop("erase", cleanupPause, j.Eraser.Advance)
 	loop("sweep", cleanupPause, j.Archiver.Sweep)
@@ -79,11 +85,11 @@ func runJobs(j jobs) {
 	period := min(archivePeriod, max(j.Settings.ArchiveAfter, time.Second))
 	loop("archive", min(period, upkeepPause), func(ctx context.Context) error {
 		// Never released, so that no replica runs the job again within the period.
-		if due, err := j.Chats.AcquireJob(ctx, domain.JobLease{Name: "archive", Holder: rand.Text(), TTL: period}); !due {
+		if due, err := j.JobLeases.AcquireJob(ctx, domain.JobLease{Name: "archive", Holder: rand.Text(), TTL: period}); !due {
 			return err
 		}
-		report, err := j.Archiver.Run(ctx, domain.ArchiveRequest{IdleFor: j.Settings.ArchiveAfter, StoredFor: min(j.Settings.ArchiveAfter, settlingTime)})
-		if archived.Add(float64(report.Chats)); report != (domain.ArchiveReport{}) {
+		report, err := j.Archiver.Run(ctx, archive.Request{IdleFor: j.Settings.ArchiveAfter, StoredFor: min(j.Settings.ArchiveAfter, settlingTime)})
+		if archived.Add(float64(report.Chats)); report != (archive.Report{}) {
 			j.Log.InfoContext(ctx, "archived idle chats",
 				"chats", report.Chats, "skipped", report.Skipped, "failed", report.Failed, "freedBytes", report.FreedBytes)
 		}

@@ -10,45 +10,73 @@ import (
 	"github.com/threadkeep/threadkeep/internal/health"
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	"github.com/threadkeep/threadkeep/internal/settings"
+	"github.com/threadkeep/threadkeep/services/chat/archive"
+	"github.com/threadkeep/threadkeep/services/chat/chatlog"
+	"github.com/threadkeep/threadkeep/services/chat/chats"
+	"github.com/threadkeep/threadkeep/services/chat/data/archivestore"
 	"github.com/threadkeep/threadkeep/services/chat/data/bucket"
-	"github.com/threadkeep/threadkeep/services/chat/data/postgres"
+	"github.com/threadkeep/threadkeep/services/chat/data/chatsql"
+	"github.com/threadkeep/threadkeep/services/chat/data/chatstore"
+	"github.com/threadkeep/threadkeep/services/chat/data/erasurestore"
+	"github.com/threadkeep/threadkeep/services/chat/data/feedstore"
+	"github.com/threadkeep/threadkeep/services/chat/data/jobstore"
+	"github.com/threadkeep/threadkeep/services/chat/data/transferstore"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/chat/erasure"
+	"github.com/threadkeep/threadkeep/services/chat/feed"
+	"github.com/threadkeep/threadkeep/services/chat/jobqueue"
+	"github.com/threadkeep/threadkeep/services/chat/leases"
+	"github.com/threadkeep/threadkeep/services/chat/transfer"
 )
 
 const sourcesGroup = `group:"chat sources"`
 
-// Module stores chats and serves their routes. It belongs to the chat role, and offers
-// *domain.Service, *domain.Feed, *domain.Archiver, *domain.JobQueue, *domain.TraceLinks and domain.ISignalGateway to others.
+// Module stores chats and serves their routes. It belongs to the chat role.
 var Module = fx.Module("chat",
 	settings.Provide[Settings](),
 	fx.Provide(fx.Private,
-		Settings.options,
-		fx.Annotate(postgres.NewChatGateway, fx.As(fx.Self()), fx.As(new(domain.IChatGateway)), fx.As(new(domain.ITransferGateway)),
-			fx.As(new(domain.ITraceProjectGateway))),
-		fx.Annotate(postgres.NewJobGateway, fx.As(new(domain.IJobGateway))),
-		fx.Annotate(postgres.NewFeedGateway, fx.As(new(domain.IFeedGateway))),
-		fx.Annotate(postgres.NewLeaseGateway, fx.As(new(domain.ILeaseGateway))),
-		fx.Annotate(postgres.NewArchiveGateway, fx.As(new(domain.IArchiveGateway))),
-		fx.Annotate(postgres.NewErasureGateway, fx.As(new(domain.IErasureGateway))),
+		chatsql.NewPartitions,
+		fx.Annotate(chatstore.NewGateway, fx.As(fx.Self()), fx.As(new(domain.ILogGateway)), fx.As(new(domain.ITraceProjectGateway))),
+		fx.Annotate(transferstore.NewGateway, fx.As(new(domain.ITransferGateway)), fx.As(new(domain.IOriginGateway))),
+		fx.Annotate(feedstore.NewGateway, fx.As(new(domain.IFeedGateway)), fx.As(new(domain.IRemovalGateway))),
+		fx.Annotate(jobstore.NewJobGateway, fx.As(new(domain.IJobGateway))),
+		fx.Annotate(jobstore.NewLeaseGateway, fx.As(new(domain.ILeaseGateway)), fx.As(new(domain.IJobLeaseGateway))),
+		fx.Annotate(archivestore.NewGateway, fx.As(new(domain.IArchiveGateway))),
+		fx.Annotate(erasurestore.NewGateway, fx.As(new(domain.IErasureGateway))),
 		fx.Annotate(openBucket, fx.As(fx.Self()), fx.As(new(domain.IBucketGateway))),
-		domain.NewLogs,
-		domain.NewEraser,
-		fx.Annotate(domain.NewTransfer, fx.ParamTags("", "", `optional:"true"`)),
+		chatlog.NewStore,
+		newEraser,
+		fx.Annotate(transfer.NewTransfer, fx.ParamTags("", "", `optional:"true"`)),
 	),
 	fx.Provide(
-		fx.Annotate(postgres.NewSignalGateway, fx.As(fx.Self()), fx.As(new(domain.ISignalGateway))),
-		domain.NewService,
-		domain.NewJobQueue,
+		fx.Annotate(feedstore.NewSignalGateway, fx.As(fx.Self()), fx.As(new(domain.ISignalGateway))),
+		newChats,
 		Settings.traceLinks,
-		domain.NewArchiver,
-		fx.Annotate(domain.NewFeed, fx.ParamTags("", "", sourcesGroup)),
+		leases.NewService,
+		jobqueue.NewQueue,
+		archive.NewArchiver,
+		fx.Annotate(feed.NewFeed, fx.ParamTags("", "", sourcesGroup)),
+		feed.NewRemovals,
 	),
-	ProvideSource(domain.NewChatReader),
+	ProvideSource(feed.NewChatReader),
 	httpapi.Provide(NewController),
 	httpapi.Provide(NewDataController),
 	health.Provide(checks),
-	fx.Invoke(serveInternal, serveFeed, serveJobQueue, runJobs),
+	fx.Invoke(chatCalls.Serve, linkCalls.Serve, leaseCalls.Serve, removalCalls.Serve, jobCalls.Serve, feedCalls.Serve, serveWorkers, runJobs),
 )
+
+func newChats(
+	settings Settings, store *chatstore.Gateway, origins domain.IOriginGateway, signals domain.ISignalGateway, logs *chatlog.Store, links *chats.TraceLinks,
+) *chats.Service {
+	return chats.NewService(chats.Deps{
+		Chats: store, Messages: store, Forgetting: store, Origins: origins, Signals: signals, Logs: logs, TraceLinks: links,
+		HandoffAgentID: settings.HandoffAgentID,
+	})
+}
+
+func newEraser(settings Settings, store domain.IErasureGateway, logs *chatlog.Store, signals domain.ISignalGateway) *erasure.Eraser {
+	return erasure.NewEraser(store, logs, signals, settings.ArchiveURL != "")
+}
 
 // ProvideSource adds a kind of source to the change feed. The constructor returns a domain.SourceReader.
 func ProvideSource(constructor any) fx.Option {
@@ -68,12 +96,12 @@ func openBucket(lifecycle fx.Lifecycle, settings Settings) (*bucket.Gateway, err
 	return gateway, err
 }
 
-func checks(settings Settings, chats *postgres.ChatGateway, archive *bucket.Gateway) []health.Check {
+func checks(settings Settings, partitions *chatsql.Partitions, objects *bucket.Gateway) []health.Check {
 	all := []health.Check{{
 		Name:   "message partitions",
 		Remedy: "Run `threadkeep doctor --repair`. If that times out, end the session that holds a lock on the message table.",
-		Run:    chats.CheckPartitions,
-		Repair: chats.Upkeep,
+		Run:    partitions.Check,
+		Repair: partitions.Upkeep,
 	}}
 	if settings.ArchiveURL == "" {
 		return all
@@ -81,6 +109,6 @@ func checks(settings Settings, chats *postgres.ChatGateway, archive *bucket.Gate
 	return append(all, health.Check{
 		Name:   "archive",
 		Remedy: "Check that the folder or bucket at ARCHIVE_URL exists, and that this process may write, read and delete in it. S3 takes the usual AWS_* settings.",
-		Run:    archive.Check,
+		Run:    objects.Check,
 	})
 }

@@ -20,6 +20,7 @@ import (
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/chat/feed"
 )
 
 // TestMain makes the properties quick and repeatable. Flags on the command line still win.
@@ -161,7 +162,7 @@ const generation = "generation-a"
 
 // follower is an index of one chat, kept by the feed's rules.
 type follower struct {
-	feed   *domain.Feed
+	feed   *feed.Feed
 	tenant access.Tenant
 	source domain.SourceCursor
 	items  map[string]bool
@@ -190,7 +191,7 @@ func (f *follower) step(t *rapid.T) domain.Confirmation {
 func TestAnIndexThatFollowsTheFeedShowsNothingRemovedAndEndsUpEqual(t *testing.T) {
 	t.Parallel()
 	s := newSlice(t, nil)
-	_, err := s.feed.OpenGeneration(t.Context(), domain.GenerationRef{GenerationID: generation})
+	err := s.feed.OpenGeneration(t.Context(), domain.GenerationRef{GenerationID: generation})
 	require.NoError(t, err)
 	rapid.Check(t, func(t *rapid.T) {
 		caller := newTenant()
@@ -199,7 +200,7 @@ func TestAnIndexThatFollowsTheFeedShowsNothingRemovedAndEndsUpEqual(t *testing.T
 		index := &follower{feed: s.feed, tenant: caller.Tenant, source: domain.SourceCursor{SourceID: chatID(chat)}, items: map[string]bool{}}
 		var unconfirmed []domain.Confirmation
 		confirm := func(t *rapid.T, confirmation domain.Confirmation) {
-			_, err := s.feed.Confirm(t.Context(), confirmation)
+			err := s.feed.Confirm(t.Context(), confirmation)
 			require.NoError(t, err)
 		}
 		check := func(t *rapid.T) (pending bool) {
@@ -236,7 +237,7 @@ func TestAnIndexThatFollowsTheFeedShowsNothingRemovedAndEndsUpEqual(t *testing.T
 				api.patch(chat, fmt.Sprintf(`{"memory":%t}`, rapid.IntRange(0, 3).Draw(t, "on") != 3)).is(http.StatusOK)
 			},
 			"clear": func(t *rapid.T) {
-				_, err := s.chats.Clear(t.Context(), caller, domain.Clearing{AgentID: "support", UserID: "ana"})
+				err := s.chats.Clear(t.Context(), caller, domain.Clearing{AgentID: "support", UserID: "ana"})
 				require.NoError(t, err)
 			},
 			"index": func(t *rapid.T) { unconfirmed = append(unconfirmed, index.step(t)) },

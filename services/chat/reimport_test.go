@@ -25,7 +25,7 @@ func (s slice) remembered(t *testing.T, chat string) (texts []string) {
 
 func (s slice) clear(t *testing.T, caller access.Caller) {
 	t.Helper()
-	_, err := s.chats.Clear(t.Context(), caller, domain.Clearing{AgentID: "support", UserID: "ana"})
+	err := s.chats.Clear(t.Context(), caller, domain.Clearing{AgentID: "support", UserID: "ana"})
 	require.NoError(t, err)
 }
 

@@ -5,56 +5,53 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/rpc"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/chats"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/chat/feed"
+	"github.com/threadkeep/threadkeep/services/chat/leases"
 )
 
-const (
-	createChatCall     = "chat/createChat"
-	getChatCall        = "chat/getChat"
-	listChatsCall      = "chat/listChats"
-	nameChatCall       = "chat/nameChat"
-	deleteChatCall     = "chat/deleteChat"
-	appendCall         = "chat/append"
-	listMessagesCall   = "chat/listMessages"
-	getMessageCall     = "chat/getMessage"
-	recallCall         = "chat/recall"
-	acquireLeaseCall   = "chat/acquireLease"
-	renewLeaseCall     = "chat/renewLease"
-	releaseLeaseCall   = "chat/releaseLease"
-	cancelTurnCall     = "chat/cancelTurn"
-	handOffCall        = "chat/handOff"
-	clearCall          = "chat/clear"
-	acquireJobCall     = "chat/acquireJob"
-	releaseJobCall     = "chat/releaseJob"
-	claimRemovalsCall  = "chat/claimRemovals"
-	settleRemovalsCall = "chat/settleRemovals"
-	traceProjectCall   = "chat/setTraceProject"
+var (
+	chatCalls rpc.Calls[*chats.Service]
+
+	createChatCall   = rpc.Query(&chatCalls, "chat/createChat", (*chats.Service).CreateChat)
+	getChatCall      = rpc.Query(&chatCalls, "chat/getChat", (*chats.Service).GetChat)
+	listChatsCall    = rpc.Query(&chatCalls, "chat/listChats", (*chats.Service).ListChats)
+	nameChatCall     = rpc.Command(&chatCalls, "chat/nameChat", (*chats.Service).NameChat)
+	deleteChatCall   = rpc.Command(&chatCalls, "chat/deleteChat", (*chats.Service).DeleteChat)
+	appendCall       = rpc.Query(&chatCalls, "chat/append", (*chats.Service).Append)
+	listMessagesCall = rpc.Query(&chatCalls, "chat/listMessages", (*chats.Service).ListMessages)
+	getMessageCall   = rpc.Query(&chatCalls, "chat/getMessage", (*chats.Service).GetMessage)
+	recallCall       = rpc.Query(&chatCalls, "chat/recall", (*chats.Service).Recall)
+	handOffCall      = rpc.Query(&chatCalls, "chat/handOff", (*chats.Service).HandOff)
+	clearCall        = rpc.Command(&chatCalls, "chat/clear", (*chats.Service).Clear)
 )
 
-func serveInternal(server *rpc.Server, chats *domain.Service, links *domain.TraceLinks) {
-	rpc.Handle(server, createChatCall, chats.CreateChat)
-	rpc.Handle(server, getChatCall, chats.GetChat)
-	rpc.Handle(server, listChatsCall, chats.ListChats)
-	rpc.Handle(server, nameChatCall, chats.NameChat)
-	rpc.Handle(server, deleteChatCall, chats.DeleteChat)
-	rpc.Handle(server, appendCall, chats.Append)
-	rpc.Handle(server, listMessagesCall, chats.ListMessages)
-	rpc.Handle(server, getMessageCall, chats.GetMessage)
-	rpc.Handle(server, recallCall, chats.Recall)
-	rpc.Handle(server, acquireLeaseCall, chats.AcquireLease)
-	rpc.Handle(server, renewLeaseCall, chats.RenewLease)
-	rpc.Handle(server, releaseLeaseCall, chats.ReleaseLease)
-	rpc.Handle(server, cancelTurnCall, chats.CancelTurn)
-	rpc.Handle(server, handOffCall, chats.HandOff)
-	rpc.Handle(server, clearCall, chats.Clear)
-	rpc.HandleSystem(server, acquireJobCall, chats.AcquireJob)
-	rpc.HandleSystem(server, releaseJobCall, chats.ReleaseJob)
-	rpc.HandleSystem(server, claimRemovalsCall, chats.ClaimRemovals)
-	rpc.HandleSystem(server, settleRemovalsCall, chats.SettleRemovals)
-	rpc.HandleSystemCommand(server, traceProjectCall, links.SetTraceProject)
-}
+var (
+	leaseCalls rpc.Calls[*leases.Service]
 
-// Remote is the part of [domain.Service] that other roles call.
+	acquireLeaseCall = rpc.Query(&leaseCalls, "chat/acquireLease", (*leases.Service).AcquireLease)
+	renewLeaseCall   = rpc.Query(&leaseCalls, "chat/renewLease", (*leases.Service).RenewLease)
+	releaseLeaseCall = rpc.Command(&leaseCalls, "chat/releaseLease", (*leases.Service).ReleaseLease)
+	cancelTurnCall   = rpc.Query(&leaseCalls, "chat/cancelTurn", (*leases.Service).CancelTurn)
+)
+
+var (
+	removalCalls rpc.Calls[*feed.Removals]
+
+	acquireJobCall     = rpc.SystemQuery(&removalCalls, "chat/acquireJob", (*feed.Removals).AcquireJob)
+	releaseJobCall     = rpc.SystemCommand(&removalCalls, "chat/releaseJob", (*feed.Removals).ReleaseJob)
+	claimRemovalsCall  = rpc.SystemQuery(&removalCalls, "chat/claimRemovals", (*feed.Removals).ClaimRemovals)
+	settleRemovalsCall = rpc.SystemCommand(&removalCalls, "chat/settleRemovals", (*feed.Removals).SettleRemovals)
+)
+
+var (
+	linkCalls rpc.Calls[*chats.TraceLinks]
+
+	traceProjectCall = rpc.SystemCommand(&linkCalls, "chat/setTraceProject", (*chats.TraceLinks).SetTraceProject)
+)
+
+// Remote is the part of the chat slice that other roles call.
 type Remote struct {
 	client *rpc.Client
 }
@@ -62,102 +59,102 @@ type Remote struct {
 // NewRemote takes a client of the chat role.
 func NewRemote(client *rpc.Client) *Remote { return &Remote{client: client} }
 
-// CreateChat is [domain.Service.CreateChat].
+// CreateChat is [chats.Service.CreateChat].
 func (r *Remote) CreateChat(ctx context.Context, caller access.Caller, in domain.NewChat) (domain.OpenedChat, error) {
-	return rpc.Call[domain.OpenedChat](ctx, r.client, createChatCall, caller, in)
+	return createChatCall(ctx, r.client, caller, in)
 }
 
-// GetChat is [domain.Service.GetChat].
+// GetChat is [chats.Service.GetChat].
 func (r *Remote) GetChat(ctx context.Context, caller access.Caller, in domain.ChatRef) (domain.Chat, error) {
-	return rpc.Call[domain.Chat](ctx, r.client, getChatCall, caller, in)
+	return getChatCall(ctx, r.client, caller, in)
 }
 
-// ListChats is [domain.Service.ListChats].
+// ListChats is [chats.Service.ListChats].
 func (r *Remote) ListChats(ctx context.Context, caller access.Caller, in domain.ChatQuery) (domain.ChatPage, error) {
-	return rpc.Call[domain.ChatPage](ctx, r.client, listChatsCall, caller, in)
+	return listChatsCall(ctx, r.client, caller, in)
 }
 
-// NameChat is [domain.Service.NameChat].
-func (r *Remote) NameChat(ctx context.Context, caller access.Caller, in domain.DerivedTitle) (struct{}, error) {
-	return rpc.Call[struct{}](ctx, r.client, nameChatCall, caller, in)
+// NameChat is [chats.Service.NameChat].
+func (r *Remote) NameChat(ctx context.Context, caller access.Caller, in domain.DerivedTitle) error {
+	return nameChatCall(ctx, r.client, caller, in)
 }
 
-// DeleteChat is [domain.Service.DeleteChat].
-func (r *Remote) DeleteChat(ctx context.Context, caller access.Caller, in domain.ChatRef) (struct{}, error) {
-	return rpc.Call[struct{}](ctx, r.client, deleteChatCall, caller, in)
+// DeleteChat is [chats.Service.DeleteChat].
+func (r *Remote) DeleteChat(ctx context.Context, caller access.Caller, in domain.ChatRef) error {
+	return deleteChatCall(ctx, r.client, caller, in)
 }
 
-// Append is [domain.Service.Append].
+// Append is [chats.Service.Append].
 func (r *Remote) Append(ctx context.Context, caller access.Caller, in domain.Append) ([]domain.Appended, error) {
-	return rpc.Call[[]domain.Appended](ctx, r.client, appendCall, caller, in)
+	return appendCall(ctx, r.client, caller, in)
 }
 
-// ListMessages is [domain.Service.ListMessages].
+// ListMessages is [chats.Service.ListMessages].
 func (r *Remote) ListMessages(ctx context.Context, caller access.Caller, in domain.MessageQuery) (domain.MessagePage, error) {
-	return rpc.Call[domain.MessagePage](ctx, r.client, listMessagesCall, caller, in)
+	return listMessagesCall(ctx, r.client, caller, in)
 }
 
-// GetMessage is [domain.Service.GetMessage].
+// GetMessage is [chats.Service.GetMessage].
 func (r *Remote) GetMessage(ctx context.Context, caller access.Caller, in domain.MessageRef) (domain.Message, error) {
-	return rpc.Call[domain.Message](ctx, r.client, getMessageCall, caller, in)
+	return getMessageCall(ctx, r.client, caller, in)
 }
 
-// Recall is [domain.Service.Recall].
+// Recall is [chats.Service.Recall].
 func (r *Remote) Recall(ctx context.Context, caller access.Caller, in []domain.Window) ([]domain.Excerpt, error) {
-	return rpc.Call[[]domain.Excerpt](ctx, r.client, recallCall, caller, in)
+	return recallCall(ctx, r.client, caller, in)
 }
 
-// AcquireLease is [domain.Service.AcquireLease].
+// AcquireLease is [leases.Service.AcquireLease].
 func (r *Remote) AcquireLease(ctx context.Context, caller access.Caller, in domain.ChatLease) (domain.LeaseState, error) {
-	return rpc.Call[domain.LeaseState](ctx, r.client, acquireLeaseCall, caller, in)
+	return acquireLeaseCall(ctx, r.client, caller, in)
 }
 
-// RenewLease is [domain.Service.RenewLease].
+// RenewLease is [leases.Service.RenewLease].
 func (r *Remote) RenewLease(ctx context.Context, caller access.Caller, in domain.ChatLease) (domain.LeaseState, error) {
-	return rpc.Call[domain.LeaseState](ctx, r.client, renewLeaseCall, caller, in)
+	return renewLeaseCall(ctx, r.client, caller, in)
 }
 
-// ReleaseLease is [domain.Service.ReleaseLease].
-func (r *Remote) ReleaseLease(ctx context.Context, caller access.Caller, in domain.ChatLease) (struct{}, error) {
-	return rpc.Call[struct{}](ctx, r.client, releaseLeaseCall, caller, in)
+// ReleaseLease is [leases.Service.ReleaseLease].
+func (r *Remote) ReleaseLease(ctx context.Context, caller access.Caller, in domain.ChatLease) error {
+	return releaseLeaseCall(ctx, r.client, caller, in)
 }
 
-// CancelTurn is [domain.Service.CancelTurn].
+// CancelTurn is [leases.Service.CancelTurn].
 func (r *Remote) CancelTurn(ctx context.Context, caller access.Caller, in domain.ChatRef) (bool, error) {
-	return rpc.Call[bool](ctx, r.client, cancelTurnCall, caller, in)
+	return cancelTurnCall(ctx, r.client, caller, in)
 }
 
-// HandOff is [domain.Service.HandOff].
+// HandOff is [chats.Service.HandOff].
 func (r *Remote) HandOff(ctx context.Context, caller access.Caller, in domain.Handoff) (domain.Chat, error) {
-	return rpc.Call[domain.Chat](ctx, r.client, handOffCall, caller, in)
+	return handOffCall(ctx, r.client, caller, in)
 }
 
-// Clear is [domain.Service.Clear].
-func (r *Remote) Clear(ctx context.Context, caller access.Caller, in domain.Clearing) (struct{}, error) {
-	return rpc.Call[struct{}](ctx, r.client, clearCall, caller, in)
+// Clear is [chats.Service.Clear].
+func (r *Remote) Clear(ctx context.Context, caller access.Caller, in domain.Clearing) error {
+	return clearCall(ctx, r.client, caller, in)
 }
 
-// AcquireJob is [domain.Service.AcquireJob].
+// AcquireJob is [feed.Removals.AcquireJob].
 func (r *Remote) AcquireJob(ctx context.Context, in domain.JobLease) (bool, error) {
-	return rpc.CallSystem[bool](ctx, r.client, acquireJobCall, in)
+	return acquireJobCall(ctx, r.client, in)
 }
 
-// ReleaseJob is [domain.Service.ReleaseJob].
-func (r *Remote) ReleaseJob(ctx context.Context, in domain.JobLease) (struct{}, error) {
-	return rpc.CallSystem[struct{}](ctx, r.client, releaseJobCall, in)
+// ReleaseJob is [feed.Removals.ReleaseJob].
+func (r *Remote) ReleaseJob(ctx context.Context, in domain.JobLease) error {
+	return releaseJobCall(ctx, r.client, in)
 }
 
-// ClaimRemovals is [domain.Service.ClaimRemovals].
+// ClaimRemovals is [feed.Removals.ClaimRemovals].
 func (r *Remote) ClaimRemovals(ctx context.Context, in domain.RemovalClaim) ([]domain.Removal, error) {
-	return rpc.CallSystem[[]domain.Removal](ctx, r.client, claimRemovalsCall, in)
+	return claimRemovalsCall(ctx, r.client, in)
 }
 
-// SettleRemovals is [domain.Service.SettleRemovals].
-func (r *Remote) SettleRemovals(ctx context.Context, in domain.Settlement) (struct{}, error) {
-	return rpc.CallSystem[struct{}](ctx, r.client, settleRemovalsCall, in)
+// SettleRemovals is [feed.Removals.SettleRemovals].
+func (r *Remote) SettleRemovals(ctx context.Context, in domain.RemovalAck) error {
+	return settleRemovalsCall(ctx, r.client, in)
 }
 
-// SetTraceProject is [domain.TraceLinks.SetTraceProject].
+// SetTraceProject is [chats.TraceLinks.SetTraceProject].
 func (r *Remote) SetTraceProject(ctx context.Context, id string) error {
-	return rpc.SystemCommand(ctx, r.client, traceProjectCall, id)
+	return traceProjectCall(ctx, r.client, id)
 }

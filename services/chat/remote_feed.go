@@ -5,46 +5,43 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/rpc"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/chat/feed"
 )
 
-const (
-	claimCall            = "feed/claim"
-	changesCall          = "feed/changes"
-	confirmCall          = "feed/confirm"
-	failCall             = "feed/fail"
-	heartbeatCall        = "feed/heartbeat"
-	generationsCall      = "feed/generations"
-	openGenerationCall   = "feed/openGeneration"
-	retireGenerationCall = "feed/retireGeneration"
-	markGenerationCall   = "feed/markGeneration"
-	unindexedCall        = "feed/unindexed"
-	caughtUpCall         = "feed/caughtUp"
-	backlogCall          = "feed/backlog"
-	censusCall           = "feed/census"
-	requeueCall          = "feed/requeue"
+// These are all that WORKER_TOKEN admits: reading changes and confirming them.
+var (
+	workerCalls rpc.Calls[*feed.Feed]
+
+	claimCall     = rpc.SystemQuery(&workerCalls, "feed/claim", (*feed.Feed).Claim)
+	changesCall   = rpc.SystemQuery(&workerCalls, "feed/changes", (*feed.Feed).Changes)
+	confirmCall   = rpc.SystemCommand(&workerCalls, "feed/confirm", (*feed.Feed).Confirm)
+	failCall      = rpc.SystemCommand(&workerCalls, "feed/fail", (*feed.Feed).Fail)
+	heartbeatCall = rpc.SystemCommand(&workerCalls, "feed/heartbeat", func(f *feed.Feed, ctx context.Context, _ rpc.None) error {
+		return f.Heartbeat(ctx)
+	})
+	generationsCall = rpc.SystemQuery(&workerCalls, "feed/generations", func(f *feed.Feed, ctx context.Context, _ rpc.None) ([]domain.TrackedGeneration, error) {
+		return f.Generations(ctx)
+	})
 )
 
-func serveFeed(server *rpc.Server, feed *domain.Feed) {
-	// WORKER_TOKEN only reads and confirms changes.
-	worker := server.ForWorker()
-	rpc.HandleSystem(worker, claimCall, feed.Claim)
-	rpc.HandleSystem(worker, changesCall, feed.Changes)
-	rpc.HandleSystem(worker, confirmCall, feed.Confirm)
-	rpc.HandleSystem(worker, failCall, feed.Fail)
-	rpc.HandleSystem(worker, heartbeatCall, feed.Heartbeat)
-	rpc.HandleSystem(worker, generationsCall, feed.Generations)
+var (
+	feedCalls rpc.Calls[*feed.Feed]
 
-	rpc.HandleSystem(server, openGenerationCall, feed.OpenGeneration)
-	rpc.HandleSystem(server, retireGenerationCall, feed.RetireGeneration)
-	rpc.HandleSystem(server, markGenerationCall, feed.MarkGeneration)
-	rpc.HandleSystem(server, unindexedCall, feed.Unindexed)
-	rpc.HandleSystem(server, caughtUpCall, feed.CaughtUp)
-	rpc.HandleSystem(server, backlogCall, feed.Backlog)
-	rpc.HandleSystem(server, censusCall, feed.Census)
-	rpc.HandleSystem(server, requeueCall, feed.Requeue)
+	openGenerationCall   = rpc.SystemCommand(&feedCalls, "feed/openGeneration", (*feed.Feed).OpenGeneration)
+	retireGenerationCall = rpc.SystemCommand(&feedCalls, "feed/retireGeneration", (*feed.Feed).RetireGeneration)
+	markGenerationCall   = rpc.SystemQuery(&feedCalls, "feed/markGeneration", (*feed.Feed).MarkGeneration)
+	unindexedCall        = rpc.SystemQuery(&feedCalls, "feed/unindexed", (*feed.Feed).Unindexed)
+	caughtUpCall         = rpc.SystemQuery(&feedCalls, "feed/caughtUp", (*feed.Feed).CaughtUp)
+	backlogCall          = rpc.SystemQuery(&feedCalls, "feed/backlog", (*feed.Feed).Backlog)
+	countSourcesCall     = rpc.SystemQuery(&feedCalls, "feed/countSources", (*feed.Feed).CountSources)
+	requeueCall          = rpc.SystemCommand(&feedCalls, "feed/requeue", (*feed.Feed).Requeue)
+)
+
+func serveWorkers(server *rpc.Server, changes *feed.Feed) {
+	workerCalls.Serve(server.ForWorker(), changes)
 }
 
-// RemoteFeed is [domain.Feed] in the chat role.
+// RemoteFeed is [feed.Feed] in the chat role.
 type RemoteFeed struct {
 	client *rpc.Client
 }
@@ -52,72 +49,72 @@ type RemoteFeed struct {
 // NewRemoteFeed takes a client of the chat role.
 func NewRemoteFeed(client *rpc.Client) *RemoteFeed { return &RemoteFeed{client: client} }
 
-// Claim is [domain.Feed.Claim].
-func (r *RemoteFeed) Claim(ctx context.Context, in domain.Claim) ([]domain.Work, error) {
-	return rpc.CallSystem[[]domain.Work](ctx, r.client, claimCall, in)
+// Claim is [feed.Feed.Claim].
+func (r *RemoteFeed) Claim(ctx context.Context, in domain.WorkClaim) ([]domain.Work, error) {
+	return claimCall(ctx, r.client, in)
 }
 
-// Changes is [domain.Feed.Changes].
+// Changes is [feed.Feed.Changes].
 func (r *RemoteFeed) Changes(ctx context.Context, in domain.ChangesQuery) ([]domain.Changes, error) {
-	return rpc.CallSystem[[]domain.Changes](ctx, r.client, changesCall, in)
+	return changesCall(ctx, r.client, in)
 }
 
-// Confirm is [domain.Feed.Confirm].
-func (r *RemoteFeed) Confirm(ctx context.Context, in domain.Confirmation) (struct{}, error) {
-	return rpc.CallSystem[struct{}](ctx, r.client, confirmCall, in)
+// Confirm is [feed.Feed.Confirm].
+func (r *RemoteFeed) Confirm(ctx context.Context, in domain.Confirmation) error {
+	return confirmCall(ctx, r.client, in)
 }
 
-// Fail is [domain.Feed.Fail].
-func (r *RemoteFeed) Fail(ctx context.Context, in domain.Failure) (struct{}, error) {
-	return rpc.CallSystem[struct{}](ctx, r.client, failCall, in)
+// Fail is [feed.Feed.Fail].
+func (r *RemoteFeed) Fail(ctx context.Context, in domain.WorkFailure) error {
+	return failCall(ctx, r.client, in)
 }
 
-// Heartbeat is [domain.Feed.Heartbeat].
-func (r *RemoteFeed) Heartbeat(ctx context.Context, in struct{}) (struct{}, error) {
-	return rpc.CallSystem[struct{}](ctx, r.client, heartbeatCall, in)
+// Heartbeat is [feed.Feed.Heartbeat].
+func (r *RemoteFeed) Heartbeat(ctx context.Context) error {
+	return heartbeatCall(ctx, r.client, rpc.None{})
 }
 
-// Generations is [domain.Feed.Generations].
-func (r *RemoteFeed) Generations(ctx context.Context, in struct{}) ([]domain.Generation, error) {
-	return rpc.CallSystem[[]domain.Generation](ctx, r.client, generationsCall, in)
+// Generations is [feed.Feed.Generations].
+func (r *RemoteFeed) Generations(ctx context.Context) ([]domain.TrackedGeneration, error) {
+	return generationsCall(ctx, r.client, rpc.None{})
 }
 
-// OpenGeneration is [domain.Feed.OpenGeneration].
-func (r *RemoteFeed) OpenGeneration(ctx context.Context, in domain.GenerationRef) (struct{}, error) {
-	return rpc.CallSystem[struct{}](ctx, r.client, openGenerationCall, in)
+// OpenGeneration is [feed.Feed.OpenGeneration].
+func (r *RemoteFeed) OpenGeneration(ctx context.Context, in domain.GenerationRef) error {
+	return openGenerationCall(ctx, r.client, in)
 }
 
-// RetireGeneration is [domain.Feed.RetireGeneration].
-func (r *RemoteFeed) RetireGeneration(ctx context.Context, in domain.GenerationRef) (struct{}, error) {
-	return rpc.CallSystem[struct{}](ctx, r.client, retireGenerationCall, in)
+// RetireGeneration is [feed.Feed.RetireGeneration].
+func (r *RemoteFeed) RetireGeneration(ctx context.Context, in domain.GenerationRef) error {
+	return retireGenerationCall(ctx, r.client, in)
 }
 
-// MarkGeneration is [domain.Feed.MarkGeneration].
+// MarkGeneration is [feed.Feed.MarkGeneration].
 func (r *RemoteFeed) MarkGeneration(ctx context.Context, in domain.GenerationMark) (int64, error) {
-	return rpc.CallSystem[int64](ctx, r.client, markGenerationCall, in)
+	return markGenerationCall(ctx, r.client, in)
 }
 
-// Unindexed is [domain.Feed.Unindexed].
+// Unindexed is [feed.Feed.Unindexed].
 func (r *RemoteFeed) Unindexed(ctx context.Context, in domain.FeedScope) (domain.Unindexed, error) {
-	return rpc.CallSystem[domain.Unindexed](ctx, r.client, unindexedCall, in)
+	return unindexedCall(ctx, r.client, in)
 }
 
-// CaughtUp is [domain.Feed.CaughtUp].
+// CaughtUp is [feed.Feed.CaughtUp].
 func (r *RemoteFeed) CaughtUp(ctx context.Context, in domain.CatchUp) (bool, error) {
-	return rpc.CallSystem[bool](ctx, r.client, caughtUpCall, in)
+	return caughtUpCall(ctx, r.client, in)
 }
 
-// Backlog is [domain.Feed.Backlog].
+// Backlog is [feed.Feed.Backlog].
 func (r *RemoteFeed) Backlog(ctx context.Context, in domain.FeedScope) (domain.Backlog, error) {
-	return rpc.CallSystem[domain.Backlog](ctx, r.client, backlogCall, in)
+	return backlogCall(ctx, r.client, in)
 }
 
-// Census is [domain.Feed.Census].
-func (r *RemoteFeed) Census(ctx context.Context, in domain.CensusQuery) (domain.Census, error) {
-	return rpc.CallSystem[domain.Census](ctx, r.client, censusCall, in)
+// CountSources is [feed.Feed.CountSources].
+func (r *RemoteFeed) CountSources(ctx context.Context, in domain.SourceCountQuery) (domain.SourceCounts, error) {
+	return countSourcesCall(ctx, r.client, in)
 }
 
-// Requeue is [domain.Feed.Requeue].
-func (r *RemoteFeed) Requeue(ctx context.Context, in domain.Requeue) (struct{}, error) {
-	return rpc.CallSystem[struct{}](ctx, r.client, requeueCall, in)
+// Requeue is [feed.Feed.Requeue].
+func (r *RemoteFeed) Requeue(ctx context.Context, in domain.Requeue) error {
+	return requeueCall(ctx, r.client, in)
 }

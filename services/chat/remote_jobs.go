@@ -6,59 +6,52 @@ import (
 	"github.com/threadkeep/threadkeep/internal/rpc"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/chat/jobqueue"
 )
 
-const (
-	consolidateCall      = "chat/consolidate"
-	getConsolidationCall = "chat/getConsolidation"
-	queueCompactionCall  = "chat/queueCompaction"
-	nextUnreadCall       = "chat/nextUnread"
-	setUnreadCall        = "chat/setUnread"
-	claimJobCall         = "chat/claimJob"
-	settleJobCall        = "chat/settleJob"
+var (
+	jobCalls rpc.Calls[*jobqueue.Queue]
+
+	consolidateCall      = rpc.Query(&jobCalls, "chat/consolidate", (*jobqueue.Queue).Consolidate)
+	getConsolidationCall = rpc.Query(&jobCalls, "chat/getConsolidation", (*jobqueue.Queue).GetConsolidation)
+	queueCompactionCall  = rpc.Command(&jobCalls, "chat/queueCompaction", (*jobqueue.Queue).QueueCompaction)
+	nextUnreadCall       = rpc.Query(&jobCalls, "chat/nextUnread", (*jobqueue.Queue).NextUnread)
+	setUnreadCall        = rpc.Command(&jobCalls, "chat/setUnread", (*jobqueue.Queue).SetUnread)
+	claimJobCall         = rpc.SystemQuery(&jobCalls, "chat/claimJob", (*jobqueue.Queue).ClaimJob)
+	settleJobCall        = rpc.SystemCommand(&jobCalls, "chat/settleJob", (*jobqueue.Queue).SettleJob)
 )
 
-func serveJobQueue(server *rpc.Server, queue *domain.JobQueue) {
-	rpc.Handle(server, consolidateCall, queue.Consolidate)
-	rpc.Handle(server, getConsolidationCall, queue.GetConsolidation)
-	rpc.HandleCommand(server, queueCompactionCall, queue.QueueCompaction)
-	rpc.Handle(server, nextUnreadCall, queue.NextUnread)
-	rpc.HandleCommand(server, setUnreadCall, queue.SetUnread)
-	rpc.HandleSystem(server, claimJobCall, queue.ClaimJob)
-	rpc.HandleSystemCommand(server, settleJobCall, queue.SettleJob)
-}
-
-// Consolidate is [domain.JobQueue.Consolidate].
+// Consolidate is [jobqueue.Queue.Consolidate].
 func (r *Remote) Consolidate(ctx context.Context, caller access.Caller, in domain.NewConsolidation) (domain.Consolidation, error) {
-	return rpc.Call[domain.Consolidation](ctx, r.client, consolidateCall, caller, in)
+	return consolidateCall(ctx, r.client, caller, in)
 }
 
-// GetConsolidation is [domain.JobQueue.GetConsolidation].
+// GetConsolidation is [jobqueue.Queue.GetConsolidation].
 func (r *Remote) GetConsolidation(ctx context.Context, caller access.Caller, in domain.ConsolidationRef) (domain.Consolidation, error) {
-	return rpc.Call[domain.Consolidation](ctx, r.client, getConsolidationCall, caller, in)
+	return getConsolidationCall(ctx, r.client, caller, in)
 }
 
-// QueueCompaction is [domain.JobQueue.QueueCompaction].
+// QueueCompaction is [jobqueue.Queue.QueueCompaction].
 func (r *Remote) QueueCompaction(ctx context.Context, caller access.Caller, in domain.Compaction) error {
-	return rpc.Command(ctx, r.client, queueCompactionCall, caller, in)
+	return queueCompactionCall(ctx, r.client, caller, in)
 }
 
-// NextUnread is [domain.JobQueue.NextUnread].
+// NextUnread is [jobqueue.Queue.NextUnread].
 func (r *Remote) NextUnread(ctx context.Context, caller access.Caller, in domain.UnreadRange) (domain.UnreadRange, error) {
-	return rpc.Call[domain.UnreadRange](ctx, r.client, nextUnreadCall, caller, in)
+	return nextUnreadCall(ctx, r.client, caller, in)
 }
 
-// SetUnread is [domain.JobQueue.SetUnread].
+// SetUnread is [jobqueue.Queue.SetUnread].
 func (r *Remote) SetUnread(ctx context.Context, caller access.Caller, in domain.UnreadRange) error {
-	return rpc.Command(ctx, r.client, setUnreadCall, caller, in)
+	return setUnreadCall(ctx, r.client, caller, in)
 }
 
-// ClaimJob is [domain.JobQueue.ClaimJob].
+// ClaimJob is [jobqueue.Queue.ClaimJob].
 func (r *Remote) ClaimJob(ctx context.Context, in domain.JobClaim) ([]domain.Job, error) {
-	return rpc.CallSystem[[]domain.Job](ctx, r.client, claimJobCall, in)
+	return claimJobCall(ctx, r.client, in)
 }
 
-// SettleJob is [domain.JobQueue.SettleJob].
+// SettleJob is [jobqueue.Queue.SettleJob].
 func (r *Remote) SettleJob(ctx context.Context, in domain.JobResult) error {
-	return rpc.SystemCommand(ctx, r.client, settleJobCall, in)
+	return settleJobCall(ctx, r.client, in)
 }

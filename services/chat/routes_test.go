@@ -15,7 +15,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/settings"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
-	"github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/chat/chats"
 )
 
 const supportChat = `{"agentId":"support","userId":"ana"}`
@@ -206,7 +206,7 @@ func TestBadInputNamesItsFieldAndStoresNothing(t *testing.T) {
 func TestABoundKeyStaysInsideItsBinding(t *testing.T) {
 	t.Parallel()
 	s := newSlice(t, settings.Environment{"LANGFUSE_BASE_URL": "http://langfuse:3000", "LANGFUSE_PUBLIC_URL": "https://traces.example/"},
-		fx.Invoke(func(links *domain.TraceLinks) error { return links.SetTraceProject(t.Context(), "p-1") }))
+		fx.Invoke(func(links *chats.TraceLinks) error { return links.SetTraceProject(t.Context(), "p-1") }))
 	tenant, ana := s.as(t, acme), s.as(t, access.Caller{Tenant: "acme", UserID: "ana"})
 	own, others := ana.open(`{"agentId":"support"}`), tenant.open(`{"agentId":"support","userId":"ben"}`)
 

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/threadkeep/threadkeep/internal/settings"
+	"github.com/threadkeep/threadkeep/services/chat/chats"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -37,10 +38,6 @@ func (s Settings) Problems() []string {
 	return problems
 }
 
-func (s Settings) options(links *domain.TraceLinks) domain.Options {
-	return domain.Options{HandoffAgentID: s.HandoffAgentID, Archiving: s.ArchiveURL != "", TraceLinks: links}
-}
-
-func (s Settings) traceLinks(store domain.ITraceProjectGateway) *domain.TraceLinks {
-	return domain.NewTraceLinks(store, cmp.Or(s.LangfusePublicURL, s.LangfuseBaseURL))
+func (s Settings) traceLinks(store domain.ITraceProjectGateway) *chats.TraceLinks {
+	return chats.NewTraceLinks(store, cmp.Or(s.LangfusePublicURL, s.LangfuseBaseURL))
 }

@@ -45,7 +45,7 @@ func TestTenantsStayApartWithRowLevelSecurityOff(t *testing.T) {
 	chat, stored := a.fill(t, acme)
 	a.api.delete(a.api.open(`{"agentId":"support","userId":"ana","externalId":"deleted"}`)).is(http.StatusNoContent)
 	lease := domain.ChatLease{ChatID: chatID(chat), Purpose: domain.PurposeTurn, Holder: "one", TTL: time.Hour}
-	_, err = a.chats.AcquireLease(ctx, acme, lease)
+	_, err = a.leases.AcquireLease(ctx, acme, lease)
 	require.NoError(t, err)
 	export, before := a.api.export(""), acmesRows()
 
@@ -62,14 +62,14 @@ func TestTenantsStayApartWithRowLevelSecurityOff(t *testing.T) {
 	} {
 		refused.refused(http.StatusNotFound, "CHAT_NOT_FOUND")
 	}
-	_, err = a.chats.AcquireLease(ctx, zenith, lease)
+	_, err = a.leases.AcquireLease(ctx, zenith, lease)
 	require.ErrorIs(t, err, domain.ErrChatNotFound)
-	_, err = a.chats.CancelTurn(ctx, zenith, domain.ChatRef{ChatID: lease.ChatID})
+	_, err = a.leases.CancelTurn(ctx, zenith, domain.ChatRef{ChatID: lease.ChatID})
 	require.ErrorIs(t, err, domain.ErrChatNotFound)
-	renewed, err := a.chats.RenewLease(ctx, zenith, lease)
+	renewed, err := a.leases.RenewLease(ctx, zenith, lease)
 	require.NoError(t, err)
 	require.False(t, renewed.Held)
-	_, err = a.chats.ReleaseLease(ctx, zenith, lease)
+	err = a.leases.ReleaseLease(ctx, zenith, lease)
 	require.NoError(t, err)
 	resolved, err := a.chats.ResolveImported(ctx, zenith, []domain.MessageRef{{ChatID: lease.ChatID, MessageID: stored[0].ID}})
 	require.NoError(t, err)

@@ -58,14 +58,14 @@ func (s slice) fill(t *testing.T, caller access.Caller) (string, []wireMessage) 
 	api := s.as(t, caller)
 	chat := api.open(`{"agentId":"support","userId":"ana","metadata":{"z":1.0,"a":"<"},"createdAt":"2020-01-01T00:00:00Z"}`)
 	stored := api.append(chat, said("cleared"), `{"role":"user","content":"deleted","externalId":"gone"}`, said("deleted too"))
-	_, err := s.chats.Clear(t.Context(), caller, domain.Clearing{AgentID: "support", UserID: "ana"})
+	err := s.chats.Clear(t.Context(), caller, domain.Clearing{AgentID: "support", UserID: "ana"})
 	require.NoError(t, err)
 	_, err = s.chats.Append(t.Context(), caller, domain.Append{ChatID: chatID(chat), Drafts: []domain.Draft{
 		{Role: domain.RoleAssistant, Status: domain.StatusInterrupted, Model: "m", Usage: &domain.Usage{InputTokens: 1}, TraceID: "trace-1", ReplyToSeq: 1},
 		{Role: domain.RoleSystem, Kind: domain.KindSummary, CoversSeq: 1, ExternalID: "summary"},
 	}})
 	require.NoError(t, err)
-	_, err = s.chats.NameChat(t.Context(), caller, domain.DerivedTitle{ChatID: chatID(chat), Title: "cleared", FromSeq: 1})
+	err = s.chats.NameChat(t.Context(), caller, domain.DerivedTitle{ChatID: chatID(chat), Title: "cleared", FromSeq: 1})
 	require.NoError(t, err)
 	last := api.append(chat, said("remembered"), said("deleted at the end"))
 	for _, m := range []wireMessage{stored[1], stored[2], last[1]} {

@@ -22,7 +22,9 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/client"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chatslice "github.com/threadkeep/threadkeep/services/chat"
+	"github.com/threadkeep/threadkeep/services/chat/chats"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/chat/feed"
 	"github.com/threadkeep/threadkeep/services/fact"
 	"github.com/threadkeep/threadkeep/services/fact/facts"
 	"github.com/threadkeep/threadkeep/services/fact/learning"
@@ -56,8 +58,8 @@ type fixture struct {
 	ownerURL string
 	facts    *facts.Service
 	learning *learning.Service
-	chats    *chat.Service
-	feed     *chat.Feed
+	chats    *chats.Service
+	feed     *feed.Feed
 }
 
 func start(t *testing.T) *fixture {
@@ -168,7 +170,7 @@ func (f *fixture) unsay(source client.Source) {
 
 func (f *fixture) clear() {
 	f.t.Helper()
-	_, err := f.chats.Clear(f.t.Context(), acme, chat.Clearing{AgentID: agent, UserID: user})
+	err := f.chats.Clear(f.t.Context(), acme, chat.Clearing{AgentID: agent, UserID: user})
 	require.NoError(f.t, err)
 }
 

@@ -115,7 +115,7 @@ type index struct {
 
 func (f *fixture) newIndex() *index {
 	i := &index{fixture: f, generation: "generation-1", cursors: map[string]chat.Cursor{}, banks: map[string]map[string]bool{}}
-	_, err := f.feed.OpenGeneration(f.t.Context(), chat.GenerationRef{GenerationID: i.generation})
+	err := f.feed.OpenGeneration(f.t.Context(), chat.GenerationRef{GenerationID: i.generation})
 	require.NoError(f.t, err)
 	return i
 }
@@ -123,7 +123,7 @@ func (f *fixture) newIndex() *index {
 // step applies one page of each pending bank, and reports whether there was one.
 func (i *index) step() bool {
 	t, ctx := i.t, i.t.Context()
-	work, err := i.feed.Claim(ctx, chat.Claim{Limit: 100, Lease: 1 << 40})
+	work, err := i.feed.Claim(ctx, chat.WorkClaim{Limit: 100, Lease: 1 << 40})
 	require.NoError(t, err)
 	for _, due := range work {
 		id := due.SourceID
@@ -142,7 +142,7 @@ func (i *index) step() bool {
 			i.banks[id][added.ID] = true
 		}
 		i.cursors[id] = page.Next
-		_, err = i.feed.Confirm(ctx, chat.Confirmation{Tenant: acme.Tenant, GenerationID: i.generation, Receipts: []chat.Receipt{page.Receipt()}})
+		err = i.feed.Confirm(ctx, chat.Confirmation{Tenant: acme.Tenant, GenerationID: i.generation, Receipts: []chat.Receipt{page.Receipt()}})
 		require.NoError(t, err)
 	}
 	return len(work) > 0

@@ -6,7 +6,7 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	"github.com/threadkeep/threadkeep/services/chat"
-	chatdomain "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/chat/chats"
 	"github.com/threadkeep/threadkeep/services/fact/data/postgres"
 	"github.com/threadkeep/threadkeep/services/fact/domain"
 	"github.com/threadkeep/threadkeep/services/fact/facts"
@@ -22,11 +22,11 @@ var Module = fx.Module("fact",
 		fx.Annotate(postgres.NewFactGateway, fx.As(new(domain.IFactReader)), fx.As(new(domain.IFactWriter)),
 			fx.As(new(domain.ILearningStore)), fx.As(new(domain.ITombstoneReader))),
 		history.NewWriter,
-		func(chats *chatdomain.Service) domain.IChatReader { return chats },
+		func(chats *chats.Service) domain.IChatReader { return chats },
 	),
 	fx.Provide(facts.NewService, learning.NewService),
 	chat.ProvideSource(postgres.NewFactGateway),
 	chat.ProvideFactRecords(transfer.NewService),
 	httpapi.Provide(NewController),
-	fx.Invoke(serveInternal),
+	fx.Invoke(factCalls.Serve, learningCalls.Serve),
 )

@@ -11,25 +11,22 @@ import (
 	"github.com/threadkeep/threadkeep/services/fact/learning"
 )
 
-const (
-	statsCall            = "fact/stats"
-	blockFactsCall       = "fact/blockFacts"
-	retainCall           = "fact/retain"
-	forgetCall           = "fact/forget"
-	extractedThroughCall = "fact/extractedThrough"
-	knownFactsCall       = "fact/knownFacts"
-	storeExtractedCall   = "fact/storeExtracted"
+var (
+	factCalls rpc.Calls[*facts.Service]
+
+	statsCall      = rpc.Query(&factCalls, "fact/stats", (*facts.Service).Stats)
+	blockFactsCall = rpc.Query(&factCalls, "fact/blockFacts", (*facts.Service).BlockFacts)
 )
 
-func serveInternal(server *rpc.Server, reader *facts.Service, learner *learning.Service) {
-	rpc.Handle(server, statsCall, reader.Stats)
-	rpc.Handle(server, blockFactsCall, reader.BlockFacts)
-	rpc.Handle(server, retainCall, learner.Retain)
-	rpc.Handle(server, forgetCall, learner.Forget)
-	rpc.Handle(server, extractedThroughCall, learner.ExtractedThrough)
-	rpc.Handle(server, knownFactsCall, learner.KnownFacts)
-	rpc.Handle(server, storeExtractedCall, learner.StoreExtracted)
-}
+var (
+	learningCalls rpc.Calls[*learning.Service]
+
+	retainCall           = rpc.Query(&learningCalls, "fact/retain", (*learning.Service).Retain)
+	forgetCall           = rpc.Query(&learningCalls, "fact/forget", (*learning.Service).Forget)
+	extractedThroughCall = rpc.Query(&learningCalls, "fact/extractedThrough", (*learning.Service).ExtractedThrough)
+	knownFactsCall       = rpc.Query(&learningCalls, "fact/knownFacts", (*learning.Service).KnownFacts)
+	storeExtractedCall   = rpc.Query(&learningCalls, "fact/storeExtracted", (*learning.Service).StoreExtracted)
+)
 
 // Remote is the part of [facts.Service] and [learning.Service] that other roles call.
 type Remote struct {
@@ -41,35 +38,35 @@ func NewRemote(client *rpc.Client) *Remote { return &Remote{client: client} }
 
 // Stats is [facts.Service.Stats].
 func (r *Remote) Stats(ctx context.Context, caller access.Caller, in access.Filter) ([]domain.BankStats, error) {
-	return rpc.Call[[]domain.BankStats](ctx, r.client, statsCall, caller, in)
+	return statsCall(ctx, r.client, caller, in)
 }
 
 // BlockFacts is [facts.Service.BlockFacts].
 func (r *Remote) BlockFacts(ctx context.Context, caller access.Caller, in domain.BlockQuery) (domain.BlockFacts, error) {
-	return rpc.Call[domain.BlockFacts](ctx, r.client, blockFactsCall, caller, in)
+	return blockFactsCall(ctx, r.client, caller, in)
 }
 
 // Retain is [learning.Service.Retain].
 func (r *Remote) Retain(ctx context.Context, caller access.Caller, in domain.RetainInput) (domain.WriteResult, error) {
-	return rpc.Call[domain.WriteResult](ctx, r.client, retainCall, caller, in)
+	return retainCall(ctx, r.client, caller, in)
 }
 
 // Forget is [learning.Service.Forget].
 func (r *Remote) Forget(ctx context.Context, caller access.Caller, in domain.ForgetInput) (domain.ForgetResult, error) {
-	return rpc.Call[domain.ForgetResult](ctx, r.client, forgetCall, caller, in)
+	return forgetCall(ctx, r.client, caller, in)
 }
 
 // ExtractedThrough is [learning.Service.ExtractedThrough].
 func (r *Remote) ExtractedThrough(ctx context.Context, caller access.Caller, in chat.ChatRef) (int64, error) {
-	return rpc.Call[int64](ctx, r.client, extractedThroughCall, caller, in)
+	return extractedThroughCall(ctx, r.client, caller, in)
 }
 
 // KnownFacts is [learning.Service.KnownFacts].
 func (r *Remote) KnownFacts(ctx context.Context, caller access.Caller, in domain.KnownFactsQuery) ([]domain.Fact, error) {
-	return rpc.Call[[]domain.Fact](ctx, r.client, knownFactsCall, caller, in)
+	return knownFactsCall(ctx, r.client, caller, in)
 }
 
 // StoreExtracted is [learning.Service.StoreExtracted].
 func (r *Remote) StoreExtracted(ctx context.Context, caller access.Caller, in domain.ExtractedFacts) ([]domain.ProposalResult, error) {
-	return rpc.Call[[]domain.ProposalResult](ctx, r.client, storeExtractedCall, caller, in)
+	return storeExtractedCall(ctx, r.client, caller, in)
 }

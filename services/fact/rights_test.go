@@ -66,7 +66,7 @@ func TestAnUntrustedKeyRemovesNoPinOrDirectiveOfTheOperators(t *testing.T) {
 		}
 		require.NoError(t, browser.DeleteChat(ctx, rule.Sources[0].ChatID))
 		require.Equal(t, "user", browser.create(client.NewFact{Kind: client.KindDirective, Text: "Be brief"}).SetBy)
-		_, err = f.chats.Clear(ctx, caller, chat.Clearing{})
+		err = f.chats.Clear(ctx, caller, chat.Clearing{})
 		require.NoError(t, err)
 		set.Sources = []client.Source{}
 		require.Equal(t, []client.Fact{set}, f.list(everything))

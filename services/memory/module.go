@@ -168,7 +168,7 @@ func runRelay(lifecycle fx.Lifecycle, log *slog.Logger, settings WorkerSettings,
 		if _, err := tasks.Waiting(ctx); err != nil {
 			return err
 		}
-		_, err := feed.Heartbeat(ctx, struct{}{})
+		err := feed.Heartbeat(ctx)
 		return err
 	})
 }

@@ -13,21 +13,32 @@ import (
 	"github.com/threadkeep/threadkeep/services/memory/search"
 )
 
-const (
-	searchCall  = "memory/search"
-	getCall     = "memory/get"
-	contextCall = "memory/context"
-	embedCall   = "memory/embed"
-)
-
 // embedTimeout is above the embedder's own, so that the worker hears its error.
 const embedTimeout = 75 * time.Second
 
+var (
+	searchCalls rpc.Calls[*search.Service]
+
+	searchCall = rpc.Query(&searchCalls, "memory/search", (*search.Service).Search)
+	getCall    = rpc.Query(&searchCalls, "memory/get", (*search.Service).Get)
+)
+
+var (
+	blockCalls rpc.Calls[*block.Builder]
+
+	contextCall = rpc.Query(&blockCalls, "memory/context", (*block.Builder).Context)
+)
+
+var (
+	embedCalls rpc.Calls[*embedders.Host]
+
+	embedCall = rpc.SystemQuery(&embedCalls, "memory/embed", (*embedders.Host).Embed)
+)
+
 func serveInternal(server *rpc.Server, memory *search.Service, blocks *block.Builder, pool *embedders.Pool, cache *indexstate.GenerationCache) {
-	rpc.Handle(server, searchCall, memory.Search)
-	rpc.Handle(server, getCall, memory.Get)
-	rpc.Handle(server, contextCall, blocks.Context)
-	rpc.HandleSystem(server.ForWorker(), embedCall, embedders.NewHost(pool, cache).Embed)
+	searchCalls.Serve(server, memory)
+	blockCalls.Serve(server, blocks)
+	embedCalls.Serve(server.ForWorker(), embedders.NewHost(pool, cache))
 }
 
 // Remote calls the memory role.
@@ -38,23 +49,23 @@ type Remote struct {
 // NewRemote takes a client of the memory role. With WORKER_TOKEN, only Embed is admitted.
 func NewRemote(client *rpc.Client) *Remote { return &Remote{client: client} }
 
-// Search is search.Service.Search.
+// Search is [search.Service.Search].
 func (r *Remote) Search(ctx context.Context, caller access.Caller, in domain.SearchInput) (domain.SearchResult, error) {
 	ctx, cancel := withWait(ctx, in.Wait)
 	defer cancel()
-	return rpc.Call[domain.SearchResult](ctx, r.client, searchCall, caller, in)
+	return searchCall(ctx, r.client, caller, in)
 }
 
-// Get is search.Service.Get.
+// Get is [search.Service.Get].
 func (r *Remote) Get(ctx context.Context, caller access.Caller, in domain.GetInput) (domain.GetResult, error) {
-	return rpc.Call[domain.GetResult](ctx, r.client, getCall, caller, in)
+	return getCall(ctx, r.client, caller, in)
 }
 
-// Embed is embedders.Host.Embed.
+// Embed is [embedders.Host.Embed].
 func (r *Remote) Embed(ctx context.Context, in embedders.Request) ([][]float32, error) {
 	ctx, cancel := context.WithTimeout(ctx, embedTimeout)
 	defer cancel()
-	return rpc.CallSystem[[][]float32](ctx, r.client, embedCall, in)
+	return embedCall(ctx, r.client, in)
 }
 
 // withWait gives a call the time that it was asked to wait, on top of the usual deadline.
@@ -66,9 +77,9 @@ func withWait(ctx context.Context, wait *time.Duration) (context.Context, contex
 	return context.WithTimeout(ctx, timeout)
 }
 
-// Context is block.Builder.Context.
+// Context is [block.Builder.Context].
 func (r *Remote) Context(ctx context.Context, caller access.Caller, in domain.ContextInput) (domain.ContextResult, error) {
 	ctx, cancel := withWait(ctx, in.Wait)
 	defer cancel()
-	return rpc.Call[domain.ContextResult](ctx, r.client, contextCall, caller, in)
+	return contextCall(ctx, r.client, caller, in)
 }

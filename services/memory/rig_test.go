@@ -28,7 +28,8 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/client"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat"
-	chatdomain "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/chat/chats"
+	"github.com/threadkeep/threadkeep/services/chat/feed"
 	"github.com/threadkeep/threadkeep/services/fact"
 	"github.com/threadkeep/threadkeep/services/fact/facts"
 	"github.com/threadkeep/threadkeep/services/memory"
@@ -132,8 +133,8 @@ func (r *rig) serverModules() fx.Option {
 		fx.Provide(
 			httpapi.NewRouter,
 			func() httpapi.Guard { return callerGuard{} },
-			func(feed *chatdomain.Feed) domain.IFeedState { return feed },
-			func(chats *chatdomain.Service) domain.IChatStore { return chats },
+			func(feed *feed.Feed) domain.IFeedState { return feed },
+			func(chats *chats.Service) domain.IChatStore { return chats },
 			func(facts *facts.Service) domain.IFactReader { return facts },
 			func(lifecycle fx.Lifecycle) (*postgres.DB, error) {
 				db, err := postgres.Open(r.chatDB.URL, migrations.Chat)

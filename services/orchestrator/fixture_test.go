@@ -26,7 +26,10 @@ import (
 	"github.com/threadkeep/threadkeep/pkg/client"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chatslice "github.com/threadkeep/threadkeep/services/chat"
-	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/chat/chats"
+	"github.com/threadkeep/threadkeep/services/chat/feed"
+	"github.com/threadkeep/threadkeep/services/chat/jobqueue"
+	"github.com/threadkeep/threadkeep/services/chat/leases"
 	"github.com/threadkeep/threadkeep/services/orchestrator"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/test/modeltest"
@@ -68,7 +71,8 @@ type fixture struct {
 	memory   *memoryRecorder
 	traces   *traceRecorder
 	registry *prometheus.Registry
-	chats    *chat.Service
+	chats    *chats.Service
+	leases   *leases.Service
 }
 
 // start runs an orchestrator whose default model is the script, behind OpenAI's chat API.
@@ -97,21 +101,21 @@ func (f *fixture) replica(options ...fx.Option) *fixture {
 			httpapi.NewRouter,
 			func() httpapi.Guard { return guard{} },
 			func() prometheus.Registerer { return next.registry },
-			func(chats *chat.Service) domain.IChatGateway { return chats },
-			func(chats *chat.Service) domain.IConversationGateway { return chats },
-			func(chats *chat.Service) domain.IMessageGateway { return chats },
-			func(chats *chat.Service) domain.ILeaseGateway { return chats },
-			func(chats *chat.Service) domain.IRemovalGateway { return chats },
-			func(queue *chat.JobQueue) domain.IJobGateway { return queue },
-			func(queue *chat.JobQueue) domain.IConsolidationGateway { return queue },
-			func(queue *chat.JobQueue) domain.IUnreadGateway { return queue },
-			func(links *chat.TraceLinks) domain.ITraceLinkGateway { return links },
+			func(chats *chats.Service) domain.IChatGateway { return chats },
+			func(chats *chats.Service) domain.IConversationGateway { return chats },
+			func(chats *chats.Service) domain.IMessageGateway { return chats },
+			func(leases *leases.Service) domain.ILeaseGateway { return leases },
+			func(removals *feed.Removals) domain.IRemovalGateway { return removals },
+			func(queue *jobqueue.Queue) domain.IJobGateway { return queue },
+			func(queue *jobqueue.Queue) domain.IConsolidationGateway { return queue },
+			func(queue *jobqueue.Queue) domain.IUnreadGateway { return queue },
+			func(links *chats.TraceLinks) domain.ITraceLinkGateway { return links },
 			func() domain.IMemoryGateway { return f.memory },
 			func() domain.IRecallGateway { return f.memory },
 		),
 		fx.Decorate(func() domain.ITraceGateway { return next.traces }),
 		chatslice.Module, orchestrator.Module, fx.Options(options...),
-		fx.Populate(&router, &next.chats),
+		fx.Populate(&router, &next.chats, &next.leases),
 		fx.StartTimeout(patience), fx.StopTimeout(patience),
 	).RequireStart()
 	server := httptest.NewServer(router)

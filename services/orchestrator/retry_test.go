@@ -170,7 +170,7 @@ func TestARetryTakesOverFromAReplicaThatDied(t *testing.T) {
 	id := f.newChat(client.NewMessage{Role: client.RoleUser, Content: client.Text("Hi"), ExternalID: "turn-1"})
 	// All that a dead replica leaves is the user's message and a lease that nobody renews.
 	lease := chat.ChatLease{ChatID: id, Purpose: chat.PurposeTurn, Holder: "dead", ExternalID: "turn-1", TTL: time.Hour}
-	_, err := f.chats.AcquireLease(t.Context(), callers["tenant"], lease)
+	_, err := f.leases.AcquireLease(t.Context(), callers["tenant"], lease)
 	require.NoError(t, err)
 
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
@@ -181,7 +181,7 @@ func TestARetryTakesOverFromAReplicaThatDied(t *testing.T) {
 
 	// Only now does the lease run out, however slow the machine is.
 	lease.TTL = time.Millisecond
-	_, err = f.chats.RenewLease(t.Context(), callers["tenant"], lease)
+	_, err = f.leases.RenewLease(t.Context(), callers["tenant"], lease)
 	require.NoError(t, err)
 	_, err = wait()
 	require.NoError(t, err)
@@ -259,13 +259,13 @@ func (f *fixture) die(chatID, externalID string) {
 	ctx, lease := f.t.Context(), chat.ChatLease{
 		ChatID: chatID, Purpose: chat.PurposeTurn, Holder: "dead", ExternalID: externalID, TraceID: domain.NewTraceID(), TTL: time.Hour,
 	}
-	_, err := f.chats.AcquireLease(ctx, callers["tenant"], lease)
+	_, err := f.leases.AcquireLease(ctx, callers["tenant"], lease)
 	require.NoError(f.t, err)
 	asked := chat.Draft{Role: chat.RoleUser, Content: chat.Content{Text: "Hi"}, ExternalID: externalID, TraceID: lease.TraceID}
 	_, err = f.chats.Append(ctx, callers["tenant"], chat.Append{ChatID: chatID, Drafts: []chat.Draft{asked}})
 	require.NoError(f.t, err)
 	lease.TTL = 0
-	_, err = f.chats.RenewLease(ctx, callers["tenant"], lease)
+	_, err = f.leases.RenewLease(ctx, callers["tenant"], lease)
 	require.NoError(f.t, err)
 }
 

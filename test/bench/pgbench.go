@@ -16,7 +16,8 @@ import (
 	"github.com/threadkeep/threadkeep/internal/postgres"
 	"github.com/threadkeep/threadkeep/migrations"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
-	store "github.com/threadkeep/threadkeep/services/chat/data/postgres"
+	"github.com/threadkeep/threadkeep/services/chat/data/chatsql"
+	"github.com/threadkeep/threadkeep/services/chat/data/chatstore"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/test/testenv"
 )
@@ -78,7 +79,7 @@ func (r *run) appendScript(t tenant, chats []string, text string) (script string
 	variables = []string{"--define=fresh=1"}
 
 	draft := chat.Draft{Role: chat.RoleUser, Kind: chat.KindMessage, Status: chat.StatusComplete, Content: chat.Content{Text: text}}
-	statements := store.NewChatGateway(db).AppendStatements(access.Tenant(t.Name), chat.Target{ChatID: chats[0]}, chat.Append{Drafts: []chat.Draft{draft}})
+	statements := chatstore.NewGateway(db, chatsql.NewPartitions(db)).AppendStatements(access.Tenant(t.Name), chat.ChatTarget{ChatID: chats[0]}, chat.Append{Drafts: []chat.Draft{draft}})
 	s.WriteString("\\startpipeline\n")
 	for _, statement := range statements {
 		described, err := conn.Prepare(r.Context(), "", statement.SQL)

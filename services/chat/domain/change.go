@@ -1,6 +1,8 @@
 package domain
 
 import (
+	"context"
+	"math"
 	"time"
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
@@ -26,8 +28,8 @@ type Source struct {
 // GenerationRef names a generation of the index, as "generation-<uuid>".
 type GenerationRef struct{ GenerationID string }
 
-// Generation is an index for which the chat store keeps track of pending work.
-type Generation struct {
+// TrackedGeneration is an index for which the chat store keeps track of pending work.
+type TrackedGeneration struct {
 	ID       string
 	OpenedAt time.Time
 	// Queued is false until everything that existed at opening is pending.
@@ -41,9 +43,9 @@ type GenerationMark struct {
 	Mark         int64
 }
 
-// Claim asks for work, taking turns between tenants. Within a tenant, live
+// WorkClaim asks for work, taking turns between tenants. Within a tenant, live
 // changes come before imports and rebuilds.
-type Claim struct {
+type WorkClaim struct {
 	Limit int
 	// PerTenant caps a tenant's claimed sources, earlier claims included, so
 	// that a queue never fills with one tenant's backlog. Zero means Limit.
@@ -65,6 +67,9 @@ type Work struct {
 	// Since is when the oldest of the changes was made.
 	Since time.Time
 }
+
+// GoneRevision is the revision of a deleted source: later than any that it had.
+const GoneRevision = math.MaxInt64
 
 // Cursor is how far an index has read a source. Zero is the start.
 type Cursor struct {
@@ -149,9 +154,9 @@ type Confirmation struct {
 	Receipts     []Receipt
 }
 
-// Failure ends claims that made no progress. The sources stay pending, and are
+// WorkFailure ends claims that made no progress. The sources stay pending, and are
 // due again after a delay that doubles up to half a minute.
-type Failure struct {
+type WorkFailure struct {
 	Tenant       access.Tenant
 	GenerationID string
 	SourceIDs    []string
@@ -202,24 +207,24 @@ type Backlog struct {
 	WorkerSilence *time.Duration
 }
 
-// CensusQuery asks for a page of all tenants' sources, to compare an index with.
-type CensusQuery struct {
+// SourceCountQuery asks for a page of all tenants' sources, to compare an index with.
+type SourceCountQuery struct {
 	GenerationID string
 	// After is the Next of the previous page.
-	After *CensusPosition
+	After *SourcePosition
 	Limit int
 }
 
-// CensusPosition is a place in a census.
-type CensusPosition struct {
+// SourcePosition is a place in the list of all sources.
+type SourcePosition struct {
 	Tenant access.Tenant
 	Key    string
 }
 
-// Census is a page of sources as of one moment. Next is nil at the end.
-type Census struct {
+// SourceCounts is a page of sources as of one moment. Next is nil at the end.
+type SourceCounts struct {
 	Sources []CountedSource
-	Next    *CensusPosition
+	Next    *SourcePosition
 }
 
 // CountedSource is what an index should hold of a source that is not pending. One with revision 0 was never queued.
@@ -237,4 +242,17 @@ type Requeue struct {
 	Tenant       access.Tenant
 	GenerationID string
 	SourceIDs    []string
+}
+
+// SourceReader reads the changes of one kind of source. It answers each source
+// in order, as of one moment, and leaves ReadAt to the feed. For a source that
+// does not exist it answers GoneChanges.
+type SourceReader interface {
+	Kind() SourceKind
+	Changes(ctx context.Context, query ChangesQuery) ([]Changes, error)
+}
+
+// GoneChanges is the last page of a deleted source.
+func GoneChanges(kind SourceKind, sourceID string) Changes {
+	return Changes{Source: Source{ID: sourceID, Kind: kind}, Gone: true, Next: Cursor{Revision: GoneRevision}}
 }

@@ -1,5 +1,5 @@
-// Package domain holds the rules of the chat store: chats, their logs of
-// messages, and the records through which other services learn of changes.
+// Package domain holds the types of the chat store: chats, their logs of messages, and the records
+// through which other slices learn of changes.
 package domain
 
 import (
@@ -145,4 +145,18 @@ type ScopeQuery struct {
 type ScopePage struct {
 	Scopes []Scope
 	Next   *access.Owner
+}
+
+// Handoff asks to continue a chat with another agent: HANDOFF_AGENT_ID, if TargetAgentID is empty.
+type Handoff struct {
+	ChatID        string
+	TargetAgentID string
+}
+
+// HandoffNote is the first message of a new chat, and where it came from.
+type HandoffNote struct {
+	Draft Draft
+	// Source is the chat as it was when the Quoted messages were read. They are in the order of their seqs.
+	Source Chat
+	Quoted []Message
 }

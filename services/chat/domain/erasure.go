@@ -2,11 +2,9 @@ package domain
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
-	"github.com/threadkeep/threadkeep/internal/apperr"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
@@ -46,8 +44,8 @@ func (e Erasure) Status() ErasureStatus {
 	return ErasureDone
 }
 
-// Remainder is what an erasure is still waiting for, as of one moment.
-type Remainder struct {
+// ErasureProgress is what an erasure is still waiting for, as of one moment.
+type ErasureProgress struct {
 	// Messages remain to be deleted; Running turns or jobs have yet to stop.
 	Messages, Running  bool
 	CleanFailed        bool
@@ -55,11 +53,11 @@ type Remainder struct {
 	Objects            bool
 	// ObjectFailure names an object that a sweep could not delete, and the reason.
 	ObjectFailure string
-	Consumers     []ConsumerRemainder
+	Consumers     []ConsumerProgress
 }
 
-// ConsumerRemainder is what an erasure is waiting for of a consumer of removals.
-type ConsumerRemainder struct {
+// ConsumerProgress is what an erasure is waiting for of a consumer of removals.
+type ConsumerProgress struct {
 	Name    string
 	Note    string
 	Waiting bool
@@ -79,129 +77,7 @@ type IErasureGateway interface {
 	Clean(ctx context.Context, tenant access.Tenant, id string) (bool, error)
 	// Fail records that cleaning has failed.
 	Fail(ctx context.Context, tenant access.Tenant, id string) error
-	Remainder(ctx context.Context, tenant access.Tenant, id string) (Remainder, error)
+	Progress(ctx context.Context, tenant access.Tenant, id string) (ErasureProgress, error)
 	// Finish stores the final report, and forgets whose data it was.
 	Finish(ctx context.Context, tenant access.Tenant, id string, stores []StoreReport) error
-}
-
-// Eraser accepts erasures and sees them through. All their state is in the store, so any replica can resume one.
-type Eraser struct {
-	erasures IErasureGateway
-	logs     *Logs
-	options  Options
-}
-
-// NewEraser returns an Eraser.
-func NewEraser(erasures IErasureGateway, logs *Logs, options Options) *Eraser {
-	return &Eraser{erasures: erasures, logs: logs, options: options}
-}
-
-// Erase starts erasing what exists now of an agent, a user, or the two together.
-func (e *Eraser) Erase(ctx context.Context, caller access.Caller, whose access.Filter) (Erasure, error) {
-	if caller.Restricted() {
-		return Erasure{}, access.ErrForbidden.Saying("This key may not start an erasure. Mint it as trusted to allow that.")
-	}
-	// Checked before the binding fills anything in, so that an empty request never erases a whole agent.
-	if whose == (access.Filter{}) {
-		return Erasure{}, apperr.Field("userId", "or agentId is required")
-	}
-	filter, err := caller.Filter(whose.AgentID, whose.UserID)
-	if err != nil {
-		return Erasure{}, err
-	}
-	erasure, err := e.erasures.Accept(ctx, caller.Tenant, filter)
-	if err != nil {
-		return Erasure{}, err
-	}
-	e.logs.signals.Signal()
-	return e.settle(ctx, caller, erasure)
-}
-
-// Get returns an erasure's progress.
-func (e *Eraser) Get(ctx context.Context, caller access.Caller, id string) (Erasure, error) {
-	erasure, err := e.erasures.Get(ctx, caller.Tenant, caller.Binding(), id)
-	if err != nil || !erasure.DoneAt.IsZero() {
-		return erasure, err
-	}
-	return e.settle(ctx, caller, erasure)
-}
-
-// settle reports on an unfinished erasure, and finishes it if nothing remains.
-func (e *Eraser) settle(ctx context.Context, caller access.Caller, erasure Erasure) (Erasure, error) {
-	remainder, err := e.erasures.Remainder(ctx, caller.Tenant, erasure.ID)
-	if err != nil {
-		return Erasure{}, err
-	}
-	if erasure.Stores = remainder.reports(e.options.Archiving); erasure.Status() != ErasureDone {
-		return erasure, nil
-	}
-	if err := e.erasures.Finish(ctx, caller.Tenant, erasure.ID, erasure.Stores); err != nil {
-		return Erasure{}, err
-	}
-	return e.erasures.Get(ctx, caller.Tenant, caller.Binding(), erasure.ID)
-}
-
-func (r Remainder) reports(archiving bool) []StoreReport {
-	chats := report("chats", r.Messages || r.Running,
-		noteIf(r.Messages && r.CleanFailed, "Deleting messages has failed, and is being tried again. See the chat role's log."))
-	if r.Running && chats.Status == ErasurePending {
-		chats.Note = "Waiting for running turns and jobs to stop."
-	}
-	// Facts go in the commit that accepts the erasure.
-	stores := []StoreReport{
-		chats,
-		report("facts", false, ""),
-		report("index", r.Index, noteIf(r.IndexFailed, "Indexing keeps failing. See the worker's log.")),
-	}
-	if archiving || r.Objects {
-		stores = append(stores, report("archive", r.Objects, noteIf(r.ObjectFailure != "", "The bucket at ARCHIVE_URL fails to delete "+r.ObjectFailure+".")))
-	}
-	for _, consumer := range r.Consumers {
-		store := report(consumer.Name, consumer.Waiting, consumer.Failure)
-		if store.Status == ErasureDone {
-			store.Note = consumer.Note
-		}
-		stores = append(stores, store)
-	}
-	return stores
-}
-
-func report(store string, waiting bool, failure string) StoreReport {
-	switch {
-	case !waiting:
-		return StoreReport{Name: store, Status: ErasureDone}
-	case failure != "":
-		return StoreReport{Name: store, Status: ErasureFailed, Note: failure}
-	default:
-		return StoreReport{Name: store, Status: ErasurePending}
-	}
-}
-
-func noteIf(applies bool, note string) string {
-	if applies {
-		return note
-	}
-	return ""
-}
-
-// Advance does the chat store's part of every unfinished erasure, and finishes those that wait for nothing else.
-func (e *Eraser) Advance(ctx context.Context) error {
-	unfinished, err := e.erasures.Unfinished(ctx)
-	for _, ref := range unfinished {
-		err = errors.Join(err, e.advance(ctx, ref))
-	}
-	return err
-}
-
-func (e *Eraser) advance(ctx context.Context, ref TenantRef) error {
-	for more := true; more; {
-		if err := e.logs.write(ctx, ref.Tenant, func() (err error) {
-			more, err = e.erasures.Clean(ctx, ref.Tenant, ref.ID)
-			return err
-		}); err != nil {
-			return errors.Join(err, e.erasures.Fail(ctx, ref.Tenant, ref.ID))
-		}
-	}
-	_, err := e.Get(ctx, access.TenantCaller(ref.Tenant), ref.ID)
-	return err
 }

@@ -19,11 +19,6 @@ var (
 	ErrGenerationNotOpen   = apperr.New(apperr.Conflict, "GENERATION_NOT_OPEN", "The chat store keeps no changes for this generation of the index.")
 )
 
-// idempotencyConflict is ErrIdempotencyConflict, naming the draft at fault.
-func idempotencyConflict(index int) error {
-	return ErrIdempotencyConflict.Saying("messages[%d].externalId already names a message with another role or content.", index)
-}
-
 // ArchivedError is a gateway's refusal to change a log that is in object
 // storage. Nothing was changed; the service restores the chat and tries again.
 type ArchivedError struct{ ChatID string }
@@ -45,4 +40,5 @@ type ObjectError struct {
 }
 
 func (e ObjectError) Error() string { return e.Cause.Error() }
+
 func (e ObjectError) Unwrap() error { return e.Cause }

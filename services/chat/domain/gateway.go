@@ -7,46 +7,8 @@ import (
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
-// Target names a chat, which counts as missing unless its owner is within Reach.
-type Target struct {
-	ChatID string
-	Reach  access.Filter
-	// Restricted is true for a key that may sit in the user's browser. To it, a chat that its user has deleted is missing,
-	// and its changes spare the operator's pins and directives.
-	Restricted bool
-}
-
-// LogQuery asks for a chat and some selections from its log.
-type LogQuery struct {
-	Target     Target
-	Selections []Selection
-	// DeletedAfter and DeletedLimit ask for the messages that were deleted or forgotten after a revision, oldest first.
-	DeletedAfter int64
-	DeletedLimit int
-}
-
-// Log answers a LogQuery.
-type Log struct {
-	// Found is false if the chat is missing, and then the rest is empty.
-	Found bool
-	Chat  Chat
-	// Selected has one list for each selection. All are empty if the chat is archived.
-	Selected [][]Message
-	Deleted  []Tombstone
-}
-
-// Tombstone is what remains of a deleted message.
-type Tombstone struct {
-	MessageID string
-	Seq       int64
-	// Revision is the chat's revision that deleted it; no two tombstones share one.
-	Revision int64
-}
-
-// IChatGateway stores chats and their logs. Every change is committed together
-// with its record in the change feed. Input has been validated, but an id may
-// be malformed, and then names nothing. Package gatewaytest holds the suite
-// that every backend must pass.
+// IChatGateway stores chats. As in every gateway here, a change is committed together with its
+// record in the change feed. Input has been validated, but an id may be malformed, and then names nothing.
 type IChatGateway interface {
 	// CreateChat stores a chat, or returns the one that the owner has under that external id.
 	CreateChat(ctx context.Context, tenant access.Tenant, chat NewChat) (OpenedChat, error)
@@ -56,54 +18,75 @@ type IChatGateway interface {
 
 	// UpdateChat calls change under the chat's lock, and stores the title,
 	// metadata and memory flag that it leaves. If change fails, nothing is stored.
-	UpdateChat(ctx context.Context, tenant access.Tenant, target Target, change func(*Chat) error) (Chat, error)
+	UpdateChat(ctx context.Context, tenant access.Tenant, target ChatTarget, change func(*Chat) error) (Chat, error)
 
 	// NameChat sets the title unless the chat has one or the message was deleted.
-	NameChat(ctx context.Context, tenant access.Tenant, target Target, title DerivedTitle) error
+	NameChat(ctx context.Context, tenant access.Tenant, target ChatTarget, title DerivedTitle) error
 
 	// DeleteChat removes a chat, its messages, and the hand-off notes made from them. For a restricted
 	// target it keeps any system messages and events, in a chat that is marked as DeletedByUser.
-	DeleteChat(ctx context.Context, tenant access.Tenant, target Target) error
+	DeleteChat(ctx context.Context, tenant access.Tenant, target ChatTarget) error
 
 	// ListScopes returns up to query.Limit scopes, ordered bytewise by agent and user.
 	ListScopes(ctx context.Context, tenant access.Tenant, query ScopeQuery) ([]Scope, error)
+}
 
+// IMessageGateway changes chats' logs. It fails with ArchivedError for a log that is in object storage.
+type IMessageGateway interface {
 	// Append stores all the new drafts or none, under consecutive seqs, and
 	// answers each draft in order. No two drafts share an external id. Appends
 	// to one chat become visible in the order of their seqs.
-	Append(ctx context.Context, tenant access.Tenant, target Target, in Append) ([]Appended, error)
-
-	// Read answers each query, all as of one moment.
-	Read(ctx context.Context, tenant access.Tenant, queries []LogQuery) ([]Log, error)
+	Append(ctx context.Context, tenant access.Tenant, target ChatTarget, in Append) ([]Appended, error)
 
 	// DeleteMessage removes a message and what was derived from it: summaries
 	// that cover it, hand-off notes that quote it, and a title made from it.
-	DeleteMessage(ctx context.Context, tenant access.Tenant, target Target, messageID string) error
+	DeleteMessage(ctx context.Context, tenant access.Tenant, target ChatTarget, messageID string) error
 
 	// HandOff stores a chat together with its note. It fails with
 	// ErrSourcesDeleted if the source has lost a message or been cleared since it was read.
 	HandOff(ctx context.Context, tenant access.Tenant, chat NewChat, note HandoffNote) (Chat, error)
+}
 
+// ILogGateway reads the logs that are in the database.
+type ILogGateway interface {
+	// Read answers each query, all as of one moment.
+	Read(ctx context.Context, tenant access.Tenant, queries []LogQuery) ([]Log, error)
+}
+
+// IForgettingGateway takes messages out of memory, and leaves them in their logs.
+type IForgettingGateway interface {
 	// Clear moves the ClearedSeq of each of an owner's chats to its end. restricted is as in a Target.
 	Clear(ctx context.Context, tenant access.Tenant, owner access.Owner, restricted bool) error
 
 	// Forget turns memory off for a message, for the replies to it and for the notes that quote them. It
 	// returns the ids of the messages that it changed.
-	Forget(ctx context.Context, tenant access.Tenant, target Target, seq int64) ([]string, error)
+	Forget(ctx context.Context, tenant access.Tenant, target ChatTarget, seq int64) ([]string, error)
 
 	// ChatsThatMayHold returns the chat that has a message, if it is not archived, and then the owner's archived chats.
 	ChatsThatMayHold(ctx context.Context, tenant access.Tenant, owner access.Owner, messageID string) ([]string, error)
+}
 
-	// ClaimRemovals and SettleRemovals serve the records that deletes, clears and erasures leave.
+// IRemovalGateway serves the records that deletes, clears and erasures leave.
+type IRemovalGateway interface {
 	ClaimRemovals(ctx context.Context, claim RemovalClaim) ([]Removal, error)
-	SettleRemovals(ctx context.Context, settlement Settlement) error
+	SettleRemovals(ctx context.Context, ack RemovalAck) error
+}
 
-	// ResolveImported is Service.ResolveImported.
+// IOriginGateway finds imported messages by the ids that they had in their file.
+type IOriginGateway interface {
+	// ResolveImported answers in order. A message that was not imported, or has been deleted, maps to the zero value.
 	ResolveImported(ctx context.Context, tenant access.Tenant, refs []MessageRef) ([]MessageRef, error)
 }
 
 // IFeedGateway keeps, for each generation of the index, which sources it is behind on.
 type IFeedGateway interface {
+	IGenerationGateway
+	IWorkGateway
+	IBacklogGateway
+}
+
+// IGenerationGateway keeps the list of generations that the feed tracks.
+type IGenerationGateway interface {
 	// OpenGeneration starts tracking a generation and makes every source
 	// pending for it, missing no write in flight. It is idempotent, and resumes.
 	OpenGeneration(ctx context.Context, generationID string) error
@@ -113,25 +96,31 @@ type IFeedGateway interface {
 	// what it was. It fails with ErrGenerationNotOpen if the generation is not.
 	MarkGeneration(ctx context.Context, generationID string, mark int64) (int64, error)
 	// Generations lists the open generations, oldest first.
-	Generations(ctx context.Context) ([]Generation, error)
+	Generations(ctx context.Context) ([]TrackedGeneration, error)
+}
 
+// IWorkGateway hands pending work to workers.
+type IWorkGateway interface {
 	// Claim returns work that is due now; it ignores claim.Wait.
-	Claim(ctx context.Context, claim Claim) ([]Work, error)
+	Claim(ctx context.Context, claim WorkClaim) ([]Work, error)
 	Confirm(ctx context.Context, tenant access.Tenant, generationID string, receipts []Receipt) error
-	Fail(ctx context.Context, tenant access.Tenant, failure Failure) error
-
-	// Unindexed, CaughtUp and Backlog fail with ErrGenerationNotOpen if it is not.
-	Unindexed(ctx context.Context, tenant access.Tenant, scope FeedScope) (Unindexed, error)
-	CaughtUp(ctx context.Context, tenant access.Tenant, scope FeedScope, asOf time.Time) (bool, error)
-	Backlog(ctx context.Context, tenant access.Tenant, scope FeedScope) (Backlog, error)
-
-	Census(ctx context.Context, query CensusQuery) (Census, error)
-	Requeue(ctx context.Context, tenant access.Tenant, generationID string, sourceIDs []string) error
+	Fail(ctx context.Context, tenant access.Tenant, failure WorkFailure) error
 
 	// Heartbeat records that a worker is alive.
 	Heartbeat(ctx context.Context) error
 	// Now returns the store's time, which is the only clock that the feed compares.
 	Now(ctx context.Context) (time.Time, error)
+}
+
+// IBacklogGateway says how far a generation is behind, and has it look at sources again.
+type IBacklogGateway interface {
+	// Unindexed, CaughtUp and Backlog fail with ErrGenerationNotOpen if it is not.
+	Unindexed(ctx context.Context, tenant access.Tenant, scope FeedScope) (Unindexed, error)
+	CaughtUp(ctx context.Context, tenant access.Tenant, scope FeedScope, asOf time.Time) (bool, error)
+	Backlog(ctx context.Context, tenant access.Tenant, scope FeedScope) (Backlog, error)
+
+	CountSources(ctx context.Context, query SourceCountQuery) (SourceCounts, error)
+	Requeue(ctx context.Context, tenant access.Tenant, generationID string, sourceIDs []string) error
 }
 
 // ISignalGateway carries "something changed" between replicas. A signal is a
@@ -143,14 +132,27 @@ type ISignalGateway interface {
 	Signalled() <-chan struct{}
 }
 
-// ILeaseGateway stores leases. They expire by the store's clock.
+// ILeaseGateway stores chats' leases. They expire by the store's clock.
 type ILeaseGateway interface {
-	Acquire(ctx context.Context, tenant access.Tenant, target Target, lease ChatLease) (LeaseState, error)
+	Acquire(ctx context.Context, tenant access.Tenant, target ChatTarget, lease ChatLease) (LeaseState, error)
 	Renew(ctx context.Context, tenant access.Tenant, lease ChatLease) (LeaseState, error)
 	Release(ctx context.Context, tenant access.Tenant, lease ChatLease) error
 	// LostTurns returns some of the turns whose leases have expired, across tenants.
 	LostTurns(ctx context.Context) ([]LostTurn, error)
-	Cancel(ctx context.Context, tenant access.Tenant, target Target, purpose string) (bool, error)
+	Cancel(ctx context.Context, tenant access.Tenant, target ChatTarget, purpose string) (bool, error)
+}
+
+// IJobLeaseGateway stores the leases of scheduled jobs.
+type IJobLeaseGateway interface {
+	// AcquireJob takes or renews a lease, and reports whether the holder has it.
+	// A job runs once a period if its TTL is that period and it is never released.
 	AcquireJob(ctx context.Context, lease JobLease) (bool, error)
 	ReleaseJob(ctx context.Context, lease JobLease) error
+}
+
+// ITraceProjectGateway stores the id of the Langfuse project. Only the orchestrator has the keys to ask Langfuse for it.
+type ITraceProjectGateway interface {
+	// TraceProject returns "" until one is set.
+	TraceProject(ctx context.Context) (string, error)
+	SetTraceProject(ctx context.Context, id string) error
 }

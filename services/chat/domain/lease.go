@@ -1,9 +1,10 @@
 package domain
 
 import (
-	"context"
+	"encoding/json"
 	"time"
 
+	"github.com/threadkeep/threadkeep/internal/apperr"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
@@ -43,41 +44,28 @@ type JobLease struct {
 	TTL    time.Duration
 }
 
-// AcquireLease takes a chat's lease if it is free, expired, or already the holder's.
-func (s *Service) AcquireLease(ctx context.Context, caller access.Caller, in ChatLease) (LeaseState, error) {
-	target := reach(caller, in.ChatID)
-	state, err := s.leases.Acquire(ctx, caller.Tenant, target, in)
-	if err != nil || state.Lost == nil {
-		return state, err
+// ErrTurnLost is the failure of a turn whose replica died.
+var ErrTurnLost = apperr.New(apperr.Unavailable, "TURN_LOST", "The server stopped before it had answered. Send the message again.")
+
+// NoticeMetadata is the metadata of a failure notice. It lets a retry be answered as the first request was.
+type NoticeMetadata struct {
+	Code   string      `json:"code"`
+	Status apperr.Kind `json:"status"`
+}
+
+// FailureNotice returns the entry which records that a message got no complete reply.
+func FailureNotice(failure *apperr.Error, askedSeq int64, traceID string) Draft {
+	metadata, _ := json.Marshal(NoticeMetadata{Code: failure.Code, Status: failure.Kind}) // A string and a number always encode.
+	return Draft{
+		Role: RoleSystem, Kind: KindFailure, ReplyToSeq: askedSeq, TraceID: traceID,
+		Content: Content{Text: failure.Message}, Metadata: metadata,
 	}
-	if err := s.closeLostTurn(ctx, *state.Lost); err != nil {
-		return LeaseState{}, err
-	}
-	return s.leases.Acquire(ctx, caller.Tenant, target, in)
 }
 
-// RenewLease extends a lease by its TTL, unless somebody else has taken it.
-func (s *Service) RenewLease(ctx context.Context, caller access.Caller, in ChatLease) (LeaseState, error) {
-	return s.leases.Renew(ctx, caller.Tenant, in)
-}
-
-// ReleaseLease ends a lease if it is still the holder's.
-func (s *Service) ReleaseLease(ctx context.Context, caller access.Caller, in ChatLease) (struct{}, error) {
-	return struct{}{}, s.leases.Release(ctx, caller.Tenant, in)
-}
-
-// CancelTurn tells a chat's running turn to stop, and reports whether there was one.
-func (s *Service) CancelTurn(ctx context.Context, caller access.Caller, in ChatRef) (bool, error) {
-	return s.leases.Cancel(ctx, caller.Tenant, reach(caller, in.ChatID), PurposeTurn)
-}
-
-// AcquireJob takes or renews a job's lease, and reports whether the holder has
-// it. A job runs once a period if its TTL is that period and it is never released.
-func (s *Service) AcquireJob(ctx context.Context, in JobLease) (bool, error) {
-	return s.leases.AcquireJob(ctx, in)
-}
-
-// ReleaseJob ends a job's lease if it is still the holder's.
-func (s *Service) ReleaseJob(ctx context.Context, in JobLease) (struct{}, error) {
-	return struct{}{}, s.leases.ReleaseJob(ctx, in)
+// LostTurn is a turn whose lease expired without being released.
+type LostTurn struct {
+	Tenant access.Tenant
+	Lease  ChatLease
+	// AfterSeq was the chat's last seq when the turn began.
+	AfterSeq int64
 }

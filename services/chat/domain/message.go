@@ -3,7 +3,6 @@ package domain
 import (
 	"encoding/json"
 	"reflect"
-	"slices"
 	"time"
 )
 
@@ -113,14 +112,14 @@ func (d Draft) Indexable() bool {
 	return !d.NoMemory && (d.Kind == KindHandoff || d.Kind == KindMessage && d.Role != RoleSystem)
 }
 
-// hiddenFromUser reports whether a restricted key must not see the message: a system
+// HiddenFromUser reports whether a restricted key must not see the message: a system
 // message, an event, or a summary, which may retell either.
-func (d Draft) hiddenFromUser() bool {
+func (d Draft) HiddenFromUser() bool {
 	return d.Kind == KindEvent || d.Kind == KindSummary || d.Kind == KindMessage && d.Role == RoleSystem
 }
 
-// size counts the bytes of a message that its writer can make many. It is never less than a store's own count.
-func (d Draft) size() int {
+// Size counts the bytes of a message that its writer can make many. It is never less than a store's own count.
+func (d Draft) Size() int {
 	size := len(d.Content.Text) + len(d.Metadata)
 	rest := Draft{Content: Content{ToolRefs: d.Content.ToolRefs, Attachments: d.Content.Attachments}}
 	rest.Model, rest.Provider, rest.Usage, rest.Budget = d.Model, d.Provider, d.Usage, d.Budget
@@ -158,25 +157,25 @@ type Append struct {
 	ReadAtRevision int64
 }
 
-// Outcome says what became of a draft.
-type Outcome string
+// WriteOutcome says what became of a draft.
+type WriteOutcome string
 
 // The outcomes of appending a draft.
 const (
 	// Stored means that the draft is a new message.
-	Stored Outcome = "stored"
+	Stored WriteOutcome = "stored"
 	// Repeated means that its external id was already stored.
-	Repeated Outcome = "repeated"
+	Repeated WriteOutcome = "repeated"
 	// Deleted means that its external id belonged to a message that was deleted.
-	Deleted Outcome = "deleted"
+	Deleted WriteOutcome = "deleted"
 	// Conflicting is Repeated with another role or content. An import counts it; an append fails.
-	Conflicting Outcome = "conflicting"
+	Conflicting WriteOutcome = "conflicting"
 )
 
 // Appended answers one draft. If it is Deleted, Message holds only the ids and the seq.
 type Appended struct {
 	Message Message
-	Outcome Outcome
+	Outcome WriteOutcome
 }
 
 // MessageQuery selects a page of a chat's messages. Zero values set no bound.
@@ -220,55 +219,4 @@ type Excerpt struct {
 	AgentID  string
 	UserID   string
 	Messages []Message
-}
-
-// Selection picks messages from one chat's log, wherever that is stored.
-type Selection struct {
-	Ascending bool
-	AfterSeq  int64
-	// BeforeSeq is no bound if zero.
-	BeforeSeq int64
-	// Kinds is every kind if empty.
-	Kinds []Kind
-	// Role is any if empty.
-	Role Role
-	// MessageID, ExternalID and ReplyToSeq, if set, pick the messages that have them.
-	MessageID  string
-	ExternalID string
-	ReplyToSeq int64
-	// Recallable keeps only what Chat.Recalls.
-	Recallable bool
-	// Restricted keeps only what a restricted key may see.
-	Restricted bool
-	Limit      int
-	// MaxBytes, if set, ends the selection with the message that brings it to that size.
-	MaxBytes int
-	// FirstChars, if set, cuts each text to that length.
-	FirstChars int
-}
-
-// matches is the selection's filter, for logs that no database can filter.
-func (s Selection) matches(chat Chat, m Message) bool {
-	return m.Seq > s.AfterSeq &&
-		(s.BeforeSeq == 0 || m.Seq < s.BeforeSeq) &&
-		(len(s.Kinds) == 0 || slices.Contains(s.Kinds, m.Kind)) &&
-		(s.Role == "" || m.Role == s.Role) &&
-		(s.MessageID == "" || m.ID == s.MessageID) &&
-		(s.ExternalID == "" || m.ExternalID == s.ExternalID) &&
-		(s.ReplyToSeq == 0 || m.ReplyToSeq == s.ReplyToSeq) &&
-		(!s.Restricted || !m.hiddenFromUser()) &&
-		(!s.Recallable || chat.Recalls(m))
-}
-
-// full reports whether messages reach one of the selection's limits, so that more may follow.
-func (s Selection) full(messages []Message) bool {
-	size := 0
-	for _, m := range messages {
-		size += m.size()
-	}
-	return s.reached(len(messages), size)
-}
-
-func (s Selection) reached(count, size int) bool {
-	return count >= s.Limit || s.MaxBytes > 0 && size >= s.MaxBytes
 }

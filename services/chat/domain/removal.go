@@ -1,7 +1,6 @@
 package domain
 
 import (
-	"context"
 	"time"
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
@@ -47,8 +46,8 @@ type RemovalClaim struct {
 	Lease time.Duration
 }
 
-// Settlement confirms removals, of any tenants, or says why they could not be carried out.
-type Settlement struct {
+// RemovalAck confirms removals, of any tenants, or says why they could not be carried out.
+type RemovalAck struct {
 	Consumer string
 	IDs      []int64
 	// Failure, if set, is shown in an erasure's report; the removals come again when their lease ends.
@@ -59,24 +58,4 @@ type Settlement struct {
 type Clearing struct {
 	AgentID string
 	UserID  string
-}
-
-// Clear makes memory forget an owner's messages so far. The chats stay.
-func (s *Service) Clear(ctx context.Context, caller access.Caller, in Clearing) (struct{}, error) {
-	owner, err := caller.Owner(in.AgentID, in.UserID)
-	if err != nil {
-		return struct{}{}, err
-	}
-	defer s.signals.Signal()
-	return struct{}{}, s.chats.Clear(ctx, caller.Tenant, owner, caller.Restricted())
-}
-
-// ClaimRemovals returns removals for a consumer to carry out.
-func (s *Service) ClaimRemovals(ctx context.Context, in RemovalClaim) ([]Removal, error) {
-	return s.chats.ClaimRemovals(ctx, in)
-}
-
-// SettleRemovals records what a consumer made of removals.
-func (s *Service) SettleRemovals(ctx context.Context, in Settlement) (struct{}, error) {
-	return struct{}{}, s.chats.SettleRemovals(ctx, in)
 }

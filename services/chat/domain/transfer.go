@@ -7,6 +7,15 @@ import (
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
+// ExportQuery selects what to export.
+type ExportQuery struct {
+	Filter access.Filter
+	// ExternalIDs, if set, selects only the chats that have one of them, and no facts.
+	ExternalIDs []string
+	// Restricted leaves out the chats that their user has deleted. The service sets it.
+	Restricted bool
+}
+
 // FactRecords is the part of an export that the fact slice writes and reads.
 // A record is one JSON object on one line, with a "type" of its own.
 type FactRecords interface {
@@ -17,7 +26,7 @@ type FactRecords interface {
 	ExportRecords(ctx context.Context, caller access.Caller, filter access.Filter, emit func(json.RawMessage) error) error
 	// ImportRecord stores a record, and says whether it was Stored, Repeated or
 	// Deleted earlier. All that came before it in the file has been stored.
-	ImportRecord(ctx context.Context, caller access.Caller, record json.RawMessage) (Outcome, error)
+	ImportRecord(ctx context.Context, caller access.Caller, record json.RawMessage) (WriteOutcome, error)
 }
 
 // Tally counts the records of one type in an import, by what became of them.
@@ -32,7 +41,7 @@ type Tally struct {
 }
 
 // Count counts one record.
-func (t *Tally) Count(outcome Outcome) {
+func (t *Tally) Count(outcome WriteOutcome) {
 	switch outcome {
 	case Stored:
 		t.Stored++
@@ -45,7 +54,8 @@ func (t *Tally) Count(outcome Outcome) {
 	}
 }
 
-func (t *Tally) add(other Tally) {
+// Add adds another tally to this one.
+func (t *Tally) Add(other Tally) {
 	t.Stored += other.Stored
 	t.Existing += other.Existing
 	t.Deleted += other.Deleted
@@ -59,12 +69,6 @@ type ImportReport struct {
 	Facts    Tally
 	// Unknown counts the records of a type that this release does not know.
 	Unknown int64
-}
-
-// ResolveImported maps messages from their ids in an export to their ids here,
-// in order. One that was not imported, or has been deleted, maps to the zero value.
-func (s *Service) ResolveImported(ctx context.Context, caller access.Caller, refs []MessageRef) ([]MessageRef, error) {
-	return s.chats.ResolveImported(ctx, caller.Tenant, refs)
 }
 
 // ExportedChat is a chat, with what an export needs beside its messages.
@@ -105,16 +109,4 @@ type ITransferGateway interface {
 	// Import stores what is new among valid records, all or none. A message keeps
 	// its seq unless the chat is past it. What was deleted here is not stored again.
 	Import(ctx context.Context, tenant access.Tenant, chats []ImportedChat) (ImportReport, error)
-}
-
-// Transfer exports and imports a tenant's data as a stream.
-type Transfer struct {
-	store ITransferGateway
-	logs  *Logs
-	facts FactRecords
-}
-
-// NewTransfer returns a Transfer. With nil for facts, it knows only chats.
-func NewTransfer(store ITransferGateway, logs *Logs, facts FactRecords) *Transfer {
-	return &Transfer{store: store, logs: logs, facts: facts}
 }

@@ -2,21 +2,27 @@ package domain
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 	"unicode/utf8"
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/cleantext"
+	"github.com/threadkeep/threadkeep/internal/jsonobject"
 )
+
+// PageSize applies the default and the limit to the size of a page.
+func PageSize(limit int) int {
+	if limit <= 0 {
+		return DefaultPageSize
+	}
+	return min(limit, maxInternalPageSize)
+}
 
 // The limits on what is stored.
 const (
 	MaxTextBytes      = 1 << 20
 	MaxAppendMessages = 500
-	MaxMetadataBytes  = 16 << 10
-	MaxMetadataDepth  = 16
 	// MaxIDChars bounds the caller's own ids, and other short names.
 	MaxIDChars    = 256
 	MaxTitleChars = 1000
@@ -29,29 +35,26 @@ const (
 	maxInternalPageSize = 1000
 	// MaxPageBytes ends a page of the API, with the message that brings it to that size.
 	MaxPageBytes         = 4 << 20
-	maxInternalPageBytes = 16 << 20
+	MaxInternalPageBytes = 16 << 20
 )
 
-// storable replaces what Postgres cannot hold in text. The API does the same to
-// request bodies, but a model's reply does not come that way.
-func storable(text string) string { return cleantext.String(text) }
-
-func checkLength(field, text string, limit int) error {
+// CheckLength refuses a text of more than limit characters.
+func CheckLength(field, text string, limit int) error {
 	if len(text) > limit && utf8.RuneCountInString(text) > limit {
 		return apperr.Field(field, "must be at most %d characters", limit)
 	}
 	return nil
 }
 
-// normalizeName makes a short string storable, and checks its length.
-func normalizeName(field string, name *string) error {
-	*name = storable(*name)
-	return checkLength(field, *name, MaxIDChars)
+// NormalizeName makes a short string storable, and checks its length.
+func NormalizeName(field string, name *string) error {
+	*name = cleantext.String(*name)
+	return CheckLength(field, *name, MaxIDChars)
 }
 
-// normalizeTime gives a time the form in which it is read back. RFC 3339 has
+// NormalizeTime gives a time the form in which it is read back. RFC 3339 has
 // four digits for the year, which a zone offset can push a valid input beyond.
-func normalizeTime(field string, t *time.Time) error {
+func NormalizeTime(field string, t *time.Time) error {
 	*t = t.UTC().Truncate(time.Microsecond)
 	if t.Year() < 1 || t.Year() > 9999 {
 		return apperr.Field(field, "must be in the years 1 to 9999")
@@ -59,48 +62,37 @@ func normalizeTime(field string, t *time.Time) error {
 	return nil
 }
 
-func (c *NewChat) normalize() error {
-	c.Title = storable(c.Title)
+// Normalize makes the chat storable, and checks it against the limits.
+func (c *NewChat) Normalize() error {
+	c.Title = cleantext.String(c.Title)
 	return cmp.Or(
-		normalizeName("agentId", &c.AgentID),
-		normalizeName("userId", &c.UserID),
-		normalizeName("externalId", &c.ExternalID),
-		checkLength("title", c.Title, MaxTitleChars),
-		NormalizeObject("metadata", &c.Metadata),
-		normalizeTime("createdAt", &c.CreatedAt),
+		NormalizeName("agentId", &c.AgentID),
+		NormalizeName("userId", &c.UserID),
+		NormalizeName("externalId", &c.ExternalID),
+		CheckLength("title", c.Title, MaxTitleChars),
+		jsonobject.Normalize("metadata", &c.Metadata),
+		NormalizeTime("createdAt", &c.CreatedAt),
 	)
 }
 
-func (p ChatPatch) apply(chat *Chat) (err error) {
+// Apply patches a chat, and checks the result against the limits.
+func (p ChatPatch) Apply(chat *Chat) (err error) {
 	if p.Title != nil {
-		chat.Title = storable(*p.Title)
+		chat.Title = cleantext.String(*p.Title)
 	}
 	if p.Memory != nil {
 		chat.Memory = *p.Memory
 	}
 	if len(p.Metadata) > 0 {
-		if chat.Metadata, err = patchObject("metadata", chat.Metadata, p.Metadata); err != nil {
+		if chat.Metadata, err = jsonobject.Patch("metadata", chat.Metadata, p.Metadata); err != nil {
 			return err
 		}
 	}
-	return checkLength("title", chat.Title, MaxTitleChars)
+	return CheckLength("title", chat.Title, MaxTitleChars)
 }
 
-// normalizeDrafts returns checked copies of drafts, with their defaults filled in.
-func normalizeDrafts(drafts []Draft) ([]Draft, error) {
-	if len(drafts) == 0 || len(drafts) > MaxAppendMessages {
-		return nil, apperr.Field("messages", "must hold 1 to %d messages, not %d", MaxAppendMessages, len(drafts))
-	}
-	drafts = slices.Clone(drafts)
-	for i := range drafts {
-		if err := drafts[i].normalize(fmt.Sprintf("messages[%d].", i)); err != nil {
-			return nil, err
-		}
-	}
-	return drafts, nil
-}
-
-func (d *Draft) normalize(prefix string) error {
+// Normalize fills in the draft's defaults and checks it, naming its fields after prefix.
+func (d *Draft) Normalize(prefix string) error {
 	if d.Kind == "" {
 		d.Kind = KindMessage
 	}
@@ -116,13 +108,13 @@ func (d *Draft) normalize(prefix string) error {
 		checkOneOf(prefix+"kind", d.Kind, AllKinds()...),
 		checkOneOf(prefix+"status", d.Status, StatusComplete, StatusInterrupted),
 		d.Content.Validate(prefix+"content"),
-		normalizeName(prefix+"name", &d.Name),
-		normalizeName(prefix+"externalId", &d.ExternalID),
-		normalizeName(prefix+"model", &d.Model),
-		normalizeName(prefix+"provider", &d.Provider),
-		normalizeName(prefix+"traceId", &d.TraceID),
-		NormalizeObject(prefix+"metadata", &d.Metadata),
-		normalizeTime(prefix+"createdAt", &d.CreatedAt),
+		NormalizeName(prefix+"name", &d.Name),
+		NormalizeName(prefix+"externalId", &d.ExternalID),
+		NormalizeName(prefix+"model", &d.Model),
+		NormalizeName(prefix+"provider", &d.Provider),
+		NormalizeName(prefix+"traceId", &d.TraceID),
+		jsonobject.Normalize(prefix+"metadata", &d.Metadata),
+		NormalizeTime(prefix+"createdAt", &d.CreatedAt),
 	)
 }
 
@@ -158,12 +150,12 @@ func (c Content) Validate(field string) error {
 
 // storable returns a copy in which empty lists are nil, so that equal contents are deeply equal.
 func (c Content) storable() Content {
-	clean := Content{Text: storable(c.Text)}
+	clean := Content{Text: cleantext.String(c.Text)}
 	for _, ref := range c.ToolRefs {
-		clean.ToolRefs = append(clean.ToolRefs, ToolRef{storable(ref.CallID), storable(ref.Name), storable(ref.Status)})
+		clean.ToolRefs = append(clean.ToolRefs, ToolRef{cleantext.String(ref.CallID), cleantext.String(ref.Name), cleantext.String(ref.Status)})
 	}
 	for _, file := range c.Attachments {
-		clean.Attachments = append(clean.Attachments, Attachment{storable(file.Name), storable(file.MediaType), storable(file.URL), file.Size})
+		clean.Attachments = append(clean.Attachments, Attachment{cleantext.String(file.Name), cleantext.String(file.MediaType), cleantext.String(file.URL), file.Size})
 	}
 	return clean
 }

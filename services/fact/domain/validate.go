@@ -10,9 +10,9 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/cleantext"
+	"github.com/threadkeep/threadkeep/internal/jsonobject"
 	"github.com/threadkeep/threadkeep/internal/scrub"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
-	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
 // The limits of a fact, and the default of its importance.
@@ -77,14 +77,14 @@ func (s *Statement) normalizeKey() error {
 }
 
 func (s *Statement) normalizeDetails() (err error) {
-	if err := chat.NormalizeObject("details", &s.Details); err != nil || s.Details == nil {
+	if err := jsonobject.Normalize("details", &s.Details); err != nil || s.Details == nil {
 		return err
 	}
 	if s.Details, err = scrub.JSON(s.Details); err != nil {
 		return fmt.Errorf("scrub details: %w", err)
 	}
 	// What is stored must keep to the limits too, or its export could not be imported.
-	return chat.NormalizeObject("details", &s.Details)
+	return jsonobject.Normalize("details", &s.Details)
 }
 
 func normalizeText(field string, text *string, limit int) error {

@@ -39,7 +39,7 @@ func (s *Service) exportTombstones(ctx context.Context, caller access.Caller, em
 }
 
 // importTombstone stores a tombstone, unless the bank has it or has the fact: an import deletes nothing.
-func (s *Service) importTombstone(ctx context.Context, caller access.Caller, line json.RawMessage) (chat.Outcome, error) {
+func (s *Service) importTombstone(ctx context.Context, caller access.Caller, line json.RawMessage) (chat.WriteOutcome, error) {
 	var record domain.TombstoneRecord
 	if err := json.Unmarshal(line, &record); err != nil || !record.Valid() {
 		return "", apperr.Field(domain.RecordDeletedFact, "must be as an export wrote it")

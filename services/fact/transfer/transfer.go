@@ -86,7 +86,7 @@ func (s *Service) chatsOutside(ctx context.Context, caller access.Caller, page [
 }
 
 // ImportRecord implements chat.FactRecords. It knows a fact by its bank, its statement and its date.
-func (s *Service) ImportRecord(ctx context.Context, caller access.Caller, line json.RawMessage) (chat.Outcome, error) {
+func (s *Service) ImportRecord(ctx context.Context, caller access.Caller, line json.RawMessage) (chat.WriteOutcome, error) {
 	var record domain.Record
 	if err := json.Unmarshal(cleantext.JSON(line), &record); err != nil {
 		if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
@@ -105,7 +105,7 @@ func (s *Service) ImportRecord(ctx context.Context, caller access.Caller, line j
 		return "", err
 	}
 
-	var outcome chat.Outcome
+	var outcome chat.WriteOutcome
 	query := domain.BankQuery{Owner: fact.Owner, IDs: []string{fact.ID}, Facts: []domain.Fact{fact}, Bulk: true}
 	err = s.writer.Revise(ctx, caller, query, func(bank history.Bank) error {
 		outcome = restore(bank, fact, len(record.Sources) > 0)
@@ -140,7 +140,7 @@ func (s *Service) resolve(ctx context.Context, caller access.Caller, inFile []do
 }
 
 // restore stores an imported fact with its history, unless the bank has it or had it.
-func restore(bank history.Bank, fact domain.Fact, sourced bool) chat.Outcome {
+func restore(bank history.Bank, fact domain.Fact, sourced bool) chat.WriteOutcome {
 	fact.Sources = slices.DeleteFunc(slices.Clone(fact.Sources), func(source domain.SourceMessage) bool { return slices.Contains(bank.DeletedSources, source) })
 	switch duplicate := bank.Duplicate(&fact); {
 	case bank.Find(func(known *domain.Fact) bool { return known.Identity == fact.Identity }) != nil, slices.Contains(bank.Aliased, fact.Identity):

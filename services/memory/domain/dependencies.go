@@ -12,7 +12,7 @@ import (
 // IChatStore is the chat store, which alone knows what memory may return.
 type IChatStore interface {
 	Recall(ctx context.Context, caller access.Caller, windows []chat.Window) ([]chat.Excerpt, error)
-	Clear(ctx context.Context, caller access.Caller, in chat.Clearing) (struct{}, error)
+	Clear(ctx context.Context, caller access.Caller, in chat.Clearing) error
 }
 
 // IFactReader reads facts from their own store, which unlike the index is never behind.
@@ -30,10 +30,10 @@ type IFeedState interface {
 
 // IFeedGenerations tells the change feed which generations to track.
 type IFeedGenerations interface {
-	OpenGeneration(ctx context.Context, in chat.GenerationRef) (struct{}, error)
-	RetireGeneration(ctx context.Context, in chat.GenerationRef) (struct{}, error)
+	OpenGeneration(ctx context.Context, in chat.GenerationRef) error
+	RetireGeneration(ctx context.Context, in chat.GenerationRef) error
 	MarkGeneration(ctx context.Context, in chat.GenerationMark) (int64, error)
-	Generations(ctx context.Context, in struct{}) ([]chat.Generation, error)
+	Generations(ctx context.Context) ([]chat.TrackedGeneration, error)
 }
 
 // IFeedProgress says how far a generation is behind the chat store.
@@ -45,17 +45,17 @@ type IFeedProgress interface {
 
 // IFeedAudit lists what the index should hold, and queues it again.
 type IFeedAudit interface {
-	Census(ctx context.Context, in chat.CensusQuery) (chat.Census, error)
-	Requeue(ctx context.Context, in chat.Requeue) (struct{}, error)
+	CountSources(ctx context.Context, in chat.SourceCountQuery) (chat.SourceCounts, error)
+	Requeue(ctx context.Context, in chat.Requeue) error
 }
 
 // IFeedWork is all that a worker may do with the chat store.
 type IFeedWork interface {
-	Claim(ctx context.Context, in chat.Claim) ([]chat.Work, error)
+	Claim(ctx context.Context, in chat.WorkClaim) ([]chat.Work, error)
 	Changes(ctx context.Context, in chat.ChangesQuery) ([]chat.Changes, error)
-	Confirm(ctx context.Context, in chat.Confirmation) (struct{}, error)
-	Fail(ctx context.Context, in chat.Failure) (struct{}, error)
-	Heartbeat(ctx context.Context, in struct{}) (struct{}, error)
+	Confirm(ctx context.Context, in chat.Confirmation) error
+	Fail(ctx context.Context, in chat.WorkFailure) error
+	Heartbeat(ctx context.Context) error
 }
 
 // IMeter counts what memory does.

@@ -174,7 +174,7 @@ func (r *taskRun) confirm(ctx context.Context, pages []chat.Changes, stale []str
 		return err
 	}
 	r.unlock(confirmed)
-	_, err := r.feed.Confirm(ctx, confirmation)
+	err := r.feed.Confirm(ctx, confirmation)
 	if err != nil {
 		err = errors.Join(err, release(ctx, r.task, r.feed, confirmed, true))
 	}

@@ -30,14 +30,14 @@ const (
 type Relay struct {
 	feed  domain.IFeedWork
 	queue domain.IQueueGateway
-	claim chat.Claim
+	claim chat.WorkClaim
 }
 
 // NewRelay returns a relay for workers that each run so many tasks at once. A
 // tenant gets half of that, so its import leaves room for the others.
 func NewRelay(feed domain.IFeedWork, queue domain.IQueueGateway, concurrency int) *Relay {
 	perTenant := max(concurrency/2, 1)
-	return &Relay{feed: feed, queue: queue, claim: chat.Claim{Limit: 2 * perTenant, PerTenant: perTenant, Lease: ClaimLease, Wait: claimWait}}
+	return &Relay{feed: feed, queue: queue, claim: chat.WorkClaim{Limit: 2 * perTenant, PerTenant: perTenant, Lease: ClaimLease, Wait: claimWait}}
 }
 
 // Run relays work until ctx ends or something fails.
@@ -107,6 +107,6 @@ func release(ctx context.Context, t domain.Task, feed domain.IFeedWork, sourceID
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
-	_, err := feed.Fail(ctx, chat.Failure{Tenant: t.Tenant, GenerationID: t.GenerationID, SourceIDs: sourceIDs, Blameless: blameless})
+	err := feed.Fail(ctx, chat.WorkFailure{Tenant: t.Tenant, GenerationID: t.GenerationID, SourceIDs: sourceIDs, Blameless: blameless})
 	return err
 }

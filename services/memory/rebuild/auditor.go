@@ -69,7 +69,7 @@ func (a *Auditor) Repair(ctx context.Context) error {
 				return err
 			}
 		}
-		_, err := a.feed.Requeue(ctx, chat.Requeue{Tenant: tenant, GenerationID: generation.ID, SourceIDs: []string{id}})
+		err := a.feed.Requeue(ctx, chat.Requeue{Tenant: tenant, GenerationID: generation.ID, SourceIDs: []string{id}})
 		return err
 	})
 	if errors.Is(err, domain.ErrRestored) {
@@ -95,7 +95,7 @@ func (a *Auditor) audit(ctx context.Context, generation domain.Generation, found
 		return err
 	}
 
-	for query := (chat.CensusQuery{GenerationID: generation.ID, Limit: censusPage}); ; {
+	for query := (chat.SourceCountQuery{GenerationID: generation.ID, Limit: censusPage}); ; {
 		mismatches, next, err := a.auditPage(ctx, generation, query)
 		if err != nil {
 			return err
@@ -114,8 +114,8 @@ func (a *Auditor) audit(ctx context.Context, generation domain.Generation, found
 	}
 }
 
-func (a *Auditor) auditPage(ctx context.Context, generation domain.Generation, query chat.CensusQuery) ([]mismatch, *chat.CensusPosition, error) {
-	census, err := a.feed.Census(ctx, query)
+func (a *Auditor) auditPage(ctx context.Context, generation domain.Generation, query chat.SourceCountQuery) ([]mismatch, *chat.SourcePosition, error) {
+	census, err := a.feed.CountSources(ctx, query)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -137,7 +137,7 @@ func (a *Auditor) auditPage(ctx context.Context, generation domain.Generation, q
 		return nil, census.Next, nil
 	}
 	// A source that changed while the index was being read differs for good reason.
-	again, err := a.feed.Census(ctx, query)
+	again, err := a.feed.CountSources(ctx, query)
 	return slices.DeleteFunc(suspects, func(m mismatch) bool { return !slices.Contains(again.Sources, m.source) }), census.Next, err
 }
 

@@ -51,7 +51,7 @@ func NewGenerationReconciler(spec domain.IndexSpec, generations domain.IGenerati
 func (r *GenerationReconciler) Step(ctx context.Context) error {
 	// A generation is in the generation store before the feed has it, so reading the feed
 	// first means that one which the generation store lacks is an orphan, not a newcomer.
-	tracked, err := r.feed.Generations(ctx, struct{}{})
+	tracked, err := r.feed.Generations(ctx)
 	if err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func (r *GenerationReconciler) open(ctx context.Context, generation domain.Gener
 	if err := r.index.Prepare(ctx, generation); err != nil {
 		return err
 	}
-	_, err := r.feed.OpenGeneration(ctx, chat.GenerationRef{GenerationID: generation.ID})
+	err := r.feed.OpenGeneration(ctx, chat.GenerationRef{GenerationID: generation.ID})
 	return err
 }
 
@@ -185,7 +185,7 @@ func (r *GenerationReconciler) drop(ctx context.Context, generation domain.Gener
 	if err := r.index.Drop(ctx, generation); err != nil {
 		return err
 	}
-	if _, err := r.feed.RetireGeneration(ctx, chat.GenerationRef{GenerationID: generation.ID}); err != nil {
+	if err := r.feed.RetireGeneration(ctx, chat.GenerationRef{GenerationID: generation.ID}); err != nil {
 		return err
 	}
 	return r.generations.Forget(ctx, generation.ID)

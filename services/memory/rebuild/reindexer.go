@@ -94,7 +94,7 @@ func (r *Reindexer) step(ctx context.Context, id string) (progress domain.Progre
 
 // work does one round of a worker's job, without a queue.
 func (r *Reindexer) work(ctx context.Context) error {
-	work, err := r.feed.Claim(ctx, chat.Claim{Limit: reindexSources, Lease: indexer.ClaimLease, Wait: reindexPoll})
+	work, err := r.feed.Claim(ctx, chat.WorkClaim{Limit: reindexSources, Lease: indexer.ClaimLease, Wait: reindexPoll})
 	var running sync.WaitGroup
 	for _, task := range indexer.GroupTasks(work) {
 		running.Go(func() {

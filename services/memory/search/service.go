@@ -163,7 +163,7 @@ func poll(ctx context.Context, deadline time.Time, ask func() (bool, error)) (bo
 // Clear forgets one user's messages so far, and their own facts. The chat store
 // records it, so it holds at once and survives a rebuild.
 func (s *Service) Clear(ctx context.Context, caller access.Caller, in domain.ClearInput) error {
-	_, err := s.chats.Clear(ctx, caller, chat.Clearing(in))
+	err := s.chats.Clear(ctx, caller, chat.Clearing(in))
 	return err
 }
 

@@ -13,13 +13,13 @@ import (
 type IChatGateway interface {
 	CreateChat(ctx context.Context, caller access.Caller, in chat.NewChat) (chat.OpenedChat, error)
 	GetChat(ctx context.Context, caller access.Caller, in chat.ChatRef) (chat.Chat, error)
-	NameChat(ctx context.Context, caller access.Caller, in chat.DerivedTitle) (struct{}, error)
+	NameChat(ctx context.Context, caller access.Caller, in chat.DerivedTitle) error
 }
 
 // IConversationGateway is what only the simple chat API needs of chats.
 type IConversationGateway interface {
 	ListChats(ctx context.Context, caller access.Caller, in chat.ChatQuery) (chat.ChatPage, error)
-	DeleteChat(ctx context.Context, caller access.Caller, in chat.ChatRef) (struct{}, error)
+	DeleteChat(ctx context.Context, caller access.Caller, in chat.ChatRef) error
 	HandOff(ctx context.Context, caller access.Caller, in chat.Handoff) (chat.Chat, error)
 }
 
@@ -33,7 +33,7 @@ type IMessageGateway interface {
 type ILeaseGateway interface {
 	AcquireLease(ctx context.Context, caller access.Caller, in chat.ChatLease) (chat.LeaseState, error)
 	RenewLease(ctx context.Context, caller access.Caller, in chat.ChatLease) (chat.LeaseState, error)
-	ReleaseLease(ctx context.Context, caller access.Caller, in chat.ChatLease) (struct{}, error)
+	ReleaseLease(ctx context.Context, caller access.Caller, in chat.ChatLease) error
 	CancelTurn(ctx context.Context, caller access.Caller, in chat.ChatRef) (bool, error)
 }
 
@@ -72,9 +72,9 @@ type IExtractionGateway interface {
 // IRemovalGateway is what deleting traces needs of the chat store.
 type IRemovalGateway interface {
 	ClaimRemovals(ctx context.Context, in chat.RemovalClaim) ([]chat.Removal, error)
-	SettleRemovals(ctx context.Context, in chat.Settlement) (struct{}, error)
+	SettleRemovals(ctx context.Context, in chat.RemovalAck) error
 	AcquireJob(ctx context.Context, in chat.JobLease) (bool, error)
-	ReleaseJob(ctx context.Context, in chat.JobLease) (struct{}, error)
+	ReleaseJob(ctx context.Context, in chat.JobLease) error
 }
 
 // IMemoryGateway is what the brain tools need of memory.

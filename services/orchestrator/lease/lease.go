@@ -85,5 +85,5 @@ func (l Lease) Release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), TTL/2)
 	defer cancel()
 	// A lease that cannot be released expires.
-	_, _ = l.store.ReleaseLease(ctx, l.caller, l.terms)
+	_ = l.store.ReleaseLease(ctx, l.caller, l.terms)
 }

@@ -56,7 +56,7 @@ func (s *Sweeper) SweepRemoved(ctx context.Context) error {
 		if len(removals) == 0 {
 			return s.purgeLateSpans(ctx)
 		}
-		settlement := chat.Settlement{Consumer: traceConsumer}
+		settlement := chat.RemovalAck{Consumer: traceConsumer}
 		var failure error
 		if settlement.IDs, failure = s.purge(ctx, removals); failure != nil {
 			settlement.Failure = "The traces could not be deleted yet. `threadkeep doctor` says why; it is tried again by itself."
@@ -66,7 +66,7 @@ func (s *Sweeper) SweepRemoved(ctx context.Context) error {
 			}
 		}
 		if len(settlement.IDs) > 0 {
-			_, err = s.removals.SettleRemovals(ctx, settlement)
+			err = s.removals.SettleRemovals(ctx, settlement)
 		}
 		if err := errors.Join(failure, err); err != nil || len(removals) < removalsAtOnce {
 			return err
@@ -164,7 +164,7 @@ func (s *Sweeper) Expire(ctx context.Context, retention time.Duration) error {
 	}
 	_, err := s.store.Purge(ctx, []domain.SpanSelection{{Before: time.Now().Add(-retention)}})
 	if err != nil {
-		_, releaseErr := s.removals.ReleaseJob(ctx, lease)
+		releaseErr := s.removals.ReleaseJob(ctx, lease)
 		return errors.Join(err, releaseErr)
 	}
 	return nil

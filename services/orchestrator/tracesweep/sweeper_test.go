@@ -26,9 +26,9 @@ func (o *oneRemoval) ClaimRemovals(context.Context, chat.RemovalClaim) ([]chat.R
 	return []chat.Removal{{ID: 1, Kind: chat.RemovedChat, ChatID: "chat-1"}}, nil
 }
 
-func (o *oneRemoval) SettleRemovals(context.Context, chat.Settlement) (struct{}, error) {
+func (o *oneRemoval) SettleRemovals(context.Context, chat.RemovalAck) error {
 	o.settled = true
-	return struct{}{}, nil
+	return nil
 }
 
 func (o *oneRemoval) Purge(_ context.Context, selections []domain.SpanSelection) ([]bool, error) {

@@ -54,7 +54,7 @@ func (c *Conversations) Latest(ctx context.Context, caller access.Caller, chatID
 
 // Delete removes a conversation and all that was derived from it.
 func (c *Conversations) Delete(ctx context.Context, caller access.Caller, chatID string) error {
-	_, err := c.chats.DeleteChat(ctx, caller, chat.ChatRef{ChatID: chatID})
+	err := c.chats.DeleteChat(ctx, caller, chat.ChatRef{ChatID: chatID})
 	return err
 }
 

@@ -22,7 +22,7 @@ func (r *run) nameChat(ctx context.Context) <-chan struct{} {
 		title := chat.DerivedTitle{ChatID: r.chat.ID, Title: titleFrom(r.asked.Content), FromSeq: r.asked.Seq}
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 		defer cancel()
-		if _, err := r.Chats.NameChat(ctx, r.tenantCaller, title); err != nil {
+		if err := r.Chats.NameChat(ctx, r.tenantCaller, title); err != nil {
 			r.Log.WarnContext(ctx, "the chat stays untitled until its next turn", "chat", r.chat.ID, "error", err)
 		}
 	}()

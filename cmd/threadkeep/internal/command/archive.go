@@ -10,7 +10,7 @@ import (
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/role"
 	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/services/chat"
-	"github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/chat/archive"
 )
 
 func archiveCommand(environment settings.Environment) *cobra.Command {
@@ -34,13 +34,13 @@ func archiveCommand(environment settings.Environment) *cobra.Command {
 			default:
 				olderThan = configured.ArchiveAfter
 			}
-			var archiver *domain.Archiver
+			var archiver *archive.Archiver
 			if err := role.Build(role.Chats(environment), &archiver); err != nil {
 				return err
 			}
 
 			shown := time.Now()
-			report, err := archiver.Run(cmd.Context(), domain.ArchiveRequest{IdleFor: olderThan, Progress: func(soFar domain.ArchiveReport) {
+			report, err := archiver.Run(cmd.Context(), archive.Request{IdleFor: olderThan, Progress: func(soFar archive.Report) {
 				if time.Since(shown) >= time.Second {
 					shown = time.Now()
 					cmd.PrintErrf("%d chats, %d messages so far\n", soFar.Chats, soFar.Messages)

@@ -11,7 +11,8 @@ import (
 	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/migrations"
 	"github.com/threadkeep/threadkeep/services/chat"
-	chatdomain "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/chat/chats"
+	"github.com/threadkeep/threadkeep/services/chat/feed"
 	"github.com/threadkeep/threadkeep/services/fact"
 	"github.com/threadkeep/threadkeep/services/fact/facts"
 	"github.com/threadkeep/threadkeep/services/memory"
@@ -23,9 +24,9 @@ var memoryRoutes = httpapi.Catalog{&memory.Controller{}}
 
 var memoryTogether = fx.Options(
 	memory.AllModule,
-	bind[domain.IFeedState, *chatdomain.Feed](),
-	bind[domain.IFeedWork, *chatdomain.Feed](),
-	bind[domain.IChatStore, *chatdomain.Service](),
+	bind[domain.IFeedState, *feed.Feed](),
+	bind[domain.IFeedWork, *feed.Feed](),
+	bind[domain.IChatStore, *chats.Service](),
 	bind[domain.IFactReader, *facts.Service](),
 )
 

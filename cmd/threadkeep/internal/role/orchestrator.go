@@ -5,7 +5,9 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	"github.com/threadkeep/threadkeep/services/chat"
-	chatdomain "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/chat/chats"
+	"github.com/threadkeep/threadkeep/services/chat/jobqueue"
+	"github.com/threadkeep/threadkeep/services/chat/leases"
 	"github.com/threadkeep/threadkeep/services/memory"
 	"github.com/threadkeep/threadkeep/services/memory/block"
 	"github.com/threadkeep/threadkeep/services/memory/search"
@@ -17,14 +19,14 @@ var orchestratorRoutes = httpapi.Catalog{&orchestrator.Controller{}, &orchestrat
 
 var orchestratorTogether = fx.Options(
 	orchestrator.Module, extractionTogether,
-	bind[domain.IChatGateway, *chatdomain.Service](),
-	bind[domain.IConversationGateway, *chatdomain.Service](),
-	bind[domain.IMessageGateway, *chatdomain.Service](),
-	bind[domain.ILeaseGateway, *chatdomain.Service](),
-	bind[domain.IJobGateway, *chatdomain.JobQueue](),
-	bind[domain.IConsolidationGateway, *chatdomain.JobQueue](),
-	bind[domain.IUnreadGateway, *chatdomain.JobQueue](),
-	bind[domain.ITraceLinkGateway, *chatdomain.TraceLinks](),
+	bind[domain.IChatGateway, *chats.Service](),
+	bind[domain.IConversationGateway, *chats.Service](),
+	bind[domain.IMessageGateway, *chats.Service](),
+	bind[domain.ILeaseGateway, *leases.Service](),
+	bind[domain.IJobGateway, *jobqueue.Queue](),
+	bind[domain.IConsolidationGateway, *jobqueue.Queue](),
+	bind[domain.IUnreadGateway, *jobqueue.Queue](),
+	bind[domain.ITraceLinkGateway, *chats.TraceLinks](),
 	bind[domain.IMemoryGateway, *search.Service](),
 	bind[domain.IRecallGateway, *block.Builder](),
 )

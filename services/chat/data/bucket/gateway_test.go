@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/services/chat/domain"
-	"github.com/threadkeep/threadkeep/services/chat/gatewaytest"
 	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
@@ -35,14 +34,14 @@ func TestAFolderConforms(t *testing.T) {
 	t.Parallel()
 	gateway := open(t, (&url.URL{Scheme: "file", Path: filepath.Join(t.TempDir(), "not yet made")}).String())
 	require.NoError(t, gateway.Check(t.Context()))
-	gatewaytest.RunBucket(t, gateway)
+	checkBucket(t, gateway)
 }
 
 func TestS3Conforms(t *testing.T) {
 	t.Parallel()
 	gateway := open(t, testenv.S3(t).URL)
 	require.NoError(t, gateway.Check(t.Context()))
-	gatewaytest.RunBucket(t, gateway)
+	checkBucket(t, gateway)
 }
 
 func TestAPathInAnS3URLIsAPrefix(t *testing.T) {

@@ -70,16 +70,16 @@ func (g *FactGateway) BlockFacts(ctx context.Context, tenant access.Tenant, quer
 	)
 	err := g.snapshot(ctx, tenant, func(batch *pgx.Batch) {
 		if !query.NoPinned {
-			batch.Queue(pinnedSQL, args).Query(into(&block.Pinned, toFact))
+			batch.Queue(pinnedSQL, args).Query(postgres.Into(&block.Pinned, toFact))
 		}
 		if query.Standing > 0 {
-			batch.Queue(standingSQL, args).Query(into(&block.Standing, toFact))
+			batch.Queue(standingSQL, args).Query(postgres.Into(&block.Standing, toFact))
 		}
 		if len(query.FactIDs) > 0 {
-			batch.Queue(foundSQL, args).Query(into(&block.Found, toFact))
+			batch.Queue(foundSQL, args).Query(postgres.Into(&block.Found, toFact))
 		}
 		if len(messages) > 0 {
-			batch.Queue(retiredSQL, args).Query(into(&retired, pgx.RowToStructByPos[retiredRow]))
+			batch.Queue(retiredSQL, args).Query(postgres.Into(&retired, pgx.RowToStructByPos[retiredRow]))
 		}
 	})
 	for _, row := range retired {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/threadkeep/threadkeep/internal/postgres"
+
 	"github.com/jackc/pgx/v5"
 
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
@@ -47,9 +49,9 @@ func (g *FactGateway) Changes(ctx context.Context, query chat.ChangesQuery) ([]c
 	err := g.snapshot(ctx, query.Tenant, func(batch *pgx.Batch) {
 		for i, source := range query.Sources {
 			id := key(bankEntity, source.SourceID)
-			batch.Queue(bankSQL, query.Tenant, id).Query(into(&banks[i], pgx.RowToStructByPos[bankRow]))
+			batch.Queue(bankSQL, query.Tenant, id).Query(postgres.Into(&banks[i], pgx.RowToStructByPos[bankRow]))
 			// One more than a page, to tell whether another follows.
-			batch.Queue(changesSQL, query.Tenant, id, source.Cursor.Revision, query.MaxItems+1).Query(into(&rows[i], pgx.RowToStructByPos[changeRow]))
+			batch.Queue(changesSQL, query.Tenant, id, source.Cursor.Revision, query.MaxItems+1).Query(postgres.Into(&rows[i], pgx.RowToStructByPos[changeRow]))
 		}
 	})
 	if err != nil {

@@ -40,7 +40,7 @@ func (g *FactGateway) Get(ctx context.Context, tenant access.Tenant, id string) 
 		WHERE f.tenant = @tenant AND f.id = @id`
 	var facts []domain.Fact
 	err := g.snapshot(ctx, tenant, func(batch *pgx.Batch) {
-		batch.Queue(sql, pgx.NamedArgs{"tenant": tenant, "id": key(domain.Entity, id)}).Query(into(&facts, toFact))
+		batch.Queue(sql, pgx.NamedArgs{"tenant": tenant, "id": key(domain.Entity, id)}).Query(postgres.Into(&facts, toFact))
 	})
 	if err != nil {
 		return domain.Fact{}, err
@@ -120,7 +120,7 @@ func (g *FactGateway) Delete(ctx context.Context, tenant access.Tenant, fact dom
 	batch.Queue(`SELECT `+bankSQL+` FOR NO KEY UPDATE`, args)
 	batch.Queue(digestsSQL, args)
 	batch.Queue(dismissSQL, args)
-	batch.Queue(`SELECT discard_facts(b, ARRAY[@fact::uuid], true) `+bankSQL, args).Query(into(&discarded, pgx.RowTo[int64]))
+	batch.Queue(`SELECT discard_facts(b, ARRAY[@fact::uuid], true) `+bankSQL, args).Query(postgres.Into(&discarded, pgx.RowTo[int64]))
 	if err := batch.Send(ctx); err != nil || len(discarded) > 0 {
 		return err
 	}
@@ -177,12 +177,4 @@ func (g *FactGateway) MarkExtracted(ctx context.Context, tenant access.Tenant, c
 	batch := g.db.Batch(string(tenant))
 	batch.Queue(sql, tenant, key(chatEntity, chatID), throughSeq)
 	return batch.Send(ctx)
-}
-
-// into returns a batch callback that collects a query's rows.
-func into[T any](collected *[]T, mapRow pgx.RowToFunc[T]) func(pgx.Rows) error {
-	return func(rows pgx.Rows) (err error) {
-		*collected, err = pgx.CollectRows(rows, mapRow)
-		return err
-	}
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/threadkeep/threadkeep/internal/postgres"
+
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -163,12 +165,12 @@ func (r *revision) load(ctx context.Context) error {
 		facts      []domain.Fact
 		conditions []struct{ Deleted, Closed, Dismissed bool }
 	)
-	batch.Queue(concernedSQL, args).Query(into(&facts, toFact))
+	batch.Queue(concernedSQL, args).Query(postgres.Into(&facts, toFact))
 	batch.Queue(pinnedSQL, args).QueryRow(func(row pgx.Row) error { return row.Scan(&r.bank.PinnedChars) })
-	batch.Queue(deletedSQL, args).Query(into(&r.bank.Deleted, toDigest))
-	batch.Queue(aliasedSQL, args).Query(into(&r.bank.Aliased, toDigest))
-	batch.Queue(dismissedSQL, args).Query(into(&r.bank.DismissedWordings, toDigest))
-	batch.Queue(conditionsSQL, args).Query(into(&conditions, pgx.RowToStructByPos))
+	batch.Queue(deletedSQL, args).Query(postgres.Into(&r.bank.Deleted, toDigest))
+	batch.Queue(aliasedSQL, args).Query(postgres.Into(&r.bank.Aliased, toDigest))
+	batch.Queue(dismissedSQL, args).Query(postgres.Into(&r.bank.DismissedWordings, toDigest))
+	batch.Queue(conditionsSQL, args).Query(postgres.Into(&conditions, pgx.RowToStructByPos))
 	if err := r.tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return err
 	}

@@ -1,0 +1,158 @@
+package chats
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/cleantext"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// Submit is Append for messages that a client wrote, which a key that may sit
+// in a browser can do only as the user.
+func (s *Service) Submit(ctx context.Context, caller access.Caller, in domain.Append) ([]domain.Appended, error) {
+	if caller.Restricted() && slices.ContainsFunc(in.Drafts, isNotUserMessage) {
+		return nil, domain.ErrUserMessagesOnly
+	}
+	return s.Append(ctx, caller, in)
+}
+
+func isNotUserMessage(d domain.Draft) bool {
+	return d.Role != domain.RoleUser || d.Kind != "" && d.Kind != domain.KindMessage
+}
+
+// Append stores messages of any role and kind in a chat within the caller's
+// reach, and answers each draft in order.
+func (s *Service) Append(ctx context.Context, caller access.Caller, in domain.Append) ([]domain.Appended, error) {
+	drafts, err := normalizeDrafts(in.Drafts)
+	if err != nil {
+		return nil, err
+	}
+	unique, err := withoutRepeats(drafts)
+	if err != nil {
+		return nil, err
+	}
+	in.Drafts = unique.drafts
+
+	var appended []domain.Appended
+	err = s.deps.Logs.Write(ctx, caller.Tenant, func() (err error) {
+		appended, err = s.deps.Messages.Append(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID), in)
+		return err
+	})
+	if err != nil {
+		return nil, unique.blame(err)
+	}
+	for i := range appended {
+		if caller.Restricted() && appended[i].Outcome == domain.Repeated && appended[i].Message.HiddenFromUser() {
+			// An event that says the same has this external id, and the rest of it is not the user's to read.
+			appended[i].Message.Draft = unique.drafts[i]
+		}
+		s.present(caller, &appended[i].Message)
+	}
+	return unique.expand(appended), nil
+}
+
+// ListMessages returns a page of a chat's log.
+func (s *Service) ListMessages(ctx context.Context, caller access.Caller, in domain.MessageQuery) (domain.MessagePage, error) {
+	if len(in.Kinds) == 0 {
+		in.Kinds = []domain.Kind{domain.KindMessage, domain.KindHandoff}
+	}
+	limit := domain.PageSize(in.Limit)
+	selection := domain.Selection{
+		Ascending: in.Ascending, AfterSeq: in.AfterSeq, BeforeSeq: in.BeforeSeq, Kinds: in.Kinds, Role: in.Role,
+		ExternalID: cleantext.String(in.ExternalID), ReplyToSeq: in.ReplyToSeq, Limit: limit + 1,
+		MaxBytes: cmp.Or(in.MaxBytes, domain.MaxInternalPageBytes), FirstChars: in.FirstChars,
+	}
+	log, err := s.read(ctx, caller, in.ChatID, selection)
+	if err != nil {
+		return domain.MessagePage{}, err
+	}
+	messages := log.Selected[0]
+	return domain.MessagePage{Chat: log.Chat, Messages: messages[:min(limit, len(messages))], More: selection.Full(messages)}, nil
+}
+
+// GetMessage returns a message.
+func (s *Service) GetMessage(ctx context.Context, caller access.Caller, in domain.MessageRef) (domain.Message, error) {
+	if in.MessageID == "" {
+		return domain.Message{}, domain.ErrMessageNotFound
+	}
+	log, err := s.read(ctx, caller, in.ChatID, domain.Selection{MessageID: in.MessageID, Limit: 1})
+	if err != nil {
+		return domain.Message{}, err
+	}
+	if len(log.Selected[0]) == 0 {
+		return domain.Message{}, domain.ErrMessageNotFound
+	}
+	return log.Selected[0][0], nil
+}
+
+// DeleteMessage removes a message and all that was derived from it.
+func (s *Service) DeleteMessage(ctx context.Context, caller access.Caller, in domain.MessageRef) error {
+	if caller.Restricted() {
+		switch m, err := s.GetMessage(ctx, caller, in); {
+		case err != nil:
+			return err
+		case m.Kind == domain.KindHandoff:
+			return access.ErrForbidden.Saying("This key may not delete a hand-off note. Delete the message that it quotes, or the chat.")
+		}
+	}
+	return s.deps.Logs.Write(ctx, caller.Tenant, func() error {
+		return s.deps.Messages.DeleteMessage(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID), in.MessageID)
+	})
+}
+
+// Recall answers each window in order, with text that is not yet scrubbed.
+func (s *Service) Recall(ctx context.Context, caller access.Caller, windows []domain.Window) ([]domain.Excerpt, error) {
+	queries := make([]domain.LogQuery, len(windows))
+	for i, w := range windows {
+		seq, neighbours := max(w.Seq, 1), max(w.Context, 0)
+		queries[i] = domain.LogQuery{Target: domain.TargetOf(caller, w.ChatID), Selections: []domain.Selection{
+			{Recallable: true, BeforeSeq: seq, Limit: neighbours, FirstChars: w.FirstChars},
+			{Recallable: true, Ascending: true, AfterSeq: seq - 1, Limit: neighbours + 1, FirstChars: w.FirstChars},
+		}}
+	}
+	logs, err := s.deps.Logs.Read(ctx, caller.Tenant, queries)
+	if err != nil {
+		return nil, err
+	}
+	excerpts := make([]domain.Excerpt, len(windows))
+	for i, log := range logs {
+		if !log.Found {
+			continue
+		}
+		before, rest := log.Selected[0], log.Selected[1]
+		if len(rest) == 0 || rest[0].Seq != windows[i].Seq {
+			continue
+		}
+		slices.Reverse(before)
+		excerpts[i] = domain.Excerpt{AgentID: log.Chat.AgentID, UserID: log.Chat.UserID, Messages: slices.Concat(before, rest)}
+		for j := range excerpts[i].Messages {
+			s.present(caller, &excerpts[i].Messages[j])
+		}
+	}
+	return excerpts, nil
+}
+
+// ResolveImported maps messages from their ids in an export to their ids here,
+// in order. One that was not imported, or has been deleted, maps to the zero value.
+func (s *Service) ResolveImported(ctx context.Context, caller access.Caller, refs []domain.MessageRef) ([]domain.MessageRef, error) {
+	return s.deps.Origins.ResolveImported(ctx, caller.Tenant, refs)
+}
+
+// normalizeDrafts returns checked copies of drafts, with their defaults filled in.
+func normalizeDrafts(drafts []domain.Draft) ([]domain.Draft, error) {
+	if len(drafts) == 0 || len(drafts) > domain.MaxAppendMessages {
+		return nil, apperr.Field("messages", "must hold 1 to %d messages, not %d", domain.MaxAppendMessages, len(drafts))
+	}
+	drafts = slices.Clone(drafts)
+	for i := range drafts {
+		if err := drafts[i].Normalize(fmt.Sprintf("messages[%d].", i)); err != nil {
+			return nil, err
+		}
+	}
+	return drafts, nil
+}

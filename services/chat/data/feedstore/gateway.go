@@ -1,0 +1,168 @@
+// Package feedstore keeps the change feed and the removals in the chat database.
+package feedstore
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/threadkeep/threadkeep/internal/postgres"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/data/chatsql"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// Gateway implements domain.IFeedGateway.
+type Gateway struct{ db *postgres.DB }
+
+// NewGateway returns a Gateway.
+func NewGateway(db *postgres.DB) *Gateway { return &Gateway{db: db} }
+
+// Claim implements domain.IFeedGateway.
+func (g *Gateway) Claim(ctx context.Context, claim domain.WorkClaim) ([]domain.Work, error) {
+	var work []domain.Work
+	batch := g.db.Batch(postgres.NoTenant)
+	batch.Queue(chatsql.SkipFlushSQL)
+	batch.Queue(`SELECT * FROM claim_changes($1, $2, $3)`, claim.Limit, claim.PerTenant, claim.Lease).
+		Query(postgres.Into(&work, pgx.RowToStructByPos[domain.Work]))
+	err := batch.Send(ctx)
+	return work, err
+}
+
+// Confirm implements domain.IFeedGateway.
+func (g *Gateway) Confirm(ctx context.Context, tenant access.Tenant, generationID string, receipts []domain.Receipt) error {
+	const (
+		thisRow   = ` WHERE tenant = $1 AND source_id = $2 AND generation = $3`
+		finishSQL = `DELETE FROM pending_change` + thisRow + ` AND revision <= $4 AND NOT $5`
+		// After a last page, all that remains pending was committed after that page was read.
+		releaseSQL = `
+			UPDATE pending_change
+			SET claimed = false, due_at = now(), attempts = 0, since = CASE WHEN $4 THEN since ELSE greatest(since, $5) END` + thisRow
+		revealSQL = `DELETE FROM hidden_item` + thisRow + ` AND revision <= $4`
+	)
+	return g.separately(ctx, tenant, len(receipts), func(batch *pgx.Batch, i int) {
+		r := receipts[i]
+		batch.Queue(finishSQL, tenant, r.SourceID, generationID, r.Revision, r.More)
+		batch.Queue(releaseSQL, tenant, r.SourceID, generationID, r.More, r.ReadAt)
+		batch.Queue(revealSQL, tenant, r.SourceID, generationID, r.Revision)
+	})
+}
+
+// Fail implements domain.IFeedGateway.
+func (g *Gateway) Fail(ctx context.Context, tenant access.Tenant, failure domain.WorkFailure) error {
+	const sql = `
+		UPDATE pending_change SET
+			claimed  = false,
+			attempts = CASE WHEN $3 THEN attempts ELSE attempts + 1 END,
+			due_at   = now() + interval '1 second' * CASE WHEN $3 THEN 1 ELSE least(30, 0.5 * 2 ^ least(attempts, 10)) END
+		WHERE tenant = $4 AND source_id = $1 AND generation = $2`
+	return g.separately(ctx, tenant, len(failure.SourceIDs), func(batch *pgx.Batch, i int) {
+		batch.Queue(sql, failure.SourceIDs[i], failure.GenerationID, failure.Blameless, tenant)
+	})
+}
+
+// separately runs n small transactions. Each holds one
+// source's row, so none can deadlock with an import or an erasure that holds many.
+func (g *Gateway) separately(ctx context.Context, tenant access.Tenant, n int, queue func(batch *pgx.Batch, i int)) error {
+	for i := range n {
+		batch := chatsql.Indexed(g.db, tenant)
+		batch.Queue(chatsql.SkipFlushSQL)
+		queue(&batch.Batch, i)
+		if err := batch.Send(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inScope returns the condition on pending_change or hidden_item for a scope, with its arguments.
+func inScope(tenant access.Tenant, scope domain.FeedScope) (string, pgx.NamedArgs) {
+	where := chatsql.Conditions{chatsql.TenantWideSQL}
+	where.AddIf(scope.AgentID != "", `agent_id IN (@agent, '')`)
+	where.AddIf(scope.UserID != "", `user_id IN (@user, '')`)
+	return `tenant = @tenant AND generation = @generation` + where.And(),
+		pgx.NamedArgs{"tenant": tenant, "generation": scope.GenerationID, "agent": scope.AgentID, "user": scope.UserID}
+}
+
+// aboutGeneration scans the columns of a query on the generation's row g.
+func (g *Gateway) aboutGeneration(ctx context.Context, tenant access.Tenant, query string, args pgx.NamedArgs, targets ...any) error {
+	var found bool
+	batch := chatsql.Indexed(g.db, tenant)
+	batch.Queue(query+` WHERE g.id = @generation`, args).Query(postgres.Optional(&found, targets...))
+	if err := batch.Send(ctx); err != nil || found {
+		return err
+	}
+	return domain.ErrGenerationNotOpen
+}
+
+// Unindexed implements domain.IFeedGateway.
+func (g *Gateway) Unindexed(ctx context.Context, tenant access.Tenant, scope domain.FeedScope) (domain.Unindexed, error) {
+	condition, args := inScope(tenant, scope)
+	sql := `
+		SELECT hidden.sources, hidden.items, NOT g.queued OR EXISTS (SELECT FROM pending_change WHERE ` + condition + `), g.mark, now()
+		FROM index_generation g, (
+			SELECT array_agg(item_id) FILTER (WHERE item_id = source_id) AS sources,
+			       array_agg(item_id) FILTER (WHERE item_id <> source_id) AS items
+			FROM hidden_item WHERE ` + condition + `
+		) hidden`
+	var u domain.Unindexed
+	err := g.aboutGeneration(ctx, tenant, sql, args, &u.HiddenSources, &u.HiddenItems, &u.Pending, &u.Mark, &u.AsOf)
+	return u, err
+}
+
+// CaughtUp implements domain.IFeedGateway.
+func (g *Gateway) CaughtUp(ctx context.Context, tenant access.Tenant, scope domain.FeedScope, asOf time.Time) (bool, error) {
+	condition, args := inScope(tenant, scope)
+	args["asOf"] = asOf
+	sql := `
+		SELECT g.queued AND NOT EXISTS (
+			SELECT FROM pending_change WHERE ` + condition + ` AND since <= @asOf
+		)
+		FROM index_generation g`
+	var caughtUp bool
+	err := g.aboutGeneration(ctx, tenant, sql, args, &caughtUp)
+	return caughtUp, err
+}
+
+// Backlog implements domain.IFeedGateway.
+func (g *Gateway) Backlog(ctx context.Context, tenant access.Tenant, scope domain.FeedScope) (domain.Backlog, error) {
+	condition, args := inScope(tenant, scope)
+	args["failedAfter"] = chatsql.FailedAfter
+	counts := `(
+		SELECT count(*) AS pending, count(*) FILTER (WHERE attempts >= @failedAfter) AS failed, min(since) AS oldest
+		FROM pending_change WHERE ` + condition + `)`
+	if tenant == "" {
+		counts = `total_backlog(@generation, @failedAfter)`
+	}
+	sql := `
+		SELECT counts.pending, counts.failed, counts.oldest, g.queued, (SELECT seen_at FROM worker_heartbeat), clock_timestamp()
+		FROM index_generation g, ` + counts + ` counts`
+	var (
+		backlog      domain.Backlog
+		oldest, seen pgtype.Timestamptz
+		now          time.Time
+	)
+	err := g.aboutGeneration(ctx, tenant, sql, args, &backlog.Pending, &backlog.Failed, &oldest, &backlog.Queued, &seen, &now)
+	if oldest.Valid {
+		backlog.Oldest = now.Sub(oldest.Time)
+	}
+	if seen.Valid {
+		backlog.WorkerSilence = new(now.Sub(seen.Time))
+	}
+	return backlog, err
+}
+
+// Heartbeat implements domain.IFeedGateway.
+func (g *Gateway) Heartbeat(ctx context.Context) error {
+	_, err := g.db.Exec(ctx, `INSERT INTO worker_heartbeat (seen_at) VALUES (now()) ON CONFLICT (only_row) DO UPDATE SET seen_at = now()`)
+	return err
+}
+
+// Now implements domain.IFeedGateway.
+func (g *Gateway) Now(ctx context.Context) (time.Time, error) {
+	var now time.Time
+	err := g.db.QueryRow(ctx, `SELECT now()`).Scan(&now)
+	return now, err
+}

@@ -1,0 +1,100 @@
+package domain
+
+import (
+	"slices"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+)
+
+// ChatTarget names a chat, which counts as missing unless its owner is within Binding.
+type ChatTarget struct {
+	ChatID  string
+	Binding access.Filter
+	// Restricted is true for a key that may sit in the user's browser. To it, a chat that its user has deleted is missing,
+	// and its changes spare the operator's pins and directives.
+	Restricted bool
+}
+
+// LogQuery asks for a chat and some selections from its log.
+type LogQuery struct {
+	Target     ChatTarget
+	Selections []Selection
+	// DeletedAfter and DeletedLimit ask for the messages that were deleted or forgotten after a revision, oldest first.
+	DeletedAfter int64
+	DeletedLimit int
+}
+
+// Log answers a LogQuery.
+type Log struct {
+	// Found is false if the chat is missing, and then the rest is empty.
+	Found bool
+	Chat  Chat
+	// Selected has one list for each selection. All are empty if the chat is archived.
+	Selected [][]Message
+	Deleted  []Tombstone
+}
+
+// Tombstone is what remains of a deleted message.
+type Tombstone struct {
+	MessageID string
+	Seq       int64
+	// Revision is the chat's revision that deleted it; no two tombstones share one.
+	Revision int64
+}
+
+// Selection picks messages from one chat's log, wherever that is stored.
+type Selection struct {
+	Ascending bool
+	AfterSeq  int64
+	// BeforeSeq is no bound if zero.
+	BeforeSeq int64
+	// Kinds is every kind if empty.
+	Kinds []Kind
+	// Role is any if empty.
+	Role Role
+	// MessageID, ExternalID and ReplyToSeq, if set, pick the messages that have them.
+	MessageID  string
+	ExternalID string
+	ReplyToSeq int64
+	// Recallable keeps only what Chat.Recalls.
+	Recallable bool
+	// Restricted keeps only what a restricted key may see.
+	Restricted bool
+	Limit      int
+	// MaxBytes, if set, ends the selection with the message that brings it to that size.
+	MaxBytes int
+	// FirstChars, if set, cuts each text to that length.
+	FirstChars int
+}
+
+// Matches is the selection's filter, for logs that no database can filter.
+func (s Selection) Matches(chat Chat, m Message) bool {
+	return m.Seq > s.AfterSeq &&
+		(s.BeforeSeq == 0 || m.Seq < s.BeforeSeq) &&
+		(len(s.Kinds) == 0 || slices.Contains(s.Kinds, m.Kind)) &&
+		(s.Role == "" || m.Role == s.Role) &&
+		(s.MessageID == "" || m.ID == s.MessageID) &&
+		(s.ExternalID == "" || m.ExternalID == s.ExternalID) &&
+		(s.ReplyToSeq == 0 || m.ReplyToSeq == s.ReplyToSeq) &&
+		(!s.Restricted || !m.HiddenFromUser()) &&
+		(!s.Recallable || chat.Recalls(m))
+}
+
+// Full reports whether messages reach one of the selection's limits, so that more may follow.
+func (s Selection) Full(messages []Message) bool {
+	size := 0
+	for _, m := range messages {
+		size += m.Size()
+	}
+	return s.Reached(len(messages), size)
+}
+
+// Reached reports whether so many messages of such a size reach one of the limits.
+func (s Selection) Reached(count, size int) bool {
+	return count >= s.Limit || s.MaxBytes > 0 && size >= s.MaxBytes
+}
+
+// TargetOf names a chat as a caller may reach it.
+func TargetOf(caller access.Caller, chatID string) ChatTarget {
+	return ChatTarget{ChatID: chatID, Binding: caller.Binding(), Restricted: caller.Restricted()}
+}

@@ -1,0 +1,140 @@
+package transfer
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/chatlog"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// exportBatch is how many chats share a round trip, each with the first page of its log.
+// A page holds at least one message, so this also bounds an export's memory.
+const exportBatch = 8
+
+// Export writes the chats, messages and facts that a query selects. A chat's
+// log is cut where it stood when the export reached it. Without its end record,
+// the output is incomplete.
+func (t *Transfer) Export(ctx context.Context, caller access.Caller, query domain.ExportQuery, out io.Writer) (err error) {
+	if query.Filter, err = caller.Filter(query.Filter.AgentID, query.Filter.UserID); err != nil {
+		return err
+	}
+	query.Restricted = caller.Restricted()
+	file := json.NewEncoder(out)
+	file.SetEscapeHTML(false)
+	if err := file.Encode(domain.Header()); err != nil {
+		return err
+	}
+	for after := ""; ; {
+		chats, err := t.store.ExportChats(ctx, caller.Tenant, query, after, exportBatch)
+		if err != nil {
+			return err
+		}
+		if len(chats) == 0 {
+			break
+		}
+		if err := t.exportChats(ctx, caller, chats, file); err != nil {
+			return err
+		}
+		after = chats[len(chats)-1].Chat.ID
+	}
+	if t.facts != nil && len(query.ExternalIDs) == 0 {
+		if err := t.facts.ExportRecords(ctx, caller, query.Filter, func(record json.RawMessage) error { return file.Encode(record) }); err != nil {
+			return err
+		}
+	}
+	return file.Encode(domain.MarkerRecord{Type: domain.RecordEnd})
+}
+
+func (t *Transfer) exportChats(ctx context.Context, caller access.Caller, chats []domain.ExportedChat, file *json.Encoder) error {
+	queries := make([]domain.LogQuery, len(chats))
+	for i, exported := range chats {
+		opening := chatlog.Page(0)
+		opening.BeforeSeq, opening.MaxBytes = exported.Chat.LastSeq+1, opening.MaxBytes/4
+		queries[i] = domain.LogQuery{Target: domain.ChatTarget{ChatID: exported.Chat.ID}, Selections: []domain.Selection{opening}}
+	}
+	logs, err := t.logs.Read(ctx, caller.Tenant, queries)
+	if err != nil {
+		return err
+	}
+	for i, log := range logs {
+		if log.Found {
+			if err := t.exportChat(ctx, caller, chats[i], log.Selected[0], file); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// exportChat writes a chat, then its messages and tombstones in the order of their seqs.
+func (t *Transfer) exportChat(ctx context.Context, caller access.Caller, exported domain.ExportedChat, opening []domain.Message, file *json.Encoder) error {
+	chat, deleted := exported.Chat, exported.Deleted
+	record := chat.Record()
+	if record.Handoff = exported.Handoff; chat.ExternalID == "" {
+		record.OriginHash = exported.OriginHash
+	}
+	if err := file.Encode(record); err != nil {
+		return err
+	}
+	writeDeleted := func(beforeSeq int64) (err error) {
+		for ; err == nil && len(deleted) > 0 && deleted[0].Seq < beforeSeq; deleted = deleted[1:] {
+			err = file.Encode(deleted[0])
+		}
+		return err
+	}
+	writePage := func(page []domain.Message) error {
+		records, err := t.recordsOf(ctx, caller, exported, page)
+		for i := 0; i < len(records) && err == nil; i++ {
+			if err = writeDeleted(records[i].Seq); err == nil {
+				err = file.Encode(records[i])
+			}
+		}
+		return err
+	}
+
+	if err := writePage(opening); err != nil {
+		return err
+	}
+	if len(opening) > 0 {
+		for page, err := range t.logs.Pages(ctx, caller.Tenant, chat.ID, opening[len(opening)-1].Seq, chat.LastSeq) {
+			if err == nil {
+				err = writePage(page)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return writeDeleted(chat.LastSeq + 1)
+}
+
+// recordsOf returns what the caller may see of a page of messages, each with its origin.
+func (t *Transfer) recordsOf(ctx context.Context, caller access.Caller, exported domain.ExportedChat, page []domain.Message) (records []domain.MessageRecord, err error) {
+	var unnamed []int64
+	for _, m := range page {
+		if caller.Restricted() && m.HiddenFromUser() {
+			continue
+		}
+		if caller.Bound() {
+			m.TraceID = ""
+		}
+		record := m.Record()
+		if m.ExternalID == "" {
+			record.OriginHash, unnamed = domain.OriginHash(m.ID), append(unnamed, m.Seq)
+		}
+		records = append(records, record)
+	}
+	if !exported.Imported || len(unnamed) == 0 {
+		return records, nil
+	}
+	origins, err := t.store.Origins(ctx, caller.Tenant, exported.Chat.ID, unnamed)
+	for i := range records {
+		if origin, imported := origins[records[i].Seq]; imported {
+			records[i].OriginHash = origin
+		}
+	}
+	return records, err
+}

@@ -1,0 +1,19 @@
+// Package transfer exports and imports a tenant's data as a stream of records.
+package transfer
+
+import (
+	"github.com/threadkeep/threadkeep/services/chat/chatlog"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// Transfer exports and imports a tenant's data as a stream.
+type Transfer struct {
+	store domain.ITransferGateway
+	logs  *chatlog.Store
+	facts domain.FactRecords
+}
+
+// NewTransfer returns a Transfer. With nil for facts, it knows only chats.
+func NewTransfer(store domain.ITransferGateway, logs *chatlog.Store, facts domain.FactRecords) *Transfer {
+	return &Transfer{store: store, logs: logs, facts: facts}
+}
