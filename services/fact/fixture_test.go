@@ -26,6 +26,7 @@ import (
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/chat/feed"
 	"github.com/threadkeep/threadkeep/services/fact"
+	"github.com/threadkeep/threadkeep/services/fact/domain"
 	"github.com/threadkeep/threadkeep/services/fact/facts"
 	"github.com/threadkeep/threadkeep/services/fact/learning"
 	"github.com/threadkeep/threadkeep/test/testenv"
@@ -80,6 +81,7 @@ func start(t *testing.T) *fixture {
 			func() prometheus.Registerer { return prometheus.NewRegistry() },
 		),
 		chatslice.Module, fact.Module,
+		fx.Provide(func(service *chats.Service) domain.IChatReader { return service }),
 		fx.Populate(&router, &f.facts, &f.learning, &f.chats, &f.feed),
 		fx.StartTimeout(time.Minute), fx.StopTimeout(time.Minute),
 	).RequireStart()

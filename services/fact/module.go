@@ -6,7 +6,6 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	"github.com/threadkeep/threadkeep/services/chat"
-	"github.com/threadkeep/threadkeep/services/chat/chats"
 	"github.com/threadkeep/threadkeep/services/fact/data/postgres"
 	"github.com/threadkeep/threadkeep/services/fact/domain"
 	"github.com/threadkeep/threadkeep/services/fact/facts"
@@ -16,13 +15,12 @@ import (
 )
 
 // Module stores facts and serves their routes. It shares a database with
-// chat.Module, and so always runs beside it.
+// chat.Module, and so always runs beside it. It needs a domain.IChatReader.
 var Module = fx.Module("fact",
 	fx.Provide(fx.Private,
 		fx.Annotate(postgres.NewFactGateway, fx.As(new(domain.IFactReader)), fx.As(new(domain.IFactWriter)),
 			fx.As(new(domain.ILearningStore)), fx.As(new(domain.ITombstoneReader))),
 		history.NewWriter,
-		func(chats *chats.Service) domain.IChatReader { return chats },
 	),
 	fx.Provide(facts.NewService, learning.NewService),
 	chat.ProvideSource(postgres.NewFactGateway),

@@ -31,6 +31,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/chats"
 	"github.com/threadkeep/threadkeep/services/chat/feed"
 	"github.com/threadkeep/threadkeep/services/fact"
+	factdomain "github.com/threadkeep/threadkeep/services/fact/domain"
 	"github.com/threadkeep/threadkeep/services/fact/facts"
 	"github.com/threadkeep/threadkeep/services/memory"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
@@ -135,6 +136,7 @@ func (r *rig) serverModules() fx.Option {
 			func() httpapi.Guard { return callerGuard{} },
 			func(feed *feed.Feed) domain.IFeedState { return feed },
 			func(chats *chats.Service) domain.IChatStore { return chats },
+			func(chats *chats.Service) factdomain.IChatReader { return chats },
 			func(facts *facts.Service) domain.IFactReader { return facts },
 			func(lifecycle fx.Lifecycle) (*postgres.DB, error) {
 				db, err := postgres.Open(r.chatDB.URL, migrations.Chat)

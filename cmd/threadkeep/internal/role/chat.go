@@ -8,13 +8,17 @@ import (
 	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/services/access"
 	"github.com/threadkeep/threadkeep/services/chat"
+	"github.com/threadkeep/threadkeep/services/chat/chats"
 	"github.com/threadkeep/threadkeep/services/fact"
+	factdomain "github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
 var chatRoutes = httpapi.Catalog{&access.Controller{}, &chat.Controller{}, &chat.DataController{}, &fact.Controller{}}
 
 // chatStore is the slices that live in the chat database.
-var chatStore = fx.Options(chatDatabase, access.Module, chat.Module, fact.Module)
+var chatStore = fx.Options(chatDatabase, access.Module, chat.Module, fact.Module,
+	bind[factdomain.IChatReader, *chats.Service](),
+)
 
 // Chats is the chat slice alone, for [Build].
 func Chats(environment settings.Environment) fx.Option {
