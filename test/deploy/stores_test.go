@@ -124,7 +124,7 @@ func startS3Front(t *testing.T, p project) string {
 // startSeaweedFS runs the service's command, moved to free ports on loopback, until it is healthy.
 func startSeaweedFS(t *testing.T, p project) (weed string, ports map[string]int) {
 	t.Helper()
-	weed, ports = testenv.Program(t, devstack.SeaweedFSTool), map[string]int{}
+	weed, ports = testenv.Program(t, testenv.SeaweedFSTool), map[string]int{}
 	dir := testenv.Dir(t)
 	args := []string{"-logtostderr=true"}
 	for _, word := range p.Services["seaweedfs"].Command {

@@ -17,7 +17,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
 
-	"github.com/threadkeep/threadkeep/cmd/threadkeep/devstack"
 	"github.com/threadkeep/threadkeep/internal/wait"
 )
 
@@ -37,7 +36,7 @@ type Bucket struct {
 }
 
 var s3Server = sync.OnceValues(func() (Bucket, error) {
-	address, err := sharedServer("TEST_S3_URL", seaweedFSInDocker, devstack.StartSeaweedFS)
+	address, err := sharedServer("TEST_S3_URL", seaweedFSInDocker, startSeaweedFS)
 	if err != nil {
 		return Bucket{}, err
 	}
