@@ -8,7 +8,7 @@ TOOL := go run ./test/tool
 # Property tests repeat themselves; RAPID_SEED=0 draws a new seed.
 export RAPID_SEED ?= 1
 
-.PHONY: help run build test lint lint-alerts eval bench faults fuzz-api dist
+.PHONY: help run build test lint lint-scripts lint-alerts eval bench faults fuzz-api dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -27,10 +27,14 @@ test: ## Run every test with the race detector, and the end-to-end tests in both
 	$(TEST) -tags eval -run Cached ./services/memory/data/embedding
 	TEST_SHAPE=split $(TEST) ./test/e2e
 
-lint: ## Run gofmt, go vet and golangci-lint
+lint: lint-scripts ## Run gofmt, go vet, golangci-lint and lint-scripts
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt -w on:" $$unformatted; exit 1; }
 	go vet ./...
 	linter=$$($(TOOL) golangci-lint) && "$$linter" run ./...
+
+lint-scripts: ## Run ruff on the Python, and eslint and tsc on the TypeScript
+	python=$$($(TOOL) python) && "$$python" -m ruff check --no-cache test/clients && "$$python" -m ruff format --no-cache --check test/clients
+	node=$$($(TOOL) node) && "$$node" node_modules/.bin/eslint test/clients && "$$node" node_modules/.bin/tsc --project test/clients
 
 lint-alerts: ## Check and test the alert rules; needs promtool
 	promtool check rules deploy/monitoring/alerts.yml

@@ -10,25 +10,30 @@ import (
 	"slices"
 
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/devstack"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
-var tools = map[string]devstack.Tool{
-	"golangci-lint": {
-		Name:     "golangci-lint 2.12 or later",
-		File:     "bin/golangci-lint",
-		Packages: []string{"golangci-lint=2.12.2"},
-		Suitable: devstack.VersionAtLeast("--version", 2, 12),
-	},
-	"onnxruntime": devstack.ONNXRuntimeTool,
+var linter = devstack.Tool{
+	Name:     "golangci-lint 2.12 or later",
+	File:     "bin/golangci-lint",
+	Packages: []string{"golangci-lint=2.12.2"},
+	Suitable: devstack.VersionAtLeast("--version", 2, 12),
+}
+
+var tools = map[string]func(context.Context) (string, error){
+	"golangci-lint": func(ctx context.Context) (string, error) { return linter.Find(ctx, os.Stderr) },
+	"onnxruntime":   func(ctx context.Context) (string, error) { return devstack.ONNXRuntimeTool.Find(ctx, os.Stderr) },
+	"python":        testenv.FindPython,
+	"node":          testenv.FindNode,
 }
 
 func main() {
-	tool, known := tools[os.Args[len(os.Args)-1]]
+	find, known := tools[os.Args[len(os.Args)-1]]
 	if !known {
 		fmt.Fprintln(os.Stderr, "usage: tool NAME, where NAME is one of", slices.Sorted(maps.Keys(tools)))
 		os.Exit(2)
 	}
-	path, err := tool.Find(context.Background(), os.Stderr)
+	path, err := find(context.Background())
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
