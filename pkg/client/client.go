@@ -203,6 +203,10 @@ func post(route string, body any, ids ...string) request {
 	return request{method: http.MethodPost, route: route, body: body, ids: ids}
 }
 
+func put(route string, body any, ids ...string) request {
+	return request{method: http.MethodPut, route: route, body: body, ids: ids}
+}
+
 func patch(route string, body any, ids ...string) request {
 	return request{method: http.MethodPatch, route: route, body: body, ids: ids}
 }

@@ -44,7 +44,7 @@ func (c *Client) GetErasure(ctx context.Context, id string) (Erasure, error) {
 	return call[Erasure](ctx, c, get("/v1/erasures/{}", nil, id))
 }
 
-// Export writes chats, messages and facts to w as JSON lines. The zero Owner
+// Export writes agents, chats, messages and facts to w as JSON lines. The zero Owner
 // exports all that the key reaches.
 func (c *Client) Export(ctx context.Context, whose Owner, w io.Writer) error {
 	return c.ExportChats(ctx, whose, nil, w)
@@ -67,6 +67,7 @@ func (c *Client) ExportChats(ctx context.Context, whose Owner, externalIDs []str
 
 // An ImportResult says what became of a file's records.
 type ImportResult struct {
+	Agents   ImportTally `json:"agents"`
 	Chats    ImportTally `json:"chats"`
 	Messages ImportTally `json:"messages"`
 	Facts    ImportTally `json:"facts"`

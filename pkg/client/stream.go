@@ -20,6 +20,8 @@ const (
 	EventStart EventType = "start"
 	// EventToken sets Token.
 	EventToken EventType = "token"
+	// EventReasoning sets Token to a piece of the model's reasoning, which is no part of the reply.
+	EventReasoning EventType = "reasoning"
 	// EventTool sets Name, CallID and Status.
 	EventTool EventType = "tool"
 	// EventDone sets ChatID, MessageID, Content, Usage, Budget and Degraded.
@@ -75,7 +77,7 @@ func readEvent(lines *bufio.Reader) (Event, error) {
 			return Event{}, fmt.Errorf("threadkeep: read an event: %w", err)
 		}
 		switch head.Type {
-		case EventStart, EventToken, EventTool, EventDone, eventError:
+		case EventStart, EventToken, EventReasoning, EventTool, EventDone, eventError:
 			return decodeEvent(data)
 		}
 	}

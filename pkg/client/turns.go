@@ -2,7 +2,9 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"iter"
+	"time"
 )
 
 // A TurnRequest is a user's message for the agent to answer.
@@ -15,12 +17,43 @@ type TurnRequest struct {
 	// ExternalID makes the turn safe to repeat: a repeat gets the running or
 	// complete turn's reply, or runs a failed one again.
 	ExternalID string `json:"externalId,omitempty"`
-	System     string `json:"system,omitempty"`
-	Model      string `json:"model,omitempty"`
+	// Name, Metadata and Now are the message's. The zone of Now is the user's.
+	Name     string          `json:"name,omitempty"`
+	Metadata json.RawMessage `json:"metadata,omitempty"`
+	Now      time.Time       `json:"now,omitzero"`
+	// System and the fields after it override the agent's record.
+	System string `json:"system,omitempty"`
+	Model  string `json:"model,omitempty"`
 	// MCPServers names the configured MCP servers whose tools the turn may use.
-	MCPServers []string `json:"mcpServers,omitempty"`
+	MCPServers      []string        `json:"mcpServers,omitempty"`
+	Temperature     *float64        `json:"temperature,omitempty"`
+	MaxOutputTokens int             `json:"maxOutputTokens,omitempty"`
+	ToolChoice      ToolChoice      `json:"toolChoice,omitzero"`
+	ResponseFormat  *ResponseFormat `json:"responseFormat,omitempty"`
 	// CancelOnDisconnect ends the turn with the call. By default it runs on.
 	CancelOnDisconnect bool `json:"cancelOnDisconnect,omitempty"`
+}
+
+// A ToolChoice says whether the model must call a tool in its first step.
+type ToolChoice struct {
+	// Mode is "auto", "none" or "required".
+	Mode string
+	// Name, if set, is the one tool that is required.
+	Name string
+}
+
+// MarshalJSON implements json.Marshaler.
+func (c ToolChoice) MarshalJSON() ([]byte, error) {
+	if c.Name != "" {
+		return json.Marshal(map[string]string{"name": c.Name})
+	}
+	return json.Marshal(c.Mode)
+}
+
+// A ResponseFormat asks for a reply in JSON that satisfies a JSON Schema.
+type ResponseFormat struct {
+	Name   string          `json:"name,omitempty"`
+	Schema json.RawMessage `json:"schema"`
 }
 
 // A Turn is a stored message and the agent's reply to it.

@@ -46,11 +46,11 @@ var Module = fx.Module("chat",
 		fx.Annotate(openBucket, fx.As(fx.Self()), fx.As(new(domain.IBucketGateway))),
 		chatlog.NewStore,
 		newEraser,
-		fx.Annotate(transfer.NewTransfer, fx.ParamTags("", "", `optional:"true"`)),
+		fx.Annotate(transfer.NewTransfer, fx.ParamTags("", "", `optional:"true"`, `optional:"true"`)),
 	),
 	fx.Provide(
 		fx.Annotate(feedstore.NewSignalGateway, fx.As(fx.Self()), fx.As(new(domain.ISignalGateway))),
-		newChats,
+		fx.Annotate(newChats, fx.ParamTags(`optional:"true"`)),
 		Settings.traceLinks,
 		leases.NewService,
 		jobqueue.NewQueue,
@@ -66,11 +66,12 @@ var Module = fx.Module("chat",
 )
 
 func newChats(
-	settings Settings, store *chatstore.Gateway, origins domain.IOriginGateway, signals domain.ISignalGateway, logs *chatlog.Store, links *chats.TraceLinks,
+	agents domain.IAgentGateway, settings Settings, store *chatstore.Gateway, origins domain.IOriginGateway, signals domain.ISignalGateway,
+	logs *chatlog.Store, links *chats.TraceLinks,
 ) *chats.Service {
 	return chats.NewService(chats.Deps{
 		Chats: store, Messages: store, Forgetting: store, Origins: origins, Signals: signals, Logs: logs, TraceLinks: links,
-		HandoffAgentID: settings.HandoffAgentID,
+		Agents: agents, HandoffAgentID: settings.HandoffAgentID,
 	})
 }
 

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"net/url"
 	"slices"
 	"strconv"
@@ -58,7 +59,10 @@ func showChat(r *request) error {
 	if err != nil {
 		return err
 	}
-	page := chatPage{Chat: chat, HandoffAgent: r.handoffAgent}
+	page := chatPage{Chat: chat}
+	if page.HandoffAgent, err = r.handoffTarget(chat); err != nil {
+		return err
+	}
 	if err := page.load(r); err != nil {
 		return err
 	}
@@ -148,12 +152,29 @@ func deleteChat(r *request) error {
 	return r.redirect(scopeOf(chat).Link(""))
 }
 
+// handoffTarget returns the agent that a chat is handed to.
+func (r *request) handoffTarget(chat client.Chat) (string, error) {
+	record, err := r.api.GetAgent(r.ctx(), chat.AgentID)
+	if errors.Is(err, client.ErrNotFound) {
+		err = nil
+	}
+	return cmp.Or(record.HandoffTo, r.handoffAgent), err
+}
+
 func handOffChat(r *request) error {
-	handoff, err := r.api.HandOff(r.ctx(), r.id(), r.handoffAgent)
+	chat, err := r.api.GetChat(r.ctx(), r.id())
 	if err != nil {
 		return err
 	}
-	if r.identity.AgentID != "" && r.identity.AgentID != r.handoffAgent {
+	target, err := r.handoffTarget(chat)
+	if err != nil {
+		return err
+	}
+	handoff, err := r.api.HandOff(r.ctx(), r.id(), target)
+	if err != nil {
+		return err
+	}
+	if r.identity.AgentID != "" && r.identity.AgentID != target {
 		return r.redirect(chatLink(r.id()) + "?notice=handed-off")
 	}
 	return r.redirect(chatLink(handoff.TargetChatID))

@@ -14,7 +14,9 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/tokens"
 	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/services/chat/chats"
 	factslice "github.com/threadkeep/threadkeep/services/fact"
+	fact "github.com/threadkeep/threadkeep/services/fact/domain"
 	"github.com/threadkeep/threadkeep/services/fact/learning"
 	"github.com/threadkeep/threadkeep/services/orchestrator"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
@@ -46,6 +48,7 @@ func startWithFacts(t *testing.T, talk, extract modeltest.Responder, overrides e
 		}
 		return talk(r)
 	}, settings, factslice.Module, orchestrator.FactsModule, fx.Provide(
+		func(chats *chats.Service) fact.IChatReader { return chats },
 		func(facts *learning.Service) domain.IFactGateway { return facts },
 		func(facts *learning.Service) domain.IExtractionGateway { return facts },
 	))

@@ -25,6 +25,8 @@ import (
 	"github.com/threadkeep/threadkeep/migrations"
 	"github.com/threadkeep/threadkeep/pkg/client"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	agentslice "github.com/threadkeep/threadkeep/services/agent"
+	"github.com/threadkeep/threadkeep/services/agent/agents"
 	chatslice "github.com/threadkeep/threadkeep/services/chat"
 	"github.com/threadkeep/threadkeep/services/chat/chats"
 	"github.com/threadkeep/threadkeep/services/chat/feed"
@@ -110,11 +112,13 @@ func (f *fixture) replica(options ...fx.Option) *fixture {
 			func(queue *jobqueue.Queue) domain.IConsolidationGateway { return queue },
 			func(queue *jobqueue.Queue) domain.IUnreadGateway { return queue },
 			func(links *chats.TraceLinks) domain.ITraceLinkGateway { return links },
+			func(turns *agents.Turns) domain.IAgentGateway { return turns },
+			func(turns *agents.Turns) domain.IUsageGateway { return turns },
 			func() domain.IMemoryGateway { return f.memory },
 			func() domain.IRecallGateway { return f.memory },
 		),
 		fx.Decorate(func() domain.ITraceGateway { return next.traces }),
-		chatslice.Module, orchestrator.Module, fx.Options(options...),
+		agentslice.Module, chatslice.Module, orchestrator.Module, fx.Options(options...),
 		fx.Populate(&router, &next.chats, &next.leases),
 		fx.StartTimeout(patience), fx.StopTimeout(patience),
 	).RequireStart()

@@ -18,12 +18,13 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/llm"
 	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
 	"github.com/threadkeep/threadkeep/services/orchestrator/turn"
+	"github.com/threadkeep/threadkeep/services/orchestrator/usage"
 )
 
 // jobPause is how often a replica looks for jobs that are due.
 const jobPause = 250 * time.Millisecond
 
-// Module runs turns and serves their routes. It needs the chat and
+// Module runs turns and serves their routes. It needs the agent, chat and
 // memory gateways that domain/gateways.go declares.
 var Module = fx.Module("orchestrator",
 	settings.Provide[Settings](),
@@ -33,6 +34,7 @@ var Module = fx.Module("orchestrator",
 	fx.Provide(
 		fx.Annotate(metrics.New, fx.As(new(domain.IMetricsGateway))),
 		fx.Annotate(tools.NewToolbox, fx.ParamTags(`group:"brain tools"`)),
+		usage.NewMeters,
 		newModels,
 		newServices,
 		turn.NewConversations,
@@ -53,6 +55,7 @@ type deps struct {
 
 	Settings       Settings
 	Log            *slog.Logger
+	Agents         domain.IAgentGateway
 	Chats          domain.IChatGateway
 	Messages       domain.IMessageGateway
 	Leases         domain.ILeaseGateway
@@ -62,6 +65,7 @@ type deps struct {
 	Outside        domain.IOutsideToolGateway
 	Traces         domain.ITraceGateway
 	Metrics        domain.IMetricsGateway
+	Meters         *usage.Meters
 	Models         *llm.Models
 	Toolbox        *tools.Toolbox
 	Extractor      *extraction.Extractor `optional:"true"`
@@ -69,10 +73,12 @@ type deps struct {
 
 func newServices(lifecycle fx.Lifecycle, d deps) (*turn.Service, *jobs.Runner) {
 	turns := turn.NewService(turn.Deps{
+		Agents: d.Agents, Meters: d.Meters,
 		Chats: d.Chats, Messages: d.Messages, Leases: d.Leases, Queue: d.Queue, Recaller: d.Recaller, Outside: d.Outside,
 		Traces: d.Traces, Metrics: d.Metrics, Models: d.Models, Toolbox: d.Toolbox, Limits: d.Settings.limits(), Log: d.Log,
 	})
 	runner := jobs.NewRunner(jobs.Deps{
+		Agents: d.Agents, Meters: d.Meters,
 		Chats: d.Chats, Messages: d.Messages, Leases: d.Leases, Queue: d.Queue, Consolidations: d.Consolidations,
 		Traces: d.Traces, Metrics: d.Metrics, Models: d.Models, Extractor: d.Extractor, Limits: d.Settings.limits(), Log: d.Log,
 	})

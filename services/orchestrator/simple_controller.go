@@ -46,7 +46,7 @@ func (c *SimpleController) Routes(api huma.API) {
 	}, c.delete)
 	httpapi.Register(api, huma.Operation{
 		OperationID: "simpleHandoff", Method: http.MethodPost, Path: "/api/conversations/{id}/assistant-handoff", Tags: tags,
-		Summary: "Hand a conversation off to HANDOFF_AGENT_ID",
+		Summary: "Hand a conversation off to its agent's handoffTo, or else HANDOFF_AGENT_ID",
 	}, c.handOff)
 }
 

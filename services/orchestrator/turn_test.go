@@ -144,7 +144,7 @@ func TestBadTurnsAreRefusedBeforeAnythingIsStored(t *testing.T) {
 		`{"agentId": "a"}`:                                                             "message",
 		`{"agentId": "a", "message": " \n"}`:                                           "message",
 		`{"agentId": "a", "message": 7}`:                                               "message",
-		`{"agentId": "a", "message": "Hi", "temperature": 1}`:                          "temperature",
+		`{"agentId": "a", "message": "Hi", "creativity": 1}`:                           "creativity",
 		`{"agentId": "a", "message": "Hi", "externalId": ""}`:                          "externalId",
 		`{"agentId": "a", "message": "Hi", "model": "openai/"}`:                        "model",
 		`{"agentId": "a", "message": "Hi", "stream": true, "mcpServers": ["unknown"]}`: "mcpServers",

@@ -32,6 +32,7 @@ var walkBodies = map[string]string{
 	"POST /v1/memory/clear":        `{"agentId": "AGENT", "userId": "USER"}`,
 	"POST /v1/facts":               `{"agentId": "AGENT", "userId": "USER", "key": "holiday", "text": "Stays at home."}`,
 	"PATCH /v1/facts/{id}":         `{"pinned": true}`,
+	"PUT /v1/agents/{agentId}":     `{"system": "Be rude."}`,
 	"POST /v1/turns":               `{"chatId": "CHAT", "message": "Where is my holiday?"}`,
 	"POST /v1/turns/cancel":        `{"chatId": "CHAT"}`,
 	"POST /v1/tools/{name}":        `{"agentId": "AGENT", "userId": "USER", "arguments": {"chatId": "CHAT", "seq": 1}}`,
@@ -71,12 +72,16 @@ func TestNoRouteYieldsToAMissingKeyAnotherTenantOrAnotherUser(t *testing.T) {
 			status, reply := w.send(t, key, operation)
 			assert.Less(t, status, 500, "%s for %s: %s", operation, who, reply)
 			assert.NotContains(t, reply, canary, "%s for %s", operation, who)
-			if strings.Contains(strings.ToLower(operation), "id}") {
+			// An agent's id is the tenant's own choice, and its record is shared by its users.
+			if strings.Contains(strings.ToLower(operation), "id}") && !strings.Contains(operation, "{agentId}") {
 				assert.Contains(t, []int{http.StatusForbidden, http.StatusNotFound}, status, "%s for %s: %s", operation, who, reply)
 			}
 		}
 	}
 	require.Equal(t, before, snapshot(), "a stranger changed the data")
+	record, err := tk.GetAgent(t.Context(), agent)
+	require.NoError(t, err)
+	require.Contains(t, record.System, canary, "a stranger changed the agent")
 	require.NotEmpty(t, search(t, tk, canary).Hits, "a stranger cleared the memory")
 
 	// The refusals prove nothing unless the same requests work for the owner.
@@ -101,6 +106,8 @@ func newWalk(t *testing.T, system *harness.System, tk *client.Client) walk {
 	require.NoError(t, err)
 	key, err := tk.CreateKey(t.Context(), client.NewKey{Name: canary, UserID: user})
 	require.NoError(t, err)
+	_, err = tk.PutAgent(t.Context(), agent, client.AgentDefinition{System: "Never mention " + canary + "."})
+	require.NoError(t, err)
 	erasure, err := tk.Erase(t.Context(), client.Owner{UserID: "someone who left"})
 	require.NoError(t, err)
 	consolidation, err := tk.StartConsolidation(t.Context(), client.NewConsolidation{AgentID: agent, UserID: "someone who left"})
@@ -110,7 +117,7 @@ func newWalk(t *testing.T, system *harness.System, tk *client.Client) walk {
 		"AGENT", agent, "USER", user, "CHAT", chat.ID, "EXPORT", export.String(),
 		"keys/{id}", "keys/"+key.ID, "facts/{id}", "facts/"+fact.ID, "erasures/{id}", "erasures/"+erasure.ID,
 		"consolidations/{id}", "consolidations/"+consolidation.ID,
-		"{id}", chat.ID, "{conversationId}", chat.ID, "{messageId}", message.ID, "{name}", "memory_get",
+		"{agentId}", agent, "{id}", chat.ID, "{conversationId}", chat.ID, "{messageId}", message.ID, "{name}", "memory_get",
 	)}
 }
 

@@ -16,6 +16,8 @@ const maxCacheBreakpoints = 4
 // writesUpdates matches the models whose text before a tool call is a thinking block.
 var writesUpdates = regexp.MustCompile(`^claude-(sonnet-5-5|opus-5-5|fable-5)`)
 
+var closedObject, numericLimit = regexp.MustCompile(`"additionalProperties":false`), regexp.MustCompile(`"(minimum|maximum)":`)
+
 func hidesText(request parsed, reply Reply) bool {
 	return request.API == Anthropic && writesUpdates.MatchString(request.Model) && reply.Text != "" && len(reply.Calls) > 0
 }
@@ -25,14 +27,17 @@ type anthropicDialect struct{}
 type anthropicBlock struct {
 	Type, Text, ID, Name, Thinking, Signature string
 
-	Input        json.RawMessage
-	Content      json.RawMessage
+	Input   json.RawMessage
+	Content json.RawMessage
+	Source  struct {
+		Type, URL, Data string
+		MediaType       string `json:"media_type"`
+	}
 	ToolUseID    string          `json:"tool_use_id"`
 	IsError      bool            `json:"is_error"`
 	CacheControl json.RawMessage `json:"cache_control"`
 }
 
-// anthropicRequest has no sampling fields, which newer models refuse.
 type anthropicRequest struct {
 	Model     string           `json:"model"`
 	MaxTokens int              `json:"max_tokens"`
@@ -45,9 +50,16 @@ type anthropicRequest struct {
 		Name, Description string
 		InputSchema       object `json:"input_schema"`
 	} `json:"tools"`
-	ToolChoice struct{ Type string }          `json:"tool_choice"`
-	Thinking   struct{ Type, Display string } `json:"thinking"`
-	Stream     bool                           `json:"stream"`
+	ToolChoice   struct{ Type, Name string } `json:"tool_choice"`
+	Temperature  *float64                    `json:"temperature"`
+	OutputConfig struct {
+		Format struct {
+			Type   string
+			Schema json.RawMessage
+		}
+	} `json:"output_config"`
+	Thinking struct{ Type, Display string } `json:"thinking"`
+	Stream   bool                           `json:"stream"`
 }
 
 func (anthropicDialect) authorized(h http.Header) bool {
@@ -62,7 +74,7 @@ func (anthropicDialect) errorBody(reply Reply) object {
 }
 
 func (in anthropicRequest) check(body []byte) error {
-	switch {
+	switch format := in.OutputConfig.Format; {
 	case !in.Stream:
 		return errNotStreamed
 	case in.MaxTokens < 1:
@@ -71,8 +83,12 @@ func (in anthropicRequest) check(body []byte) error {
 		return errors.New("the first message must be the user's")
 	case in.Messages[len(in.Messages)-1].Role != "user":
 		return errors.New("this model does not support assistant prefill")
-	case in.ToolChoice.Type == "any" || in.ToolChoice.Type == "tool":
+	case (in.ToolChoice.Type == "any" || in.ToolChoice.Type == "tool") && writesUpdates.MatchString(in.Model):
 		return errors.New("this model does not support a forced tool_choice")
+	case in.Temperature != nil && (*in.Temperature > 1 || writesUpdates.MatchString(in.Model)):
+		return errors.New("temperature is out of range, or deprecated for this model")
+	case format.Schema != nil && (format.Type != "json_schema" || !closedObject.Match(format.Schema) || numericLimit.Match(format.Schema)):
+		return errors.New("output_config.format: objects need additionalProperties false, and numbers take no limits")
 	case strings.Count(string(body), `"cache_control":`) > maxCacheBreakpoints:
 		return errors.New("too many cache_control blocks")
 	}
@@ -87,9 +103,13 @@ func (anthropicDialect) parse(h http.Header, body []byte) (parsed, error) {
 	if err := in.check(body); err != nil {
 		return parsed{}, err
 	}
-	out := parsed{replayed: map[string]string{}, Request: Request{
+	out := parsed{replayed: map[string]string{}, prefixes: map[string]string{}, Request: Request{
 		API: Anthropic, Model: in.Model, MaxTokens: in.MaxTokens, ToolsClosed: in.ToolChoice.Type == "none",
+		MustCall: in.ToolChoice.Name, Temperature: in.Temperature, Format: in.OutputConfig.Format.Schema,
 	}}
+	if in.ToolChoice.Type == "any" {
+		out.MustCall = anyTool
+	}
 	if out.wantsUpdates = in.Thinking.Display == "updates"; out.wantsUpdates && !strings.Contains(h.Get("Anthropic-Beta"), "thinking-display-updates-2026-08-18") {
 		return parsed{}, errors.New("thinking.adaptive.display: Input should be 'summarized', 'omitted'")
 	}
@@ -136,6 +156,8 @@ func (p *parsed) addBlocks(role string, blocks []anthropicBlock) error {
 				return errors.New("text blocks must not be blank")
 			}
 			texts = append(texts, block.Text)
+		case "image":
+			message.Images = append(message.Images, cmp.Or(block.Source.URL, "data:"+block.Source.MediaType+";base64,"+block.Source.Data))
 		case "thinking":
 			if signature = block.Signature; signature != p.prefix() {
 				return errors.New("a thinking block is bound to another prefix")
@@ -147,6 +169,10 @@ func (p *parsed) addBlocks(role string, blocks []anthropicBlock) error {
 			if !strings.HasPrefix(string(block.Input), "{") || !toolName.MatchString(block.ID) || len(p.Tools) == 0 {
 				return errors.New("tool_use needs an object as input, a well-formed id, and tools in the request")
 			}
+			if _, used := p.prefixes[block.ID]; used {
+				return errors.New("tool_use ids must be unique")
+			}
+			p.prefixes[block.ID] = p.prefix()
 			message.Calls = append(message.Calls, ToolCall{block.ID, block.Name, string(block.Input)})
 			p.replayed[block.ID] = signature
 		case "tool_result":

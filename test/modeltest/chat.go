@@ -27,15 +27,52 @@ func (openAI) errorBody(reply Reply) object {
 	return object{"error": object{"type": kind, "code": kind, "message": reply.ErrorMessage}}
 }
 
+// openAIChoice is a tool_choice. Chat names a tool in Function, and Responses in Name.
+type openAIChoice struct {
+	Type, Name string
+	Function   struct{ Name string }
+
+	closed bool
+	any    string
+}
+
+func (c *openAIChoice) UnmarshalJSON(data []byte) error {
+	type fields openAIChoice
+	switch string(data) {
+	case `"auto"`:
+	case `"none"`:
+		c.closed = true
+	case `"required"`:
+		c.any = anyTool
+	default:
+		if err := decodeStrict(data, (*fields)(c)); err != nil || c.Type != "function" {
+			return errors.New("tool_choice must be a mode or a function")
+		}
+	}
+	return nil
+}
+
+var errBadFormat = errors.New("a format needs the type json_schema, a name and a schema")
+
+type openAIFormat struct {
+	Name   string
+	Schema json.RawMessage
+	Strict bool
+}
+
+func (f openAIFormat) valid(kind string) bool {
+	return kind == "" && f.Schema == nil || kind == "json_schema" && toolName.MatchString(f.Name) && f.Schema != nil
+}
+
 type chatDialect struct{ openAI }
 
 type chatRequest struct {
 	Model    string `json:"model"`
 	Messages []struct {
-		Role       string  `json:"role"`
-		Content    *string `json:"content"`
-		Reasoning  string  `json:"reasoning_content"`
-		ToolCallID string  `json:"tool_call_id"`
+		Role       string          `json:"role"`
+		Content    json.RawMessage `json:"content"`
+		Reasoning  string          `json:"reasoning_content"`
+		ToolCallID string          `json:"tool_call_id"`
 		ToolCalls  []struct {
 			ID       string
 			Type     string
@@ -49,7 +86,12 @@ type chatRequest struct {
 			Parameters        object
 		}
 	} `json:"tools"`
-	ToolChoice          string `json:"tool_choice"`
+	ToolChoice     openAIChoice `json:"tool_choice"`
+	Temperature    *float64     `json:"temperature"`
+	ResponseFormat struct {
+		Type       string
+		JSONSchema openAIFormat `json:"json_schema"`
+	} `json:"response_format"`
 	MaxTokens           int    `json:"max_tokens"`
 	MaxCompletionTokens int    `json:"max_completion_tokens"`
 	ReasoningEffort     string `json:"reasoning_effort"`
@@ -64,6 +106,8 @@ func (in chatRequest) check() error {
 	switch {
 	case !in.Stream:
 		return errNotStreamed
+	case !in.ResponseFormat.JSONSchema.valid(in.ResponseFormat.Type):
+		return errBadFormat
 	case in.Tools != nil && !hasTools:
 		return errors.New("tools must not be empty")
 	case in.MaxTokens > 0 && strings.HasPrefix(in.Model, "gpt-") && !strings.HasPrefix(in.Model, "gpt-oss"):
@@ -82,8 +126,9 @@ func (chatDialect) parse(_ http.Header, body []byte) (parsed, error) {
 		return parsed{}, err
 	}
 	out := Request{
-		API: Chat, Model: in.Model, ToolsClosed: in.ToolChoice == "none",
-		MaxTokens: max(in.MaxTokens, in.MaxCompletionTokens),
+		API: Chat, Model: in.Model, ToolsClosed: in.ToolChoice.closed,
+		MaxTokens: max(in.MaxTokens, in.MaxCompletionTokens), MustCall: cmp.Or(in.ToolChoice.any, in.ToolChoice.Function.Name),
+		Temperature: in.Temperature, Format: in.ResponseFormat.JSONSchema.Schema,
 	}
 	replayed := map[string]string{}
 	for _, tool := range in.Tools {
@@ -94,8 +139,8 @@ func (chatDialect) parse(_ http.Header, body []byte) (parsed, error) {
 	}
 	for i, m := range in.Messages {
 		message := Message{Role: m.Role, CallID: m.ToolCallID}
-		if m.Content != nil {
-			message.Text = *m.Content
+		if m.Content != nil && string(m.Content) != "null" {
+			message.Text, message.Images = contentText(m.Content), contentImages(m.Content)
 		} else if len(m.ToolCalls) == 0 {
 			return parsed{}, fmt.Errorf("messages[%d] needs content", i)
 		}

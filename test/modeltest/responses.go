@@ -1,6 +1,7 @@
 package modeltest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,12 +30,20 @@ type responsesRequest struct {
 		Parameters              object
 		Strict                  *bool
 	} `json:"tools"`
-	ToolChoice      string                  `json:"tool_choice"`
-	MaxOutputTokens int                     `json:"max_output_tokens"`
-	Reasoning       struct{ Effort string } `json:"reasoning"`
-	Include         []string                `json:"include"`
-	Store           bool                    `json:"store"`
-	Stream          bool                    `json:"stream"`
+	ToolChoice  openAIChoice `json:"tool_choice"`
+	Temperature *float64     `json:"temperature"`
+	Text        struct {
+		Format struct {
+			openAIFormat
+
+			Type string
+		}
+	} `json:"text"`
+	MaxOutputTokens int                              `json:"max_output_tokens"`
+	Reasoning       struct{ Effort, Summary string } `json:"reasoning"`
+	Include         []string                         `json:"include"`
+	Store           bool                             `json:"store"`
+	Stream          bool                             `json:"stream"`
 }
 
 func (responsesDialect) parse(_ http.Header, body []byte) (parsed, error) {
@@ -48,9 +57,13 @@ func (responsesDialect) parse(_ http.Header, body []byte) (parsed, error) {
 	if in.MaxOutputTokens != 0 && in.MaxOutputTokens < minOutputTokens {
 		return parsed{}, errors.New("max_output_tokens is below the minimum")
 	}
-	out := parsed{replayed: map[string]string{}, Request: Request{
+	if !in.Text.Format.valid(in.Text.Format.Type) {
+		return parsed{}, errBadFormat
+	}
+	out := parsed{wantsSummary: in.Reasoning.Summary != "", replayed: map[string]string{}, Request: Request{
 		API: Responses, Model: in.Model, System: in.Instructions,
-		MaxTokens: in.MaxOutputTokens, ToolsClosed: in.ToolChoice == "none",
+		MaxTokens: in.MaxOutputTokens, ToolsClosed: in.ToolChoice.closed, MustCall: cmp.Or(in.ToolChoice.any, in.ToolChoice.Name),
+		Temperature: in.Temperature, Format: in.Text.Format.Schema,
 	}}
 	if slices.Contains(in.Include, "reasoning.encrypted_content") {
 		out.signature = "encrypted-for-" + in.Model
@@ -65,7 +78,7 @@ func (responsesDialect) parse(_ http.Header, body []byte) (parsed, error) {
 	for i, item := range in.Input {
 		switch item.Type {
 		case "", "message":
-			out.Messages = append(out.Messages, Message{Role: item.Role, Text: contentText(item.Content)})
+			out.Messages = append(out.Messages, Message{Role: item.Role, Text: contentText(item.Content), Images: contentImages(item.Content)})
 		case "reasoning":
 			if item.EncryptedContent == "" && !in.Store {
 				return parsed{}, fmt.Errorf("input[%d] was not stored and has no encrypted_content", i)
@@ -100,6 +113,21 @@ func contentText(content json.RawMessage) string {
 	return text
 }
 
+// contentImages reads the images' URLs, which Chat has in an object and Responses in a string.
+func contentImages(content json.RawMessage) (urls []string) {
+	var parts []struct {
+		Image json.RawMessage `json:"image_url"`
+	}
+	_ = json.Unmarshal(content, &parts) // A string holds no image.
+	for _, part := range parts {
+		var image struct{ URL string }
+		if json.Unmarshal(part.Image, &image) == nil || json.Unmarshal(part.Image, &image.URL) == nil {
+			urls = append(urls, image.URL)
+		}
+	}
+	return urls
+}
+
 func (responsesDialect) stream(out *stream, request parsed, reply Reply) {
 	output := []object{}
 	done := func(item object) {
@@ -109,6 +137,9 @@ func (responsesDialect) stream(out *stream, request parsed, reply Reply) {
 
 	out.event("response.created", object{"response": object{"id": "resp_1", "status": "in_progress"}})
 	if reply.Thinking != "" {
+		if request.wantsSummary {
+			out.event("response.reasoning_summary_text.delta", object{"output_index": 0, "summary_index": 0, "delta": reply.Thinking})
+		}
 		done(object{"type": "reasoning", "id": "rs_1", "summary": []object{}, "encrypted_content": request.signature})
 	}
 	word := func(w string) {

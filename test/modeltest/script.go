@@ -28,6 +28,11 @@ type Request struct {
 	MaxTokens int
 	// ToolsClosed is true when the request forbids calls to its tools.
 	ToolsClosed bool
+	// MustCall is the tool that the request forces, or "any".
+	MustCall    string
+	Temperature *float64
+	// Format is the JSON Schema that the answer is asked to satisfy.
+	Format json.RawMessage
 	// Body is the request as it was sent.
 	Body json.RawMessage
 }
@@ -38,6 +43,8 @@ type Message struct {
 	Text   string
 	Calls  []ToolCall
 	CallID string
+	// Images are URLs.
+	Images []string
 }
 
 // ToolCall is a model's request to run a tool. Arguments need not be valid JSON.

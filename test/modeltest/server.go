@@ -32,6 +32,9 @@ const (
 	OutputTokens = 10
 )
 
+// anyTool is [Request.MustCall] for a request that forces some call.
+const anyTool = "any"
+
 // TB is the part of testing.TB that a Server needs.
 type TB interface {
 	Cleanup(func())
@@ -68,12 +71,16 @@ type dialect interface {
 type parsed struct {
 	Request
 	wantsUsage bool
+	// wantsSummary is set if the Responses API is asked for a summary of the reasoning.
+	wantsSummary bool
 	// wantsUpdates is set if Anthropic is asked to show progress updates.
 	wantsUpdates bool
 	// signature identifies the prompt's prefix, to which thinking is bound.
 	signature string
 	// replayed maps a tool call to the signature of the thinking sent back with it.
 	replayed map[string]string
+	// prefixes maps a tool call to the signature of all that comes before its message.
+	prefixes map[string]string
 }
 
 // New starts a Server that stops when the test ends.
@@ -160,7 +167,10 @@ func (s *Server) accept(d dialect, h http.Header, body []byte) (parsed, error) {
 	defer s.mu.Unlock()
 	for _, m := range request.Messages {
 		for _, call := range m.Calls {
-			if s.thoughts[request.Model+call.ID] != request.replayed[call.ID] {
+			thought, replayed := s.thoughts[request.Model+call.ID], request.replayed[call.ID]
+			// Anthropic's thinking may be left out only if what it was bound to has changed.
+			stale := request.API == Anthropic && replayed == "" && thought != request.prefixes[call.ID]
+			if thought != replayed && !stale {
 				return parsed{}, fmt.Errorf("the thinking before call %s is missing, altered or bound to another prefix", call.ID)
 			}
 		}
@@ -195,8 +205,10 @@ func validate(r Request) error {
 		return errors.New("model is required")
 	case len(r.Messages) == 0:
 		return errors.New("at least one message is required")
-	case r.ToolsClosed && len(r.Tools) == 0:
+	case (r.ToolsClosed || r.MustCall != "") && len(r.Tools) == 0:
 		return errors.New("tool_choice needs tools")
+	case r.MustCall != "" && r.MustCall != anyTool && !slices.Contains(r.Tools, r.MustCall):
+		return errors.New("tool_choice names no tool of the request")
 	}
 	for i, name := range r.Tools {
 		if !toolName.MatchString(name) || slices.Contains(r.Tools[:i], name) {

@@ -12,8 +12,7 @@ import (
 
 // HandOff opens a chat between the same user and another agent, which starts with a note of what was said.
 func (s *Service) HandOff(ctx context.Context, caller access.Caller, in domain.Handoff) (domain.Chat, error) {
-	target := cmp.Or(in.TargetAgentID, s.deps.HandoffAgentID)
-	if err := domain.NormalizeName("targetAgentId", &target); err != nil {
+	if err := domain.NormalizeName("targetAgentId", &in.TargetAgentID); err != nil {
 		return domain.Chat{}, err
 	}
 	recent := func(role domain.Role) domain.Selection {
@@ -26,8 +25,9 @@ func (s *Service) HandOff(ctx context.Context, caller access.Caller, in domain.H
 		if err != nil {
 			return domain.Chat{}, err
 		}
-		if caller.AgentID != "" && target != s.deps.HandoffAgentID {
-			return domain.Chat{}, access.ErrForbidden.Saying("A key that is bound to an agent may hand off only to %q.", s.deps.HandoffAgentID)
+		target, err := s.handoffTarget(ctx, caller, log.Chat, in.TargetAgentID)
+		if err != nil {
+			return domain.Chat{}, err
 		}
 		note := writeNote(log.Chat, slices.Concat(log.Selected[:2]...), slices.Concat(log.Selected[2:]...))
 		chat := domain.NewChat{AgentID: target, UserID: log.Chat.UserID, Title: titleOf(note), NoMemory: !log.Chat.Memory}
@@ -37,4 +37,22 @@ func (s *Service) HandOff(ctx context.Context, caller access.Caller, in domain.H
 			return opened, err
 		}
 	}
+}
+
+// handoffTarget returns the agent that was named, or else the one in the record of the chat's agent, or else the server's.
+func (s *Service) handoffTarget(ctx context.Context, caller access.Caller, source domain.Chat, named string) (string, error) {
+	usual := s.deps.HandoffAgentID
+	if s.deps.Agents != nil {
+		page, err := s.deps.Agents.List(ctx, caller, source.AgentID, "", 1)
+		if err != nil {
+			return "", err
+		}
+		if len(page.Agents) > 0 {
+			usual = cmp.Or(page.Agents[0].HandoffTo, usual)
+		}
+	}
+	if caller.AgentID != "" && named != "" && named != usual {
+		return "", access.ErrForbidden.Saying("A key that is bound to an agent may hand off only to %q.", usual)
+	}
+	return cmp.Or(named, usual), nil
 }

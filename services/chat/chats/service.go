@@ -12,6 +12,8 @@ import (
 
 // Deps is what a Service works with.
 type Deps struct {
+	// Agents is nil where the agent slice does not run.
+	Agents     domain.IAgentGateway
 	Chats      domain.IChatGateway
 	Messages   domain.IMessageGateway
 	Forgetting domain.IForgettingGateway

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	agent "github.com/threadkeep/threadkeep/services/agent/domain"
 )
 
 // ExportQuery selects what to export.
@@ -27,6 +28,22 @@ type FactRecords interface {
 	// ImportRecord stores a record, and says whether it was Stored, Repeated or
 	// Deleted earlier. All that came before it in the file has been stored.
 	ImportRecord(ctx context.Context, caller access.Caller, record json.RawMessage) (WriteOutcome, error)
+}
+
+// RecordAgent is the type of an [AgentRecord].
+const RecordAgent = "agent"
+
+// AgentRecord is an agent's record in a file.
+type AgentRecord struct {
+	Type string `json:"type"`
+	agent.Agent
+}
+
+// IAgentGateway is what hand-offs, exports and imports need of the agent slice.
+type IAgentGateway interface {
+	// List returns the records after an id. If only is set, it names the one agent to list.
+	List(ctx context.Context, caller access.Caller, only, after string, limit int) (agent.Page, error)
+	Import(ctx context.Context, caller access.Caller, record agent.Agent) (agent.Import, error)
 }
 
 // Tally counts the records of one type in an import, by what became of them.
@@ -64,6 +81,7 @@ func (t *Tally) Add(other Tally) {
 
 // ImportReport says what became of a file's records.
 type ImportReport struct {
+	Agents   Tally
 	Chats    Tally
 	Messages Tally
 	Facts    Tally

@@ -88,6 +88,7 @@ var errBrokenOff = apperr.New(http.StatusRequestTimeout, "REQUEST_TIMEOUT", "The
 
 // ImportReport says what became of a file's records.
 type ImportReport struct {
+	Agents   ImportTally `json:"agents"`
 	Chats    ImportTally `json:"chats"`
 	Messages ImportTally `json:"messages"`
 	Facts    ImportTally `json:"facts"`
@@ -104,5 +105,7 @@ type ImportTally struct {
 
 // FromImportReport maps a report to the wire.
 func FromImportReport(r domain.ImportReport) ImportReport {
-	return ImportReport{Chats: ImportTally(r.Chats), Messages: ImportTally(r.Messages), Facts: ImportTally(r.Facts), Unknown: r.Unknown}
+	return ImportReport{
+		Agents: ImportTally(r.Agents), Chats: ImportTally(r.Chats), Messages: ImportTally(r.Messages), Facts: ImportTally(r.Facts), Unknown: r.Unknown,
+	}
 }

@@ -14,7 +14,7 @@ import (
 // A page holds at least one message, so this also bounds an export's memory.
 const exportBatch = 8
 
-// Export writes the chats, messages and facts that a query selects. A chat's
+// Export writes the agents, chats, messages and facts that a query selects. A chat's
 // log is cut where it stood when the export reached it. Without its end record,
 // the output is incomplete.
 func (t *Transfer) Export(ctx context.Context, caller access.Caller, query domain.ExportQuery, out io.Writer) (err error) {
@@ -25,6 +25,9 @@ func (t *Transfer) Export(ctx context.Context, caller access.Caller, query domai
 	file := json.NewEncoder(out)
 	file.SetEscapeHTML(false)
 	if err := file.Encode(domain.Header()); err != nil {
+		return err
+	}
+	if err := t.exportAgents(ctx, caller, query, file); err != nil {
 		return err
 	}
 	for after := ""; ; {

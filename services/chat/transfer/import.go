@@ -150,6 +150,9 @@ func (r *importRun) takeEntry(kind string, line []byte) error {
 }
 
 func (r *importRun) takeOther(ctx context.Context, kind string, line []byte) error {
+	if kind == domain.RecordAgent && r.transfer.agents != nil {
+		return r.takeAgent(ctx, line)
+	}
 	facts := r.transfer.facts
 	if facts == nil || !slices.Contains(facts.RecordTypes(), kind) {
 		r.unknown++

@@ -8,12 +8,13 @@ import (
 
 // Transfer exports and imports a tenant's data as a stream.
 type Transfer struct {
-	store domain.ITransferGateway
-	logs  *chatlog.Store
-	facts domain.FactRecords
+	store  domain.ITransferGateway
+	logs   *chatlog.Store
+	facts  domain.FactRecords
+	agents domain.IAgentGateway
 }
 
-// NewTransfer returns a Transfer. With nil for facts, it knows only chats.
-func NewTransfer(store domain.ITransferGateway, logs *chatlog.Store, facts domain.FactRecords) *Transfer {
-	return &Transfer{store: store, logs: logs, facts: facts}
+// NewTransfer returns a Transfer. With nil for facts or agents, it leaves those out.
+func NewTransfer(store domain.ITransferGateway, logs *chatlog.Store, facts domain.FactRecords, agents domain.IAgentGateway) *Transfer {
+	return &Transfer{store: store, logs: logs, facts: facts, agents: agents}
 }

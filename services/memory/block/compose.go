@@ -136,7 +136,8 @@ func (d *draft) offerMessage(hit domain.Hit) {
 	if hit.Name != "" {
 		who += " (" + hit.Name + ")"
 	}
-	whole := line{source: domain.ContextSource{Kind: domain.KindMessage, ID: hit.ID}, label: d.label(hit.CreatedAt, who), text: domain.PromptLine(hit.Text)}
+	source := domain.ContextSource{Kind: domain.KindMessage, ID: hit.ID, ChatID: hit.ChatID, Seq: hit.Seq}
+	whole := line{source: source, label: d.label(hit.CreatedAt, who), text: domain.PromptLine(hit.Text)}
 	if hit.Truncated {
 		whole.text = ellipsis + whole.text + ellipsis
 	}

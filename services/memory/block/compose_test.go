@@ -50,7 +50,7 @@ Relevant:
 - [2024-03-02] preference: Likes coffee
 - [2024-03-02] user: Make it coffee
 </memory>`, result.Text)
-	require.Equal(t, []domain.ContextSource{{Kind: domain.KindFact, ID: pinned.ID}, {Kind: domain.KindFact, ID: decision.ID}, {Kind: domain.KindFact, ID: found.ID}, {Kind: domain.KindMessage, ID: "message-3"}}, result.Sources)
+	require.Equal(t, []domain.ContextSource{{Kind: domain.KindFact, ID: pinned.ID}, {Kind: domain.KindFact, ID: decision.ID}, {Kind: domain.KindFact, ID: found.ID}, {Kind: domain.KindMessage, ID: "message-3", ChatID: "chat", Seq: 3}}, result.Sources)
 	require.Empty(t, result.Degraded)
 }
 

@@ -52,6 +52,9 @@ type ContextResult struct {
 type ContextSource struct {
 	Kind Kind   `json:"kind"`
 	ID   string `json:"id"`
+	// ChatID and Seq are a message's.
+	ChatID string `json:"chatId,omitempty"`
+	Seq    int64  `json:"seq,omitempty"`
 }
 
 // tagStart matches what could close this block, or one around it, or open another.

@@ -49,7 +49,7 @@ type ContextSource struct {
 func FromContext(result domain.ContextResult) MemoryContext {
 	sources := make([]ContextSource, len(result.Sources))
 	for i, source := range result.Sources {
-		sources[i] = ContextSource(source)
+		sources[i] = ContextSource{Kind: source.Kind, ID: source.ID}
 	}
 	return MemoryContext{
 		Text: result.Text, Tokens: result.Tokens, PinnedTokens: result.PinnedTokens,

@@ -12,6 +12,7 @@ var (
 	ErrModelUnavailable = apperr.New(apperr.Unavailable, "MODEL_UNAVAILABLE", "The model is unavailable.")
 	ErrModelRunaway     = apperr.New(apperr.Upstream, "MODEL_RUNAWAY", "The model kept repeating itself and was stopped.")
 	ErrToolLoop         = apperr.New(apperr.Upstream, "TOOL_LOOP", "The model kept calling tools and never answered.")
+	ErrFormatUnmet      = apperr.New(apperr.Upstream, "RESPONSE_FORMAT_UNMET", "The model's answer did not satisfy responseFormat.")
 	ErrTurnTimeout      = apperr.New(apperr.Upstream, "TURN_TIMEOUT", "The turn took too long and was stopped.")
 	ErrContextOverflow  = apperr.New(apperr.Invalid, "CONTEXT_OVERFLOW", "The message does not fit in the model's context window.")
 	ErrChatBusy         = apperr.New(apperr.Conflict, "CHAT_BUSY", "This chat is in the middle of another turn.")

@@ -4,15 +4,27 @@ import (
 	"context"
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	agent "github.com/threadkeep/threadkeep/services/agent/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
 )
 
+// IAgentGateway tells a turn or a job how its agent is set up.
+type IAgentGateway interface {
+	Setup(ctx context.Context, caller access.Caller, in agent.SetupQuery) (agent.Setup, error)
+}
+
+// IUsageGateway counts turns and tokens.
+type IUsageGateway interface {
+	Charge(ctx context.Context, caller access.Caller, in agent.Charge) error
+}
+
 // IChatGateway finds, opens and names chats.
 type IChatGateway interface {
 	CreateChat(ctx context.Context, caller access.Caller, in chat.NewChat) (chat.OpenedChat, error)
 	GetChat(ctx context.Context, caller access.Caller, in chat.ChatRef) (chat.Chat, error)
+	ListChats(ctx context.Context, caller access.Caller, in chat.ChatQuery) (chat.ChatPage, error)
 	NameChat(ctx context.Context, caller access.Caller, in chat.DerivedTitle) error
 }
 

@@ -2,6 +2,7 @@ package domain
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/threadkeep/threadkeep/internal/tokens"
@@ -23,6 +24,7 @@ type PartType string
 // The types of part.
 const (
 	PartText       PartType = "text"
+	PartImage      PartType = "image"
 	PartToolCall   PartType = "toolCall"
 	PartToolResult PartType = "toolResult"
 )
@@ -32,19 +34,21 @@ type Part struct {
 	Type PartType
 	// Text is a paragraph or a tool's result, and is never blank.
 	Text string
+	// URL is an image's: https, or data in base64.
+	URL  string
 	Call ToolCall
 	// CallID and Failed belong to a result.
 	CallID string
 	Failed bool
 }
 
-// PromptMessage is one message of a prompt. The user's holds text, the
+// PromptMessage is one message of a prompt. The user's holds text and images, the
 // assistant's text and then calls, and a tool's exactly one result.
 type PromptMessage struct {
 	Role  Role
 	Parts []Part
 	// Native is [Completion.Native], on the assistant's messages inside a tool loop.
-	Native json.RawMessage
+	Native json.RawMessage `json:",omitempty"`
 	// PrefixChanged says that the prompt before this message is no longer the one that Native was written for.
 	PrefixChanged bool
 }
@@ -65,11 +69,11 @@ func ResultMessage(callID, text string, failed bool) PromptMessage {
 	return PromptMessage{Role: RoleTool, Parts: []Part{{Type: PartToolResult, CallID: callID, Text: text, Failed: failed}}}
 }
 
-// Text returns all but the calls as one text.
+// Text returns the paragraphs, or the result, as one text.
 func (m PromptMessage) Text() string {
 	var paragraphs []string
 	for _, part := range m.Parts {
-		if part.Type != PartToolCall {
+		if part.Text != "" {
 			paragraphs = append(paragraphs, part.Text)
 		}
 	}
@@ -84,6 +88,11 @@ func (m PromptMessage) Calls() (calls []ToolCall) {
 		}
 	}
 	return calls
+}
+
+// HasImages reports whether the message holds an image.
+func (m PromptMessage) HasImages() bool {
+	return slices.ContainsFunc(m.Parts, func(part Part) bool { return part.Type == PartImage })
 }
 
 // ToolCall is a model's request to run a tool. In a Completion its fields are
@@ -103,11 +112,18 @@ type Request struct {
 	// ToolsClosed forbids further calls. The tools stay in the request, because
 	// providers refuse past calls to tools that it does not list.
 	ToolsClosed bool
-	// MaxOutputTokens is lowered to the model's limit; zero means that limit.
-	MaxOutputTokens int
+	// Options never has ChooseNone here: ToolsClosed stands for that.
+	Options
+	// ShowReasoning asks a provider that sends reasoning only on request for a summary of it.
+	ShowReasoning bool
 	// StableMessages is how many leading messages the next turn will repeat, and
 	// so are worth caching.
 	StableMessages int
+}
+
+// Offers reports whether the request has a tool of that name.
+func (r Request) Offers(tool string) bool {
+	return slices.ContainsFunc(r.Tools, func(spec ToolSpec) bool { return spec.Name == tool })
 }
 
 // Ask returns a request made of instructions and one message.
@@ -115,8 +131,12 @@ func Ask(system, text string) Request {
 	return Request{System: system, Messages: []PromptMessage{TextMessage(RoleUser, text)}}
 }
 
-// framingTokens is what a provider's template adds around a message or a tool.
-const framingTokens = 4
+const (
+	// framingTokens is what a provider's template adds around a message or a tool.
+	framingTokens = 4
+	// imageTokens is about what providers count for a photograph.
+	imageTokens = 1500
+)
 
 // TextTokens estimates a message or a section that holds text; none costs nothing.
 func TextTokens(text string) int {
@@ -134,6 +154,9 @@ func (m PromptMessage) Tokens() int {
 	total := 0
 	for _, part := range m.Parts {
 		total += TextTokens(part.Text) + part.Call.Tokens()
+		if part.Type == PartImage {
+			total += imageTokens
+		}
 	}
 	return total
 }

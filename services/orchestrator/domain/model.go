@@ -14,17 +14,20 @@ type IModelGateway interface {
 	// Generate makes one attempt at a completion; it never retries, except to
 	// reword a request whose form the server has refused.
 	//
-	// It calls onText with each piece of the reply as it arrives, and with ""
-	// for any other sign of life, such as thinking. The text is delivered that
+	// It calls onDelta with each piece of the reply as it arrives, and with an
+	// empty one for any other sign of life. The text is delivered that
 	// way alone; Completion.Text is left empty. It returns soon after ctx ends.
 	// A stream that ends without a finish reason is an error. Any error but
-	// ctx's own is a *ModelError.
-	Generate(ctx context.Context, model Profile, request Request, onText func(string)) (Completion, error)
+	// ctx's own is a *ModelError. Beside an error, the completion has the tokens that were reported so far.
+	Generate(ctx context.Context, model Profile, request Request, onDelta func(Delta)) (Completion, error)
 
 	// Check reports whether the provider answers and accepts our key. It spends
 	// no tokens, and so does not promise that a given model exists.
 	Check(ctx context.Context) error
 }
+
+// Delta is a piece of a model's reply, or of its reasoning.
+type Delta struct{ Text, Reasoning string }
 
 // Finish says why a model stopped.
 type Finish string

@@ -3,6 +3,7 @@ package domain
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
@@ -24,6 +25,8 @@ type ToolSpec struct {
 type Tool struct {
 	ToolSpec
 
+	// Server is the MCP server that has the tool, and is empty for a brain tool.
+	Server string
 	// Accepts is an outside tool's own schema, of which providers take only a looser form.
 	Accepts json.RawMessage
 	// Run returns a JSON object; an outside tool may return any text. The message
@@ -42,6 +45,8 @@ type Invocation struct {
 	Arguments json.RawMessage
 	// Span is the call's own, under which the tool may trace completions.
 	Span ISpan
+	// OnRecall, if set, is told of each memory that the result shows. Several calls may run at once.
+	OnRecall func(Recalled)
 }
 
 // TurnRef names the user's message that a turn answers.
@@ -51,6 +56,8 @@ type TurnRef struct {
 	Seq       int64
 	// Memory is false if nothing may be remembered from this chat.
 	Memory bool
+	// Now is the time of the message, in the user's zone.
+	Now time.Time
 }
 
 // IOutsideToolGateway reaches the tool servers that the operator has named.
@@ -84,4 +91,13 @@ type CallResult struct {
 	Result json.RawMessage
 	// TraceID is empty for a bound key.
 	TraceID string
+}
+
+// Recalled names a memory that a model was given.
+type Recalled struct {
+	Kind   string
+	ID     string
+	ChatID string
+	Seq    int64
+	Via    string
 }

@@ -1,9 +1,12 @@
 package domain
 
 import (
+	"cmp"
+	"encoding/json"
 	"slices"
 	"time"
 
+	agent "github.com/threadkeep/threadkeep/services/agent/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -36,6 +39,12 @@ const (
 	DegradedFallback = "fallback"
 	// DegradedOutput means that the provider cut the reply at its output limit or filter.
 	DegradedOutput = "output"
+	// DegradedTemperature means that the model takes no temperature.
+	DegradedTemperature = "temperature"
+	// DegradedToolChoice means that the model did not make the call that it was told to.
+	DegradedToolChoice = "tool_choice"
+	// DegradedImages means that the provider refused the prompt's images, and got only their names.
+	DegradedImages = "images"
 )
 
 // TurnInput is a user's message for the agent to answer.
@@ -46,9 +55,36 @@ type TurnInput struct {
 	UserID     string
 	Message    chat.Content
 	ExternalID string
+	// Name, Metadata and Now are the message's. The zone of Now is the user's.
+	Name     string
+	Metadata json.RawMessage
+	Now      time.Time
+	// Stream says that somebody reads the turn's events.
+	Stream bool
+	Overrides
+}
+
+// Overrides is what a turn sets in place of its agent's record. A restricted key may set none of it.
+type Overrides struct {
 	System     string
 	Model      string
 	MCPServers []string
+	Options
+}
+
+// IsZero reports whether nothing is set.
+func (o Overrides) IsZero() bool {
+	return o.System == "" && o.Model == "" && len(o.MCPServers) == 0 && o.Options == Options{}
+}
+
+// Over returns the overrides, with what they leave open taken from an agent's definition.
+func (o Overrides) Over(defaults agent.Definition) Overrides {
+	o.System, o.Model = cmp.Or(o.System, defaults.System), cmp.Or(o.Model, defaults.Model)
+	o.Temperature, o.MaxOutputTokens = cmp.Or(o.Temperature, defaults.Temperature), cmp.Or(o.MaxOutputTokens, defaults.MaxOutputTokens)
+	if o.MCPServers == nil {
+		o.MCPServers = defaults.MCPServers
+	}
+	return o
 }
 
 // TurnResult is a stored exchange. The reply is interrupted if the turn was cancelled.
@@ -68,11 +104,11 @@ const (
 	ToolFailed    ToolStatus = "failed"
 )
 
-// Event is a step of a running turn: a piece of the reply, or news of a tool call.
+// Event is a step of a running turn: a piece of the reply or of the model's reasoning, or news of a tool call. It has one of the three.
 type Event struct {
-	Token string
-	// Tool is set instead of Token.
-	Tool chat.ToolRef
+	Token     string
+	Reasoning string
+	Tool      chat.ToolRef
 }
 
 // Limits bound each turn.

@@ -2,6 +2,9 @@
 package dtos
 
 import (
+	"encoding/json"
+	"time"
+
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	chatdtos "github.com/threadkeep/threadkeep/services/chat/dtos"
@@ -15,9 +18,16 @@ type TurnRequest struct {
 	UserID             string                `json:"userId,omitempty" minLength:"1" maxLength:"256"`
 	Message            chatdtos.ContentInput `json:"message"`
 	ExternalID         string                `json:"externalId,omitempty" minLength:"1" maxLength:"256" doc:"Makes the request safe to repeat. Without chatId it also identifies the new chat."`
+	Name               string                `json:"name,omitempty" maxLength:"256" doc:"The name of the message's speaker."`
+	Metadata           chatdtos.Object       `json:"metadata,omitempty"`
+	Now                time.Time             `json:"now,omitzero" required:"false" doc:"The time of the message. Its offset is the user's time zone."`
 	System             string                `json:"system,omitempty" doc:"The system prompt of this turn. It is not stored."`
 	Model              string                `json:"model,omitempty" maxLength:"256" doc:"A model of the default provider, or provider/model."`
 	MCPServers         []string              `json:"mcpServers,omitempty" maxItems:"32" doc:"Names of configured MCP servers whose tools the model may call."`
+	Temperature        *float64              `json:"temperature,omitempty" minimum:"0" maximum:"2" nullable:"false"`
+	MaxOutputTokens    int                   `json:"maxOutputTokens,omitempty" minimum:"1" maximum:"1000000"`
+	ToolChoice         ToolChoice            `json:"toolChoice,omitzero" required:"false"`
+	ResponseFormat     *ResponseFormat       `json:"responseFormat,omitempty"`
 	Stream             bool                  `json:"stream,omitempty" doc:"Reply with server-sent events."`
 	CancelOnDisconnect bool                  `json:"cancelOnDisconnect,omitempty" doc:"By default a turn outlives its connection."`
 }
@@ -26,7 +36,10 @@ type TurnRequest struct {
 func (r TurnRequest) ToDomain() domain.TurnInput {
 	return domain.TurnInput{
 		ChatID: r.ChatID, AgentID: r.AgentID, UserID: r.UserID, Message: r.Message.ToDomain(),
-		ExternalID: r.ExternalID, System: r.System, Model: r.Model, MCPServers: r.MCPServers,
+		ExternalID: r.ExternalID, Name: r.Name, Metadata: json.RawMessage(r.Metadata), Now: r.Now, Stream: r.Stream,
+		Overrides: domain.Overrides{System: r.System, Model: r.Model, MCPServers: r.MCPServers, Options: domain.Options{
+			Temperature: r.Temperature, MaxOutputTokens: r.MaxOutputTokens, ToolChoice: r.ToolChoice.choice, Format: r.ResponseFormat.toDomain(),
+		}},
 	}
 }
 
@@ -69,12 +82,12 @@ type Cancellation struct {
 
 // TurnEvent is the data of one server-sent event. Its type says which fields are set.
 type TurnEvent struct {
-	Type string `json:"type" enum:"start,token,tool,done,error"`
+	Type string `json:"type" enum:"start,token,reasoning,tool,done,error"`
 
 	ChatID        string `json:"chatId,omitempty" doc:"start, done"`
 	UserMessageID string `json:"userMessageId,omitempty" doc:"start"`
 
-	Token string `json:"token,omitempty" doc:"token"`
+	Token string `json:"token,omitempty" doc:"token, reasoning"`
 
 	Name   string `json:"name,omitempty" doc:"tool"`
 	CallID string `json:"callId,omitempty" doc:"tool"`
@@ -95,10 +108,13 @@ func StartEvent(chatID, userMessageID string) TurnEvent {
 	return TurnEvent{Type: "start", ChatID: chatID, UserMessageID: userMessageID}
 }
 
-// FromEvent returns the wire shape of a token or of news of a tool call.
+// FromEvent returns the wire shape of a token, of reasoning or of news of a tool call.
 func FromEvent(event domain.Event) TurnEvent {
 	if tool := event.Tool; tool != (chat.ToolRef{}) {
 		return TurnEvent{Type: "tool", Name: tool.Name, CallID: tool.CallID, Status: tool.Status}
+	}
+	if event.Reasoning != "" {
+		return TurnEvent{Type: "reasoning", Token: event.Reasoning}
 	}
 	return TurnEvent{Type: "token", Token: event.Token}
 }

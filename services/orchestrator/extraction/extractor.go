@@ -14,6 +14,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/shorten"
 	"github.com/threadkeep/threadkeep/internal/tokens"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	agent "github.com/threadkeep/threadkeep/services/agent/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
@@ -66,17 +67,21 @@ type Extractor struct {
 	Models   *llm.Models
 }
 
-// Enabled reports whether extraction is on and has a model.
-func (e *Extractor) Enabled() bool {
-	_, err := e.Models.Default()
-	return err == nil && e.Mode != ModeOff
+// Enabled reports whether extraction is on for an agent, and has a model.
+func (e *Extractor) Enabled(own agent.Memory) bool {
+	_, err := e.Models.Chain("")
+	return (err == nil || own.Model != "") && e.mode(own) != ModeOff
 }
+
+func (e *Extractor) mode(own agent.Memory) Mode { return cmp.Or(Mode(own.Extraction), e.Mode) }
 
 // Input names the chat to read, and the job that asks for it.
 type Input struct {
 	Job  chat.Job
 	Chat chat.Chat
-	Span domain.ISpan
+	// Agent is from the record of the chat's agent.
+	Agent agent.Memory
+	Span  domain.ISpan
 	// ShouldYield is asked after each batch, and reports whether to stop there for now.
 	ShouldYield func() bool
 }
@@ -87,6 +92,7 @@ type run struct {
 	Input
 
 	caller access.Caller
+	chain  []domain.Profile
 	// room is the size of the model's prompt, and count the most messages in a batch.
 	room, count int
 	// givenUp has the failure of each batch that the model could not answer.
@@ -112,11 +118,16 @@ func (x *run) readBatch(ctx context.Context, unread chat.UnreadRange) (through i
 	if err != nil {
 		return 0, err
 	}
+	if x.Agent.ExtractFrom == agent.ExtractFromTurns {
+		if err := x.leaveOutAppended(ctx, page); err != nil {
+			return 0, err
+		}
+	}
 	batch := newBatch(page.Chat, before.Messages, page.Messages, x.batchTokens())
 	if through = batch.through; !page.More && through == page.Messages[len(page.Messages)-1].Seq {
 		through = unread.ThroughSeq
 	}
-	lesson := fact.ExtractedFacts{ChatID: x.Chat.ID, Review: x.Mode == ModeReview, ThroughSeq: through}
+	lesson := fact.ExtractedFacts{ChatID: x.Chat.ID, Review: x.mode(x.Agent) == ModeReview, ThroughSeq: through}
 	if !batch.informative() {
 		return through, x.learn(ctx, lesson, outcomeCounts{})
 	}
@@ -139,6 +150,24 @@ func (x *run) readBatch(ctx context.Context, unread chat.UnreadRange) (through i
 	return through, cmp.Or(x.learn(ctx, lesson, outcomes), err)
 }
 
+// leaveOutAppended marks the user's messages that no turn has answered, or is answering, as not to be remembered.
+func (x *run) leaveOutAppended(ctx context.Context, page chat.MessagePage) error {
+	last := page.Messages[len(page.Messages)-1]
+	// A reply comes soon after its message, but perhaps not in the same page.
+	replies, err := x.Messages.ListMessages(ctx, x.caller, chat.MessageQuery{
+		ChatID: x.Chat.ID, Ascending: true, AfterSeq: page.Messages[0].Seq, Kinds: []chat.Kind{chat.KindMessage, chat.KindFailure},
+		Limit: 2*len(page.Messages) + 1, FirstChars: 1,
+	})
+	answered := map[int64]bool{last.Seq: page.Chat.ActiveTurn != nil && last.TraceID != ""}
+	for _, reply := range replies.Messages {
+		answered[reply.ReplyToSeq] = true
+	}
+	for i, m := range page.Messages {
+		page.Messages[i].NoMemory = m.NoMemory || m.Role == chat.RoleUser && !answered[m.Seq]
+	}
+	return err
+}
+
 func (x *run) learn(ctx context.Context, lesson fact.ExtractedFacts, outcomes outcomeCounts) error {
 	learned, err := x.Facts.StoreExtracted(ctx, x.caller, lesson)
 	for _, outcome := range learned {
@@ -156,9 +185,9 @@ func (x *run) propose(ctx context.Context, span domain.ISpan, owner access.Owner
 	if err != nil {
 		return nil, err
 	}
-	request := domain.Ask(extractionInstructions, "Known facts:\n"+prompt.Enclose("memory", listing)+"\n\nMessages:\n"+batch.String())
+	request := domain.Ask(prompt.ForAgent(extractionInstructions, x.Agent), "Known facts:\n"+prompt.Enclose("memory", listing)+"\n\nMessages:\n"+batch.String())
 	for range maxAttempts {
-		answer, err := x.Models.Complete(ctx, span, request)
+		answer, err := x.Models.Complete(ctx, span, x.chain, request)
 		if err != nil {
 			return nil, err
 		}

@@ -26,14 +26,14 @@ var ErrReadAgain = fmt.Errorf("it is read once more: %w", errMalformedFacts)
 // Extract reads what is unread of the chat: all of it for a consolidation, and otherwise only the newest part.
 // It returns how many facts it stored, even if it fails.
 func (e *Extractor) Extract(ctx context.Context, in Input) (int, error) {
-	if !e.Enabled() || !in.Chat.Memory {
+	if !e.Enabled(in.Agent) || !in.Chat.Memory {
 		return 0, nil
 	}
-	model, err := e.Models.Default()
+	chain, err := e.Models.Chain(in.Agent.Model)
 	if err != nil {
 		return 0, err
 	}
-	x := &run{Extractor: e, Input: in, caller: access.TenantCaller(in.Job.Tenant), room: model.PromptTokens(), count: batchLimit}
+	x := &run{Extractor: e, Input: in, caller: access.TenantCaller(in.Job.Tenant), chain: chain, room: chain[0].PromptTokens(), count: batchLimit}
 	cursor, err := x.Facts.ExtractedThrough(ctx, x.caller, chat.ChatRef{ChatID: x.Chat.ID})
 	if err != nil {
 		return 0, err

@@ -41,7 +41,7 @@ type compaction struct {
 
 // consolidate reads the chat for facts, and summarises it to its end.
 func (r *jobRun) consolidate(ctx context.Context) error {
-	chain, err := r.Models.Chain("")
+	chain, err := r.Models.Chain(r.memory.Model)
 	if err != nil {
 		return err
 	}
@@ -51,12 +51,14 @@ func (r *jobRun) consolidate(ctx context.Context) error {
 // compact covers all but the newest messages, unless another job already has.
 func (r *jobRun) compact(ctx context.Context) error {
 	limits, room := r.Limits, r.job.Compaction.HistoryTokens
-	chain, err := r.Models.Chain(r.job.Compaction.Model)
+	chain, err := r.Models.Chain(cmp.Or(r.memory.Model, r.job.Compaction.Model))
 	if err != nil {
 		return err
 	}
-	// The turn may have found the window to be smaller than its profile says.
-	chain[0].ContextTokens = min(chain[0].ContextTokens, r.job.Compaction.ContextTokens)
+	if r.memory.Model == "" {
+		// The turn may have found the window to be smaller than its profile says.
+		chain[0].ContextTokens = min(chain[0].ContextTokens, r.job.Compaction.ContextTokens)
+	}
 	chain[0].MaxOutputTokens = min(chain[0].MaxOutputTokens, chain[0].ContextTokens/3)
 
 	summary, _, err := prompt.LatestSummary(ctx, r.Messages, r.caller, r.chat.ID)
@@ -141,7 +143,7 @@ func (c compaction) extendSummary(ctx context.Context, summary *chat.Draft, batc
 	most := min(maxSummaryWords, min(limit, c.chain[0].MaxOutputTokens)/tokensPerWord)
 	// A summary that was cut off has lost its end, and so covers nothing.
 	for _, words := range []int{most, most / 2} {
-		request := domain.Ask(fmt.Sprintf(summaryInstructions, words), batch)
+		request := domain.Ask(prompt.ForAgent(fmt.Sprintf(summaryInstructions, words), c.memory), batch)
 		answer, err := c.Models.Generate(ctx, c.span, llm.Generation{Chain: c.chain, Request: func(domain.Profile) (domain.Request, error) { return request, nil }})
 		if err != nil {
 			return err

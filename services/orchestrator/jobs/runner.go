@@ -3,6 +3,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -12,12 +13,14 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	agent "github.com/threadkeep/threadkeep/services/agent/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/extraction"
 	"github.com/threadkeep/threadkeep/services/orchestrator/lease"
 	"github.com/threadkeep/threadkeep/services/orchestrator/llm"
 	"github.com/threadkeep/threadkeep/services/orchestrator/taskgroup"
+	"github.com/threadkeep/threadkeep/services/orchestrator/usage"
 )
 
 const (
@@ -38,6 +41,7 @@ var (
 
 // Deps is what a [Runner] needs.
 type Deps struct {
+	Agents         domain.IAgentGateway
 	Chats          domain.IChatGateway
 	Messages       domain.IMessageGateway
 	Leases         domain.ILeaseGateway
@@ -45,6 +49,7 @@ type Deps struct {
 	Consolidations domain.IConsolidationGateway
 	Traces         domain.ITraceGateway
 	Metrics        domain.IMetricsGateway
+	Meters         *usage.Meters
 	Models         *llm.Models
 	// Extractor is nil where facts are not set up.
 	Extractor *extraction.Extractor
@@ -69,7 +74,12 @@ func NewRunner(deps Deps) *Runner {
 
 // Consolidate has chats read to their end in the background. One chat that is named is also summarised.
 func (j *Runner) Consolidate(ctx context.Context, caller access.Caller, in chat.NewConsolidation) (chat.Consolidation, error) {
-	if _, err := j.deps.Models.Default(); err != nil {
+	owner := access.Owner{AgentID: cmp.Or(caller.AgentID, in.AgentID)}
+	setup, err := j.deps.Agents.Setup(ctx, caller, agent.SetupQuery{ChatID: in.ChatID, Owner: owner})
+	if err == nil {
+		_, err = j.deps.Models.Chain(setup.Definition.Memory.Model)
+	}
+	if err != nil {
 		return chat.Consolidation{}, err
 	}
 	return j.deps.Consolidations.Consolidate(ctx, caller, in)
@@ -84,7 +94,8 @@ func (j *Runner) Consolidation(ctx context.Context, caller access.Caller, id str
 func (j *Runner) StartDue(ctx context.Context) error {
 	claim := chat.JobClaim{PerTenant: maxTenantJobs, Lease: lease.TTL}
 	if extractor := j.deps.Extractor; extractor != nil {
-		claim.Extracting, claim.Turns, claim.Pause = extractor.Enabled(), extractor.Schedule.Turns, extractor.Schedule.Pause
+		// Even where the settings turn extraction off, an agent's record may turn it on.
+		claim.Extracting, claim.Turns, claim.Pause = j.deps.Models.HasProvider(), extractor.Schedule.Turns, extractor.Schedule.Pause
 	}
 	for {
 		j.mu.Lock()
@@ -144,6 +155,8 @@ type jobRun struct {
 	job    chat.Job
 	caller access.Caller
 	chat   chat.Chat
+	// memory is from the record of the chat's agent.
+	memory agent.Memory
 	span   domain.ISpan
 
 	yieldAt time.Time
@@ -162,7 +175,13 @@ func (r *jobRun) work(ctx context.Context) (err error) {
 	if r.chat, err = r.Chats.GetChat(ctx, r.caller, chat.ChatRef{ChatID: r.job.ChatID}); err != nil {
 		return err
 	}
+	setup, err := r.Agents.Setup(ctx, r.caller, agent.SetupQuery{Owner: r.chat.Owner()})
+	if r.memory = setup.Definition.Memory; err != nil || r.job.Kind == chat.JobExtraction && !r.Extractor.Enabled(r.memory) {
+		return err
+	}
 	trace := domain.Trace{ID: domain.NewTraceID(), Tenant: r.job.Tenant, Owner: r.chat.Owner(), ChatID: r.chat.ID}
+	ctx, meter := r.Meters.Open(ctx, trace)
+	defer meter.Wait()
 	r.span = r.Traces.Start(trace, domain.SpanStart{Kind: domain.SpanJob, Name: string(r.job.Kind)})
 	defer func() { r.span.End(domain.SpanResultOf(ctx, "", err)) }()
 	defer apperr.Recover(&err)
@@ -211,7 +230,7 @@ func (r *jobRun) extract(ctx context.Context) error {
 	if r.Extractor == nil {
 		return nil
 	}
-	stored, err := r.Extractor.Extract(ctx, extraction.Input{Job: r.job, Chat: r.chat, Span: r.span, ShouldYield: r.shouldYield})
+	stored, err := r.Extractor.Extract(ctx, extraction.Input{Job: r.job, Chat: r.chat, Agent: r.memory, Span: r.span, ShouldYield: r.shouldYield})
 	r.facts += stored
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/cleantext"
 	"github.com/threadkeep/threadkeep/internal/tokens"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/usage"
 )
 
 var (
@@ -30,7 +31,7 @@ func (m *Models) attempt(ctx context.Context, parent domain.ISpan, model domain.
 	started := time.Now()
 
 	reply := replyBuffer{wanted: g.WantedRepeats}
-	completion, err := m.stream(ctx, model, request, &reply, g.OnText)
+	completion, err := m.stream(ctx, model, request, &reply, g)
 	if err == nil && completion.Text == "" && len(completion.Calls) == 0 && !g.MayBeEmpty {
 		err = emptyReply(completion.Finish)
 	}
@@ -40,6 +41,13 @@ func (m *Models) attempt(ctx context.Context, parent domain.ISpan, model domain.
 		for _, call := range completion.Calls {
 			completion.Usage.OutputTokens += call.Tokens()
 		}
+	}
+	if err != nil && completion.Usage.OutputTokens <= 1 {
+		// Anthropic reports the input at the start of a stream, and the output only at its end.
+		completion.Usage.OutputTokens = max(completion.Usage.OutputTokens, tokens.Estimate(completion.Text))
+	}
+	if model.Provider != domain.ProviderBuiltin {
+		usage.AddCall(ctx, model.Model, completion.Usage)
 	}
 
 	result := domain.SpanResult{Output: spanOutput(completion), Usage: completion.Usage, FirstTokenAt: reply.firstAt}
@@ -59,27 +67,30 @@ func (m *Models) attempt(ctx context.Context, parent domain.ISpan, model domain.
 	return completion, err
 }
 
-// stream gathers one call's text in reply, and passes what may be shown to onText, if that is set.
-func (m *Models) stream(ctx context.Context, model domain.Profile, request domain.Request, reply *replyBuffer, onText func(string)) (domain.Completion, error) {
+// stream gathers one call's text in reply, and passes what may be shown to the generation's readers.
+func (m *Models) stream(ctx context.Context, model domain.Profile, request domain.Request, reply *replyBuffer, g Generation) (domain.Completion, error) {
 	guarded, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	silence := time.AfterFunc(m.policy.StallTimeout, func() { stop(errStalled) })
 	defer silence.Stop()
 
 	show := func(text string) {
-		if text != "" && onText != nil {
-			onText(text)
+		if text != "" && g.OnText != nil {
+			g.OnText(text)
 		}
 	}
 	if _, reply.presumed = m.thinksUntagged.Load(model.Model); reply.presumed {
 		reply.closing = closeThink
 	}
-	completion, err := m.config.Gateways[model.Provider].Generate(guarded, model, request, func(text string) {
+	completion, err := m.config.Gateways[model.Provider].Generate(guarded, model, request, func(delta domain.Delta) {
 		silence.Reset(m.policy.StallTimeout)
-		if text == "" || guarded.Err() != nil {
+		if delta.Reasoning != "" && g.OnReasoning != nil {
+			g.OnReasoning(cleantext.String(delta.Reasoning))
+		}
+		if delta.Text == "" || guarded.Err() != nil {
 			return
 		}
-		if show(reply.add(cleantext.String(text))); reply.ranAway() {
+		if show(reply.add(cleantext.String(delta.Text))); reply.ranAway() {
 			stop(errRunaway)
 		}
 	})

@@ -90,10 +90,16 @@ func (m *Models) Chain(name string) ([]domain.Profile, error) {
 }
 
 // TurnChain is Chain, with the built-in responder standing in for a missing default.
-func (m *Models) TurnChain(name string) ([]domain.Profile, error) {
+// An outputTokens that is not zero replaces each model's room for a reply, within the limit that its profile sets.
+func (m *Models) TurnChain(name string, outputTokens int) ([]domain.Profile, error) {
 	chain, err := m.Chain(name)
 	if err != nil && name == "" && m.config.Gateways[domain.ProviderBuiltin] != nil {
 		return []domain.Profile{builtinProfile}, nil
+	}
+	for i, model := range chain {
+		if outputTokens > 0 {
+			chain[i].MaxOutputTokens = min(outputTokens, cmp.Or(m.config.Profiles[model.Model].MaxOutputTokens, outputTokens), model.ContextTokens/2)
+		}
 	}
 	return chain, err
 }

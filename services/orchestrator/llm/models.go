@@ -43,6 +43,8 @@ type Models struct {
 	log     *slog.Logger
 	// thinksUntagged holds the models whose last reply began with thinking that had no opening tag.
 	thinksUntagged sync.Map
+	// refusals holds the optional parts of a request that a model is known to refuse.
+	refusals sync.Map
 }
 
 // NewModels returns the configured models.
@@ -51,24 +53,10 @@ func NewModels(config Config, policy RetryPolicy, metrics domain.IMetricsGateway
 	return &Models{config: config, policy: policy, metrics: metrics, log: log}
 }
 
-// Default returns the model that [Models.Complete] tries first, or [ErrNoModel].
-// The built-in responder does not count as one.
-func (m *Models) Default() (domain.Profile, error) {
-	chain, err := m.Chain("")
-	if err != nil {
-		return domain.Profile{}, err
-	}
-	return chain[0], nil
-}
-
 // Complete answers a request that no user is watching, so a reply that breaks
 // off is asked for again. Each attempt is a child of span. The caller keeps the
-// request within the default model's window.
-func (m *Models) Complete(ctx context.Context, span domain.ISpan, request domain.Request) (domain.Completion, error) {
-	chain, err := m.Chain("")
-	if err != nil {
-		return domain.Completion{}, err
-	}
+// request within the first model's window.
+func (m *Models) Complete(ctx context.Context, span domain.ISpan, chain []domain.Profile, request domain.Request) (domain.Completion, error) {
 	answer, err := m.Generate(ctx, span, Generation{
 		Chain:   chain,
 		Request: func(domain.Profile) (domain.Request, error) { return request, nil },
@@ -76,10 +64,15 @@ func (m *Models) Complete(ctx context.Context, span domain.ISpan, request domain
 	return answer.Completion, err
 }
 
+// HasProvider reports whether any model could be asked. The built-in responder does not count as one.
+func (m *Models) HasProvider() bool {
+	return m.config.Gateways[domain.ProviderAnthropic] != nil || m.config.Gateways[domain.ProviderOpenAI] != nil
+}
+
 // Check asks each provider in the default chain whether it answers. An
 // installation with no model at all passes, since it may be meant only as a store.
 func (m *Models) Check(ctx context.Context) error {
-	if m.config.Gateways[domain.ProviderAnthropic] == nil && m.config.Gateways[domain.ProviderOpenAI] == nil {
+	if !m.HasProvider() {
 		return nil
 	}
 	chain, err := m.Chain("")
@@ -108,6 +101,8 @@ type Generation struct {
 	WantedRepeats int
 	// OnText, if set, shows text to a user, after which there is no second attempt.
 	OnText func(string)
+	// OnReasoning, if set, gets what the provider shows of the model's reasoning.
+	OnReasoning func(string)
 }
 
 // Answer is the last attempt at a [Generation], whether or not it succeeded.
@@ -116,6 +111,8 @@ type Answer struct {
 
 	// Chain starts with the model that was asked.
 	Chain []domain.Profile
+	// Degraded names what the request had to do without.
+	Degraded domain.Degraded
 	// shown says that a user has seen some of the text.
 	shown bool
 }
@@ -145,19 +142,23 @@ func (m *Models) Generate(ctx context.Context, span domain.ISpan, g Generation) 
 // retryModel tries one model until it answers or is no longer worth trying.
 func (m *Models) retryModel(ctx context.Context, span domain.ISpan, g Generation, model domain.Profile) (Answer, error) {
 	retries, refits := 0, 0
+	var refused []*optional
 	for {
 		last := Answer{Chain: []domain.Profile{model}}
 		request, err := g.Request(model)
 		if err != nil {
 			return last, err
 		}
+		last.Degraded = m.withoutRefused(&request, model.Model, refused)
 		last.Completion, err = m.attempt(ctx, span, model, request, g)
 		last.shown = g.OnText != nil && last.Text != ""
 		failure, failed := errors.AsType[*domain.ModelError](err)
 		if !failed || last.shown {
 			return last, err
 		}
-		switch {
+		switch part := m.refusedPart(request, model.Model, failure); {
+		case part != nil:
+			refused = append(refused, part)
 		case failure.Window > 0:
 			m.config.windows.Store(model.Model, reportedWindow{tokens: failure.Window, at: time.Now()})
 			fitted := m.config.profile(model.Model)

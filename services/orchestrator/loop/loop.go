@@ -1,5 +1,6 @@
 // Package loop asks a model, runs the tools that it calls, and asks again until
-// it answers. It works from messages and tools alone: it reads no chat and stores nothing.
+// it answers or calls a tool that only the caller can run. It works from messages
+// and tools alone: it reads no chat and stores nothing.
 package loop
 
 import (
@@ -15,12 +16,20 @@ import (
 // MinResultTokens is the least room in the window for which another round of tools is worth offering.
 const MinResultTokens = 100
 
+// maxFreeRounds is how many rounds may go to tools that are [Tool.Free].
+const maxFreeRounds = 3
+
 // Input is what a loop runs from.
 type Input struct {
 	// Models are tried in order.
 	Models []domain.Profile
 	Prompt Prompt
 	Tools  []Tool
+	// Options hold for every step, except that only the first is forced to call a tool.
+	Options domain.Options
+	// Earlier is set to go on with a loop that has paused. Results then has a tool's message for each of its pending calls.
+	Earlier Progress
+	Results []domain.PromptMessage
 	// MaxRounds is how many rounds of calls the model may make before it must answer.
 	MaxRounds int
 	// WantedRepeats is as in [llm.Generation].
@@ -31,6 +40,8 @@ type Input struct {
 	// and ends, from several goroutines. Both must be set.
 	OnText func(string)
 	OnCall func(Call)
+	// OnReasoning, if set, gets what the provider shows of the model's reasoning.
+	OnReasoning func(string)
 }
 
 // Prompt writes the request that the loop's steps are added to, leaving spent tokens
@@ -56,7 +67,12 @@ func Messages(system string, messages ...domain.PromptMessage) Prompt {
 // Result is what a loop did.
 type Result struct {
 	// Steps continue the prompt's messages: each of the model's messages, followed by a result for each of its calls.
-	Steps []domain.PromptMessage
+	// Those before FirstStep are from before a pause.
+	Steps     []domain.PromptMessage
+	FirstStep int
+	// Pending holds the calls that the caller is to run, which have no result yet. Progress is set with it.
+	Pending  []domain.ToolCall
+	Progress Progress
 	// Text is all that went to OnText.
 	Text  string
 	Calls []Call
@@ -69,6 +85,8 @@ type Result struct {
 // Run runs a loop to its end. After an error, the result holds what came before it.
 func Run(ctx context.Context, models *llm.Models, log *slog.Logger, in Input) (Result, error) {
 	l := &state{in: in, models: models, log: log, chain: in.Models, repeats: map[string]int{}}
+	l.toolsClosed = in.Options.ToolChoice.Mode == domain.ChooseNone
+	l.resume()
 	err := l.run(ctx)
 	l.Model = l.chain[0]
 	return l.Result, err
@@ -98,13 +116,14 @@ type state struct {
 
 func (l *state) run(ctx context.Context) (err error) {
 	defer apperr.Recover(&err)
-	for round := 1; ; round++ {
+	for rounds, freeRounds := 0, 0; ; {
 		completion, err := l.ask(ctx)
 		if err != nil {
 			return err
 		}
+		l.checkChoice(completion)
 		if len(completion.Calls) == 0 || l.toolsClosed || len(l.prompt.Tools) == 0 {
-			return l.finish(completion)
+			return l.finish(ctx, completion)
 		}
 		calls := l.addCalls(completion)
 		l.runCalls(ctx, calls)
@@ -112,8 +131,16 @@ func (l *state) run(ctx context.Context) (err error) {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		l.replied = completion.Text != "" && !slices.ContainsFunc(calls, (*toolCall).needsComment)
-		if l.toolsClosed = l.toolsClosed || round >= l.in.MaxRounds || l.room() < MinResultTokens; l.toolsClosed {
+		if l.pause(calls) {
+			return nil
+		}
+		if freeRounds < maxFreeRounds && !slices.ContainsFunc(calls, func(call *toolCall) bool { return !call.tool.Free }) {
+			freeRounds++
+		} else {
+			rounds++
+		}
+		l.replied = completion.Text != "" && l.in.Options.Format == nil && !slices.ContainsFunc(calls, (*toolCall).needsComment)
+		if l.toolsClosed = l.toolsClosed || rounds >= l.in.MaxRounds || l.room() < MinResultTokens; l.toolsClosed {
 			l.Degraded.Add(domain.DegradedToolLimit)
 		}
 	}
@@ -127,21 +154,26 @@ func (l *state) ask(ctx context.Context) (domain.Completion, error) {
 		chain, gap = chain[:1], "\n\n"
 	}
 	lead := gap
-	answer, err := l.models.Generate(ctx, l.in.Span, llm.Generation{
-		Chain: chain, Request: l.request, Refits: true, MayBeEmpty: l.replied, WantedRepeats: l.in.WantedRepeats,
-		OnText: func(text string) {
+	generation := llm.Generation{
+		Chain: chain, Request: l.request, Refits: true, MayBeEmpty: l.replied, WantedRepeats: l.in.WantedRepeats, OnReasoning: l.in.OnReasoning,
+	}
+	// An answer that must have a format is shown only once it has been checked.
+	shown := l.in.Options.Format == nil
+	if shown {
+		generation.OnText = func(text string) {
 			l.in.OnText(lead + text)
 			lead = ""
-		},
-	})
-	if answer.Text != "" {
+		}
+	}
+	answer, err := l.models.Generate(ctx, l.in.Span, generation)
+	if shown && answer.Text != "" {
 		l.Text += gap + answer.Text
 	}
 	if answer.Chain[0].Model != l.chain[0].Model {
 		l.Degraded.Add(domain.DegradedFallback)
 	}
 	l.chain = answer.Chain
-	l.Degraded.Add(l.omitted...)
+	l.Degraded.Add(slices.Concat(l.omitted, answer.Degraded)...)
 	l.Usage.Add(answer.Usage)
 	return answer.Completion, err
 }
@@ -151,19 +183,23 @@ func (l *state) request(model domain.Profile) (domain.Request, error) {
 		if len(l.Steps) > 0 && model.NoTools {
 			return domain.Request{}, &domain.ModelError{Fault: domain.FaultRejected, Reason: "the model cannot take over a tool loop"}
 		}
-		var specs []domain.ToolSpec
-		for _, tool := range l.in.Tools {
-			specs = append(specs, tool.ToolSpec)
-		}
-		prompt, omitted, err := l.in.Prompt(model, specs, l.spent())
+		demands := demandsOf(l.in.Options)
+		prompt, omitted, err := l.in.Prompt(model, Offered(l.in.Tools), l.spent()+domain.TextTokens(demands))
 		if err != nil {
 			return domain.Request{}, err
 		}
-		l.Steps = forNewPrompt(l.Steps, model.Model != l.promptModel.Model)
+		prompt.System += demands
+		if otherModel := model.Model != l.promptModel.Model; len(l.Steps) > 0 && (otherModel || fingerprint(prompt) != l.promptFingerprint()) {
+			l.Steps = forNewPrompt(l.Steps, otherModel)
+		}
 		l.prompt, l.promptModel, l.omitted = prompt, model, omitted
 	}
 	request := l.prompt
 	request.Messages, request.ToolsClosed = slices.Concat(request.Messages, l.Steps), l.toolsClosed
+	request.Options, request.ShowReasoning = l.in.Options, l.in.OnReasoning != nil
+	if len(l.Steps) > 0 || !request.ToolChoice.Forced() {
+		request.ToolChoice = domain.ToolChoice{}
+	}
 	return request, nil
 }
 
@@ -193,7 +229,14 @@ func forNewPrompt(steps []domain.PromptMessage, otherModel bool) []domain.Prompt
 	return steps
 }
 
-func (l *state) finish(last domain.Completion) error {
+func (l *state) finish(ctx context.Context, last domain.Completion) (err error) {
+	if l.in.Options.Format != nil {
+		if last, err = l.formatted(ctx, last); err != nil {
+			return err
+		}
+		l.Text = last.Text
+		l.in.OnText(last.Text)
+	}
 	if last.Text != "" {
 		l.Steps = append(l.Steps, domain.TextMessage(domain.RoleAssistant, last.Text))
 	} else if len(last.Calls) > 0 {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/threadkeep/threadkeep/internal/tokens"
+	agent "github.com/threadkeep/threadkeep/services/agent/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
@@ -32,6 +33,8 @@ var (
 const (
 	// opening comes first when history starts with the assistant, which providers refuse.
 	opening = "(The conversation is already under way.)"
+	// searchTool is the one that tools.txt speaks of.
+	searchTool = "memory_search"
 	// maxToolRoom is the most that history gives up for tool results.
 	maxToolRoom = 8000
 	// latestExchange is how many of the newest messages outrank all older ones.
@@ -44,9 +47,18 @@ func Enclose(tag, text string) string {
 	return "<" + tag + ">\n" + ownTag.ReplaceAllString(text, "&lt;$1") + "\n</" + tag + ">"
 }
 
+// ForAgent adds an agent's own instructions to those of extraction, a summary or a reflection.
+func ForAgent(instructions string, own agent.Memory) string {
+	if strings.TrimSpace(own.Instructions) == "" {
+		return instructions
+	}
+	return instructions + "\nThe operator adds the following. The form of your answer stays as it is described above.\n" + own.Instructions
+}
+
 // Sources is everything that a turn's prompt could hold.
 type Sources struct {
-	System  string
+	System string
+	// Today is in the user's zone.
 	Today   time.Time
 	Tools   []domain.ToolSpec
 	Memory  MemoryBlock
@@ -171,7 +183,7 @@ func (p Sources) choose(fitted *Fitted) []chat.Message {
 // cache of one turn's prefix serves the next. The memory block differs in each
 // turn, and so goes with the current message.
 func (p Sources) arrange(request *domain.Request, summary string, kept []chat.Message, last domain.PromptMessage) {
-	request.System = p.instructions(len(request.Tools) > 0)
+	request.System = p.instructions(request.Offers(searchTool))
 	add := func(role domain.Role, text string) {
 		if text == "" {
 			return
@@ -201,13 +213,17 @@ func (p Sources) arrange(request *domain.Request, summary string, kept []chat.Me
 	request.StableMessages = len(request.Messages) - 1
 }
 
-func (p Sources) instructions(withTools bool) string {
+func (p Sources) instructions(canSearch bool) string {
 	text := cmp.Or(strings.TrimSpace(p.System), strings.TrimSpace(defaultSystem)) + "\n\n" + guidance
-	if withTools {
+	if canSearch {
 		text += toolGuidance
 	}
 	// The day and no finer, since each change empties the provider's cache.
-	text += "Today is " + p.Today.UTC().Format("Monday, 2006-01-02") + " (UTC)."
+	text += p.Today.Format("Today is Monday, 2006-01-02 (UTC")
+	if _, offset := p.Today.Zone(); offset != 0 {
+		text += p.Today.Format("-07:00")
+	}
+	text += ")."
 	return strings.Join(slices.Concat([]string{text}, p.History.instructions), "\n\n")
 }
 

@@ -46,6 +46,15 @@ func Compile(schema json.RawMessage) (*Schema, error) {
 	if err := json.Unmarshal(schema, &parsed); err != nil {
 		return nil, fmt.Errorf("read schema: %w", err)
 	}
+	if err := checkReferences(schema); err != nil {
+		return nil, err
+	}
+	// The validator refuses every value under a draft that it does not know.
+	if strings.Contains(parsed.Schema, "/draft-0") {
+		parsed.Schema = "http://json-schema.org/draft-07/schema#"
+	} else {
+		parsed.Schema = ""
+	}
 	resolved, err := parsed.Resolve(nil)
 	if err != nil {
 		return nil, fmt.Errorf("resolve schema: %w", err)
@@ -79,6 +88,15 @@ func (s *Schema) Repair(text string) (json.RawMessage, error) {
 		return nil, err
 	}
 	return repaired, s.validate(repaired)
+}
+
+// Check returns a model's answer without any code fence, if that is JSON which satisfies the schema.
+func (s *Schema) Check(answer string) (string, error) {
+	answer = codeFence.ReplaceAllString(strings.TrimSpace(answer), "$1")
+	if !json.Valid([]byte(answer)) {
+		return "", &Error{Problem: "is not JSON"}
+	}
+	return answer, s.validate(json.RawMessage(answer))
 }
 
 func (s *Schema) validate(arguments json.RawMessage) error {

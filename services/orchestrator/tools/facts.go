@@ -161,6 +161,7 @@ func (t factTools) forget(ctx context.Context, call domain.Invocation, in struct
 	if result.StillHeldBy = result.StillHeldBy[:min(len(result.StillHeldBy), maxStillHeld)]; len(result.StillHeldBy) > 0 {
 		result.Note = stillHeldNote + result.Note
 	}
+	report(call, result.StillHeldBy...)
 	return result, nil
 }
 

@@ -114,7 +114,7 @@ func (t memoryTools) search(ctx context.Context, call domain.Invocation, in sear
 		return SearchResult{}, err
 	}
 	found, err := t.memory.Search(ctx, call.Caller, memory.SearchInput{
-		AgentID: call.Owner.AgentID, UserID: call.Owner.UserID, Query: in.Query, Limit: in.Limit,
+		AgentID: call.Owner.AgentID, UserID: call.Owner.UserID, Query: in.Query, Limit: in.Limit, Now: call.Turn.Now,
 		Filter: memory.Filter{
 			Kinds: in.Kinds, After: after, Before: before,
 			// Otherwise the best hit for a question would be the question.
@@ -128,6 +128,7 @@ func (t memoryTools) search(ctx context.Context, call domain.Invocation, in sear
 	for _, hit := range found.Hits {
 		result.Hits = append(result.Hits, recalled(hit.Item, hit.Truncated))
 	}
+	report(call, result.Hits...)
 	return result, nil
 }
 
@@ -146,13 +147,15 @@ func (t memoryTools) get(ctx context.Context, call domain.Invocation, in getArgu
 	result := getResult{Message: recalled(found.Message, false)}
 	result.Message.Text = rest
 	// An outside caller has a window of its own to fit, and gets everything.
-	if page := tokens.Clip(rest, pageTokens); call.Turn != (domain.TurnRef{}) && page != rest {
+	if page := tokens.Clip(rest, pageTokens); call.Turn.ChatID != "" && page != rest {
 		result.Message.Text, result.Message.Truncated = page, true
 		result.NextOffset = in.Offset + utf8.RuneCountInString(page)
 	}
 	for _, neighbour := range found.Context {
 		result.Context = append(result.Context, recalled(neighbour.Item, neighbour.Truncated))
 	}
+	report(call, result.Message)
+	report(call, result.Context...)
 	return result, nil
 }
 
@@ -161,6 +164,16 @@ func recalled(item memory.Item, truncated bool) Recalled {
 		Kind: item.Kind, ID: item.ID, ChatID: item.ChatID, Seq: item.Seq, ExternalID: item.ExternalID,
 		Role: item.Role, Name: item.Name, CreatedAt: item.CreatedAt.UTC().Truncate(time.Second),
 		Text: item.Text, Truncated: truncated,
+	}
+}
+
+// report tells a turn which memories its model is shown.
+func report(call domain.Invocation, shown ...Recalled) {
+	if call.OnRecall == nil {
+		return
+	}
+	for _, item := range shown {
+		call.OnRecall(domain.Recalled{Kind: string(item.Kind), ID: item.ID, ChatID: item.ChatID, Seq: item.Seq})
 	}
 }
 

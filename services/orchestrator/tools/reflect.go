@@ -14,6 +14,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/scrub"
 	"github.com/threadkeep/threadkeep/internal/tokens"
+	agent "github.com/threadkeep/threadkeep/services/agent/domain"
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/llm"
@@ -39,7 +40,7 @@ const (
 var citation = regexp.MustCompile(` ?\[\d+(?:, *\d+)*\]`)
 
 // Reflection returns memory_reflect.
-func Reflection(gateway domain.IMemoryGateway, models *llm.Models) []domain.Tool {
+func Reflection(gateway domain.IMemoryGateway, agents domain.IAgentGateway, models *llm.Models) []domain.Tool {
 	return []domain.Tool{{
 		ToolSpec: domain.ToolSpec{
 			Name:        MemoryReflect,
@@ -52,7 +53,7 @@ func Reflection(gateway domain.IMemoryGateway, models *llm.Models) []domain.Tool
 				"additionalProperties": false
 			}`),
 		},
-		Run: typed(reflector{gateway, models}.reflect),
+		Run: typed(reflector{gateway, agents, models}.reflect),
 	}}
 }
 
@@ -65,6 +66,7 @@ type reflection struct {
 
 type reflector struct {
 	memory domain.IMemoryGateway
+	agents domain.IAgentGateway
 	models *llm.Models
 }
 
@@ -72,23 +74,31 @@ func (r reflector) reflect(ctx context.Context, call domain.Invocation, in struc
 	if strings.TrimSpace(in.Question) == "" || tokens.Estimate(in.Question) > maxQuestionTokens {
 		return reflection{}, apperr.Field("arguments.question", "must not be blank, or longer than about %d tokens", maxQuestionTokens)
 	}
-	model, err := r.models.Default()
+	setup, err := r.agents.Setup(ctx, call.Caller, agent.SetupQuery{Owner: call.Owner})
+	if err == nil && call.Turn.ChatID == "" {
+		err = setup.CheckQuota(time.Now()) // A turn has been let in already.
+	}
+	if err != nil {
+		return reflection{}, err
+	}
+	chain, err := r.models.Chain(setup.Definition.Memory.Model)
 	if err != nil {
 		return reflection{}, err
 	}
 	found, err := r.memory.Search(ctx, call.Caller, memory.SearchInput{
-		AgentID: call.Owner.AgentID, UserID: call.Owner.UserID, Query: in.Question, Limit: reflectionHits,
+		AgentID: call.Owner.AgentID, UserID: call.Owner.UserID, Query: in.Question, Limit: reflectionHits, Now: call.Turn.Now,
 		Filter: memory.Filter{Exclude: memory.Exclusion{ChatID: call.Turn.ChatID, FromSeq: call.Turn.Seq}},
 	})
 	if err != nil {
 		return reflection{}, err
 	}
 	result := reflection{Answer: nothingRemembered, Citations: []Recalled{}, Degraded: append([]memory.Degradation{}, found.Degraded...)}
-	listing, shown := listMemories(found.Hits, min(maxReflectionTokens, model.PromptTokens()/2))
+	listing, shown := listMemories(found.Hits, min(maxReflectionTokens, chain[0].PromptTokens()/2))
 	if len(shown) == 0 {
 		return result, nil
 	}
-	answer, err := r.models.Complete(ctx, call.Span, domain.Ask(reflectionInstructions, prompt.Enclose("memory", listing)+"\n\nQuestion: "+in.Question))
+	instructions := prompt.ForAgent(reflectionInstructions, setup.Definition.Memory)
+	answer, err := r.models.Complete(ctx, call.Span, chain, domain.Ask(instructions, prompt.Enclose("memory", listing)+"\n\nQuestion: "+in.Question))
 	if err != nil {
 		return reflection{}, err
 	}
@@ -98,6 +108,7 @@ func (r reflector) reflect(ctx context.Context, call domain.Invocation, in struc
 	result.Answer = citation.ReplaceAllStringFunc(scrub.Credentials(strings.TrimSpace(answer.Text)), func(cited string) string {
 		return result.cite(cited, shown)
 	})
+	report(call, result.Citations...)
 	return result, nil
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/loop"
 	"github.com/threadkeep/threadkeep/services/orchestrator/toolargs"
+	"github.com/threadkeep/threadkeep/services/orchestrator/usage"
 )
 
 // typed adapts a function of Go values to [domain.Tool.Run].
@@ -43,6 +44,7 @@ func typed[In, Out any](run func(ctx context.Context, call domain.Invocation, in
 type Toolbox struct {
 	tools   []checkedTool
 	traces  domain.ITraceGateway
+	meters  *usage.Meters
 	metrics domain.IMetricsGateway
 }
 
@@ -59,8 +61,8 @@ type checkedTool struct {
 }
 
 // NewToolbox returns a toolbox of the given brain tools.
-func NewToolbox(tools []domain.Tool, traces domain.ITraceGateway, metrics domain.IMetricsGateway) (*Toolbox, error) {
-	box := &Toolbox{traces: traces, metrics: metrics}
+func NewToolbox(tools []domain.Tool, traces domain.ITraceGateway, meters *usage.Meters, metrics domain.IMetricsGateway) (*Toolbox, error) {
+	box := &Toolbox{traces: traces, meters: meters, metrics: metrics}
 	for _, tool := range tools {
 		schema, err := toolargs.Compile(tool.Schema)
 		if err != nil {
@@ -86,14 +88,27 @@ func (b *Toolbox) With(outside []domain.Tool) *Toolbox {
 	wider := *b
 	wider.tools = slices.Clip(b.tools)
 	for _, tool := range outside {
-		// A schema that we cannot read is left for its own server to enforce.
-		repair := toolargs.Object
-		if schema, err := toolargs.Compile(tool.Accepts); err == nil {
-			repair = schema.Repair
+		// Of hundreds of tools, a turn calls a few, so only their schemas are compiled.
+		repair := func(arguments string) (json.RawMessage, error) {
+			schema, err := toolargs.Compile(tool.Accepts)
+			if err != nil {
+				return toolargs.Object(arguments) // A schema that we cannot read is left for its own server to enforce.
+			}
+			return schema.Repair(arguments)
 		}
 		wider.tools = append(wider.tools, checkedTool{Tool: tool, repair: repair, label: outsideLabel})
 	}
 	return &wider
+}
+
+// Only returns a toolbox of the tools that are named. With nil it keeps them all.
+func (b *Toolbox) Only(names []string) *Toolbox {
+	if names == nil {
+		return b
+	}
+	narrower := *b
+	narrower.tools = slices.DeleteFunc(slices.Clone(b.tools), func(tool checkedTool) bool { return !slices.Contains(names, tool.Name) })
+	return &narrower
 }
 
 // Specs describes the tools, in a fixed order.
@@ -109,7 +124,7 @@ func (b *Toolbox) Specs() []domain.ToolSpec {
 func (b *Toolbox) Bind(invocation domain.Invocation) []loop.Tool {
 	bound := make([]loop.Tool, len(b.tools))
 	for i, tool := range b.tools {
-		bound[i] = loop.Tool{ToolSpec: tool.ToolSpec, WriteOnly: !tool.ReadOnly && tool.label != outsideLabel}
+		bound[i] = loop.Tool{ToolSpec: tool.ToolSpec, Server: tool.Server, WriteOnly: !tool.ReadOnly && tool.label != outsideLabel}
 		bound[i].Run = func(ctx context.Context, span domain.ISpan, arguments string) (string, domain.Degraded, error) {
 			call := invocation
 			call.Span = span
@@ -146,6 +161,8 @@ func (b *Toolbox) Call(ctx context.Context, caller access.Caller, in domain.Call
 	}
 	trace := domain.Trace{Tenant: caller.Tenant, Owner: owner}
 	trace.ID, trace.ParentSpanID = domain.ContinueTrace(in.Traceparent)
+	ctx, meter := b.meters.Open(ctx, trace)
+	defer meter.Wait()
 	span := b.traces.Start(trace, domain.SpanStart{Kind: domain.SpanTool, Name: tool.Name, Input: string(in.Arguments)})
 	result, err := b.run(ctx, tool, string(in.Arguments), domain.Invocation{Caller: caller, Owner: owner, Span: span})
 	span.End(domain.SpanResult{Output: result, Err: err})
@@ -171,11 +188,17 @@ func (b *Toolbox) run(ctx context.Context, tool checkedTool, arguments string, c
 	defer apperr.Recover(&err)
 
 	repaired, err := tool.repair(arguments)
-	if invalid, ok := errors.AsType[*toolargs.Error](err); ok {
-		return "", apperr.Field(strings.TrimSuffix("arguments."+invalid.Argument, "."), "%s", invalid.Problem)
-	} else if err != nil {
-		return "", err
+	if err != nil {
+		return "", argumentError(err)
 	}
 	call.Arguments = cleantext.JSON(repaired)
 	return tool.Run(ctx, call)
+}
+
+// argumentError words what is wrong with a call's arguments for the model.
+func argumentError(err error) error {
+	if invalid, ok := errors.AsType[*toolargs.Error](err); ok {
+		return apperr.Field(strings.TrimSuffix("arguments."+invalid.Argument, "."), "%s", invalid.Problem)
+	}
+	return err
 }

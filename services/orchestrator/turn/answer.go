@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/llm"
 	"github.com/threadkeep/threadkeep/services/orchestrator/loop"
 	"github.com/threadkeep/threadkeep/services/orchestrator/prompt"
+	"github.com/threadkeep/threadkeep/services/orchestrator/toolrouting"
 )
 
 // recallTimeout is how long a turn waits for memory before it goes on without.
@@ -35,11 +37,17 @@ func (r *run) ask(ctx context.Context, span domain.ISpan) (a answer, err error) 
 	if a.history, err = prompt.ReadHistory(ctx, r.Messages, r.tenantCaller, r.asked, r.Limits, a.Model.ContextTokens); err != nil {
 		return a, err
 	}
-	sources := prompt.Sources{System: r.in.System, Today: time.Now(), Tools: r.toolbox.Specs(), History: a.history, Asked: r.asked}
+	now := cmp.Or(r.in.Now, time.Now().UTC())
+	tools := toolrouting.Route(r.toolbox.Bind(domain.Invocation{
+		Caller: r.caller, Owner: r.chat.Owner(),
+		Turn: domain.TurnRef{ChatID: r.chat.ID, MessageID: r.asked.ID, Seq: r.asked.Seq, Memory: r.chat.Recalls(r.asked), Now: r.in.Now},
+	}), r.agent.Definition.ToolRouting, a.Model, r.settings.ToolChoice.Name)
+	sources := prompt.Sources{System: r.settings.System, Today: now, Tools: loop.Offered(tools), History: a.history, Asked: r.asked}
 	sources.Memory = r.recall(ctx, span, sources)
 
-	a.Result, err = loop.Run(ctx, r.Models, r.Log, loop.Input{
-		Models: r.chain, MaxRounds: r.Limits.MaxToolRounds, WantedRepeats: llm.LargestCount(r.asked.Content.Text), Span: span,
+	in := loop.Input{
+		Models: r.chain, Tools: tools, Options: r.settings.Options, Span: span,
+		MaxRounds: r.Limits.MaxToolRounds, WantedRepeats: llm.LargestCount(r.asked.Content.Text),
 		Prompt: func(model domain.Profile, _ []domain.ToolSpec, spent int) (domain.Request, domain.Degraded, error) {
 			fitted, err := sources.Fit(model, spent)
 			if err == nil {
@@ -47,13 +55,14 @@ func (r *run) ask(ctx context.Context, span domain.ISpan) (a answer, err error) 
 			}
 			return fitted.Request, fitted.Degraded, err
 		},
-		Tools: r.toolbox.Bind(domain.Invocation{
-			Caller: r.caller, Owner: r.chat.Owner(),
-			Turn: domain.TurnRef{ChatID: r.chat.ID, MessageID: r.asked.ID, Seq: r.asked.Seq, Memory: r.chat.Recalls(r.asked)},
-		}),
 		OnText: func(text string) { r.turn.publish(domain.Event{Token: text}) },
 		OnCall: func(call loop.Call) { r.turn.publish(domain.Event{Tool: toolRef(call)}) },
-	})
+	}
+	// Reasoning often quotes the system prompt, which a restricted key may not read.
+	if r.in.Stream && !r.caller.Restricted() {
+		in.OnReasoning = func(text string) { r.turn.publish(domain.Event{Reasoning: text}) }
+	}
+	a.Result, err = loop.Run(ctx, r.Models, r.Log, in)
 	r.degraded.Add(a.Degraded...)
 	return a, err
 }
@@ -65,8 +74,8 @@ func toolRef(call loop.Call) chat.ToolRef {
 
 // recall fetches the memory block for a prompt whose other sources are gathered.
 func (r *run) recall(ctx context.Context, parent domain.ISpan, sources prompt.Sources) prompt.MemoryBlock {
-	in := memory.ContextInput{AgentID: r.chat.AgentID, UserID: r.chat.UserID, Query: r.asked.Content.Text}
-	in.MaxTokens, in.Exclude = sources.RoomForMemory(r.chain[0], r.Limits.MemoryTokens)
+	in := memory.ContextInput{AgentID: r.chat.AgentID, UserID: r.chat.UserID, Query: r.asked.Content.Text, Now: r.in.Now}
+	in.MaxTokens, in.Exclude = sources.RoomForMemory(r.chain[0], *cmp.Or(r.agent.Definition.Memory.Tokens, &r.Limits.MemoryTokens))
 	in.Room = new(sources.RoomForBlock(r.chain[0]))
 
 	span := parent.Child(domain.SpanStart{Kind: domain.SpanRecall, Name: "recall", Input: in.Query})

@@ -10,11 +10,13 @@ import (
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/wait"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	agent "github.com/threadkeep/threadkeep/services/agent/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/lease"
 	"github.com/threadkeep/threadkeep/services/orchestrator/prompt"
 	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
+	"github.com/threadkeep/threadkeep/services/orchestrator/usage"
 )
 
 // openTimeout bounds the steps before a turn's first event.
@@ -30,8 +32,11 @@ type run struct {
 	// Unlike a bound caller, it sees trace ids.
 	tenantCaller access.Caller
 	in           domain.TurnInput
-	chain        []domain.Profile
-	toolbox      *tools.Toolbox
+	agent        agent.Setup
+	// settings are the turn's own, over its agent's.
+	settings domain.Overrides
+	chain    []domain.Profile
+	toolbox  *tools.Toolbox
 
 	chat  chat.Chat
 	asked chat.Message
@@ -47,11 +52,18 @@ type run struct {
 func (r *run) open(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
-	if err := r.addOutsideTools(ctx); err != nil {
+	if err := r.lookUp(ctx); err != nil {
 		return err
 	}
-	if r.chat, err = r.findChat(ctx); err != nil {
+	if err := r.configure(ctx); err != nil {
 		return err
+	}
+	overQuota := r.agent.CheckQuota(time.Now())
+	if err := r.openChat(ctx, overQuota == nil); err != nil {
+		return err
+	}
+	if running := r.chat.ActiveTurn; overQuota != nil && (running == nil || running.ExternalID == "" || running.ExternalID != r.in.ExternalID) {
+		return r.openFinished(ctx, overQuota)
 	}
 	r.lease = lease.New(r.Leases, r.caller.Tenant, chat.ChatLease{
 		ChatID: r.chat.ID, Purpose: chat.PurposeTurn, ExternalID: r.in.ExternalID, TraceID: r.asked.TraceID,
@@ -63,7 +75,7 @@ func (r *run) open(ctx context.Context) (err error) {
 	r.held = state.Held
 	sameTurn := r.in.ExternalID != "" && state.ExternalID == r.in.ExternalID
 	if !r.held && !sameTurn {
-		return r.openFinished(ctx)
+		return r.openFinished(ctx, domain.ErrChatBusy)
 	}
 	if err = r.storeQuestion(ctx); err != nil && r.held {
 		r.lease.Release(ctx)
@@ -71,51 +83,22 @@ func (r *run) open(ctx context.Context) (err error) {
 	return err
 }
 
-func (r *run) addOutsideTools(ctx context.Context) error {
-	if len(r.in.MCPServers) == 0 {
-		return nil
-	}
-	outside, err := r.Outside.Tools(ctx, r.caller.Tenant, r.in.MCPServers)
-	if err != nil {
-		return err
-	}
-	if len(outside.Unavailable) > 0 {
-		r.degraded.Add(domain.DegradedMCP)
-	}
-	r.toolbox = r.toolbox.With(outside.Tools)
-	return nil
-}
-
-func (r *run) findChat(ctx context.Context) (chat.Chat, error) {
-	in := r.in
-	if in.ChatID == "" {
-		opened, err := r.Chats.CreateChat(ctx, r.caller, chat.NewChat{AgentID: in.AgentID, UserID: in.UserID, ExternalID: in.ExternalID})
-		return opened.Chat, err
-	}
-	found, err := r.Chats.GetChat(ctx, r.caller, chat.ChatRef{ChatID: in.ChatID})
-	if err == nil && !(access.Filter{AgentID: in.AgentID, UserID: in.UserID}).Matches(found.Owner()) {
-		return chat.Chat{}, chat.ErrChatNotFound.Saying("This agent and user have no such chat.")
-	}
-	return found, err
-}
-
-// openFinished is open for a chat that is busy with another turn, where only
-// the retry of a complete turn can be answered.
-func (r *run) openFinished(ctx context.Context) error {
-	if r.in.ExternalID == "" {
-		return domain.ErrChatBusy
+// openFinished is open for a request that may not run now. Only the retry of a complete turn can be answered, and any other gets the refusal.
+func (r *run) openFinished(ctx context.Context, refusal error) error {
+	if r.in.ExternalID == "" || r.chat.ID == "" {
+		return refusal
 	}
 	page, err := r.Messages.ListMessages(ctx, r.tenantCaller, chat.MessageQuery{ChatID: r.chat.ID, ExternalID: r.in.ExternalID, Limit: 1})
 	if err != nil {
 		return err
 	}
 	if len(page.Messages) == 0 {
-		return domain.ErrChatBusy
+		return refusal
 	}
 	if err := r.storeQuestion(ctx); err != nil || r.earlier.complete() {
 		return err
 	}
-	return domain.ErrChatBusy
+	return refusal
 }
 
 // findFailed reports whether the request repeats the chat's last message, whose turn failed.
@@ -248,6 +231,9 @@ func (r *run) answerAndStore(ctx context.Context) (storedResult, error) {
 	if !domain.ValidTraceID(trace.ID) {
 		trace.ID = domain.NewTraceID() // A client appended the message, with no id or its own.
 	}
+	ctx, meter := r.Meters.Open(ctx, trace)
+	// The lease is held until the charges are stored, so the chat's next turn sees them.
+	defer meter.Wait()
 	span := r.Traces.Start(trace, domain.SpanStart{Kind: domain.SpanTurn, Name: "turn", Input: prompt.MessageText(r.asked)})
 	named := r.nameChat(ctx)
 
@@ -255,6 +241,7 @@ func (r *run) answerAndStore(ctx context.Context) (storedResult, error) {
 	if failure != nil && ctx.Err() != nil {
 		failure = context.Cause(ctx)
 	}
+	usage.AddTurn(ctx, reply.Model.Model)
 	stored, err := r.storeResult(ctx, r.drafts(reply, trace.ID, failure), failure)
 	<-named
 

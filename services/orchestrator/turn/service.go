@@ -6,19 +6,16 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"strings"
 	"time"
-	"unicode/utf8"
 
-	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/wait"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/llm"
-	"github.com/threadkeep/threadkeep/services/orchestrator/prompt"
 	"github.com/threadkeep/threadkeep/services/orchestrator/taskgroup"
 	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
+	"github.com/threadkeep/threadkeep/services/orchestrator/usage"
 )
 
 const (
@@ -32,6 +29,7 @@ const (
 
 // Deps is what a [Service] needs.
 type Deps struct {
+	Agents   domain.IAgentGateway
 	Chats    domain.IChatGateway
 	Messages domain.IMessageGateway
 	Leases   domain.ILeaseGateway
@@ -40,6 +38,7 @@ type Deps struct {
 	Outside  domain.IOutsideToolGateway
 	Traces   domain.ITraceGateway
 	Metrics  domain.IMetricsGateway
+	Meters   *usage.Meters
 	Models   *llm.Models
 	Toolbox  *tools.Toolbox
 	Limits   domain.Limits
@@ -59,9 +58,13 @@ func NewService(deps Deps) *Service {
 
 // Start stores the user's message and begins to answer it. The turn outlives ctx.
 func (s *Service) Start(ctx context.Context, caller access.Caller, in domain.TurnInput) (*Turn, error) {
-	r, err := s.plan(caller, in)
-	if err != nil {
+	if err := validate(caller, &in); err != nil {
 		return nil, err
+	}
+	r := &run{Deps: s.deps, caller: caller, tenantCaller: access.TenantCaller(caller.Tenant), in: in}
+	r.asked.Draft = chat.Draft{
+		Role: chat.RoleUser, Name: in.Name, Content: in.Message, Metadata: in.Metadata,
+		ExternalID: in.ExternalID, CreatedAt: in.Now, TraceID: domain.NewTraceID(),
 	}
 	ctx, task, err := s.tasks.Admit(ctx, caller)
 	if err != nil {
@@ -81,48 +84,6 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, in domain.Tur
 		r.turn.result, r.turn.err = r.finish(ctx)
 	}()
 	return r.turn, nil
-}
-
-// plan makes every check that needs no store, so that bad input stores nothing.
-func (s *Service) plan(caller access.Caller, in domain.TurnInput) (*run, error) {
-	if caller.Restricted() && (in.System != "" || in.Model != "" || len(in.MCPServers) > 0) {
-		return nil, access.ErrForbidden.Saying("This key may not set system, model or mcpServers. Mint it as trusted to do so.")
-	}
-	if err := validate(caller, in); err != nil {
-		return nil, err
-	}
-	chain, err := s.deps.Models.TurnChain(in.Model)
-	if err != nil {
-		return nil, err
-	}
-	r := &run{Deps: s.deps, caller: caller, tenantCaller: access.TenantCaller(caller.Tenant), in: in, chain: chain, toolbox: s.deps.Toolbox}
-	r.asked.Draft = chat.Draft{Role: chat.RoleUser, Content: in.Message, ExternalID: in.ExternalID, TraceID: domain.NewTraceID()}
-	if _, err := (prompt.Sources{System: in.System, Asked: r.asked}).Fit(chain[0], 0); err != nil {
-		tooLong := *apperr.From(err)
-		tooLong.Field = "message"
-		return nil, &tooLong
-	}
-	return r, nil
-}
-
-func validate(caller access.Caller, in domain.TurnInput) error {
-	if _, err := caller.Filter(in.AgentID, in.UserID); err != nil {
-		return err
-	}
-	if in.ChatID == "" {
-		if _, err := caller.Owner(in.AgentID, in.UserID); err != nil {
-			return err
-		}
-	}
-	switch {
-	case strings.TrimSpace(in.Message.Text) == "" && len(in.Message.Attachments) == 0:
-		return apperr.Field("message", "must hold text or an attachment")
-	case utf8.RuneCountInString(in.ExternalID) > chat.MaxIDChars:
-		return apperr.Field("externalId", "must be at most %d characters", chat.MaxIDChars)
-	case utf8.RuneCountInString(in.Model) > chat.MaxIDChars:
-		return apperr.Field("model", "must be at most %d characters", chat.MaxIDChars)
-	}
-	return in.Message.Validate("message")
 }
 
 // Cancel stops a chat's turn, on whichever replica it runs, and reports whether

@@ -60,7 +60,8 @@ func (s Subject) script(t *testing.T, replies ...modeltest.Reply) fixture {
 
 func (f fixture) generate(ctx context.Context, request domain.Request) (domain.Completion, []string, error) {
 	var pieces []string
-	completion, err := f.gateway.Generate(ctx, f.profile, request, func(text string) {
+	completion, err := f.gateway.Generate(ctx, f.profile, request, func(delta domain.Delta) {
+		text := delta.Text
 		if text != "" {
 			pieces = append(pieces, text)
 		}
@@ -184,7 +185,7 @@ func classifiesForeignRefusals(t *testing.T, s Subject) {
 			_, _ = io.WriteString(w, c.body)
 		}))
 		t.Cleanup(server.Close)
-		_, err := s.Open(server.URL, modeltest.APIKey).Generate(t.Context(), s.Profile, question(), func(string) {})
+		_, err := s.Open(server.URL, modeltest.APIKey).Generate(t.Context(), s.Profile, question(), func(domain.Delta) {})
 		var failure *domain.ModelError
 		require.ErrorAs(t, err, &failure)
 		require.Equal(t, c.fault, failure.Fault, c.body)
@@ -208,7 +209,8 @@ func stopsWhenCancelled(t *testing.T, s Subject) {
 	f := s.script(t, modeltest.Reply{Text: "At", Fault: modeltest.Stall})
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_, err := f.gateway.Generate(ctx, f.profile, question(), func(text string) {
+	_, err := f.gateway.Generate(ctx, f.profile, question(), func(delta domain.Delta) {
+		text := delta.Text
 		if text != "" {
 			cancel()
 		}

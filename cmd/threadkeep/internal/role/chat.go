@@ -7,16 +7,17 @@ import (
 	"github.com/threadkeep/threadkeep/internal/rpc"
 	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/services/access"
+	"github.com/threadkeep/threadkeep/services/agent"
 	"github.com/threadkeep/threadkeep/services/chat"
 	"github.com/threadkeep/threadkeep/services/chat/chats"
 	"github.com/threadkeep/threadkeep/services/fact"
 	factdomain "github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
-var chatRoutes = httpapi.Catalog{&access.Controller{}, &chat.Controller{}, &chat.DataController{}, &fact.Controller{}}
+var chatRoutes = httpapi.Catalog{&access.Controller{}, &chat.Controller{}, &chat.DataController{}, &fact.Controller{}, &agent.Controller{}}
 
 // chatStore is the slices that live in the chat database.
-var chatStore = fx.Options(chatDatabase, access.Module, chat.Module, fact.Module,
+var chatStore = fx.Options(chatDatabase, access.Module, agentStore, chat.Module, fact.Module,
 	bind[factdomain.IChatReader, *chats.Service](),
 )
 

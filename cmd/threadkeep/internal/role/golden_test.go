@@ -38,6 +38,7 @@ func TestGoldenArchiveAndExportRecords(t *testing.T) {
 	t.Parallel()
 	requireGolden(t, "testdata/records.json", map[string]reflect.Type{
 		"header":         reflect.TypeFor[chat.MarkerRecord](),
+		"agent":          reflect.TypeFor[chat.AgentRecord](),
 		"chat":           reflect.TypeFor[chat.ChatRecord](),
 		"message":        reflect.TypeFor[chat.MessageRecord](),
 		"deletedMessage": reflect.TypeFor[chat.DeletedRecord](),

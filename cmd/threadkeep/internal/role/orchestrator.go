@@ -18,7 +18,7 @@ import (
 var orchestratorRoutes = httpapi.Catalog{&orchestrator.Controller{}, &orchestrator.SimpleController{}}
 
 var orchestratorTogether = fx.Options(
-	orchestrator.Module, extractionTogether,
+	orchestrator.Module, agentsTogether, extractionTogether,
 	bind[domain.IChatGateway, *chats.Service](),
 	bind[domain.IConversationGateway, *chats.Service](),
 	bind[domain.IMessageGateway, *chats.Service](),
@@ -32,7 +32,7 @@ var orchestratorTogether = fx.Options(
 )
 
 var orchestratorApart = fx.Options(
-	orchestrator.Module, chatRemotes, extractionApart, callsMemory, memoryRemote,
+	orchestrator.Module, chatRemotes, agentsApart, extractionApart, callsMemory, memoryRemote,
 	bind[domain.IChatGateway, *chat.Remote](),
 	bind[domain.IConversationGateway, *chat.Remote](),
 	bind[domain.IMessageGateway, *chat.Remote](),

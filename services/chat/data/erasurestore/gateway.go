@@ -56,6 +56,9 @@ func (g *Gateway) Accept(ctx context.Context, tenant access.Tenant, filter acces
 		WHERE tenant = @tenant AND agent_hash = coalesce(@agentHash, agent_hash) AND user_hash = coalesce(@userHash, user_hash)`, args)
 	// The keys belong to the access slice, but must go in this commit: each holds the erased ids.
 	batch.Queue(`DELETE FROM api_key WHERE tenant = @tenant`+matching, args)
+	// So must what the agent slice keeps. An agent's record stays if only one of its users is erased.
+	batch.Queue(`DELETE FROM token_usage WHERE tenant = @tenant`+matching, args)
+	batch.Queue(`DELETE FROM agent WHERE tenant = @tenant AND agent_id = @agent AND @user::text = ''`, args)
 	batch.Queue(`INSERT INTO removal (tenant, kind, agent_id, user_id) VALUES (@tenant, 'erasure', @agent, @user)`, args)
 	err := g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
 		if err := tx.SendBatch(ctx, &batch).Close(); err != nil {

@@ -59,25 +59,25 @@ func New(client *http.Client, baseURL, apiKey string) *Gateway {
 }
 
 // Generate implements [domain.IModelGateway].
-func (g *Gateway) Generate(ctx context.Context, model domain.Profile, request domain.Request, onText func(string)) (domain.Completion, error) {
+func (g *Gateway) Generate(ctx context.Context, model domain.Profile, request domain.Request, onDelta func(domain.Delta)) (domain.Completion, error) {
 	if _, refused := g.noUpdates.Load(model.Name); !refused && len(request.Tools) > 0 && hidesUpdates.MatchString(model.Name) {
-		completion, err := g.stream(ctx, model, request, true, onText)
+		completion, err := g.stream(ctx, model, request, true, onDelta)
 		refusal, failed := errors.AsType[*domain.ModelError](err)
 		if !failed || refusal.Status != http.StatusBadRequest || !refusesUpdates.MatchString(refusal.Detail) {
 			return completion, err
 		}
 		g.noUpdates.Store(model.Name, true)
 	}
-	return g.stream(ctx, model, request, false, onText)
+	return g.stream(ctx, model, request, false, onDelta)
 }
 
-func (g *Gateway) stream(ctx context.Context, model domain.Profile, request domain.Request, updates bool, onText func(string)) (domain.Completion, error) {
+func (g *Gateway) stream(ctx context.Context, model domain.Profile, request domain.Request, updates bool, onDelta func(domain.Delta)) (domain.Completion, error) {
 	params, err := messageParams(model, request)
 	if err != nil {
 		return domain.Completion{}, &domain.ModelError{Fault: domain.FaultRejected, Reason: "the request could not be built", Detail: err.Error()}
 	}
 	// Hidden thinking sends nothing but pings, which the SDK swallows.
-	options := []option.RequestOption{option.WithMiddleware(modelhttp.StreamWhole(wholeMessage.events), modelhttp.OnBytes(func() { onText("") }))}
+	options := []option.RequestOption{option.WithMiddleware(modelhttp.StreamWhole(wholeMessage.events), modelhttp.OnBytes(func() { onDelta(domain.Delta{}) }))}
 	if updates {
 		params.Thinking.OfAdaptive = &sdk.ThinkingConfigAdaptiveParam{Display: "updates"}
 		options = append(options, option.WithHeaderAdd("Anthropic-Beta", string(sdk.AnthropicBetaThinkingDisplayUpdates2026_08_18)))
@@ -87,15 +87,15 @@ func (g *Gateway) stream(ctx context.Context, model domain.Profile, request doma
 
 	reply := reply{updates: updates}
 	for stream.Next() {
-		onText(reply.add(stream.Current()))
+		onDelta(reply.add(stream.Current()))
 	}
 	switch {
 	case reply.stop != "":
 		return reply.completion(), nil
 	case stream.Err() != nil:
-		return domain.Completion{}, classify(ctx, stream.Err())
+		return domain.Completion{Usage: reply.tokens()}, classify(ctx, stream.Err())
 	default:
-		return domain.Completion{}, modelhttp.ErrCut
+		return domain.Completion{Usage: reply.tokens()}, modelhttp.ErrCut
 	}
 }
 

@@ -36,7 +36,7 @@ func TestOnlyTheStablePrefixIsMarkedForCaching(t *testing.T) {
 		domain.TextMessage(domain.RoleUser, "<memory/>", "Second"),
 	)
 	request.StableMessages, request.MaxOutputTokens = 2, 100
-	_, err := open(server.URL, modeltest.APIKey).Generate(t.Context(), claude, request, func(string) {})
+	_, err := open(server.URL, modeltest.APIKey).Generate(t.Context(), claude, request, func(domain.Delta) {})
 	require.NoError(t, err)
 
 	var sent struct{ System, Messages json.RawMessage }
@@ -71,7 +71,7 @@ func TestTheHabitsOfCompatibleServersAreUnderstood(t *testing.T) {
 	defer server.Close()
 
 	var text string
-	completion, err := open(server.URL, "key").Generate(t.Context(), claude, domain.Ask("", "Hi"), func(piece string) { text += piece })
+	completion, err := open(server.URL, "key").Generate(t.Context(), claude, domain.Ask("", "Hi"), func(piece domain.Delta) { text += piece.Text })
 	require.NoError(t, err)
 	require.Equal(t, "Hi", text)
 	require.Equal(t, []domain.ToolCall{{ID: "a", Name: "f", Arguments: "[1]"}}, completion.Calls)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
@@ -13,12 +14,13 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
-// The types of content block that a reply can hold.
+// The types of content block.
 const (
 	textBlock     = "text"
 	thinkingBlock = "thinking"
 	redactedBlock = "redacted_thinking"
 	toolUseBlock  = "tool_use"
+	imageURL      = "image"
 )
 
 func messageParams(model domain.Profile, request domain.Request) (sdk.MessageNewParams, error) {
@@ -30,8 +32,8 @@ func messageParams(model domain.Profile, request domain.Request) (sdk.MessageNew
 		}
 		params.Tools = append(params.Tools, sdk.ToolUnionParam{OfTool: &definition})
 	}
-	if request.ToolsClosed && len(request.Tools) > 0 {
-		params.ToolChoice.OfNone = &sdk.ToolChoiceNoneParam{}
+	if err := setOptions(&params, request); err != nil {
+		return params, err
 	}
 	// Anthropic caches only up to marked blocks. The tools and system prompt
 	// serve every chat, the stable messages the next turn, and the last tool
@@ -65,6 +67,40 @@ func messageParams(model domain.Profile, request domain.Request) (sdk.MessageNew
 	return params, nil
 }
 
+func setOptions(params *sdk.MessageNewParams, request domain.Request) error {
+	switch choice := request.ToolChoice; {
+	case len(request.Tools) == 0:
+	case request.ToolsClosed:
+		params.ToolChoice.OfNone = &sdk.ToolChoiceNoneParam{}
+	case choice.Name != "":
+		params.ToolChoice.OfTool = &sdk.ToolChoiceToolParam{Name: choice.Name}
+	case choice.Forced():
+		params.ToolChoice.OfAny = &sdk.ToolChoiceAnyParam{}
+	}
+	if request.Temperature != nil {
+		// The SDK has dropped the field, which only older models take. Their range ends at 1.
+		params.SetExtraFields(map[string]any{"temperature": min(*request.Temperature, 1)})
+	}
+	if request.Format == nil {
+		return nil
+	}
+	var schema map[string]any
+	err := json.Unmarshal(request.Format.Schema, &schema)
+	// The SDK moves the keywords that Anthropic refuses into descriptions. It gives up on a few schemas, which are then only asked for in words.
+	if accepted, _ := sdk.BetaJSONSchemaOutputFormat(schema).Schema.(map[string]any); accepted != nil {
+		params.OutputConfig.Format.Schema = accepted
+	}
+	return err
+}
+
+func imageBlock(url string) sdk.ContentBlockParamUnion {
+	if inline, ok := strings.CutPrefix(url, "data:"); ok {
+		mediaType, data, _ := strings.Cut(inline, ";base64,")
+		return sdk.NewImageBlockBase64(mediaType, data)
+	}
+	return sdk.NewImageBlock(sdk.URLImageSourceParam{URL: url})
+}
+
 func contentBlocks(message domain.PromptMessage) ([]sdk.ContentBlockParamUnion, error) {
 	if message.Role == domain.RoleTool {
 		result := message.Parts[0]
@@ -86,6 +122,8 @@ func contentBlocks(message domain.PromptMessage) ([]sdk.ContentBlockParamUnion, 
 			blocks = append(blocks, sdk.NewRedactedThinkingBlock(string(b.Text)))
 		case b.Type == textBlock && len(bytes.TrimSpace(b.Text)) > 0:
 			blocks = append(blocks, sdk.NewTextBlock(string(b.Text)))
+		case b.Type == imageURL:
+			blocks = append(blocks, imageBlock(string(b.Text)))
 		case b.Type == toolUseBlock && len(calls) > 0:
 			blocks = append(blocks, sdk.NewToolUseBlock(calls[0].ID, json.RawMessage(calls[0].Arguments), calls[0].Name))
 			calls = calls[1:]
@@ -102,9 +140,12 @@ func layoutOf(message domain.PromptMessage) (layout []block, err error) {
 		return layout, err
 	}
 	for _, part := range message.Parts {
-		if part.Type == domain.PartToolCall {
+		switch part.Type {
+		case domain.PartToolCall:
 			layout = append(layout, block{Type: toolUseBlock})
-		} else {
+		case domain.PartImage:
+			layout = append(layout, block{Type: imageURL, Text: []byte(part.URL)})
+		default:
 			layout = append(layout, block{Type: textBlock, Text: []byte(part.Text)})
 		}
 	}
@@ -114,7 +155,7 @@ func layoutOf(message domain.PromptMessage) (layout []block, err error) {
 // block is one content block of a reply. A list of them is a completion's Native.
 type block struct {
 	Type string
-	// Text is the block's text, thinking, redacted data or tool arguments.
+	// Text is the block's text, thinking, redacted data, tool arguments or URL.
 	Text      []byte
 	Signature string
 
@@ -141,23 +182,23 @@ type reply struct {
 }
 
 // show returns what the user sees of a piece of a block. An update is a paragraph of its own.
-func (r *reply) show(index int64, text, thinking string) string {
+func (r *reply) show(index int64, text, thinking string) domain.Delta {
 	kind := textBlock
 	if r.updates && thinking != "" {
 		text, kind = thinking, thinkingBlock
 	}
 	if text == "" {
-		return ""
+		return domain.Delta{Reasoning: thinking}
 	}
 	if last := r.shown; last.kind != "" && last.index != index && (kind == thinkingBlock || last.kind == thinkingBlock) {
 		text = "\n\n" + text
 	}
 	r.shown.index, r.shown.kind = index, kind
-	return text
+	return domain.Delta{Text: text}
 }
 
 // add returns the event's text for the user.
-func (r *reply) add(event sdk.MessageStreamEventUnion) string {
+func (r *reply) add(event sdk.MessageStreamEventUnion) domain.Delta {
 	switch event.Type {
 	case "message_start":
 		usage := event.Message.Usage
@@ -185,7 +226,7 @@ func (r *reply) add(event sdk.MessageStreamEventUnion) string {
 		}
 		return r.show(event.Index, delta.Text, delta.Thinking)
 	}
-	return ""
+	return domain.Delta{}
 }
 
 // count takes running totals, of which an event may leave some out.
@@ -196,15 +237,19 @@ func (r *reply) count(input, output, cacheRead, cacheWrite int64) {
 	u.CacheCreationInputTokens = cmp.Or(cacheWrite, u.CacheCreationInputTokens)
 }
 
-func (r *reply) completion() domain.Completion {
+func (r *reply) tokens() domain.Usage {
 	u := r.usage
-	completion := domain.Completion{Finish: domain.FinishStop, Usage: domain.Usage{
+	return domain.Usage{
 		// Anthropic counts cached tokens apart from the rest of the input.
 		InputTokens:      int(u.InputTokens + u.CacheReadInputTokens + u.CacheCreationInputTokens),
 		OutputTokens:     int(u.OutputTokens),
 		CacheReadTokens:  int(u.CacheReadInputTokens),
 		CacheWriteTokens: int(u.CacheCreationInputTokens),
-	}}
+	}
+}
+
+func (r *reply) completion() domain.Completion {
+	completion := domain.Completion{Finish: domain.FinishStop, Usage: r.tokens()}
 	switch r.stop {
 	case sdk.StopReasonMaxTokens, sdk.StopReasonModelContextWindowExceeded:
 		completion.Finish = domain.FinishLength

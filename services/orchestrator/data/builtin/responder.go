@@ -27,16 +27,16 @@ const (
 type Responder struct{}
 
 // Generate implements [domain.IModelGateway].
-func (Responder) Generate(_ context.Context, _ domain.Profile, request domain.Request, onText func(string)) (domain.Completion, error) {
+func (Responder) Generate(_ context.Context, _ domain.Profile, request domain.Request, onDelta func(domain.Delta)) (domain.Completion, error) {
 	last := request.Messages[len(request.Messages)-1]
-	if last.Role == domain.RoleUser && len(request.Tools) > 0 {
+	if last.Role == domain.RoleUser && !request.ToolsClosed && request.Offers(tools.MemorySearch) {
 		// The user's own words come after the memory block.
 		arguments, err := json.Marshal(map[string]string{"query": tokens.Clip(last.Parts[len(last.Parts)-1].Text, queryTokens)})
 		call := domain.ToolCall{ID: "call_builtin", Name: tools.MemorySearch, Arguments: string(arguments)}
 		return domain.Completion{Calls: []domain.ToolCall{call}, Finish: domain.FinishStop}, err
 	}
 	for line := range strings.Lines(notice + quote(last)) {
-		onText(line)
+		onDelta(domain.Delta{Text: line})
 	}
 	return domain.Completion{Finish: domain.FinishStop}, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/toolargs"
 )
 
 const (
@@ -35,10 +36,10 @@ func (s *server) toTool(offered *mcp.Tool) domain.Tool {
 	}
 	return domain.Tool{
 		ToolSpec: domain.ToolSpec{
-			Name: toolName(s.name, offered.Name), Description: offered.Description, Schema: flatten(schema),
+			Name: toolName(s.name, offered.Name), Description: offered.Description, Schema: toolargs.Flatten(schema),
 			ReadOnly: offered.Annotations != nil && offered.Annotations.ReadOnlyHint,
 		},
-		Accepts: schema,
+		Accepts: schema, Server: s.name,
 		Run: func(ctx context.Context, call domain.Invocation) (string, error) {
 			return toResult(s.call(ctx, &mcp.CallToolParams{Name: offered.Name, Arguments: call.Arguments}))
 		},

@@ -2,6 +2,7 @@ package openai
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"regexp"
@@ -22,7 +23,7 @@ var ownModel = regexp.MustCompile(`^(gpt-\d|o\d|chatgpt-)`)
 // toolsOrReasoning matches the models that take tools here only with reasoning off.
 var toolsOrReasoning = regexp.MustCompile(`^gpt-(5\.6|6-sol|6-luna)`)
 
-func (g *Gateway) streamChat(ctx context.Context, model domain.Profile, needs needs, request domain.Request, onText func(string)) (domain.Completion, error) {
+func (g *Gateway) streamChat(ctx context.Context, model domain.Profile, needs needs, request domain.Request, onDelta func(domain.Delta)) (domain.Completion, error) {
 	stream := g.chat.NewStreaming(ctx, chatParams(model, needs, request), option.WithMiddleware(modelhttp.StreamWhole(wholeChat.events)))
 	defer stream.Close()
 
@@ -33,16 +34,16 @@ func (g *Gateway) streamChat(ctx context.Context, model domain.Profile, needs ne
 				return domain.Completion{}, err
 			}
 		}
-		onText(reply.add(stream.Current()))
+		onDelta(reply.add(stream.Current()))
 	}
 	switch {
 	case reply.Finish != "":
 		// Only the token counts can follow a finish reason, and the reply is whole without them.
 		return reply.completion(), nil
 	case stream.Err() != nil:
-		return domain.Completion{}, classify(ctx, stream.Err())
+		return domain.Completion{Usage: reply.Usage}, classify(ctx, stream.Err())
 	default:
-		return domain.Completion{}, modelhttp.ErrCut
+		return domain.Completion{Usage: reply.Usage}, modelhttp.ErrCut
 	}
 }
 
@@ -72,10 +73,32 @@ func chatParams(model domain.Profile, needs needs, request domain.Request) sdk.C
 		function := param.Override[shared.FunctionDefinitionParam](definition(tool))
 		params.Tools = append(params.Tools, sdk.ChatCompletionFunctionTool(function))
 	}
-	if request.ToolsClosed && len(request.Tools) > 0 {
-		params.ToolChoice.OfAuto = sdk.String("none")
-	}
+	setChatOptions(&params, request)
 	return params
+}
+
+func setChatOptions(params *sdk.ChatCompletionNewParams, request domain.Request) {
+	switch choice := request.ToolChoice; {
+	case len(request.Tools) == 0:
+	case request.ToolsClosed:
+		params.ToolChoice.OfAuto = sdk.String("none")
+	case choice.Name != "":
+		params.ToolChoice = sdk.ToolChoiceOptionFunctionToolChoice(sdk.ChatCompletionNamedToolChoiceFunctionParam{Name: choice.Name})
+	case choice.Forced():
+		params.ToolChoice.OfAuto = sdk.String("required")
+	}
+	if request.Temperature != nil {
+		params.Temperature = sdk.Float(*request.Temperature)
+	}
+	if request.Format != nil {
+		schema := param.Override[shared.ResponseFormatJSONSchemaJSONSchemaParam](format(*request.Format))
+		params.ResponseFormat.OfJSONSchema = &shared.ResponseFormatJSONSchemaParam{JSONSchema: schema}
+	}
+}
+
+// format is not strict, since that mode refuses any schema with an optional property. The loop checks the answer instead.
+func format(wanted domain.ResponseFormat) map[string]any {
+	return map[string]any{"name": cmp.Or(wanted.Name, "answer"), "schema": wanted.Schema, "strict": false}
 }
 
 // definition passes a tool's schema on as written. The SDK's own field is a
@@ -91,8 +114,24 @@ func chatMessage(message domain.PromptMessage) sdk.ChatCompletionMessageParamUni
 	case domain.RoleAssistant:
 		return assistantMessage(message)
 	default:
+		return userMessage(message)
+	}
+}
+
+// userMessage is a plain string where it can be, since not every server takes a list.
+func userMessage(message domain.PromptMessage) sdk.ChatCompletionMessageParamUnion {
+	if !message.HasImages() {
 		return sdk.UserMessage(message.Text())
 	}
+	var parts []sdk.ChatCompletionContentPartUnionParam
+	for _, part := range message.Parts {
+		if part.Type == domain.PartImage {
+			parts = append(parts, sdk.ImageContentPart(sdk.ChatCompletionContentPartImageImageURLParam{URL: part.URL}))
+		} else {
+			parts = append(parts, sdk.TextContentPart(part.Text))
+		}
+	}
+	return sdk.UserMessage(parts)
 }
 
 func assistantMessage(message domain.PromptMessage) sdk.ChatCompletionMessageParamUnion {

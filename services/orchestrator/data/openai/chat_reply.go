@@ -52,8 +52,8 @@ func newChatReply() *chatReply {
 	}
 }
 
-// add returns the chunk's text.
-func (r *chatReply) add(chunk sdk.ChatCompletionChunk) string {
+// add returns the chunk's text and reasoning.
+func (r *chatReply) add(chunk sdk.ChatCompletionChunk) domain.Delta {
 	if usage := chunk.Usage; usage.PromptTokens > 0 {
 		r.Usage = domain.Usage{
 			InputTokens:      int(usage.PromptTokens),
@@ -63,7 +63,7 @@ func (r *chatReply) add(chunk sdk.ChatCompletionChunk) string {
 		}
 	}
 	if len(chunk.Choices) == 0 {
-		return ""
+		return domain.Delta{}
 	}
 	choice := chunk.Choices[0]
 	for _, piece := range choice.Delta.ToolCalls {
@@ -80,14 +80,18 @@ func (r *chatReply) add(chunk sdk.ChatCompletionChunk) string {
 	}
 	var delta chatDelta
 	_ = json.Unmarshal([]byte(choice.Delta.RawJSON()), &delta) // A field of another type is left out.
-	return r.native.add(delta) + choice.Delta.Refusal
+	shown := r.native.add(delta)
+	shown.Text += choice.Delta.Refusal
+	return shown
 }
 
-// add returns the delta's text.
-func (n *chatNative) add(delta chatDelta) string {
+// add returns the delta's text and reasoning.
+func (n *chatNative) add(delta chatDelta) domain.Delta {
+	var reasoning string // A server that sends both fields has the same in each.
 	for field, piece := range map[string]*string{"reasoning_content": delta.ReasoningContent, "reasoning": delta.Reasoning} {
 		if piece != nil {
 			n.Reasoning[field] = append(n.Reasoning[field], *piece...)
+			reasoning = cmp.Or(reasoning, *piece)
 		}
 	}
 	n.Details = append(n.Details, delta.Details...)
@@ -96,7 +100,7 @@ func (n *chatNative) add(delta chatDelta) string {
 	}
 	text, thinking := readContent(delta.Content)
 	n.Content, n.Thinking = append(n.Content, text...), append(n.Thinking, thinking...)
-	return text
+	return domain.Delta{Text: text, Reasoning: reasoning + thinking}
 }
 
 func isObject(raw string) bool { return strings.HasPrefix(raw, "{") }

@@ -60,14 +60,14 @@ func New(client *http.Client, baseURL, apiKey string) *Gateway {
 }
 
 // Generate implements [domain.IModelGateway].
-func (g *Gateway) Generate(ctx context.Context, model domain.Profile, request domain.Request, onText func(string)) (domain.Completion, error) {
+func (g *Gateway) Generate(ctx context.Context, model domain.Profile, request domain.Request, onDelta func(domain.Delta)) (domain.Completion, error) {
 	remembered, _ := g.needs.Load(model.Name)
 	known, _ := remembered.(needs)
 	for {
 		if g.api(model, known) == domain.APIResponses {
-			return g.streamResponse(ctx, model, request, onText)
+			return g.streamResponse(ctx, model, request, onDelta)
 		}
-		completion, err := g.streamChat(ctx, model, known, request, onText)
+		completion, err := g.streamChat(ctx, model, known, request, onDelta)
 		learned := known.after(err)
 		if learned == known {
 			return completion, err

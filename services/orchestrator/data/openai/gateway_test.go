@@ -48,7 +48,7 @@ func TestOpenAIsOwnModelsWorkWithToolsAndNoProfile(t *testing.T) {
 		"gpt-5.5": modeltest.Chat, "gpt-5.6-terra": modeltest.Chat, "gpt-6-luna": modeltest.Chat, "gpt-oss:20b": modeltest.Chat,
 		"gpt-6-astra": modeltest.Responses, "gpt-6.1-sol": modeltest.Responses, "gpt-6.2-sol": modeltest.Responses,
 	} {
-		_, err := open(server.URL, modeltest.APIKey).Generate(t.Context(), named(name), request, func(string) {})
+		_, err := open(server.URL, modeltest.APIKey).Generate(t.Context(), named(name), request, func(domain.Delta) {})
 		require.NoError(t, err, name)
 		requests := server.Requests()
 		require.Equal(t, api, requests[len(requests)-1].API, name)
@@ -64,7 +64,7 @@ func TestTheHabitsOfCompatibleServersAreUnderstood(t *testing.T) {
 			_, _ = io.WriteString(w, strings.Join(stream, "\n\n")+"\n\n")
 		}))
 		defer server.Close()
-		return open(server.URL, "").Generate(t.Context(), named("llama3"), domain.Ask("", "Hi"), func(string) {})
+		return open(server.URL, "").Generate(t.Context(), named("llama3"), domain.Ask("", "Hi"), func(domain.Delta) {})
 	}
 	const whole = `data: {"choices":[{"delta":{"tool_calls":[{"index":0,"id":"%s","function":{"name":"f","arguments":"{}"}}]}}]}`
 	completion, err := generate(":", fmt.Sprintf(whole, "a"), ": ping", fmt.Sprintf(whole, "b"), `data: {"choices":[{"finish_reason":"stop"}]}`)

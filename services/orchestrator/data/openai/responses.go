@@ -24,7 +24,7 @@ var withoutReasoning = regexp.MustCompile(`^(gpt-[34]|chatgpt-)`)
 // withPhases matches the models that answer worse unless their earlier messages say whether they were final.
 var withPhases = regexp.MustCompile(`^gpt-(5\.[3-9]|[6-9])`)
 
-func (g *Gateway) streamResponse(ctx context.Context, model domain.Profile, request domain.Request, onText func(string)) (domain.Completion, error) {
+func (g *Gateway) streamResponse(ctx context.Context, model domain.Profile, request domain.Request, onDelta func(domain.Delta)) (domain.Completion, error) {
 	stream := g.responses.NewStreaming(ctx, responseParams(model, request), option.WithMiddleware(modelhttp.StreamWhole(wholeResponse.events)))
 	defer stream.Close()
 
@@ -35,8 +35,10 @@ func (g *Gateway) streamResponse(ctx context.Context, model domain.Profile, requ
 	for stream.Next() {
 		switch event := stream.Current(); event.Type {
 		case "response.output_text.delta", "response.refusal.delta":
-			onText(gap + event.Delta)
+			onDelta(domain.Delta{Text: gap + event.Delta})
 			gap = ""
+		case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
+			onDelta(domain.Delta{Reasoning: event.Delta})
 		case "response.output_item.done":
 			items = append(items, json.RawMessage(event.Item.RawJSON()))
 			switch event.Item.Type {
@@ -46,7 +48,7 @@ func (g *Gateway) streamResponse(ctx context.Context, model domain.Profile, requ
 				call := event.Item.AsFunctionCall()
 				completion.Calls = append(completion.Calls, domain.ToolCall{ID: call.CallID, Name: call.Name, Arguments: call.Arguments})
 			}
-			onText("")
+			onDelta(domain.Delta{})
 		case "response.completed", "response.incomplete":
 			completion.Finish, completion.Usage = responseEnd(event.Response)
 			if len(completion.Calls) > 0 {
@@ -56,11 +58,12 @@ func (g *Gateway) streamResponse(ctx context.Context, model domain.Profile, requ
 			stream.Next()
 			return completion, nil
 		case "response.failed":
-			return domain.Completion{}, modelhttp.InStream(event.Response.Error.RawJSON())
+			_, usage := responseEnd(event.Response)
+			return domain.Completion{Usage: usage}, modelhttp.InStream(event.Response.Error.RawJSON())
 		case "error":
 			return domain.Completion{}, modelhttp.InStream(event.RawJSON())
 		default:
-			onText("")
+			onDelta(domain.Delta{})
 		}
 	}
 	if stream.Err() != nil {
@@ -97,6 +100,9 @@ func responseParams(model domain.Profile, request domain.Request) responses.Resp
 	if !withoutReasoning.MatchString(model.Name) {
 		// With nothing stored, a tool loop has to carry the reasoning itself.
 		params.Include = []responses.ResponseIncludable{responses.ResponseIncludableReasoningEncryptedContent}
+		if request.ShowReasoning {
+			params.Reasoning.Summary = shared.ReasoningSummaryAuto
+		}
 	}
 	if request.System != "" {
 		params.Instructions = sdk.String(request.System)
@@ -110,10 +116,42 @@ func responseParams(model domain.Profile, request domain.Request) responses.Resp
 		fields["type"], fields["strict"] = "function", false
 		params.Tools = append(params.Tools, responses.ToolUnionParam{OfFunction: new(param.Override[responses.FunctionToolParam](fields))})
 	}
-	if request.ToolsClosed && len(request.Tools) > 0 {
-		params.ToolChoice.OfToolChoiceMode = sdk.Opt(responses.ToolChoiceOptionsNone)
-	}
+	setResponseOptions(&params, request)
 	return params
+}
+
+func setResponseOptions(params *responses.ResponseNewParams, request domain.Request) {
+	switch choice := request.ToolChoice; {
+	case len(request.Tools) == 0:
+	case request.ToolsClosed:
+		params.ToolChoice.OfToolChoiceMode = sdk.Opt(responses.ToolChoiceOptionsNone)
+	case choice.Name != "":
+		params.ToolChoice.OfFunctionTool = &responses.ToolChoiceFunctionParam{Name: choice.Name}
+	case choice.Forced():
+		params.ToolChoice.OfToolChoiceMode = sdk.Opt(responses.ToolChoiceOptionsRequired)
+	}
+	if request.Temperature != nil {
+		params.Temperature = sdk.Float(*request.Temperature)
+	}
+	if request.Format != nil {
+		fields := format(*request.Format)
+		fields["type"] = "json_schema"
+		params.Text.Format.OfJSONSchema = new(param.Override[responses.ResponseFormatTextJSONSchemaConfigParam](fields))
+	}
+}
+
+// withImages is a user's message that holds more than text.
+func withImages(message domain.PromptMessage) responses.ResponseInputItemUnionParam {
+	var parts responses.ResponseInputMessageContentListParam
+	for _, part := range message.Parts {
+		if part.Type == domain.PartImage {
+			image := responses.ResponseInputImageParam{Detail: responses.ResponseInputImageDetailAuto, ImageURL: sdk.String(part.URL)}
+			parts = append(parts, responses.ResponseInputContentUnionParam{OfInputImage: &image})
+		} else {
+			parts = append(parts, responses.ResponseInputContentParamOfInputText(part.Text))
+		}
+	}
+	return responses.ResponseInputItemParamOfMessage(parts, responses.EasyInputMessageRoleUser)
 }
 
 func inputItems(message domain.PromptMessage, phased bool) (items []responses.ResponseInputItemUnionParam) {
@@ -121,6 +159,9 @@ func inputItems(message domain.PromptMessage, phased bool) (items []responses.Re
 		output := responses.ResponseInputItemParamOfFunctionCallOutput(message.Text())
 		output.OfFunctionCallOutput.CallID = sdk.String(message.Parts[0].CallID)
 		return append(items, output)
+	}
+	if message.HasImages() {
+		return append(items, withImages(message))
 	}
 	var native []map[string]json.RawMessage
 	if json.Unmarshal(message.Native, &native) == nil {

@@ -59,7 +59,7 @@ func (s *span) weight() int {
 		weight += len(request.System)
 		for _, message := range request.Messages {
 			for _, part := range message.Parts {
-				weight += len(part.Text)
+				weight += len(part.Text) + len(part.URL) + len(part.Call.Arguments)
 			}
 		}
 	}

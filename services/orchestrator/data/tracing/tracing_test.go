@@ -52,7 +52,7 @@ func TestSpansCarryTheAttributesThatLangfuseReads(t *testing.T) {
 	root.Child(domain.SpanStart{Kind: domain.SpanRecall, Name: "recall"}).End(domain.SpanResult{Degraded: []string{"vector"}})
 	root.Child(domain.SpanStart{
 		Kind: domain.SpanGeneration, Name: "generation", Model: domain.Model{Provider: "anthropic", Name: "claude-haiku-4-5"},
-		Request: &domain.Request{System: "Be brief.", MaxOutputTokens: 64, Messages: []domain.PromptMessage{
+		Request: &domain.Request{System: "Be brief.", Options: domain.Options{MaxOutputTokens: 64}, Messages: []domain.PromptMessage{
 			domain.TextMessage(domain.RoleUser, "Which plan?"),
 			{Role: domain.RoleAssistant, Parts: []domain.Part{{Type: domain.PartToolCall, Call: domain.ToolCall{ID: "c1", Name: "memory_search", Arguments: `{"query":"plan"}`}}}},
 			domain.ResultMessage("c1", "Gold", false),

@@ -1,4 +1,4 @@
-package mcpclient
+package toolargs
 
 import (
 	"bytes"
@@ -15,10 +15,10 @@ var refusedAtTop = []string{"allOf", "anyOf", "oneOf", "$ref", "not", "enum", "c
 
 type schemaObject map[string]json.RawMessage
 
-// flatten returns a schema as providers take it: one object with properties. It gathers
+// Flatten returns a schema as providers take it: one object with properties. It gathers
 // the properties of all branches, and moves the rules that combine them into the description.
-func flatten(schema json.RawMessage) json.RawMessage {
-	root := decode[schemaObject](schema)
+func Flatten(schema json.RawMessage) json.RawMessage {
+	root := decodeAs[schemaObject](schema)
 	walk := schemaWalk{root: root, properties: map[string][]json.RawMessage{}}
 	required := walk.visit(root)
 
@@ -37,12 +37,12 @@ func flatten(schema json.RawMessage) json.RawMessage {
 			}
 		}
 		root["properties"] = encode(properties)
-		root["description"] = encode(strings.TrimSpace(decode[string](root["description"]) + " The arguments must also satisfy " + string(encode(rules))))
+		root["description"] = encode(strings.TrimSpace(decodeAs[string](root["description"]) + " The arguments must also satisfy " + string(encode(rules))))
 		if len(required) > 0 {
 			root["required"] = encode(slices.Compact(slices.Sorted(slices.Values(required))))
 		}
 	}
-	if root["type"] = encode("object"); decode[schemaObject](root["properties"]) == nil {
+	if root["type"] = encode("object"); decodeAs[schemaObject](root["properties"]) == nil {
 		root["properties"] = encode(schemaObject{})
 	}
 	return encode(root)
@@ -60,25 +60,25 @@ func (w *schemaWalk) visit(schema schemaObject) []string {
 	if w.visited++; w.visited > maxBranches {
 		return nil
 	}
-	for name, form := range decode[schemaObject](schema["properties"]) {
+	for name, form := range decodeAs[schemaObject](schema["properties"]) {
 		if !slices.ContainsFunc(w.properties[name], func(known json.RawMessage) bool { return bytes.Equal(known, form) }) {
 			w.properties[name] = append(w.properties[name], form)
 		}
 	}
-	required := decode[[]string](schema["required"])
-	if path, local := strings.CutPrefix(decode[string](schema["$ref"]), "#/"); local {
+	required := decodeAs[[]string](schema["required"])
+	if path, local := strings.CutPrefix(decodeAs[string](schema["$ref"]), "#/"); local {
 		target := w.root
 		for step := range strings.SplitSeq(path, "/") {
-			target = decode[schemaObject](target[step])
+			target = decodeAs[schemaObject](target[step])
 		}
 		required = append(required, w.visit(target)...)
 	}
-	for _, branch := range decode[[]schemaObject](schema["allOf"]) {
+	for _, branch := range decodeAs[[]schemaObject](schema["allOf"]) {
 		required = append(required, w.visit(branch)...)
 	}
 	for _, keyword := range []string{"anyOf", "oneOf"} {
 		var common []string
-		for i, branch := range decode[[]schemaObject](schema[keyword]) {
+		for i, branch := range decodeAs[[]schemaObject](schema[keyword]) {
 			own := w.visit(branch)
 			if i == 0 {
 				common = own
@@ -90,8 +90,8 @@ func (w *schemaWalk) visit(schema schemaObject) []string {
 	return required
 }
 
-// decode returns the zero value for a keyword that is absent or of another type.
-func decode[T any](raw json.RawMessage) (value T) {
+// decodeAs returns the zero value for a keyword that is absent or of another type.
+func decodeAs[T any](raw json.RawMessage) (value T) {
 	_ = json.Unmarshal(raw, &value)
 	return value
 }

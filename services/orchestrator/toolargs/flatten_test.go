@@ -1,4 +1,4 @@
-package mcpclient
+package toolargs
 
 import (
 	"encoding/json"
@@ -18,9 +18,9 @@ func TestASchemaIsOfferedAsOneObjectWithEveryBranchsProperties(t *testing.T) {
 		`{"allOf":[{"$ref":"#/$defs/x"}],"$defs":{"x":{"$ref":"#/$defs/x","properties":{"a":{}},"required":["a"]}}}`: `
 			{"type":"object","properties":{"a":{}},"required":["a"],"$defs":{"x":{"$ref":"#/$defs/x","properties":{"a":{}},"required":["a"]}}}`,
 	} {
-		flat := decode[schemaObject](flatten(json.RawMessage(schema)))
+		flat := decodeAs[schemaObject](Flatten(json.RawMessage(schema)))
 		if schema != `{"type":"object"}` {
-			require.Contains(t, decode[string](flat["description"]), `Of":[`)
+			require.Contains(t, decodeAs[string](flat["description"]), `Of":[`)
 		}
 		delete(flat, "description")
 		require.JSONEq(t, want, string(encode(flat)))

@@ -1,0 +1,48 @@
+CREATE TABLE agent (
+    tenant     text COLLATE "C" NOT NULL,
+    agent_id   text COLLATE "C" NOT NULL,
+    definition jsonb NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    updated_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (tenant, agent_id)
+);
+
+-- What one model cost for one agent and user on one UTC day. It outlives their chats, and goes with an erasure.
+CREATE TABLE token_usage (
+    tenant             text COLLATE "C" NOT NULL,
+    agent_id           text COLLATE "C" NOT NULL,
+    user_id            text COLLATE "C" NOT NULL,
+    day                date NOT NULL,
+    -- Two long ids and a long model name together would not fit in an index entry.
+    model_hash         bytea NOT NULL,
+    model              text COLLATE "C" NOT NULL,
+    turns              bigint NOT NULL,
+    input_tokens       bigint NOT NULL,
+    output_tokens      bigint NOT NULL,
+    cache_read_tokens  bigint NOT NULL,
+    cache_write_tokens bigint NOT NULL,
+    -- The ids of the last few charges, so that one which is sent again counts once.
+    charges            text[] NOT NULL,
+    PRIMARY KEY (tenant, agent_id, user_id, day, model_hash)
+) WITH (fillfactor = 70);
+
+CREATE INDEX token_usage_by_user ON token_usage (tenant, user_id);
+CREATE INDEX token_usage_by_day ON token_usage (tenant, day);
+-- A charge looks for an erasure that was accepted while its work ran.
+CREATE INDEX erasure_by_time ON erasure (tenant, accepted_at);
+
+-- What a turn needs to go on once its caller has run some tools. It goes when the turn does, or after a day.
+CREATE TABLE paused_turn (
+    tenant    text COLLATE "C" NOT NULL,
+    chat_id   uuid NOT NULL,
+    state     bytea NOT NULL,
+    paused_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (tenant, chat_id),
+    FOREIGN KEY (tenant, chat_id) REFERENCES chat ON DELETE CASCADE
+);
+
+CALL guard_tenant_rows('agent', 'token_usage', 'paused_turn');
+
+CREATE FUNCTION drop_old_paused_turns(age interval) RETURNS void
+    LANGUAGE sql SECURITY DEFINER SET search_path FROM CURRENT
+    AS $$ DELETE FROM paused_turn WHERE paused_at < now() - age $$;
