@@ -86,6 +86,9 @@ linters:
       - linters: [revive]
         text: context-as-argument
         path: (internal/rpc/|/remote[a-z_]*\.go$)
+      # Middleware hands the response on to the SDK, which closes it.
+      - linters: [bodyclose]
+        source: 'option\.WithMiddleware\('
       - linters: [noctx, unparam]
         path: _test\.go$
 

@@ -5,7 +5,7 @@ import (
 	"runtime/debug"
 )
 
-// Recover, when deferred, turns a panic into an error. It is for work that runs
+// Recover turns a panic into an error when it is deferred. It is for work that runs
 // outside a request's goroutine, where a panic would end the process.
 func Recover(err *error) {
 	if cause := recover(); cause != nil {

@@ -124,8 +124,9 @@ func TestTenantsStayApartBehindAPooler(t *testing.T) {
 					readers.Go(func() {
 						for range 25 {
 							bodies, err := postgres.Collect(t.Context(), db, tenant, pgx.RowTo[string], `SELECT body FROM note`)
-							assert.NoError(t, err)
-							assert.Equal(t, expected, bodies)
+							if assert.NoError(t, err) {
+								assert.Equal(t, expected, bodies)
+							}
 						}
 					})
 				}

@@ -69,9 +69,14 @@ func newModelServer(t *testing.T) *modelServer {
 func (m *modelServer) hang(word string) *fault   { return m.inject(word, false) }
 func (m *modelServer) refuse(word string) *fault { return m.inject(word, true) }
 
-func (m *modelServer) inject(word string, refuse bool) *fault {
+func newFault(word string, refuse bool) *fault {
 	f := &fault{word: word, refuse: refuse, struck: make(chan struct{}), ended: make(chan struct{})}
 	f.strike, f.end = sync.OnceFunc(func() { close(f.struck) }), sync.OnceFunc(func() { close(f.ended) })
+	return f
+}
+
+func (m *modelServer) inject(word string, refuse bool) *fault {
+	f := newFault(word, refuse)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.fault = f

@@ -1,13 +1,16 @@
 package memory_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"io"
 	"log/slog"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -62,6 +65,8 @@ type rig struct {
 
 	router atomic.Pointer[echo.Echo]
 	server *role
+	// feedFault holds up the workers' reading of changes.
+	feedFault atomic.Pointer[fault]
 }
 
 // role is a running application.
@@ -76,7 +81,7 @@ func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{T: t, model: newModelServer(t), chatDB: testenv.ChatDatabase(t), memoryDB: testenv.MemoryDatabase(t), env: settings.Environment{}}
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if router := r.router.Load(); router != nil {
+		if router := r.router.Load(); router != nil && r.feedAdmits(request) {
 			router.ServeHTTP(w, request)
 		} else {
 			w.WriteHeader(http.StatusBadGateway)
@@ -86,6 +91,23 @@ func newRig(t *testing.T) *rig {
 	r.url = front.URL
 	r.api = r.as(access.TenantCaller("acme"))
 	return r
+}
+
+// hangFeed holds each task of a tenant at its first read, so that the task keeps its slot in the worker.
+func (r *rig) hangFeed(tenant string) *fault {
+	hang := newFault(tenant, false)
+	r.feedFault.Store(hang)
+	r.Cleanup(hang.end)
+	return hang
+}
+
+func (r *rig) feedAdmits(request *http.Request) bool {
+	if !strings.HasSuffix(request.URL.Path, "/feed/changes") {
+		return true
+	}
+	body, err := io.ReadAll(request.Body)
+	request.Body = io.NopCloser(bytes.NewReader(body))
+	return err == nil && r.feedFault.Load().admits(request.Context(), []string{string(body)})
 }
 
 // running returns a rig with every role started.

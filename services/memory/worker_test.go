@@ -89,7 +89,7 @@ func TestWhatIsDeletedWhileItIsBeingIndexedIsNeverFound(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := running(t)
-			embedding := r.model.hang("walrus")
+			embedding := r.hangFeed("globex")
 			said := r.say("The locker code is walrus.")[0]
 			embedding.awaitStrike(t)
 			require.NoError(t, remove(r, said))

@@ -68,7 +68,9 @@ func readWireCase(t *testing.T, name string) (c wireCase) {
 func (c wireCase) server(t *testing.T, needed string) env {
 	return serve(t, env{}, func(w http.ResponseWriter, body string) {
 		var request struct{ Messages json.RawMessage }
-		assert.NoError(t, json.Unmarshal([]byte(body), &request))
+		if !assert.NoError(t, json.Unmarshal([]byte(body), &request)) {
+			return
+		}
 		rounds := strings.Count(body, `"tool_call_id"`)
 		if c.MaxCharacters > 0 && len(request.Messages) > c.MaxCharacters || strings.Count(body, needed) < rounds {
 			refuse(w, string(c.Refusal.Body))

@@ -72,11 +72,12 @@ func titleOf(n domain.HandoffNote) string {
 // oneLine keeps a message from passing for a part of the note itself. It is scrubbed
 // before it is cut, since half a credential is no longer recognised as one.
 func oneLine(m domain.Message) string {
-	text := m.Content.Text
+	var text strings.Builder
+	text.WriteString(m.Content.Text)
 	for _, file := range m.Content.Attachments {
-		text += fmt.Sprintf(" [Attachment %q]", file.Name)
+		fmt.Fprintf(&text, " [Attachment %q]", file.Name)
 	}
-	return strings.Join(strings.Fields(scrub.Credentials(text)), " ")
+	return strings.Join(strings.Fields(scrub.Credentials(text.String())), " ")
 }
 
 func quotesOf(messages []domain.Message) (quotes []quote) {

@@ -100,7 +100,7 @@ func keepsNegations(own, heard, words []string) bool {
 func keepsPolarity(own, text string) bool {
 	clauses := gist.Clauses(own)
 	for _, clause := range gist.Clauses(text) {
-		words, best, agrees := slices.DeleteFunc(units(clause), func(word string) bool { return negated(word) }), 0, true
+		words, best, agrees := slices.DeleteFunc(units(clause), negated), 0, true
 		for _, said := range clauses {
 			same := negated(said) == negated(clause)
 			if overlap := shared(words, units(said)); overlap > best {

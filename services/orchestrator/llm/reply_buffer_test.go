@@ -2,6 +2,7 @@ package llm
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -31,14 +32,14 @@ func TestThinkingInTagsIsLeftOutWhereverTheChunksEnd(t *testing.T) {
 		}
 		for size := 1; size <= len(written); size++ {
 			var reply replyBuffer
-			var shown string
+			var shown strings.Builder
 			for piece := range slices.Chunk([]byte(written), size) {
-				shown += reply.add(string(piece))
+				shown.WriteString(reply.add(string(piece)))
 			}
-			shown += reply.end()
+			shown.WriteString(reply.end())
 			require.Equal(t, want, string(reply.text), written)
 			if !reply.untagged {
-				require.Equal(t, want, shown, written)
+				require.Equal(t, want, shown.String(), written)
 			}
 		}
 	}

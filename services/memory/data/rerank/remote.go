@@ -47,8 +47,12 @@ func (r *remote) Close() error {
 func (r *remote) Score(ctx context.Context, query string, texts []string) ([]float64, error) {
 	var answer reply
 	asked := request{Model: r.settings.Model, Query: shorten.Start(query, maxQueryChars), Documents: texts, TopN: len(texts)}
-	if err := r.client.Call(ctx, http.MethodPost, "", asked, &answer); err != nil {
-		return nil, fmt.Errorf("rerank: %w", err)
+	err := r.client.Call(ctx, http.MethodPost, "", asked, &answer)
+	if status := jsonhttp.Status(err); status != 0 {
+		return nil, fmt.Errorf("the rerank endpoint answered %d %s", status, http.StatusText(status))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("call the rerank endpoint: %w", err)
 	}
 	scores, seen := make([]float64, len(texts)), make([]bool, len(texts))
 	for _, result := range answer.Results {

@@ -80,7 +80,7 @@ func (g *Gateway) stream(ctx context.Context, model domain.Profile, request doma
 	options := []option.RequestOption{option.WithMiddleware(modelhttp.StreamWhole(wholeMessage.events), modelhttp.OnBytes(func() { onDelta(domain.Delta{}) }))}
 	if updates {
 		params.Thinking.OfAdaptive = &sdk.ThinkingConfigAdaptiveParam{Display: "updates"}
-		options = append(options, option.WithHeaderAdd("Anthropic-Beta", string(sdk.AnthropicBetaThinkingDisplayUpdates2026_08_18)))
+		options = append(options, option.WithHeaderAdd("Anthropic-Beta", sdk.AnthropicBetaThinkingDisplayUpdates2026_08_18))
 	}
 	stream := g.messages.NewStreaming(ctx, params, options...)
 	defer stream.Close()

@@ -107,7 +107,7 @@ func (s *splitter) enterList() (entered, wrapped bool) {
 	if wrapped = bytes.HasPrefix(opening, []byte("{")); opening == nil || wrapped && turnStart.Match(ahead[len(opening):]) {
 		return false, false
 	}
-	for range len(opening) {
+	for range opening {
 		_, _ = s.readByte() // They are in the buffer.
 	}
 	return true, wrapped
