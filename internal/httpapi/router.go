@@ -124,7 +124,7 @@ func serveDocument(router *echo.Echo, document func() *huma.OpenAPI) {
 func allowOrigins(origins []string) echo.MiddlewareFunc {
 	return middleware.CORSWithConfig(middleware.CORSConfig{
 		AllowOrigins:  origins,
-		AllowMethods:  []string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete},
+		AllowMethods:  []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete},
 		ExposeHeaders: []string{echo.HeaderRetryAfter, echo.HeaderXRequestID, "X-Trace-Id"},
 		MaxAge:        int((10 * time.Minute).Seconds()),
 	})

@@ -111,3 +111,20 @@ func mergePatch(target, patch json.RawMessage) (json.RawMessage, error) {
 	err := encoder.Encode(members)
 	return bytes.TrimSpace(out.Bytes()), err
 }
+
+// Canonical encodes a value as JSON with the keys of its objects in order, raw JSON inside it included.
+// It returns nil for a value that cannot be encoded.
+func Canonical[T any](value T) []byte {
+	encoded, err := json.Marshal(value)
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.UseNumber()
+	var tree any
+	if err != nil || decoder.Decode(&tree) != nil {
+		return nil
+	}
+	encoded, _ = json.Marshal(tree) // It was JSON a moment ago.
+	return encoded
+}
+
+// Equal reports whether two values are equal as JSON.
+func Equal[T any](a, b T) bool { return bytes.Equal(Canonical(a), Canonical(b)) }

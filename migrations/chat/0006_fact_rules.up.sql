@@ -3,7 +3,7 @@ ALTER TABLE fact
     ADD set_by      text NOT NULL DEFAULT 'operator',
     -- When it was last said again, if it was.
     ADD restated_at timestamptz,
-    -- Every message that it rests on is in a chat whose memory is off.
+    -- Memory may hold none of the messages that it rests on.
     ADD suspended   boolean NOT NULL DEFAULT false,
     -- The two digests that a deleted fact leaves. NULL in rows from format version 1.
     ADD wording     bytea,
@@ -32,18 +32,7 @@ CREATE TABLE untrusted_user (
     PRIMARY KEY (tenant, user_hash)
 );
 
--- Tells the index to drop a message that stays in the log.
-CREATE TABLE forgotten_message (
-    tenant     text COLLATE "C" NOT NULL,
-    chat_id    uuid NOT NULL,
-    revision   bigint NOT NULL,
-    seq        bigint NOT NULL,
-    message_id uuid NOT NULL,
-    PRIMARY KEY (tenant, chat_id, revision),
-    FOREIGN KEY (tenant, chat_id) REFERENCES chat ON DELETE CASCADE
-);
-
-CALL guard_tenant_rows('untrusted_user', 'forgotten_message');
+CALL guard_tenant_rows('untrusted_user');
 
 INSERT INTO untrusted_user SELECT DISTINCT tenant, sha256(convert_to(user_id, 'UTF8')) FROM api_key WHERE user_id <> '' AND NOT trusted;
 
@@ -64,6 +53,11 @@ CREATE FUNCTION is_spared(f fact) RETURNS boolean
     RETURN current_setting('threadkeep.restricted', true) IS NOT DISTINCT FROM 'on'
         AND (f.pinned OR f.kind = 'directive' AND f.set_by = 'operator');
 
+-- Whether a message that facts rest on is out of memory for now.
+CREATE FUNCTION is_withheld(s fact_source) RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN NOT (SELECT memory FROM chat WHERE tenant = s.tenant AND id = s.chat_id);
+
 -- Brings the column suspended up to date for some facts of a locked bank.
 CREATE FUNCTION suspend_facts(owner_tenant text, locked_bank uuid, ids uuid[]) RETURNS void
     LANGUAGE plpgsql
@@ -77,8 +71,7 @@ BEGIN
     WITH due AS (
         SELECT f.id, row_number() OVER () AS n FROM fact f
         WHERE f.tenant = b.tenant AND f.id = ANY (ids) AND f.suspended <> coalesce((
-            SELECT bool_and(NOT (SELECT memory FROM chat WHERE tenant = b.tenant AND id = s.chat_id))
-            FROM fact_source s WHERE s.tenant = b.tenant AND s.fact_id = f.id), false)
+            SELECT bool_and(is_withheld(s)) FROM fact_source s WHERE s.tenant = b.tenant AND s.fact_id = f.id), false)
     ), flipped AS (
         UPDATE fact f SET suspended = NOT f.suspended, revision = b.revision + due.n
         FROM due WHERE f.tenant = b.tenant AND f.id = due.id

@@ -51,6 +51,8 @@ CREATE TABLE unread_range (
     chat_id     uuid NOT NULL,
     after_seq   bigint NOT NULL,
     through_seq bigint NOT NULL,
+    -- True if they were edited or came back to the current branch. The next extraction reads those.
+    changed     boolean NOT NULL DEFAULT false,
     PRIMARY KEY (tenant, chat_id, through_seq),
     FOREIGN KEY (tenant, chat_id) REFERENCES chat ON DELETE CASCADE
 );

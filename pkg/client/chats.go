@@ -26,6 +26,9 @@ type Chat struct {
 	SourceChatID string `json:"sourceChatId,omitempty"`
 	// DeletedByUser is true if an untrusted key has deleted the chat, and only system messages and events are left.
 	DeletedByUser bool `json:"deletedByUser,omitempty"`
+	// HeadSeq is the message that ends the current branch, and WindowAfterSeq the one after which prompts start.
+	HeadSeq        int64 `json:"headSeq"`
+	WindowAfterSeq int64 `json:"windowAfterSeq,omitempty"`
 }
 
 // An ActiveTurn is the turn that a chat is busy with.
@@ -53,6 +56,10 @@ type ChatPatch struct {
 	// Metadata is a JSON Merge Patch of the chat's metadata: null removes.
 	Metadata json.RawMessage `json:"metadata,omitempty"`
 	Memory   *bool           `json:"memory,omitempty"`
+	// HeadSeq switches to the newest leaf under that message.
+	HeadSeq *int64 `json:"headSeq,omitempty"`
+	// WindowAfterSeq makes prompts start after that message. Memory keeps all of the chat.
+	WindowAfterSeq *int64 `json:"windowAfterSeq,omitempty"`
 }
 
 // ChatQuery selects chats. An empty field matches any.

@@ -16,6 +16,7 @@ const (
 	RoleUser      Role = "user"
 	RoleAssistant Role = "assistant"
 	RoleSystem    Role = "system"
+	RoleTool      Role = "tool"
 )
 
 // A MessageKind tells what was said from the notes kept in the same log.
@@ -37,8 +38,10 @@ type MessageStatus string
 
 // The statuses of a message.
 const (
-	MessageComplete    MessageStatus = "complete"
-	MessageInterrupted MessageStatus = "interrupted"
+	MessageComplete      MessageStatus = "complete"
+	MessageInterrupted   MessageStatus = "interrupted"
+	MessageStreaming     MessageStatus = "streaming"
+	MessageAwaitingTools MessageStatus = "awaiting_tools"
 )
 
 // A Message is one entry in a chat's log.
@@ -70,7 +73,17 @@ type Message struct {
 	// ReplyToSeq is the message that a turn's reply or failure notice answers.
 	ReplyToSeq int64 `json:"replyToSeq,omitempty"`
 	// CoversSeq is the last message that a summary covers.
-	CoversSeq int64 `json:"coversSeq,omitempty"`
+	CoversSeq int64  `json:"coversSeq,omitempty"`
+	AuthorID  string `json:"authorId,omitempty"`
+	// Revision counts the message's edits.
+	Revision int64     `json:"revision,omitempty"`
+	EditedAt time.Time `json:"editedAt,omitzero"`
+	Feedback *Feedback `json:"feedback,omitempty"`
+	// ParentSeq is the message that it follows, or 0 for none. Nil means the last one before it of [KindMessage].
+	ParentSeq *int64 `json:"parentSeq,omitempty"`
+	// SiblingSeqs lists its alternatives, itself included, if it has any.
+	SiblingSeqs []int64 `json:"siblingSeqs,omitempty"`
+	OffBranch   bool    `json:"offBranch,omitempty"`
 }
 
 // Content is what a message says.
@@ -78,6 +91,8 @@ type Content struct {
 	Text        string       `json:"text"`
 	ToolRefs    []ToolRef    `json:"toolRefs,omitempty"`
 	Attachments []Attachment `json:"attachments,omitempty"`
+	// Parts is the whole of a structured message. The server derives the fields above from it, if they are empty.
+	Parts []Part `json:"parts,omitempty"`
 }
 
 // Text returns content that is text alone.
@@ -108,9 +123,18 @@ type NewMessage struct {
 	ExternalID string          `json:"externalId,omitempty"`
 	Metadata   json.RawMessage `json:"metadata,omitempty"`
 	// Memory is true unless set to new(false).
-	Memory    *bool     `json:"memory,omitempty"`
-	TraceID   string    `json:"traceId,omitempty"`
-	CreatedAt time.Time `json:"createdAt,omitzero"`
+	Memory    *bool         `json:"memory,omitempty"`
+	TraceID   string        `json:"traceId,omitempty"`
+	CreatedAt time.Time     `json:"createdAt,omitzero"`
+	Status    MessageStatus `json:"status,omitempty"`
+	Model     string        `json:"model,omitempty"`
+	Provider  string        `json:"provider,omitempty"`
+	Usage     Usage         `json:"usage,omitzero"`
+	AuthorID  string        `json:"authorId,omitempty"`
+	// ParentSeq is the message that it follows: the head if nil, and none if 0.
+	ParentSeq *int64 `json:"parentSeq,omitempty"`
+	// IfRevision is the revision that [Client.Save] expects the stored message to have.
+	IfRevision *int64 `json:"ifRevision,omitempty"`
 }
 
 // UserMessage returns a message from the user.
@@ -141,8 +165,12 @@ type MessageQuery struct {
 	ExternalID string
 	// Compact asks for previews instead of whole texts.
 	Compact bool
-	Limit   int
-	Cursor  string
+	// AllBranches also lists the messages that are off the current branch.
+	AllBranches bool
+	// Window lists only what follows the chat's WindowAfterSeq.
+	Window bool
+	Limit  int
+	Cursor string
 }
 
 func (q MessageQuery) query() query {
@@ -156,6 +184,12 @@ func (q MessageQuery) query() query {
 	}
 	if q.Compact {
 		params["view"] = "compact"
+	}
+	if q.AllBranches {
+		params["branch"] = "all"
+	}
+	if q.Window {
+		params["window"] = "true"
 	}
 	return params
 }

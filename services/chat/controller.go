@@ -32,6 +32,7 @@ func NewController(chats *chats.Service) *Controller { return &Controller{chats:
 func (c *Controller) Routes(api huma.API) {
 	c.chatRoutes(api)
 	c.messageRoutes(api)
+	c.editRoutes(api)
 }
 
 func (c *Controller) chatRoutes(api huma.API) {
@@ -51,7 +52,7 @@ func (c *Controller) chatRoutes(api huma.API) {
 	}, c.getChat)
 	httpapi.Register(api, huma.Operation{
 		OperationID: "updateChat", Method: http.MethodPatch, Path: chatPath, Tags: tags,
-		Summary: "Change a chat's title, metadata or memory flag",
+		Summary: "Change a chat's title, metadata, memory flag, branch or window",
 	}, c.updateChat)
 	httpapi.Register(api, huma.Operation{
 		OperationID: "deleteChat", Method: http.MethodDelete, Path: chatPath, Tags: tags, DefaultStatus: http.StatusNoContent,
@@ -73,7 +74,7 @@ func (c *Controller) messageRoutes(api huma.API) {
 	httpapi.Register(api, huma.Operation{
 		OperationID: "appendMessages", Method: http.MethodPost, Path: messagesPath, Tags: tags, DefaultStatus: http.StatusCreated,
 		Summary:     "Append messages, all or none",
-		Description: "A repeated externalId returns the stored message. With another role or content it is 409 IDEMPOTENCY_CONFLICT.",
+		Description: "A repeated externalId returns the stored message. With another role or content it is 409 IDEMPOTENCY_CONFLICT, unless onConflict is replace.",
 	}, c.appendMessages)
 	httpapi.Register(api, huma.Operation{
 		OperationID: "listMessages", Method: http.MethodGet, Path: messagesPath, Tags: tags,

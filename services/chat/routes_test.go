@@ -172,14 +172,14 @@ func TestBadInputNamesItsFieldAndStoresNothing(t *testing.T) {
 	}{
 		{api.post(chat+"/messages", `{"messages":[`+strings.Repeat(said("")+",", 500)+said("")+`]}`), "messages", "500"},
 		{api.post(chat+"/messages", `{"messages":[]}`), "messages", "1"},
-		{second(`{"role":"tool","content":""}`), "messages[1].role", "assistant"},
+		{second(`{"role":"robot","content":""}`), "messages[1].role", "assistant"},
 		{second(`{"role":"user"}`), "messages[1].content", "required"},
 		{second(`{"role":"user","content":null}`), "messages[1].content", "string or an object"},
 		{second(`{"role":"user","content":7}`), "messages[1].content", "string or an object"},
 		{second(`{"role":"user","content":{"text":"","txt":""}}`), "messages[1].content.txt", "not a known field"},
 		{second(`{"role":"user","content":{"text":"","attachments":[{"name":"","mediaType":""}]}}`), "messages[1].content.attachments[0].url", "required"},
 		{second(said(strings.Repeat("é", 1<<19) + "x")), "messages[1].content", "1 MiB"},
-		{second(`{"role":"user","content":"","status":"interrupted"}`), "messages[1].status", "not a known field"},
+		{second(`{"role":"user","content":"","status":"done"}`), "messages[1].status", "interrupted"},
 		{second(`{"role":"user","content":"","externalId":""}`), "messages[1].externalId", "1"},
 		{second(`{"role":"user","content":"","metadata":` + nested(17) + `}`), "messages[1].metadata", "16 levels"},
 		{second(`{"role":"user","content":"","metadata":[]}`), "messages[1].metadata", "object"},
@@ -240,7 +240,7 @@ func TestTheDocumentDescribesBothFormsOfContent(t *testing.T) {
 			Schemas map[string]struct{ Properties map[string]json.RawMessage }
 		}
 	}](newSlice(t, nil).as(t, acme).get("/openapi.json"), http.StatusOK).Components.Schemas
-	require.Contains(t, string(document["NewMessage"].Properties["content"]), `"oneOf":[{"type":"string"},{"$ref":"#/components/schemas/Content"}]`)
+	require.Contains(t, string(document["NewMessage"].Properties["content"]), `"oneOf":[{"type":"string"},{"$ref":"#/components/schemas/NewContent"}]`)
 	require.Contains(t, string(document["ChatPatch"].Properties["title"]), `"type":["string","null"]`)
 }
 

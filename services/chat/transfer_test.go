@@ -192,7 +192,7 @@ func TestABadImportNamesItsLineAndKeepsWhatCameBefore(t *testing.T) {
 		`{"type":"chat","agentId":"a","id":"y","createdAt":"Monday"}`:               "line 5: createdAt",
 		`{"type":"end"}` + "\n" + strings.Replace(header, "1", "2", 1):              "line 6: version is 2",
 		`{"type":"end"}` + "\n" + chatRecord("y"):                                   `line 6: type must be "header"`,
-		strings.Repeat("x", 16<<20+1):                                               "line 5: body has a line longer",
+		strings.Repeat("x", 32<<20+1):                                               "line 5: body has a line longer",
 		"":                                                                          "the file is incomplete",
 	} {
 		api := s.as(t, newTenant())

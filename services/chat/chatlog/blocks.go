@@ -51,6 +51,7 @@ func (r *blockReader) pick(ctx context.Context, object domain.Object, chat domai
 			}
 			if selection.FirstChars > 0 {
 				m.Content.Text = strings.Clone(shorten.Start(m.Content.Text, selection.FirstChars))
+				m.Content.Parts, m.Content.Original = nil, nil
 			}
 			picked, size = append(picked, m), size+m.Size()
 			if selection.Reached(len(picked), size) {
@@ -70,6 +71,7 @@ func inOrder[T any](items []T, ascending bool) iter.Seq2[int, T] {
 
 func mayMatch(s domain.Selection, chat domain.Chat, block domain.Block) bool {
 	return block.LastSeq > max(s.AfterSeq, s.ReplyToSeq) && block.FirstSeq < s.BeforeSeq &&
+		(len(s.Seqs) == 0 || slices.ContainsFunc(s.Seqs, func(seq int64) bool { return block.FirstSeq <= seq && seq <= block.LastSeq })) &&
 		(s.MessageID == "" || block.LeastID <= s.MessageID && s.MessageID <= block.GreatestID) &&
 		(!s.Recallable || chat.Memory && block.LastSeq > chat.ClearedSeq)
 }

@@ -118,9 +118,9 @@ func (l *Store) restore(ctx context.Context, tenant access.Tenant, chatID string
 	})
 }
 
-// Page is a page that keeps memory flat however long the messages are.
+// Page is a page of all branches that keeps memory flat however long the messages are.
 func Page(afterSeq int64) domain.Selection {
-	return domain.Selection{Ascending: true, AfterSeq: afterSeq, Limit: 500, MaxBytes: 256 << 10}
+	return domain.Selection{AllBranches: true, Ascending: true, AfterSeq: afterSeq, Limit: 500, MaxBytes: 256 << 10}
 }
 
 // Pages yields a chat's log after a seq and up to another. It ends early if the chat is deleted.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/cleantext"
+	"github.com/threadkeep/threadkeep/internal/msgformat"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
@@ -18,7 +19,34 @@ func (s *Service) Submit(ctx context.Context, caller access.Caller, in domain.Ap
 	if caller.Restricted() && slices.ContainsFunc(in.Drafts, isNotUserMessage) {
 		return nil, domain.ErrUserMessagesOnly
 	}
+	for i, draft := range in.Drafts {
+		if err := checkUsersDraft(caller, draft, fmt.Sprintf("messages[%d].", i)); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.checkResults(ctx, caller, in.ChatID, in.Drafts, func(i int) string { return fmt.Sprintf("messages[%d].content", i) }); err != nil {
+		return nil, err
+	}
 	return s.Append(ctx, caller, in)
+}
+
+// checkUsersDraft refuses what a key that is bound to a user may not claim.
+func checkUsersDraft(caller access.Caller, d domain.Draft, prefix string) error {
+	switch {
+	case caller.UserID == "":
+		return nil
+	case d.Model != "" || d.Provider != "" || d.Usage != nil || d.Status != "":
+		return access.ErrForbidden.Saying("A key that is bound to a user may not set %smodel, provider, usage or status.", prefix)
+	case d.AuthorID != "" && d.AuthorID != caller.UserID:
+		return access.ErrForbidden.Saying("%sauthorId must be this key's own user.", prefix)
+	case caller.Restricted() && slices.ContainsFunc(d.Content.Parts, isToolPart):
+		return domain.ErrUserMessagesOnly.Saying("This key may not store tool calls or their results. Mint it as trusted to allow that.")
+	}
+	return nil
+}
+
+func isToolPart(part msgformat.Part) bool {
+	return part.Type == msgformat.ToolCall || part.Type == msgformat.ToolResult
 }
 
 func isNotUserMessage(d domain.Draft) bool {
@@ -28,7 +56,7 @@ func isNotUserMessage(d domain.Draft) bool {
 // Append stores messages of any role and kind in a chat within the caller's
 // reach, and answers each draft in order.
 func (s *Service) Append(ctx context.Context, caller access.Caller, in domain.Append) ([]domain.Appended, error) {
-	drafts, err := normalizeDrafts(in.Drafts)
+	drafts, err := normalizeDrafts(in.Drafts, in.Replace)
 	if err != nil {
 		return nil, err
 	}
@@ -66,6 +94,7 @@ func (s *Service) ListMessages(ctx context.Context, caller access.Caller, in dom
 		Ascending: in.Ascending, AfterSeq: in.AfterSeq, BeforeSeq: in.BeforeSeq, Kinds: in.Kinds, Role: in.Role,
 		ExternalID: cleantext.String(in.ExternalID), ReplyToSeq: in.ReplyToSeq, Limit: limit + 1,
 		MaxBytes: cmp.Or(in.MaxBytes, domain.MaxInternalPageBytes), FirstChars: in.FirstChars,
+		AllBranches: in.AllBranches, Window: in.Window, Instructions: in.Instructions,
 	}
 	log, err := s.read(ctx, caller, in.ChatID, selection)
 	if err != nil {
@@ -75,12 +104,12 @@ func (s *Service) ListMessages(ctx context.Context, caller access.Caller, in dom
 	return domain.MessagePage{Chat: log.Chat, Messages: messages[:min(limit, len(messages))], More: selection.Full(messages)}, nil
 }
 
-// GetMessage returns a message.
+// GetMessage returns a message, on whichever branch it is.
 func (s *Service) GetMessage(ctx context.Context, caller access.Caller, in domain.MessageRef) (domain.Message, error) {
 	if in.MessageID == "" {
 		return domain.Message{}, domain.ErrMessageNotFound
 	}
-	log, err := s.read(ctx, caller, in.ChatID, domain.Selection{MessageID: in.MessageID, Limit: 1})
+	log, err := s.read(ctx, caller, in.ChatID, domain.Selection{MessageID: in.MessageID, AllBranches: true, Limit: 1})
 	if err != nil {
 		return domain.Message{}, err
 	}
@@ -144,12 +173,15 @@ func (s *Service) ResolveImported(ctx context.Context, caller access.Caller, ref
 }
 
 // normalizeDrafts returns checked copies of drafts, with their defaults filled in.
-func normalizeDrafts(drafts []domain.Draft) ([]domain.Draft, error) {
+func normalizeDrafts(drafts []domain.Draft, replace bool) ([]domain.Draft, error) {
 	if len(drafts) == 0 || len(drafts) > domain.MaxAppendMessages {
 		return nil, apperr.Field("messages", "must hold 1 to %d messages, not %d", domain.MaxAppendMessages, len(drafts))
 	}
 	drafts = slices.Clone(drafts)
 	for i := range drafts {
+		if drafts[i].IfRevision != nil && !replace {
+			return nil, apperr.Field(fmt.Sprintf("messages[%d].ifRevision", i), `needs "onConflict": "replace"`)
+		}
 		if err := drafts[i].Normalize(fmt.Sprintf("messages[%d].", i)); err != nil {
 			return nil, err
 		}

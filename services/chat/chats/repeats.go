@@ -2,9 +2,10 @@ package chats
 
 import (
 	"errors"
-	"reflect"
+	"fmt"
 	"slices"
 
+	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -30,7 +31,7 @@ func withoutRepeats(drafts []domain.Draft) (uniqueDrafts, error) {
 		case !repeated:
 			place = len(unique.drafts)
 			unique.drafts = append(unique.drafts, draft)
-		case draft.Role != unique.drafts[place].Role || !reflect.DeepEqual(draft.Content, unique.drafts[place].Content):
+		case draft.Role != unique.drafts[place].Role || !draft.Content.Equal(unique.drafts[place].Content):
 			return uniqueDrafts{}, idempotencyConflict(i)
 		}
 		if draft.ExternalID != "" {
@@ -53,10 +54,13 @@ func (u uniqueDrafts) expand(appended []domain.Appended) []domain.Appended {
 	return answers
 }
 
-// blame makes a gateway's conflict name the draft by its place in the request.
+// blame makes a gateway's refusal name the draft by its place in the request.
 func (u uniqueDrafts) blame(err error) error {
 	if conflict, ok := errors.AsType[domain.ConflictError](err); ok {
 		return idempotencyConflict(slices.Index(u.places, conflict.Draft))
+	}
+	if refusal, ok := errors.AsType[domain.ParentError](err); ok {
+		return apperr.Field(fmt.Sprintf("messages[%d].parentSeq", slices.Index(u.places, refusal.Draft)), "%s", refusal.Reason)
 	}
 	return err
 }

@@ -68,9 +68,12 @@ func (s *Service) ListChats(ctx context.Context, caller access.Caller, in domain
 }
 
 // UpdateChat patches a chat.
-func (s *Service) UpdateChat(ctx context.Context, caller access.Caller, in domain.ChatPatch) (domain.Chat, error) {
-	defer s.deps.Signals.Signal()
-	return s.deps.Chats.UpdateChat(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID), in.Apply)
+func (s *Service) UpdateChat(ctx context.Context, caller access.Caller, in domain.ChatPatch) (chat domain.Chat, err error) {
+	err = s.deps.Logs.Write(ctx, caller.Tenant, func() (err error) {
+		chat, err = s.deps.Chats.UpdateChat(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID), in)
+		return err
+	})
+	return chat, err
 }
 
 // NameChat gives an untitled chat a title that was made from one of its messages.

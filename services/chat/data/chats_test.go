@@ -2,7 +2,6 @@ package data_test
 
 import (
 	"encoding/json"
-	"errors"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -128,16 +127,13 @@ func chatOrder(f fixture) {
 }
 
 func failedUpdate(f fixture) {
-	target, refusal := f.chat("ana"), errors.New("refused")
-	rename := func(title string, result error) error {
-		_, err := f.Chats.UpdateChat(f.t.Context(), f.tenant, target, func(chat *domain.Chat) error {
-			chat.Title = title
-			return result
-		})
+	target := f.chat("ana")
+	rename := func(title string, window int64) error {
+		_, err := f.Chats.UpdateChat(f.t.Context(), f.tenant, target, domain.ChatPatch{Title: &title, WindowAfterSeq: &window})
 		return err
 	}
-	require.NoError(f.t, rename("kept", nil))
-	require.ErrorIs(f.t, rename("lost", refusal), refusal)
+	require.NoError(f.t, rename("kept", 0))
+	require.ErrorContains(f.t, rename("lost", 7), "windowAfterSeq")
 	require.Equal(f.t, "kept", f.read(target).Chat.Title)
 }
 
@@ -177,7 +173,7 @@ func outOfReach(f fixture) {
 		tenant := try.as.tenant
 		require.Zero(f.t, try.as.read(try.target, domain.Selection{Limit: 10}), name)
 		_, appendErr := try.as.tryAppend(try.target, said("planted"))
-		_, updateErr := f.Chats.UpdateChat(ctx, tenant, try.target, func(*domain.Chat) error { return nil })
+		_, updateErr := f.Chats.UpdateChat(ctx, tenant, try.target, domain.ChatPatch{})
 		for _, err := range []error{
 			appendErr, updateErr,
 			f.Chats.NameChat(ctx, tenant, try.target, domain.DerivedTitle{Title: "planted"}),
@@ -202,10 +198,7 @@ func derivedTitle(f fixture) {
 	require.Empty(f.t, name("my secret", 1))
 
 	require.Equal(f.t, "hello", name("hello", 2))
-	_, err := f.Chats.UpdateChat(f.t.Context(), f.tenant, target, func(chat *domain.Chat) error {
-		chat.Title = "chosen"
-		return nil
-	})
+	_, err := f.Chats.UpdateChat(f.t.Context(), f.tenant, target, domain.ChatPatch{Title: new("chosen")})
 	require.NoError(f.t, err)
 	f.deleteSeq(target, 2)
 	require.Equal(f.t, "chosen", f.read(target).Chat.Title)

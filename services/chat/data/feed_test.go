@@ -139,10 +139,7 @@ func hiding(f fixture) {
 	stale := []domain.Receipt{f.receipt(edited), f.receipt(muted), f.receipt(deleted)}
 
 	id := f.deleteSeq(edited, 1)
-	_, err := f.Chats.UpdateChat(f.t.Context(), f.tenant, muted, func(chat *domain.Chat) error {
-		chat.Memory = false
-		return nil
-	})
+	_, err := f.Chats.UpdateChat(f.t.Context(), f.tenant, muted, domain.ChatPatch{Memory: new(false)})
 	require.NoError(f.t, err)
 	require.NoError(f.t, f.Chats.DeleteChat(f.t.Context(), f.tenant, deleted))
 	f.confirm(stale...)

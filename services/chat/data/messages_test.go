@@ -95,7 +95,7 @@ func deletedMessage(f fixture) {
 	require.Equal(f.t, []string{"one", "three"}, texts(f.messages(target)))
 	log := f.read(target)
 	require.EqualValues(f.t, 2, log.Chat.MessageCount)
-	require.Equal(f.t, []domain.Tombstone{{MessageID: id, Seq: 2, Revision: 3}}, log.Deleted)
+	require.Equal(f.t, []domain.MessageChange{{MessageID: id, Seq: 2, Revision: 3, Op: domain.OpDeleted}}, log.Changes)
 }
 
 func coveringSummaries(f fixture) {

@@ -32,7 +32,7 @@ func TestWorkDoesNotGrowWithTheChatOrTheTenant(t *testing.T) {
 
 	read := func(selection domain.Selection) func() error {
 		return func() error {
-			_, err := s.chats.Read(ctx, tenant, []domain.LogQuery{{Target: target, Selections: []domain.Selection{selection}, DeletedLimit: 10}})
+			_, err := s.chats.Read(ctx, tenant, []domain.LogQuery{{Target: target, Selections: []domain.Selection{selection}, ChangeLimit: 10}})
 			return err
 		}
 	}

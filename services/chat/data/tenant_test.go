@@ -101,7 +101,7 @@ func (f fixture) append(target domain.ChatTarget, drafts ...domain.Draft) []doma
 
 func (f fixture) read(target domain.ChatTarget, selections ...domain.Selection) domain.Log {
 	f.t.Helper()
-	logs, err := f.Chats.Read(f.t.Context(), f.tenant, []domain.LogQuery{{Target: target, Selections: selections, DeletedLimit: 100}})
+	logs, err := f.Chats.Read(f.t.Context(), f.tenant, []domain.LogQuery{{Target: target, Selections: selections, ChangeLimit: 100}})
 	require.NoError(f.t, err)
 	return logs[0]
 }

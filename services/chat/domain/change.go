@@ -68,6 +68,9 @@ type Work struct {
 	Since time.Time
 }
 
+// QuietTime is how long a message must have stopped growing before it is indexed again.
+const QuietTime = 700 * time.Millisecond
+
 // GoneRevision is the revision of a deleted source: later than any that it had.
 const GoneRevision = math.MaxInt64
 
@@ -100,6 +103,8 @@ type Changes struct {
 	Next Cursor
 	// More is true if another page may follow.
 	More bool
+	// Later is true if a message that is still being written was left for a later page.
+	Later bool
 	// Ahead is true, and the page empty, if the cursor lies beyond the source:
 	// the chat database was restored from a backup, and the index must be rebuilt.
 	Ahead bool
@@ -107,9 +112,9 @@ type Changes struct {
 	Gone bool
 	// Reset means that all that was indexed is void, after a clear or a change of the memory flag.
 	Reset bool
-	// Removed holds the ids of deleted items. Some may never have been indexed.
+	// Removed holds the ids of the items to drop. Some may never have been indexed.
 	Removed []string
-	// Added holds what memory may index, not yet scrubbed.
+	// Added holds what memory may index, not yet scrubbed. An item replaces any with its id.
 	Added []Item
 	// ReadAt is the store's time just before the page was read.
 	ReadAt time.Time
@@ -134,7 +139,7 @@ type Item struct {
 
 // Receipt returns what to confirm once the page is in the index.
 func (c Changes) Receipt() Receipt {
-	return Receipt{SourceID: c.Source.ID, Revision: c.Next.Revision, More: c.More, ReadAt: c.ReadAt}
+	return Receipt{SourceID: c.Source.ID, Revision: c.Next.Revision, More: c.More, Later: c.Later, ReadAt: c.ReadAt}
 }
 
 // Receipt stands for the last page of a source that the index has stored.
@@ -142,6 +147,7 @@ type Receipt struct {
 	SourceID string
 	Revision int64
 	More     bool
+	Later    bool
 	ReadAt   time.Time
 }
 

@@ -31,6 +31,18 @@ type Chat struct {
 	// DeletedByUser is true if a restricted key has deleted the chat, and the operator's entries are all that is left.
 	DeletedByUser bool
 
+	// HeadSeq is the message that ends the current branch, or 0 for none.
+	HeadSeq int64
+	// WindowAfterSeq is the message after which prompts start.
+	WindowAfterSeq int64
+	// Branched is true if a message has ever left the current branch.
+	Branched bool
+	// HeadBehind is true if the head may not be the newest message.
+	HeadBehind bool
+	// MovedByUser is true if a restricted key has moved the head or the window. That must
+	// not rid it of the operator's system messages, so from then on prompts hold all of them.
+	MovedByUser bool
+
 	// TitleSeq is the message that the title was made from, if it was.
 	TitleSeq int64
 	// LastSeq is the highest seq ever given out.
@@ -53,7 +65,7 @@ func (c Chat) Archived() bool { return !c.ArchivedAt.IsZero() }
 
 // Recalls reports whether memory may index, return or learn from a message of this chat.
 func (c Chat) Recalls(m Message) bool {
-	return c.Memory && m.Seq > c.ClearedSeq && m.Indexable()
+	return c.Memory && m.Seq > c.ClearedSeq && !m.OffBranch && m.Indexable()
 }
 
 // ActiveTurn describes the turn that is running in a chat.
@@ -115,6 +127,9 @@ type ChatPatch struct {
 	// Metadata is a JSON Merge Patch of the metadata; JSON null removes all of it.
 	Metadata json.RawMessage `json:",omitempty"`
 	Memory   *bool
+	// HeadSeq switches to the newest leaf under that message.
+	HeadSeq        *int64
+	WindowAfterSeq *int64
 }
 
 // DerivedTitle is a title made from a message. It is given only to an untitled

@@ -11,7 +11,10 @@ var (
 	ErrChatNotFound        = apperr.New(apperr.NotFound, "CHAT_NOT_FOUND", "No such chat.")
 	ErrMessageNotFound     = apperr.New(apperr.NotFound, "MESSAGE_NOT_FOUND", "No such message.")
 	ErrIdempotencyConflict = apperr.New(apperr.Conflict, "IDEMPOTENCY_CONFLICT", "This externalId already names a message with another role or content.")
-	ErrSourcesDeleted      = apperr.New(apperr.Conflict, "SOURCES_DELETED", "A message was deleted while text was being derived from the chat.")
+	ErrRevisionConflict    = apperr.New(apperr.Conflict, "REVISION_CONFLICT", "The message has been edited since it was read.")
+	ErrHeadMoved           = apperr.New(apperr.Conflict, "HEAD_MOVED", "The chat's head is no longer the one that ifHeadSeq names.")
+	ErrChatBusy            = apperr.New(apperr.Conflict, "CHAT_BUSY", "A turn is running in this chat. Wait for it, or cancel it.")
+	ErrSourcesDeleted      = apperr.New(apperr.Conflict, "SOURCES_DELETED", "A message was deleted or changed while text was being derived from the chat.")
 	ErrUserMessagesOnly    = apperr.New(apperr.Forbidden, "USER_MESSAGES_ONLY", "This key may append only user messages. Mint it as trusted to append others.")
 	ErrErasureNotFound     = apperr.New(apperr.NotFound, "ERASURE_NOT_FOUND", "No such erasure.")
 	ErrArchiveUnavailable  = apperr.New(apperr.Unavailable, "ARCHIVE_UNAVAILABLE", "The archive is unavailable. Try again shortly.")
@@ -42,3 +45,13 @@ type ObjectError struct {
 func (e ObjectError) Error() string { return e.Cause.Error() }
 
 func (e ObjectError) Unwrap() error { return e.Cause }
+
+// ParentError is a gateway's refusal of an append in which the draft at this index has a parent that it cannot have.
+type ParentError struct {
+	Draft  int
+	Reason string
+}
+
+func (e ParentError) Error() string {
+	return fmt.Sprintf("the parent of draft %d %s", e.Draft, e.Reason)
+}

@@ -16,11 +16,11 @@ type IChatGateway interface {
 	// ListChats returns up to query.Limit chats, most recently active first.
 	ListChats(ctx context.Context, tenant access.Tenant, query ChatQuery) ([]Chat, error)
 
-	// UpdateChat calls change under the chat's lock, and stores the title,
-	// metadata and memory flag that it leaves. If change fails, nothing is stored.
-	UpdateChat(ctx context.Context, tenant access.Tenant, target ChatTarget, change func(*Chat) error) (Chat, error)
+	// UpdateChat applies a patch under the chat's lock, all or nothing. A switch
+	// of branch fails with ArchivedError, or with ErrChatBusy during a turn.
+	UpdateChat(ctx context.Context, tenant access.Tenant, target ChatTarget, patch ChatPatch) (Chat, error)
 
-	// NameChat sets the title unless the chat has one or the message was deleted.
+	// NameChat sets the title unless the chat has one or the message was deleted or lost text.
 	NameChat(ctx context.Context, tenant access.Tenant, target ChatTarget, title DerivedTitle) error
 
 	// DeleteChat removes a chat, its messages, and the hand-off notes made from them. For a restricted
@@ -38,12 +38,19 @@ type IMessageGateway interface {
 	// to one chat become visible in the order of their seqs.
 	Append(ctx context.Context, tenant access.Tenant, target ChatTarget, in Append) ([]Appended, error)
 
+	// EditMessage calls edit under the chat's lock, and stores the message as that leaves
+	// it. Text that is taken away goes from all that was derived from it, as in DeleteMessage.
+	EditMessage(ctx context.Context, tenant access.Tenant, target ChatTarget, messageID string, edit func(*Draft) error) (Message, error)
+
+	// Rewind takes the last messages off the current branch, and returns them oldest first.
+	Rewind(ctx context.Context, tenant access.Tenant, target ChatTarget, in Rewind) ([]Message, error)
+
 	// DeleteMessage removes a message and what was derived from it: summaries
 	// that cover it, hand-off notes that quote it, and a title made from it.
 	DeleteMessage(ctx context.Context, tenant access.Tenant, target ChatTarget, messageID string) error
 
 	// HandOff stores a chat together with its note. It fails with
-	// ErrSourcesDeleted if the source has lost a message or been cleared since it was read.
+	// ErrSourcesDeleted if the source has lost a message or its text, or been cleared, since it was read.
 	HandOff(ctx context.Context, tenant access.Tenant, chat NewChat, note HandoffNote) (Chat, error)
 }
 

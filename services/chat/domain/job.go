@@ -78,6 +78,8 @@ type UnreadRange struct {
 	ChatID     string
 	AfterSeq   int64
 	ThroughSeq int64
+	// Changed is true if they were edited or came back to the current branch, rather than skipped.
+	Changed bool
 }
 
 // NewConsolidation names one chat, or else an agent and perhaps a user.

@@ -14,6 +14,7 @@ const (
 	RoleUser      Role = "user"
 	RoleAssistant Role = "assistant"
 	RoleSystem    Role = "system"
+	RoleTool      Role = "tool"
 )
 
 // Kind tells what was said from the records that share its log.
@@ -40,32 +41,18 @@ type Status string
 const (
 	StatusComplete    Status = "complete"
 	StatusInterrupted Status = "interrupted"
+	// StatusStreaming marks a reply that its writer is still adding to.
+	StatusStreaming Status = "streaming"
+	// StatusAwaitingTools marks a reply whose tool calls the caller has yet to answer.
+	StatusAwaitingTools Status = "awaiting_tools"
 )
 
-// Content is what a message says. Its JSON names, and those of Usage and Budget,
-// are stored in the database and in files, so they cannot change.
-type Content struct {
-	Text        string       `json:"text"`
-	ToolRefs    []ToolRef    `json:"toolRefs,omitempty"`
-	Attachments []Attachment `json:"attachments,omitempty"`
+// AllStatuses returns every status of a message.
+func AllStatuses() []Status {
+	return []Status{StatusComplete, StatusInterrupted, StatusStreaming, StatusAwaitingTools}
 }
 
-// ToolRef names a tool call. Its arguments and result are in the trace only.
-type ToolRef struct {
-	CallID string `json:"callId"`
-	Name   string `json:"name"`
-	Status string `json:"status"`
-}
-
-// Attachment points to a file, which is never fetched.
-type Attachment struct {
-	Name      string `json:"name"`
-	MediaType string `json:"mediaType"`
-	URL       string `json:"url"`
-	Size      *int64 `json:"size,omitempty"`
-}
-
-// Usage counts the tokens that a reply cost.
+// Usage counts the tokens that a reply cost. Its JSON names, and those of Budget, are stored.
 type Usage struct {
 	InputTokens  int `json:"inputTokens"`
 	OutputTokens int `json:"outputTokens"`
@@ -104,6 +91,27 @@ type Draft struct {
 	// CoversSeq is the last seq that a summary covers: all before it, if zero.
 	CoversSeq int64
 	CreatedAt time.Time
+	AuthorID  string
+	// ParentSeq is the message that this one follows, or 0 for none. In an append, nil
+	// means the head. In a stored message it means the last one before it of the kind KindMessage.
+	ParentSeq *int64
+
+	// These two count only in a request. MemoryAsked is true if it said that memory is to hold
+	// the message, as a tool's message needs. IfRevision is the Revision that a replace expects.
+	MemoryAsked bool
+	IfRevision  *int64
+
+	History
+}
+
+// History is what has happened to a message since it was stored. Its JSON names are stored.
+type History struct {
+	// Revision counts its edits.
+	Revision int64     `json:"revision,omitempty"`
+	EditedAt time.Time `json:"editedAt,omitzero"`
+	// Excluded is true if an edit turned its memory off, which also suspends the facts that rest on it.
+	Excluded bool      `json:"excluded,omitempty"`
+	Feedback *Feedback `json:"feedback,omitempty"`
 }
 
 // Indexable reports whether the message is of a sort that memory holds.
@@ -121,8 +129,8 @@ func (d Draft) HiddenFromUser() bool {
 // Size counts the bytes of a message that its writer can make many. It is never less than a store's own count.
 func (d Draft) Size() int {
 	size := len(d.Content.Text) + len(d.Metadata)
-	rest := Draft{Content: Content{ToolRefs: d.Content.ToolRefs, Attachments: d.Content.Attachments}}
-	rest.Model, rest.Provider, rest.Usage, rest.Budget = d.Model, d.Provider, d.Usage, d.Budget
+	rest := Draft{Content: d.Content, Model: d.Model, Provider: d.Provider, Usage: d.Usage, Budget: d.Budget, AuthorID: d.AuthorID, History: d.History}
+	rest.Content.Text = ""
 	if !reflect.ValueOf(rest).IsZero() {
 		// Strings and numbers always encode.
 		encoded, _ := json.Marshal(rest)
@@ -137,6 +145,10 @@ type Message struct {
 	ChatID string
 	Seq    int64
 	Draft
+	// OffBranch is true if the message is not on its chat's current branch.
+	OffBranch bool
+	// SiblingSeqs lists the alternatives to a message that has any, itself included.
+	SiblingSeqs []int64
 	// TraceURL is made from TraceID on reading. A bound caller sees neither.
 	TraceURL string
 }
@@ -153,8 +165,14 @@ type Append struct {
 	Drafts []Draft
 	// ReadAtRevision guards text that was derived from the chat, such as a
 	// summary. Set it to the chat's Revision when the sources were read: the
-	// append fails with ErrSourcesDeleted if a message was deleted since.
+	// append fails with ErrSourcesDeleted if a message was deleted, lost text or left the branch since.
 	ReadAtRevision int64
+	// Replace edits a stored message to match a draft with its external id, where that would be a conflict.
+	Replace bool
+	// InTurn is set by the turn that the chat is busy with, which alone may then start a branch.
+	InTurn bool
+	// ByUser is true if a restricted key has chosen the parents, though another caller appends.
+	ByUser bool
 }
 
 // WriteOutcome says what became of a draft.
@@ -166,6 +184,8 @@ const (
 	Stored WriteOutcome = "stored"
 	// Repeated means that its external id was already stored.
 	Repeated WriteOutcome = "repeated"
+	// Replaced means that the message with its external id was edited to match it.
+	Replaced WriteOutcome = "replaced"
 	// Deleted means that its external id belonged to a message that was deleted.
 	Deleted WriteOutcome = "deleted"
 	// Conflicting is Repeated with another role or content. An import counts it; an append fails.
@@ -191,7 +211,11 @@ type MessageQuery struct {
 	// ExternalID picks the message that has it, and ReplyToSeq the answers to that message.
 	ExternalID string
 	ReplyToSeq int64
-	Limit      int
+	// AllBranches, Window and Instructions are as in a Selection.
+	AllBranches  bool
+	Window       bool
+	Instructions bool
+	Limit        int
 	// MaxBytes and FirstChars are as in a Selection. No page is without a limit in bytes.
 	MaxBytes   int
 	FirstChars int

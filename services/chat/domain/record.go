@@ -11,7 +11,7 @@ import (
 // are kept for years, so a field may be added here but never renamed.
 const (
 	FormatName    = "threadkeep"
-	FormatVersion = 1
+	FormatVersion = 2
 
 	RecordHeader  = "header"
 	RecordChat    = "chat"
@@ -59,6 +59,10 @@ type ChatRecord struct {
 	UpdatedAt     time.Time       `json:"updatedAt,omitzero"`
 	OriginHash    []byte          `json:"originHash,omitempty"`
 	DeletedByUser bool            `json:"deletedByUser,omitempty"`
+	// HeadSeq is set if the chat's messages form a tree, and is the seq in this file that ends its current branch.
+	HeadSeq        *int64 `json:"headSeq,omitempty"`
+	WindowAfterSeq int64  `json:"windowAfterSeq,omitempty"`
+	MovedByUser    bool   `json:"movedByUser,omitempty"`
 }
 
 // HandoffSource names the messages that a chat's hand-off note quotes.
@@ -73,10 +77,14 @@ type HandoffSource struct {
 
 // Record returns the chat as a file holds it.
 func (c Chat) Record() ChatRecord {
+	var head *int64
+	if c.Branched {
+		head = &c.HeadSeq
+	}
 	return ChatRecord{
 		Type: RecordChat, ID: c.ID, AgentID: c.AgentID, UserID: c.UserID, ExternalID: c.ExternalID, Title: c.Title, TitleSeq: c.TitleSeq,
 		Metadata: c.Metadata, Memory: &c.Memory, ClearedSeq: c.ClearedSeq, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
-		DeletedByUser: c.DeletedByUser,
+		DeletedByUser: c.DeletedByUser, HeadSeq: head, WindowAfterSeq: c.WindowAfterSeq, MovedByUser: c.MovedByUser,
 	}
 }
 
@@ -104,6 +112,14 @@ type MessageRecord struct {
 	TraceID    string          `json:"traceId,omitempty"`
 	CreatedAt  time.Time       `json:"createdAt,omitzero"`
 	OriginHash []byte          `json:"originHash,omitempty"`
+	AuthorID   string          `json:"authorId,omitempty"`
+	// ParentSeq is the seq in this file that it follows, or 0 for none. By default that is the last record of the kind "message".
+	ParentSeq *int64 `json:"parentSeq,omitempty"`
+	// These two spare a reader of the archive the whole tree. An import ignores them.
+	OffBranch   bool    `json:"offBranch,omitempty"`
+	SiblingSeqs []int64 `json:"siblingSeqs,omitempty"`
+
+	History
 }
 
 // Record returns the message as a file holds it.
@@ -112,15 +128,17 @@ func (m Message) Record() MessageRecord {
 		Type: RecordMessage, ID: m.ID, ChatID: m.ChatID, Seq: m.Seq, Role: m.Role, Kind: m.Kind, Status: m.Status, Name: m.Name,
 		Content: &m.Content, ExternalID: m.ExternalID, Metadata: m.Metadata, Memory: new(!m.NoMemory), Model: m.Model, Provider: m.Provider,
 		Usage: m.Usage, Budget: m.Budget, ReplyToSeq: m.ReplyToSeq, CoversSeq: m.CoversSeq, TraceID: m.TraceID, CreatedAt: m.CreatedAt,
+		AuthorID: m.AuthorID, ParentSeq: m.ParentSeq, OffBranch: m.OffBranch, SiblingSeqs: m.SiblingSeqs, History: m.History,
 	}
 }
 
 // Message is the reverse of Message.Record.
 func (r MessageRecord) Message() Message {
-	m := Message{ID: r.ID, ChatID: r.ChatID, Seq: r.Seq, Draft: Draft{
+	m := Message{ID: r.ID, ChatID: r.ChatID, Seq: r.Seq, OffBranch: r.OffBranch, SiblingSeqs: r.SiblingSeqs, Draft: Draft{
 		Role: r.Role, Kind: r.Kind, Status: r.Status, Name: r.Name, ExternalID: r.ExternalID, Metadata: r.Metadata,
 		NoMemory: r.Memory != nil && !*r.Memory, Model: r.Model, Provider: r.Provider, Usage: r.Usage, Budget: r.Budget,
 		ReplyToSeq: r.ReplyToSeq, CoversSeq: r.CoversSeq, TraceID: r.TraceID, CreatedAt: r.CreatedAt,
+		AuthorID: r.AuthorID, ParentSeq: r.ParentSeq, History: r.History,
 	}}
 	if r.Content != nil {
 		m.Content = *r.Content

@@ -19,9 +19,9 @@ type ChatTarget struct {
 type LogQuery struct {
 	Target     ChatTarget
 	Selections []Selection
-	// DeletedAfter and DeletedLimit ask for the messages that were deleted or forgotten after a revision, oldest first.
-	DeletedAfter int64
-	DeletedLimit int
+	// ChangedAfter and ChangeLimit ask for what happened to messages after a revision, oldest first.
+	ChangedAfter int64
+	ChangeLimit  int
 }
 
 // Log answers a LogQuery.
@@ -31,18 +31,10 @@ type Log struct {
 	Chat  Chat
 	// Selected has one list for each selection. All are empty if the chat is archived.
 	Selected [][]Message
-	Deleted  []Tombstone
+	Changes  []MessageChange
 }
 
-// Tombstone is what remains of a deleted message.
-type Tombstone struct {
-	MessageID string
-	Seq       int64
-	// Revision is the chat's revision that deleted it; no two tombstones share one.
-	Revision int64
-}
-
-// Selection picks messages from one chat's log, wherever that is stored.
+// Selection picks messages from one chat's current branch, wherever its log is stored.
 type Selection struct {
 	Ascending bool
 	AfterSeq  int64
@@ -56,6 +48,14 @@ type Selection struct {
 	MessageID  string
 	ExternalID string
 	ReplyToSeq int64
+	// Seqs, if set, picks the messages that have them.
+	Seqs []int64
+	// AllBranches also picks messages that are off the current branch.
+	AllBranches bool
+	// Window keeps only what follows the chat's WindowAfterSeq.
+	Window bool
+	// Instructions lifts the bounds of the branch and the window in a chat that is MovedByUser.
+	Instructions bool
 	// Recallable keeps only what Chat.Recalls.
 	Recallable bool
 	// Restricted keeps only what a restricted key may see.
@@ -63,13 +63,16 @@ type Selection struct {
 	Limit      int
 	// MaxBytes, if set, ends the selection with the message that brings it to that size.
 	MaxBytes int
-	// FirstChars, if set, cuts each text to that length.
+	// FirstChars, if set, cuts each text to that length and leaves out the parts.
 	FirstChars int
 }
 
 // Matches is the selection's filter, for logs that no database can filter.
 func (s Selection) Matches(chat Chat, m Message) bool {
+	inView := (s.AllBranches || !m.OffBranch) && (!s.Window || m.Seq > chat.WindowAfterSeq)
 	return m.Seq > s.AfterSeq &&
+		(inView || s.Instructions && chat.MovedByUser) &&
+		(len(s.Seqs) == 0 || slices.Contains(s.Seqs, m.Seq)) &&
 		(s.BeforeSeq == 0 || m.Seq < s.BeforeSeq) &&
 		(len(s.Kinds) == 0 || slices.Contains(s.Kinds, m.Kind)) &&
 		(s.Role == "" || m.Role == s.Role) &&

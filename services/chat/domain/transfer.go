@@ -106,6 +106,17 @@ type ImportedChat struct {
 	Entries []ImportedEntry
 	// Continued is true if an earlier batch has counted this record.
 	Continued bool
+	// Tree is shared by the batches of one record. The gateway keeps it up to date.
+	Tree *ImportedTree
+}
+
+// ImportedTree is where the messages that follow a chat's record in a file have gone so far.
+type ImportedTree struct {
+	// Nodes maps a seq in the file to the message here that a child of it follows, and Last does so for the latest record.
+	Nodes map[int64]int64
+	Last  int64
+	// Branched is true once a message has named its parent, and Added once one has been stored.
+	Branched, Added bool
 }
 
 // ImportedEntry is a message as its file numbers it, or what remains of a deleted one.
@@ -113,6 +124,9 @@ type ImportedEntry struct {
 	// Message has its id and seq from the file, if that gives them.
 	Message Message
 	Deleted bool
+	// Place is what a parentSeq calls it: its seq in the file, or else its position in its chat. Line is for errors.
+	Place int64
+	Line  int
 	// ExternalHash is set only if Deleted.
 	ExternalHash []byte
 	OriginHash   []byte

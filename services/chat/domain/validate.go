@@ -29,6 +29,11 @@ const (
 	// MaxReferences bounds a message's attachments, and its tool references.
 	MaxReferences     = 1000
 	MaxReferenceBytes = 1 << 20
+	MaxParts          = 1000
+	MaxPartsBytes     = 4 << 20
+	// MaxSiblings bounds the alternatives to one message.
+	MaxSiblings     = 1000
+	MaxCommentChars = 4000
 
 	DefaultPageSize = 50
 	// Services may read larger pages than the API offers.
@@ -80,6 +85,12 @@ func (p ChatPatch) Apply(chat *Chat) (err error) {
 	if p.Title != nil {
 		chat.Title = cleantext.String(*p.Title)
 	}
+	if seq := p.WindowAfterSeq; seq != nil {
+		if *seq < 0 || *seq > chat.LastSeq {
+			return apperr.Field("windowAfterSeq", "must be from 0 to the chat's last seq, which is %d", chat.LastSeq)
+		}
+		chat.WindowAfterSeq = *seq
+	}
 	if p.Memory != nil {
 		chat.Memory = *p.Memory
 	}
@@ -102,14 +113,18 @@ func (d *Draft) Normalize(prefix string) error {
 	if d.Kind != KindSummary {
 		d.CoversSeq = 0
 	}
-	d.Content = d.Content.storable()
+	d.NoMemory = d.NoMemory || d.Role == RoleTool && !d.MemoryAsked
+	d.Content = d.Content.completed(d.Role)
 	return cmp.Or(
-		checkOneOf(prefix+"role", d.Role, RoleUser, RoleAssistant, RoleSystem),
+		checkOneOf(prefix+"role", d.Role, RoleUser, RoleAssistant, RoleSystem, RoleTool),
 		checkOneOf(prefix+"kind", d.Kind, AllKinds()...),
-		checkOneOf(prefix+"status", d.Status, StatusComplete, StatusInterrupted),
+		checkOneOf(prefix+"status", d.Status, AllStatuses()...),
 		d.Content.Validate(prefix+"content"),
 		NormalizeName(prefix+"name", &d.Name),
 		NormalizeName(prefix+"externalId", &d.ExternalID),
+		NormalizeName(prefix+"authorId", &d.AuthorID),
+		d.Feedback.Normalize(prefix+"feedback."),
+		NormalizeTime(prefix+"editedAt", &d.EditedAt),
 		NormalizeName(prefix+"model", &d.Model),
 		NormalizeName(prefix+"provider", &d.Provider),
 		NormalizeName(prefix+"traceId", &d.TraceID),
@@ -123,39 +138,4 @@ func checkOneOf[T ~string](field string, value T, allowed ...T) error {
 		return nil
 	}
 	return apperr.Field(field, "must be one of %q", allowed)
-}
-
-// Validate checks content against the limits, naming it as field.
-func (c Content) Validate(field string) error {
-	switch {
-	case len(c.Text) > MaxTextBytes:
-		return apperr.Field(field, "text must be at most 1 MiB (%d bytes), not %d bytes", MaxTextBytes, len(c.Text))
-	case len(c.ToolRefs) > MaxReferences:
-		return apperr.Field(field+".toolRefs", "must hold at most %d items", MaxReferences)
-	case len(c.Attachments) > MaxReferences:
-		return apperr.Field(field+".attachments", "must hold at most %d items", MaxReferences)
-	}
-	size := 0
-	for _, ref := range c.ToolRefs {
-		size += len(ref.CallID) + len(ref.Name) + len(ref.Status)
-	}
-	for _, file := range c.Attachments {
-		size += len(file.Name) + len(file.MediaType) + len(file.URL)
-	}
-	if size > MaxReferenceBytes {
-		return apperr.Field(field, "toolRefs and attachments must be at most 1 MiB together")
-	}
-	return nil
-}
-
-// storable returns a copy in which empty lists are nil, so that equal contents are deeply equal.
-func (c Content) storable() Content {
-	clean := Content{Text: cleantext.String(c.Text)}
-	for _, ref := range c.ToolRefs {
-		clean.ToolRefs = append(clean.ToolRefs, ToolRef{cleantext.String(ref.CallID), cleantext.String(ref.Name), cleantext.String(ref.Status)})
-	}
-	for _, file := range c.Attachments {
-		clean.Attachments = append(clean.Attachments, Attachment{cleantext.String(file.Name), cleantext.String(file.MediaType), cleantext.String(file.URL), file.Size})
-	}
-	return clean
 }

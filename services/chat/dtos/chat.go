@@ -12,20 +12,22 @@ import (
 
 // Chat is one conversation between an agent and a user.
 type Chat struct {
-	ID            string      `json:"id"`
-	AgentID       string      `json:"agentId"`
-	UserID        string      `json:"userId"`
-	ExternalID    string      `json:"externalId,omitempty"`
-	Title         string      `json:"title,omitempty"`
-	Metadata      Object      `json:"metadata,omitempty"`
-	Memory        bool        `json:"memory" doc:"False if the chat is never indexed, and no facts come from it."`
-	MessageCount  int64       `json:"messageCount" doc:"Messages of every kind, less the deleted ones."`
-	CreatedAt     time.Time   `json:"createdAt"`
-	UpdatedAt     time.Time   `json:"updatedAt" doc:"When the last message was appended."`
-	ArchivedAt    time.Time   `json:"archivedAt,omitzero" doc:"Set while the messages are in object storage."`
-	ActiveTurn    *ActiveTurn `json:"activeTurn,omitempty"`
-	SourceChatID  string      `json:"sourceChatId,omitempty" doc:"The chat that this one was handed off from, for as long as it has its note."`
-	DeletedByUser bool        `json:"deletedByUser,omitempty" doc:"An untrusted key of its user has deleted it. Only system messages and events are left."`
+	ID             string      `json:"id"`
+	AgentID        string      `json:"agentId"`
+	UserID         string      `json:"userId"`
+	ExternalID     string      `json:"externalId,omitempty"`
+	Title          string      `json:"title,omitempty"`
+	Metadata       Object      `json:"metadata,omitempty"`
+	Memory         bool        `json:"memory" doc:"False if the chat is never indexed, and no facts come from it."`
+	MessageCount   int64       `json:"messageCount" doc:"Messages of every kind, less the deleted ones."`
+	CreatedAt      time.Time   `json:"createdAt"`
+	UpdatedAt      time.Time   `json:"updatedAt" doc:"When the last message was appended."`
+	ArchivedAt     time.Time   `json:"archivedAt,omitzero" doc:"Set while the messages are in object storage."`
+	ActiveTurn     *ActiveTurn `json:"activeTurn,omitempty"`
+	SourceChatID   string      `json:"sourceChatId,omitempty" doc:"The chat that this one was handed off from, for as long as it has its note."`
+	DeletedByUser  bool        `json:"deletedByUser,omitempty" doc:"An untrusted key of its user has deleted it. Only system messages and events are left."`
+	HeadSeq        int64       `json:"headSeq" doc:"The message that ends the current branch, or 0 for none."`
+	WindowAfterSeq int64       `json:"windowAfterSeq,omitempty" doc:"Prompts start after this message."`
 }
 
 // ActiveTurn is the turn that a chat is busy with.
@@ -40,6 +42,7 @@ func FromChat(c domain.Chat) Chat {
 		ID: c.ID, AgentID: c.AgentID, UserID: c.UserID, ExternalID: c.ExternalID, Title: c.Title, Metadata: Object(c.Metadata),
 		Memory: c.Memory, MessageCount: c.MessageCount, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt, ArchivedAt: c.ArchivedAt,
 		ActiveTurn: (*ActiveTurn)(c.ActiveTurn), SourceChatID: c.SourceChatID, DeletedByUser: c.DeletedByUser,
+		HeadSeq: c.HeadSeq, WindowAfterSeq: c.WindowAfterSeq,
 	}
 }
 
@@ -90,9 +93,11 @@ type ListChats struct {
 // ChatPatch changes a chat. Generated clients send null for each field that they leave unset,
 // so null removes a field only in a patch that has no other.
 type ChatPatch struct {
-	Title    Patched[string] `json:"title,omitzero" maxLength:"1000" doc:"An empty title removes it. So does null, if the patch has no other field."`
-	Metadata Object          `json:"metadata,omitempty" nullable:"true" doc:"Merged into the chat's metadata, where null removes a key. Null for the whole removes it, if the patch has no other field."`
-	Memory   Patched[bool]   `json:"memory,omitzero" doc:"False takes the chat out of memory, and true puts it back. Null leaves it as it is."`
+	Title          Patched[string] `json:"title,omitzero" maxLength:"1000" doc:"An empty title removes it. So does null, if the patch has no other field."`
+	Metadata       Object          `json:"metadata,omitempty" nullable:"true" doc:"Merged into the chat's metadata, where null removes a key. Null for the whole removes it, if the patch has no other field."`
+	Memory         Patched[bool]   `json:"memory,omitzero" doc:"False takes the chat out of memory, and true puts it back. Null leaves it as it is."`
+	HeadSeq        Patched[int64]  `json:"headSeq,omitzero" minimum:"0" doc:"Switches to the newest leaf under this message."`
+	WindowAfterSeq Patched[int64]  `json:"windowAfterSeq,omitzero" minimum:"0" doc:"Prompts, and lists with window=true, start after this message. Memory keeps all of the chat."`
 }
 
 // UpdateChat asks to patch a chat.
@@ -106,10 +111,12 @@ type UpdateChat struct {
 func (u UpdateChat) ToDomain() domain.ChatPatch {
 	body := u.Body
 	patch := domain.ChatPatch{ChatID: u.ID, Title: body.Title.Value, Metadata: json.RawMessage(body.Metadata), Memory: body.Memory.Value}
-	if body.Metadata == nil && !body.Memory.Present {
+	patch.HeadSeq, patch.WindowAfterSeq = body.HeadSeq.Value, body.WindowAfterSeq.Value
+	others := body.Memory.Present || body.HeadSeq.Present || body.WindowAfterSeq.Present
+	if body.Metadata == nil && !others {
 		patch.Title = body.Title.Or("")
 	}
-	if string(body.Metadata) == "null" && (body.Title.Present || body.Memory.Present) {
+	if string(body.Metadata) == "null" && (body.Title.Present || others) {
 		patch.Metadata = nil
 	}
 	return patch

@@ -9,14 +9,37 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/threadkeep/threadkeep/internal/msgformat"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
 // Content is what a message says.
 type Content struct {
-	Text        string       `json:"text" doc:"At most 1 MiB."`
-	ToolRefs    []ToolRef    `json:"toolRefs,omitempty" maxItems:"1000"`
-	Attachments []Attachment `json:"attachments,omitempty" maxItems:"1000"`
+	Text        string       `json:"text"`
+	ToolRefs    []ToolRef    `json:"toolRefs,omitempty"`
+	Attachments []Attachment `json:"attachments,omitempty"`
+	Parts       []Part       `json:"parts,omitempty"`
+}
+
+// NewContent is the content of a request. It needs text or parts.
+type NewContent struct {
+	Text        string       `json:"text,omitempty" doc:"At most 1 MiB. By default it comes from the parts."`
+	ToolRefs    []ToolRef    `json:"toolRefs,omitempty" maxItems:"1000" doc:"By default they come from the parts."`
+	Attachments []Attachment `json:"attachments,omitempty" maxItems:"1000" doc:"By default they come from the parts."`
+	Parts       []Part       `json:"parts,omitempty" maxItems:"1000" doc:"At most 4 MiB. They come back equal as JSON."`
+}
+
+// Part is one piece of a message.
+type Part struct{ msgformat.Part }
+
+// Schema implements huma.SchemaProvider. It describes the known fields in words only, since a part of another type may use their names.
+func (Part) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{
+		Type: huma.TypeObject, Required: []string{"type"}, AdditionalProperties: true,
+		Properties: map[string]*huma.Schema{"type": {Type: huma.TypeString}},
+		Description: "text {text}, reasoning {text}, toolCall {id, name, arguments}, toolResult {callId, name?, result, isError?}, " +
+			"file {url, name?, mediaType?}, or any other type. Unknown fields are kept.",
+	}
 }
 
 // ToolRef records that a reply called a tool.
@@ -39,6 +62,7 @@ func fromContent(c domain.Content) Content {
 		Text:        c.Text,
 		ToolRefs:    mapAll(c.ToolRefs, func(ref domain.ToolRef) ToolRef { return ToolRef(ref) }),
 		Attachments: mapAll(c.Attachments, func(file domain.Attachment) Attachment { return Attachment(file) }),
+		Parts:       mapAll(c.Parts, func(part msgformat.Part) Part { return Part{part} }),
 	}
 }
 
@@ -50,9 +74,9 @@ func mapAll[From, To any](items []From, convert func(From) To) []To {
 	return converted
 }
 
-// ContentInput is a request's content: a Content, or a plain string for its text.
+// ContentInput is a request's content: a NewContent, or a plain string for its text.
 type ContentInput struct {
-	content Content
+	content NewContent
 	// object is the JSON, unless that was a string. Resolve validates it.
 	object []byte
 }
@@ -63,6 +87,7 @@ func (c ContentInput) ToDomain() domain.Content {
 		Text:        c.content.Text,
 		ToolRefs:    mapAll(c.content.ToolRefs, func(ref ToolRef) domain.ToolRef { return domain.ToolRef(ref) }),
 		Attachments: mapAll(c.content.Attachments, func(file Attachment) domain.Attachment { return domain.Attachment(file) }),
+		Parts:       mapAll(c.content.Parts, func(part Part) msgformat.Part { return part.Part }),
 	}
 }
 
@@ -80,14 +105,14 @@ func (c *ContentInput) UnmarshalJSON(data []byte) error {
 // only that nothing matched, where Resolve names the field at fault.
 func (ContentInput) Schema(registry huma.Registry) *huma.Schema {
 	return &huma.Schema{
-		Description: "A Content object, or a string as its text.",
-		Extensions:  map[string]any{"oneOf": []*huma.Schema{{Type: huma.TypeString}, schemaOf[Content](registry)}},
+		Description: "A NewContent object, or a string as its text.",
+		Extensions:  map[string]any{"oneOf": []*huma.Schema{{Type: huma.TypeString}, schemaOf[NewContent](registry)}},
 	}
 }
 
 var contentSchema = sync.OnceValues(func() (huma.Registry, *huma.Schema) {
 	registry := huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)
-	return registry, schemaOf[Content](registry)
+	return registry, schemaOf[NewContent](registry)
 })
 
 // Resolve implements huma.ResolverWithPath.
@@ -103,6 +128,9 @@ func (c *ContentInput) Resolve(_ huma.Context, path *huma.PathBuffer) []error {
 	registry, schema := contentSchema()
 	if huma.Validate(registry, schema, path, huma.ModeWriteToServer, members, &result); len(result.Errors) > 0 {
 		return result.Errors
+	}
+	if members["text"] == nil && members["parts"] == nil {
+		return []error{&huma.ErrorDetail{Location: path.With("text"), Message: "expected text or parts"}}
 	}
 	if json.Unmarshal(c.object, &c.content) != nil {
 		return []error{&huma.ErrorDetail{Location: path.With("attachments"), Message: "expected each size to be a 64-bit integer"}}

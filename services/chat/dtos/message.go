@@ -19,33 +19,40 @@ const previewChars = 200
 
 // Message is an entry in a chat's log.
 type Message struct {
-	ID         string    `json:"id"`
-	ChatID     string    `json:"chatId"`
-	Seq        int64     `json:"seq" doc:"Orders the log. It starts at 1 and is never used twice."`
-	Role       string    `json:"role" enum:"user,assistant,system"`
-	Kind       string    `json:"kind" enum:"message,handoff_context,summary,failure,event"`
-	Status     string    `json:"status" enum:"complete,interrupted"`
-	Name       string    `json:"name,omitempty" doc:"The speaker."`
-	Content    Content   `json:"content"`
-	Truncated  bool      `json:"truncated,omitempty" doc:"True if the compact view has shortened the text."`
-	ExternalID string    `json:"externalId,omitempty"`
-	Metadata   Object    `json:"metadata,omitempty"`
-	Memory     bool      `json:"memory" doc:"False if the message is never indexed. The chat has a flag of its own."`
-	Model      string    `json:"model,omitempty"`
-	Provider   string    `json:"provider,omitempty"`
-	Usage      *Usage    `json:"usage,omitempty"`
-	Budget     *Budget   `json:"budget,omitempty"`
-	ReplyToSeq int64     `json:"replyToSeq,omitempty" doc:"The message that a turn's reply or failure notice answers."`
-	CoversSeq  int64     `json:"coversSeq,omitempty" doc:"The last message that a summary covers."`
-	TraceID    string    `json:"traceId,omitempty" doc:"Never shown to a bound key."`
-	TraceURL   string    `json:"traceUrl,omitempty" doc:"Never shown to a bound key."`
-	CreatedAt  time.Time `json:"createdAt"`
+	ID          string    `json:"id"`
+	ChatID      string    `json:"chatId"`
+	Seq         int64     `json:"seq" doc:"Orders the log. It starts at 1 and is never used twice."`
+	Role        string    `json:"role" enum:"user,assistant,system,tool"`
+	Kind        string    `json:"kind" enum:"message,handoff_context,summary,failure,event"`
+	Status      string    `json:"status" enum:"complete,interrupted,streaming,awaiting_tools"`
+	Name        string    `json:"name,omitempty" doc:"The speaker."`
+	Content     Content   `json:"content"`
+	Truncated   bool      `json:"truncated,omitempty" doc:"True if the compact view has shortened the text."`
+	ExternalID  string    `json:"externalId,omitempty"`
+	Metadata    Object    `json:"metadata,omitempty"`
+	Memory      bool      `json:"memory" doc:"False if the message is never indexed. The chat has a flag of its own."`
+	Model       string    `json:"model,omitempty"`
+	Provider    string    `json:"provider,omitempty"`
+	Usage       *Usage    `json:"usage,omitempty"`
+	Budget      *Budget   `json:"budget,omitempty"`
+	ReplyToSeq  int64     `json:"replyToSeq,omitempty" doc:"The message that a turn's reply or failure notice answers."`
+	CoversSeq   int64     `json:"coversSeq,omitempty" doc:"The last message that a summary covers."`
+	TraceID     string    `json:"traceId,omitempty" doc:"Never shown to a bound key."`
+	TraceURL    string    `json:"traceUrl,omitempty" doc:"Never shown to a bound key."`
+	CreatedAt   time.Time `json:"createdAt"`
+	AuthorID    string    `json:"authorId,omitempty"`
+	Revision    int64     `json:"revision" doc:"Counts its edits."`
+	EditedAt    time.Time `json:"editedAt,omitzero"`
+	Feedback    *Feedback `json:"feedback,omitempty"`
+	ParentSeq   *int64    `json:"parentSeq,omitempty" nullable:"false" doc:"The message that it follows, or 0 for none. If absent, that is the last one before it of the kind message."`
+	SiblingSeqs []int64   `json:"siblingSeqs,omitempty" doc:"Its alternatives, itself included, if it has any."`
+	OffBranch   bool      `json:"offBranch,omitempty" doc:"True if it is not on the current branch."`
 }
 
 // Usage counts the tokens that a reply cost.
 type Usage struct {
-	InputTokens  int `json:"inputTokens"`
-	OutputTokens int `json:"outputTokens"`
+	InputTokens  int `json:"inputTokens" minimum:"0"`
+	OutputTokens int `json:"outputTokens" minimum:"0"`
 }
 
 // Budget gives the tokens of a reply's prompt by part.
@@ -67,13 +74,15 @@ func FromMessage(m domain.Message) Message {
 		Name: m.Name, Content: fromContent(m.Content), ExternalID: m.ExternalID, Metadata: Object(m.Metadata), Memory: !m.NoMemory,
 		Model: m.Model, Provider: m.Provider, Usage: (*Usage)(m.Usage), Budget: (*Budget)(m.Budget),
 		ReplyToSeq: m.ReplyToSeq, CoversSeq: m.CoversSeq, TraceID: m.TraceID, TraceURL: m.TraceURL, CreatedAt: m.CreatedAt,
+		AuthorID: m.AuthorID, Revision: m.Revision, EditedAt: m.EditedAt, Feedback: fromFeedback(m.Feedback),
+		ParentSeq: m.ParentSeq, SiblingSeqs: m.SiblingSeqs, OffBranch: m.OffBranch,
 	}
 }
 
-// Preview maps a message to the compact view: the start of its text, and no metadata or attachments.
+// Preview maps a message to the compact view: the start of its text, and no metadata, attachments or parts.
 func Preview(m domain.Message) Message {
 	preview := FromMessage(m)
-	preview.Metadata, preview.Content.Attachments = nil, nil
+	preview.Metadata, preview.Content.Attachments, preview.Content.Parts = nil, nil, nil
 	preview.Content.Text = shorten.Start(m.Content.Text, previewChars)
 	preview.Truncated = len(preview.Content.Text) < len(m.Content.Text)
 	return preview
@@ -81,21 +90,30 @@ func Preview(m domain.Message) Message {
 
 // NewMessage is a message to append.
 type NewMessage struct {
-	Role       string       `json:"role" enum:"user,assistant,system"`
+	Role       string       `json:"role" enum:"user,assistant,system,tool"`
 	Content    ContentInput `json:"content"`
 	Name       string       `json:"name,omitempty" maxLength:"256" doc:"The speaker."`
 	Kind       string       `json:"kind,omitempty" enum:"message,handoff_context,summary,failure,event" doc:"message by default. A summary covers all before it."`
 	ExternalID string       `json:"externalId,omitempty" minLength:"1" maxLength:"256" doc:"Makes the append safe to repeat."`
 	Metadata   Object       `json:"metadata,omitempty"`
-	Memory     *bool        `json:"memory,omitempty" doc:"False keeps the message out of memory."`
+	Memory     *bool        `json:"memory,omitempty" doc:"False keeps the message out of memory. A tool's message is left out unless this is true."`
 	TraceID    string       `json:"traceId,omitempty" maxLength:"256"`
 	CreatedAt  time.Time    `json:"createdAt,omitzero" doc:"Now by default. It does not affect the order."`
+	Status     string       `json:"status,omitempty" enum:"complete,interrupted,streaming,awaiting_tools" doc:"complete by default."`
+	Model      string       `json:"model,omitempty" maxLength:"256"`
+	Provider   string       `json:"provider,omitempty" maxLength:"256"`
+	Usage      *Usage       `json:"usage,omitempty"`
+	AuthorID   string       `json:"authorId,omitempty" maxLength:"256"`
+	ParentSeq  *int64       `json:"parentSeq,omitempty" minimum:"0" doc:"The message that it follows, or 0 to start the chat anew. The head by default."`
+	IfRevision *int64       `json:"ifRevision,omitempty" minimum:"0" doc:"With onConflict replace: the revision that the stored message must have."`
 }
 
 func (m NewMessage) toDraft() domain.Draft {
 	return domain.Draft{
 		Role: domain.Role(m.Role), Kind: domain.Kind(m.Kind), Name: m.Name, Content: m.Content.ToDomain(), ExternalID: m.ExternalID,
 		Metadata: json.RawMessage(m.Metadata), NoMemory: isFalse(m.Memory), TraceID: m.TraceID, CreatedAt: m.CreatedAt,
+		Status: domain.Status(m.Status), Model: m.Model, Provider: m.Provider, Usage: (*domain.Usage)(m.Usage), AuthorID: m.AuthorID,
+		ParentSeq: m.ParentSeq, IfRevision: m.IfRevision, MemoryAsked: m.Memory != nil && *m.Memory,
 	}
 }
 
@@ -103,7 +121,8 @@ func isFalse(flag *bool) bool { return flag != nil && !*flag }
 
 // NewMessages is the body of an append.
 type NewMessages struct {
-	Messages []NewMessage `json:"messages" minItems:"1" maxItems:"500"`
+	Messages   []NewMessage `json:"messages" minItems:"1" maxItems:"500"`
+	OnConflict string       `json:"onConflict,omitempty" enum:"error,replace" doc:"What to do if an externalId names a message that differs: 409, by default, or edit it to match."`
 }
 
 // AppendMessages asks to append messages to a chat.
@@ -115,7 +134,7 @@ type AppendMessages struct {
 
 // ToDomain maps the request to the domain.
 func (a AppendMessages) ToDomain() domain.Append {
-	return domain.Append{ChatID: a.ID, Drafts: mapAll(a.Body.Messages, NewMessage.toDraft)}
+	return domain.Append{ChatID: a.ID, Drafts: mapAll(a.Body.Messages, NewMessage.toDraft), Replace: a.Body.OnConflict == "replace"}
 }
 
 // AppendedMessages answers an append, message by message.
@@ -178,6 +197,8 @@ type ListMessages struct {
 	Kind       []string `query:"kind,explode" doc:"Kinds, repeated or separated by commas, or all. By default, message and handoff_context."`
 	ExternalID string   `query:"externalId" minLength:"1" maxLength:"256"`
 	View       string   `query:"view" enum:"full,compact" default:"full" doc:"compact gives the first 200 characters of each text."`
+	Branch     string   `query:"branch" enum:"current,all" default:"current"`
+	Window     bool     `query:"window" doc:"Only messages after the chat's windowAfterSeq."`
 }
 
 // messagePosition is where a page ended, and which way it was going.
@@ -190,7 +211,7 @@ type messagePosition struct {
 func (l ListMessages) ToDomain() (domain.MessageQuery, error) {
 	query := domain.MessageQuery{
 		ChatID: l.ID, Ascending: l.Order == "asc", AfterSeq: l.AfterSeq, BeforeSeq: l.BeforeSeq, ExternalID: l.ExternalID, Limit: l.Limit,
-		MaxBytes: domain.MaxPageBytes,
+		MaxBytes: domain.MaxPageBytes, AllBranches: l.Branch == "all", Window: l.Window,
 	}
 	if l.View == "compact" {
 		// One more shows whether the preview is cut.

@@ -41,7 +41,7 @@ func (s *Service) unanswered(ctx context.Context, turn domain.LostTurn) (*domain
 	const nearby = 50
 	question := domain.Selection{Ascending: true, AfterSeq: turn.AfterSeq, Role: domain.RoleUser, Limit: nearby}
 	if lease.ExternalID != "" {
-		question = domain.Selection{ExternalID: lease.ExternalID, Limit: 1}
+		question = domain.Selection{ExternalID: lease.ExternalID, AllBranches: true, Limit: 1}
 	}
 	found, err := s.read(ctx, turn, question)
 	if err != nil {

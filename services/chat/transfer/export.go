@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -88,7 +89,11 @@ func (t *Transfer) exportChat(ctx context.Context, caller access.Caller, exporte
 		}
 		return err
 	}
+	hidden := hiddenNodes{parents: map[int64]int64{}}
 	writePage := func(page []domain.Message) error {
+		if caller.Restricted() {
+			page = hidden.leaveOut(page)
+		}
 		records, err := t.recordsOf(ctx, caller, exported, page)
 		for i := 0; i < len(records) && err == nil; i++ {
 			if err = writeDeleted(records[i].Seq); err == nil {
@@ -114,16 +119,46 @@ func (t *Transfer) exportChat(ctx context.Context, caller access.Caller, exporte
 	return writeDeleted(chat.LastSeq + 1)
 }
 
-// recordsOf returns what the caller may see of a page of messages, each with its origin.
+// hiddenNodes takes out of a chat's pages what a restricted key may not see, and keeps the rest one tree.
+type hiddenNodes struct {
+	// parents maps each hidden message to the shown one that it follows.
+	parents map[int64]int64
+	// last is the latest message of the kind KindMessage, and lastShown the latest such that is not hidden.
+	last, lastShown int64
+}
+
+func (h *hiddenNodes) leaveOut(page []domain.Message) (shown []domain.Message) {
+	for _, m := range page {
+		parent := *cmp.Or(m.ParentSeq, &h.last)
+		if earlier, hidden := h.parents[parent]; hidden {
+			parent = earlier
+		}
+		if m.ParentSeq != nil || parent != h.lastShown {
+			m.ParentSeq = &parent
+		}
+		if !m.HiddenFromUser() {
+			shown = append(shown, m)
+		}
+		if m.Kind != domain.KindMessage {
+			continue
+		}
+		if h.last = m.Seq; m.HiddenFromUser() {
+			h.parents[m.Seq] = parent
+		} else {
+			h.lastShown = m.Seq
+		}
+	}
+	return shown
+}
+
+// recordsOf returns the records of a page of messages, each with its origin.
 func (t *Transfer) recordsOf(ctx context.Context, caller access.Caller, exported domain.ExportedChat, page []domain.Message) (records []domain.MessageRecord, err error) {
 	var unnamed []int64
 	for _, m := range page {
-		if caller.Restricted() && m.HiddenFromUser() {
-			continue
-		}
 		if caller.Bound() {
 			m.TraceID = ""
 		}
+		m.SiblingSeqs = nil
 		record := m.Record()
 		if m.ExternalID == "" {
 			record.OriginHash, unnamed = domain.OriginHash(m.ID), append(unnamed, m.Seq)

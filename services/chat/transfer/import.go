@@ -3,6 +3,7 @@ package transfer
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -19,7 +20,7 @@ import (
 
 const (
 	// maxRecordBytes leaves room for the longest message with every byte escaped.
-	maxRecordBytes = 16 << 20
+	maxRecordBytes = 32 << 20
 
 	// A batch is one transaction. It ends at either limit.
 	batchRecords = 1000
@@ -37,9 +38,8 @@ func (t *Transfer) Import(ctx context.Context, caller access.Caller, file io.Rea
 	lines.Buffer(make([]byte, 64<<10), maxRecordBytes)
 
 	var failure error
-	number := 0
 	for failure == nil && lines.Scan() {
-		number++
+		run.line++
 		// A body that breaks off yields half a line, which is not the file's fault.
 		if failure = lines.Err(); failure == nil {
 			failure = run.take(ctx, bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF"))))
@@ -48,7 +48,7 @@ func (t *Transfer) Import(ctx context.Context, caller access.Caller, file io.Rea
 	switch {
 	case failure != nil:
 	case errors.Is(lines.Err(), bufio.ErrTooLong):
-		number, failure = number+1, apperr.Field("body", "has a line longer than 16 MiB")
+		run.line, failure = run.line+1, apperr.Field("body", "has a line longer than 32 MiB")
 	case lines.Err() != nil:
 		failure = lines.Err()
 	case run.open || !run.begun:
@@ -58,7 +58,7 @@ func (t *Transfer) Import(ctx context.Context, caller access.Caller, file io.Rea
 		return run.report, err
 	}
 	if refusal, ok := errors.AsType[*apperr.Error](failure); ok && refusal.Kind < apperr.Internal {
-		return run.report, refusal.Saying("line %d: %s", number, refusal.Message)
+		return run.report, refusal.Saying("line %d: %s", run.line, refusal.Message)
 	}
 	return run.report, failure
 }
@@ -71,7 +71,11 @@ type importRun struct {
 	// begun is true after the first header, and open between a header and its end.
 	begun, open bool
 	// chat is the record that messages belong to.
-	chat           *domain.ChatRecord
+	chat *domain.ChatRecord
+	tree *domain.ImportedTree
+	// line counts the lines of the file, and entries those since the chat's record.
+	line           int
+	entries        int64
 	batch          []domain.ImportedChat
 	records, bytes int
 
@@ -125,7 +129,8 @@ func (r *importRun) take(ctx context.Context, line []byte) error {
 func (r *importRun) takeChat(line []byte) error {
 	record, err := parseChat(r.caller, line)
 	if err == nil {
-		r.chat, r.batch = &record, append(r.batch, domain.ImportedChat{Record: record})
+		r.chat, r.tree, r.entries = &record, &domain.ImportedTree{Nodes: map[int64]int64{}}, 0
+		r.batch = append(r.batch, domain.ImportedChat{Record: record, Tree: r.tree})
 	}
 	return err
 }
@@ -142,8 +147,10 @@ func (r *importRun) takeEntry(kind string, line []byte) error {
 		return apperr.Field("chatId", "must be the id of the chat before it")
 	}
 	if len(r.batch) == 0 {
-		r.batch = []domain.ImportedChat{{Record: *r.chat, Continued: true}}
+		r.batch = []domain.ImportedChat{{Record: *r.chat, Continued: true, Tree: r.tree}}
 	}
+	r.entries++
+	entry.Place, entry.Line = cmp.Or(entry.Message.Seq, r.entries), r.line
 	last := &r.batch[len(r.batch)-1]
 	last.Entries = append(last.Entries, entry)
 	return nil

@@ -111,6 +111,7 @@ func parseChat(caller access.Caller, line []byte) (domain.ChatRecord, error) {
 		domain.CheckLength("title", r.Title, domain.MaxTitleChars),
 		jsonobject.Normalize("metadata", &r.Metadata),
 		checkSeq("titleSeq", r.TitleSeq, 0),
+		checkSeq("windowAfterSeq", r.WindowAfterSeq, 0),
 		checkSeq("clearedSeq", r.ClearedSeq, 0),
 		domain.NormalizeTime("createdAt", &r.CreatedAt),
 		domain.NormalizeTime("updatedAt", &r.UpdatedAt),
@@ -130,11 +131,13 @@ func parseEntry(kind string, line []byte) (domain.ImportedEntry, error) {
 		return domain.ImportedEntry{}, apperr.Field("content", "is required")
 	}
 	m := r.Message()
+	m.MemoryAsked, m.OffBranch, m.SiblingSeqs = r.Memory != nil && *r.Memory, false, nil
 	err := cmp.Or(
 		m.Normalize(""),
 		checkKnown(m.ID, m.ExternalID),
 		checkHashes("originHash", r.OriginHash),
 		checkSeq("seq", m.Seq, 0),
+		checkSeq("revision", m.Revision, 0),
 		checkSeq("replyToSeq", m.ReplyToSeq, 0),
 		checkSeq("coversSeq", m.CoversSeq, 0),
 	)

@@ -114,4 +114,6 @@ type BankQuery struct {
 	Similar bool
 	// Bulk lets the index take its time.
 	Bulk bool
+	// ReadAtRevision, if set, is the revision of the sources' chat when they were read. One that has lost text since counts as deleted.
+	ReadAtRevision int64
 }

@@ -151,6 +151,8 @@ type ExtractedFacts struct {
 	Review bool
 	// ThroughSeq is the last message that was read.
 	ThroughSeq int64
+	// ReadAtRevision is the chat's revision when its messages were read.
+	ReadAtRevision int64
 }
 
 // Proposal is an extracted fact. Its sources are in the chat of the [ExtractedFacts], and have their Seq.

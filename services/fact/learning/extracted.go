@@ -51,7 +51,7 @@ func (s *Service) StoreExtracted(ctx context.Context, caller access.Caller, in d
 		return nil, err
 	}
 	speaker := access.Caller{Tenant: caller.Tenant, UserID: source.UserID, Trusted: !untrusted}
-	query := domain.BankQuery{Owner: domain.BankOwner(source.Owner()), Similar: true}
+	query := domain.BankQuery{Owner: domain.BankOwner(source.Owner()), Similar: true, ReadAtRevision: in.ReadAtRevision}
 	outcomes := make([]domain.ProposalResult, len(in.Proposals))
 	var positions []int
 	for i, proposal := range in.Proposals {

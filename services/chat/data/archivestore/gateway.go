@@ -121,7 +121,7 @@ func (g *Gateway) Restore(ctx context.Context, tenant access.Tenant, chatID, obj
 			}
 			var rows chatsql.MessageRows
 			for _, m := range page {
-				rows.Add(id, chatsql.AgentHash(chat.AgentID), chatsql.Key(chatsql.MessageEntity, m.ID), m.Seq, m.Draft)
+				rows.Add(id, chatsql.AgentHash(chat.AgentID), chatsql.Key(chatsql.MessageEntity, m.ID), m)
 			}
 			if _, err := tx.Exec(ctx, chatsql.InsertMessagesSQL, rows.Args(tenant)...); err != nil {
 				return err

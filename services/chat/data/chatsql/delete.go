@@ -15,10 +15,14 @@ const BurySQL = `buried AS (
 		WHERE tenant = @tenant AND chat_id = @chat AND external_hash = ANY (ARRAY(SELECT sha256(convert_to(external_id, 'UTF8')) FROM gone))
 	)`
 
-// DeleteMessageSQL deletes message @seq of the locked chat @chat, with the summaries
-// that cover it. A summary is made from the one before, so those go with it too.
-const DeleteMessageSQL = `
-	WITH target AS (
+// DeleteMessageSQL deletes message @seq of the locked chat @chat, with what was derived from it in that chat.
+const DeleteMessageSQL = `WITH doomed AS (SELECT @seq::bigint AS seq), ` + deleteDerivedSQL
+
+// DeleteDerivedSQL is DeleteMessageSQL but for the message itself.
+const DeleteDerivedSQL = `WITH doomed AS (SELECT @seq::bigint AS seq WHERE false), ` + deleteDerivedSQL
+
+// deleteDerivedSQL deletes the summaries that cover message @seq. A summary is made from the one before, so those go with it too.
+const deleteDerivedSQL = `target AS (
 		SELECT agent_id, user_id, agent_hash, revision FROM chat WHERE tenant = @tenant AND id = @chat
 	), covering AS (
 		SELECT seq FROM message
@@ -29,10 +33,10 @@ const DeleteMessageSQL = `
 	), gone AS (
 		DELETE FROM message
 		WHERE tenant = @tenant AND chat_id = @chat AND agent_hash = (SELECT agent_hash FROM target)
-		  AND seq = ANY (@seq::bigint || ARRAY(SELECT seq FROM covering))
+		  AND seq = ANY (ARRAY(SELECT seq FROM doomed UNION ALL SELECT seq FROM covering))
 		RETURNING id, seq, external_id, trace_id
 	), ` + BurySQL + `, unlinked AS (
-		DELETE FROM handoff_note WHERE tenant = @tenant AND chat_id = @chat AND @seq = 1
+		DELETE FROM handoff_note WHERE tenant = @tenant AND chat_id = @chat AND 1 IN (SELECT seq FROM doomed)
 	), announced AS (
 		INSERT INTO removal (tenant, kind, agent_id, user_id, chat_id, message_id, trace_id)
 		SELECT @tenant, 'message', target.agent_id, target.user_id, @chat, gone.id, gone.trace_id FROM gone, target

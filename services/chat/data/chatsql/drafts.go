@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/threadkeep/threadkeep/internal/jsonobject"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
@@ -13,6 +14,7 @@ import (
 // AsStored fills in a message as appendSQL does.
 func AsStored(m domain.Message, draft domain.Draft, createdAt time.Time) domain.Message {
 	m.Draft = draft
+	m.MemoryAsked, m.IfRevision = false, nil
 	m.CreatedAt = createdAt.UTC()
 	if m.Kind == domain.KindSummary && (m.CoversSeq == 0 || m.CoversSeq >= m.Seq) {
 		m.CoversSeq = m.Seq - 1
@@ -26,31 +28,35 @@ type MessageRows struct {
 	chatIDs     [][16]byte
 	agentHashes []int32
 	seqs        []int64
+	parents     []*int64
+	offBranch   []bool
 }
 
 // InsertMessagesSQL takes the place of COPY, which row-level security rules out.
 const InsertMessagesSQL = `
 	INSERT INTO message (tenant, chat_id, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
-	                     metadata, extras, memory, reply_to_seq, covers_seq, created_at)
-	SELECT $20, chat_id, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
+	                     metadata, extras, memory, reply_to_seq, covers_seq, created_at, parts, parent_seq, off_branch)
+	SELECT $23, chat_id, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
 	       NULLIF(metadata, '')::json, NULLIF(extras, '')::json, memory, NULLIF(reply_to_seq, 0),
-	       CASE WHEN kind = 'summary' THEN covers_seq END, created_at
-	FROM unnest(` + DraftArraysSQL + `, $17::uuid[], $18::integer[], $19::bigint[]) AS d (` + DraftNamesSQL + `, chat_id, agent_hash, seq)`
+	       CASE WHEN kind = 'summary' THEN covers_seq END, created_at, NULLIF(parts, ''), parent_seq, off_branch
+	FROM unnest(` + DraftArraysSQL + `, $18::uuid[], $19::integer[], $20::bigint[], $21::bigint[], $22::boolean[])
+	    AS d (` + DraftNamesSQL + `, chat_id, agent_hash, seq, parent_seq, off_branch)`
 
-func (r *MessageRows) Add(chatID [16]byte, agentHash int32, id [16]byte, seq int64, draft domain.Draft) {
-	r.drafts.Add(id, draft)
-	r.chatIDs, r.agentHashes, r.seqs = append(r.chatIDs, chatID), append(r.agentHashes, agentHash), append(r.seqs, seq)
+func (r *MessageRows) Add(chatID [16]byte, agentHash int32, id [16]byte, m domain.Message) {
+	r.drafts.Add(id, m.Draft)
+	r.parents, r.offBranch = append(r.parents, m.ParentSeq), append(r.offBranch, m.OffBranch)
+	r.chatIDs, r.agentHashes, r.seqs = append(r.chatIDs, chatID), append(r.agentHashes, agentHash), append(r.seqs, m.Seq)
 }
 
 func (r *MessageRows) Args(tenant access.Tenant) []any {
-	return r.drafts.Args(r.chatIDs, r.agentHashes, r.seqs, tenant)
+	return r.drafts.Args(r.chatIDs, r.agentHashes, r.seqs, r.parents, r.offBranch, tenant)
 }
 
 // DraftColumns holds drafts column by column, so that one statement can unnest any number of them.
 type DraftColumns struct {
 	IDs                                               [][16]byte
 	roles, kinds, statuses, names, texts, externalIDs []string
-	traceIDs, metadata, extras                        []string
+	traceIDs, metadata, extras, parts                 []string
 	memory                                            []bool
 	replyToSeqs, coversSeqs                           []int64
 	createdAts                                        []pgtype.Timestamptz
@@ -61,17 +67,17 @@ type DraftColumns struct {
 const (
 	DraftArraysSQL = `
 		$1::uuid[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[], $9::text[],
-		$10::text[], $11::boolean[], $12::bigint[], $13::bigint[], $14::timestamptz[], $15::bytea[], $16::bytea[]`
+		$10::text[], $11::boolean[], $12::bigint[], $13::bigint[], $14::timestamptz[], $15::bytea[], $16::bytea[], $17::text[]`
 	DraftNamesSQL = `
 		id, role, kind, status, name, text, external_id, trace_id, metadata,
-		extras, memory, reply_to_seq, covers_seq, created_at, external_hash, content_hash`
+		extras, memory, reply_to_seq, covers_seq, created_at, external_hash, content_hash, parts`
 )
 
-// Args returns the sixteen arrays, followed by more.
+// Args returns the seventeen arrays, followed by more.
 func (c *DraftColumns) Args(more ...any) []any {
 	return append([]any{
 		c.IDs, c.roles, c.kinds, c.statuses, c.names, c.texts, c.externalIDs, c.traceIDs, c.metadata,
-		c.extras, c.memory, c.replyToSeqs, c.coversSeqs, c.createdAts, c.externalHashes, c.ContentHashes,
+		c.extras, c.memory, c.replyToSeqs, c.coversSeqs, c.createdAts, c.externalHashes, c.ContentHashes, c.parts,
 	}, more...)
 }
 
@@ -85,7 +91,11 @@ func (c *DraftColumns) Add(id [16]byte, d domain.Draft) {
 	c.externalIDs = append(c.externalIDs, d.ExternalID)
 	c.traceIDs = append(c.traceIDs, d.TraceID)
 	c.metadata = append(c.metadata, string(d.Metadata))
-	c.extras = append(c.extras, string(encodeExtras(extras{d.Content.ToolRefs, d.Content.Attachments, d.Model, d.Provider, d.Usage, d.Budget}, false)))
+	c.extras = append(c.extras, string(encodeColumn(extras{
+		ToolRefs: d.Content.ToolRefs, Attachments: d.Content.Attachments, Model: d.Model, Provider: d.Provider, Usage: d.Usage, Budget: d.Budget,
+		AuthorID: d.AuthorID, History: d.History,
+	}, false)))
+	c.parts = append(c.parts, string(encodeColumn(parts{d.Content.Parts, d.Content.Original}, false)))
 	c.memory = append(c.memory, !d.NoMemory)
 	c.replyToSeqs = append(c.replyToSeqs, d.ReplyToSeq)
 	c.coversSeqs = append(c.coversSeqs, d.CoversSeq)
@@ -103,6 +113,9 @@ func ContentHash(d domain.Draft) []byte {
 	sum := sha256.New()
 	// No part holds a NUL, so no two drafts give the same bytes.
 	sum.Write([]byte(string(d.Role) + "\x00" + d.Content.Text + "\x00"))
-	sum.Write(encodeExtras(extras{ToolRefs: d.Content.ToolRefs, Attachments: d.Content.Attachments}, true))
+	sum.Write(encodeColumn(extras{ToolRefs: d.Content.ToolRefs, Attachments: d.Content.Attachments}, true))
+	if d.Content.Parts != nil || d.Content.Original != nil {
+		sum.Write(jsonobject.Canonical(parts{d.Content.Parts, d.Content.Original}))
+	}
 	return sum.Sum(nil)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/threadkeep/threadkeep/internal/msgformat"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -17,6 +18,7 @@ const SelectChatSQL = `
 	SELECT c.id, c.agent_id, c.user_id, c.external_id, c.title, c.metadata, c.memory, c.message_count,
 	       c.created_at, c.updated_at, c.archived_at, c.title_seq, c.last_seq, c.cleared_seq, c.revision, c.reset_revision,
 	       turn.started_at, turn.turn_id, c.deleted_by_user,
+	       coalesce(c.head_seq, c.last_seq), c.head_behind, c.branched, c.window_after_seq, c.moved_by_user,
 	       coalesce((SELECT 'chat-' || source_chat_id FROM handoff_note WHERE tenant = @tenant AND chat_id = c.id), '')
 	FROM chat c
 	LEFT JOIN LATERAL (
@@ -36,7 +38,7 @@ func ToChat(row pgx.CollectableRow) (domain.Chat, error) {
 	)
 	err := row.Scan(&id, &c.AgentID, &c.UserID, &c.ExternalID, &c.Title, (*[]byte)(&c.Metadata), &c.Memory, &c.MessageCount,
 		&c.CreatedAt, &c.UpdatedAt, &archivedAt, &c.TitleSeq, &c.LastSeq, &c.ClearedSeq, &c.Revision, &c.ResetRevision, &turnStart, &turnID,
-		&c.DeletedByUser, &c.SourceChatID)
+		&c.DeletedByUser, &c.HeadSeq, &c.HeadBehind, &c.Branched, &c.WindowAfterSeq, &c.MovedByUser, &c.SourceChatID)
 	c.ID = PublicID(ChatEntity, id)
 	c.CreatedAt, c.UpdatedAt, c.ArchivedAt = c.CreatedAt.UTC(), c.UpdatedAt.UTC(), archivedAt.Time.UTC()
 	if turnStart.Valid {
@@ -48,7 +50,7 @@ func ToChat(row pgx.CollectableRow) (domain.Chat, error) {
 // MessageColumns are what ToMessage maps.
 const MessageColumns = `
 	chat_id, id, seq, role, kind, status, name, text, external_id, memory, trace_id,
-	reply_to_seq, covers_seq, created_at, metadata, extras`
+	reply_to_seq, covers_seq, created_at, metadata, extras, parent_seq, off_branch, parts`
 
 // extras is the column of that name.
 type extras struct {
@@ -58,6 +60,15 @@ type extras struct {
 	Provider    string              `json:"provider,omitempty"`
 	Usage       *domain.Usage       `json:"usage,omitempty"`
 	Budget      *domain.Budget      `json:"budget,omitempty"`
+	AuthorID    string              `json:"authorId,omitempty"`
+
+	domain.History
+}
+
+// parts is the column of that name.
+type parts struct {
+	Parts    []msgformat.Part    `json:"parts,omitempty"`
+	Original *msgformat.Original `json:"original,omitempty"`
 }
 
 // ToMessage maps a row of MessageColumns.
@@ -67,15 +78,23 @@ func ToMessage(row pgx.CollectableRow) (domain.Message, error) {
 		chatID, id      [16]byte
 		memory          bool
 		replyTo, covers pgtype.Int8
-		encoded         []byte
+		encoded, body   []byte
 	)
 	err := row.Scan(&chatID, &id, &m.Seq, (*string)(&m.Role), (*string)(&m.Kind), (*string)(&m.Status), &m.Name, &m.Content.Text,
-		&m.ExternalID, &memory, &m.TraceID, &replyTo, &covers, &m.CreatedAt, (*[]byte)(&m.Metadata), &encoded)
+		&m.ExternalID, &memory, &m.TraceID, &replyTo, &covers, &m.CreatedAt, (*[]byte)(&m.Metadata), &encoded,
+		&m.ParentSeq, &m.OffBranch, &body)
 	if err != nil {
 		return domain.Message{}, err
 	}
 	m.ChatID, m.ID = PublicID(ChatEntity, chatID), PublicID(MessageEntity, id)
 	m.NoMemory, m.ReplyToSeq, m.CoversSeq, m.CreatedAt = !memory, replyTo.Int64, covers.Int64, m.CreatedAt.UTC()
+	if body != nil {
+		var stored parts
+		if err := json.Unmarshal(body, &stored); err != nil {
+			return domain.Message{}, fmt.Errorf("parts of %s: %w", m.ID, err)
+		}
+		m.Content.Parts, m.Content.Original = stored.Parts, stored.Original
+	}
 	if encoded == nil {
 		return m, nil
 	}
@@ -85,18 +104,19 @@ func ToMessage(row pgx.CollectableRow) (domain.Message, error) {
 	}
 	m.Content.ToolRefs, m.Content.Attachments = more.ToolRefs, more.Attachments
 	m.Model, m.Provider, m.Usage, m.Budget = more.Model, more.Provider, more.Usage, more.Budget
+	m.AuthorID, m.History = more.AuthorID, more.History
 	return m, nil
 }
 
 // Nullable makes the zero time NULL.
 func Nullable(t time.Time) pgtype.Timestamptz { return pgtype.Timestamptz{Time: t, Valid: !t.IsZero()} }
 
-// encodeExtras returns nil if there are none. Escaping HTML can make them six times as long.
-func encodeExtras(more extras, escapeHTML bool) []byte {
+// encodeColumn returns nil for an empty value. Escaping HTML can make one six times as long.
+func encodeColumn[T extras | parts](more T, escapeHTML bool) []byte {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(escapeHTML)
-	// Strings and numbers always encode.
+	// Raw JSON in it has been checked, and the rest always encodes.
 	_ = encoder.Encode(more)
 	if encoded := bytes.TrimSpace(out.Bytes()); string(encoded) != "{}" {
 		return encoded

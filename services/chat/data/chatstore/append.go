@@ -3,6 +3,7 @@ package chatstore
 import (
 	"bytes"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -17,26 +18,27 @@ import (
 // lockForAppendSQL is a statement of its own so that appendSQL gets a snapshot
 // from after the wait. With the old one, a concurrent retry would miss the first copy.
 const lockForAppendSQL = `
-	SELECT archived_at IS NOT NULL FROM chat
+	SELECT archived_at IS NOT NULL, head_behind FROM chat
 	WHERE tenant = $4 AND id = $1 AND $2::text IN ('', agent_id) AND $3::text IN ('', user_id) AND NOT deleted_by_user
 	FOR NO KEY UPDATE`
 
-// appendSQL stores the drafts whose external ids are new, unless one conflicts.
+// appendSQL stores, after the head, the drafts whose external ids are new, unless one conflicts.
 // It returns a row for each draft, or none if the chat may not be appended to.
 const appendSQL = `
 	WITH target AS MATERIALIZED (
 		SELECT agent_hash, last_seq, clock_timestamp() AS now
 		FROM chat
-		WHERE tenant = $21 AND id = $17 AND $18::text IN ('', agent_id) AND $19::text IN ('', user_id)
-		  AND archived_at IS NULL AND NOT deleted_by_user
-		  AND ($20::bigint = 0 OR NOT EXISTS (SELECT FROM deleted_message WHERE tenant = $21 AND chat_id = $17 AND revision > $20))
+		WHERE tenant = $22 AND id = $18 AND $19::text IN ('', agent_id) AND $20::text IN ('', user_id)
+		  AND archived_at IS NULL AND NOT deleted_by_user AND NOT head_behind
+		  AND ($21::bigint = 0 OR NOT EXISTS (SELECT FROM deleted_message WHERE tenant = $22 AND chat_id = $18 AND revision > $21)
+		       AND NOT EXISTS (SELECT FROM message_change WHERE tenant = $22 AND chat_id = $18 AND revision > $21 AND op IN ('replaced', 'left')))
 	), draft AS (
 		SELECT d.*, known.*, target.agent_hash, target.now,
 		       coalesce(known.known_seq, target.last_seq + count(*) FILTER (WHERE known.known_seq IS NULL) OVER (ORDER BY d.place)) AS seq
 		FROM unnest(` + chatsql.DraftArraysSQL + `) WITH ORDINALITY AS d (` + chatsql.DraftNamesSQL + `, place)
 		LEFT JOIN LATERAL (
 			SELECT k.seq AS known_seq, k.message_id AS known_id, k.content_hash AS known_content
-			FROM message_key k WHERE k.tenant = $21 AND k.chat_id = $17 AND k.external_hash = d.external_hash
+			FROM message_key k WHERE k.tenant = $22 AND k.chat_id = $18 AND k.external_hash = d.external_hash
 			LIMIT 1
 		) known ON true
 		CROSS JOIN target
@@ -45,32 +47,33 @@ const appendSQL = `
 		WHERE known_seq IS NULL AND NOT EXISTS (SELECT FROM draft WHERE known_content <> content_hash)
 	), stored AS (
 		INSERT INTO message (tenant, chat_id, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
-		                     metadata, extras, memory, reply_to_seq, covers_seq, created_at)
-		SELECT $21, $17, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
+		                     metadata, extras, memory, reply_to_seq, covers_seq, created_at, parts)
+		SELECT $22, $18, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
 		       NULLIF(metadata, '')::json, NULLIF(extras, '')::json, memory, NULLIF(reply_to_seq, 0),
-		       CASE WHEN kind = 'summary' THEN least(NULLIF(covers_seq, 0), seq - 1) END, coalesce(created_at, now)
+		       CASE WHEN kind = 'summary' THEN least(NULLIF(covers_seq, 0), seq - 1) END, coalesce(created_at, now), NULLIF(parts, '')
 		FROM fresh
 	), keyed AS (
 		INSERT INTO message_key (tenant, chat_id, external_hash, content_hash, seq, message_id)
-		SELECT $21, $17, external_hash, content_hash, seq, id FROM fresh WHERE external_hash IS NOT NULL
+		SELECT $22, $18, external_hash, content_hash, seq, id FROM fresh WHERE external_hash IS NOT NULL
 	), counted AS (
 		UPDATE chat SET
 			last_seq      = last_seq + added.count,
+			head_seq      = coalesce(added.head, head_seq, last_seq),
 			message_count = message_count + added.count,
 			revision      = revision + 1,
 			updated_at    = greatest(updated_at, added.now)
-		FROM (SELECT count(*), max(now) AS now FROM fresh) added
-		WHERE tenant = $21 AND id = $17 AND added.count > 0
+		FROM (SELECT count(*), max(now) AS now, max(seq) FILTER (WHERE kind = 'message') AS head FROM fresh) added
+		WHERE tenant = $22 AND id = $18 AND added.count > 0
 	)
 	SELECT place, seq, coalesce(created_at, now), known_id, known_content FROM draft`
 
 // appendBatch is one append, and what Postgres answered to it.
 type appendBatch struct {
-	*postgres.Batch
-
-	drafts          chatsql.DraftColumns
-	found, archived bool
-	rows            []appendedRow
+	target                      domain.ChatTarget
+	in                          domain.Append
+	drafts                      chatsql.DraftColumns
+	found, archived, headBehind bool
+	rows                        []appendedRow
 }
 
 type appendedRow struct {
@@ -81,99 +84,114 @@ type appendedRow struct {
 	KnownContent []byte
 }
 
-func (g *Gateway) newAppend(tenant access.Tenant, target domain.ChatTarget, in domain.Append) *appendBatch {
-	b := &appendBatch{Batch: chatsql.Indexed(g.db, tenant)}
+func queueAppend(batch *pgx.Batch, tenant access.Tenant, target domain.ChatTarget, in domain.Append) *appendBatch {
+	b := &appendBatch{target: target, in: in}
 	for _, draft := range in.Drafts {
 		b.drafts.Add(chatsql.NewKey(), draft)
 	}
-	chat, reach := chatsql.Key(chatsql.ChatEntity, target.ChatID), target.Binding
-	b.Queue(lockForAppendSQL, chat, reach.AgentID, reach.UserID, tenant).Query(postgres.Optional(&b.found, &b.archived))
-	b.Queue(appendSQL, b.drafts.Args(chat, reach.AgentID, reach.UserID, in.ReadAtRevision, tenant)...).
+	chat, binding := chatsql.Key(chatsql.ChatEntity, target.ChatID), target.Binding
+	batch.Queue(lockForAppendSQL, chat, binding.AgentID, binding.UserID, tenant).Query(postgres.Optional(&b.found, &b.archived, &b.headBehind))
+	batch.Queue(appendSQL, b.drafts.Args(chat, binding.AgentID, binding.UserID, in.ReadAtRevision, tenant)...).
 		Query(postgres.Into(&b.rows, pgx.RowToStructByPos[appendedRow]))
-	queueExtraction(b.Batch, tenant, target, in.Drafts)
+	if said := countSaid(in.Drafts); said > 0 {
+		// Several of the user's messages at once are no turn but history being loaded, which is read when it pauses.
+		batch.Queue(queueExtractionSQL, tenant, chat, binding.AgentID, binding.UserID, said == 1)
+	}
 	return b
 }
 
 // AppendStatements returns what Append would send, so that a benchmark can have pgbench send the same.
 func (g *Gateway) AppendStatements(tenant access.Tenant, target domain.ChatTarget, in domain.Append) []*pgx.QueuedQuery {
-	return g.newAppend(tenant, target, in).Statements()
+	batch := chatsql.Indexed(g.db, tenant)
+	queueAppend(&batch.Batch, tenant, target, in)
+	return batch.Statements()
 }
 
-// Append implements domain.IMessageGateway. It takes one round trip, and a second only to read repeats.
+// Append implements domain.IMessageGateway. A plain append takes one round trip, and a second only to read repeats.
 func (g *Gateway) Append(ctx context.Context, tenant access.Tenant, target domain.ChatTarget, in domain.Append) ([]domain.Appended, error) {
-	batch := g.newAppend(tenant, target, in)
-	switch err := batch.Send(ctx); {
-	case err != nil:
+	if in.Replace || slices.ContainsFunc(in.Drafts, func(d domain.Draft) bool { return d.ParentSeq != nil }) {
+		return g.appendInSteps(ctx, tenant, target, in)
+	}
+	batch := chatsql.Indexed(g.db, tenant)
+	sent := queueAppend(&batch.Batch, tenant, target, in)
+	if err := batch.Send(ctx); err != nil {
 		return nil, err
-	case !batch.found:
+	}
+	if sent.headBehind {
+		return g.appendInSteps(ctx, tenant, target, in)
+	}
+	appended, err := sent.answers()
+	if err != nil {
+		return nil, err
+	}
+	return appended, g.readBack(ctx, tenant, target, appended, domain.Repeated)
+}
+
+func (b *appendBatch) answers() ([]domain.Appended, error) {
+	switch {
+	case !b.found:
 		return nil, domain.ErrChatNotFound
-	case batch.archived:
-		return nil, domain.ArchivedError{ChatID: target.ChatID}
-	case len(batch.rows) == 0:
+	case b.archived:
+		return nil, domain.ArchivedError{ChatID: b.target.ChatID}
+	case len(b.rows) == 0:
 		return nil, domain.ErrSourcesDeleted
 	}
 
-	appended := make([]domain.Appended, len(in.Drafts))
-	for _, row := range batch.rows {
+	appended := make([]domain.Appended, len(b.in.Drafts))
+	for _, row := range b.rows {
 		i := row.Place - 1
-		m := domain.Message{ID: chatsql.PublicID(chatsql.MessageEntity, batch.drafts.IDs[i]), ChatID: target.ChatID, Seq: row.Seq}
+		m := domain.Message{ID: chatsql.PublicID(chatsql.MessageEntity, b.drafts.IDs[i]), ChatID: b.target.ChatID, Seq: row.Seq}
 		if row.KnownID.Valid {
 			m.ID = chatsql.PublicID(chatsql.MessageEntity, row.KnownID.Bytes)
 		}
 		switch {
 		case !row.KnownID.Valid:
-			appended[i] = domain.Appended{Message: chatsql.AsStored(m, in.Drafts[i], row.CreatedAt), Outcome: domain.Stored}
+			appended[i] = domain.Appended{Message: chatsql.AsStored(m, b.in.Drafts[i], row.CreatedAt), Outcome: domain.Stored}
 		case row.KnownContent == nil:
 			appended[i] = domain.Appended{Message: m, Outcome: domain.Deleted}
-		case bytes.Equal(row.KnownContent, batch.drafts.ContentHashes[i]):
-			appended[i] = domain.Appended{Message: chatsql.AsStored(m, in.Drafts[i], row.CreatedAt), Outcome: domain.Repeated}
+		case bytes.Equal(row.KnownContent, b.drafts.ContentHashes[i]):
+			appended[i] = domain.Appended{Message: chatsql.AsStored(m, b.in.Drafts[i], row.CreatedAt), Outcome: domain.Repeated}
 		default:
 			return nil, domain.ConflictError{Draft: i}
 		}
 	}
-	return appended, g.readRepeats(ctx, tenant, target, appended)
+	return appended, nil
 }
 
-// readRepeats replaces each repeated draft with the stored message. One that
+// readBack replaces the answers that have some outcomes with the stored messages. One that
 // was deleted or archived a moment ago keeps the draft, which says the same.
-func (g *Gateway) readRepeats(ctx context.Context, tenant access.Tenant, target domain.ChatTarget, appended []domain.Appended) error {
-	const sql = `SELECT ` + chatsql.MessageColumns + ` FROM message WHERE ` + chatsql.InLogSQL + ` AND seq = ANY (@seqs)`
-	var seqs []int64
+func (g *Gateway) readBack(ctx context.Context, tenant access.Tenant, target domain.ChatTarget, appended []domain.Appended, outcomes ...domain.WriteOutcome) error {
+	wanted := domain.Selection{AllBranches: true, Limit: len(appended)}
 	places := map[int64]int{}
 	for i, one := range appended {
-		if one.Outcome == domain.Repeated {
-			seqs, places[one.Message.Seq] = append(seqs, one.Message.Seq), i
+		if slices.Contains(outcomes, one.Outcome) {
+			wanted.Seqs, places[one.Message.Seq] = append(wanted.Seqs, one.Message.Seq), i
 		}
 	}
-	if len(seqs) == 0 {
+	if len(wanted.Seqs) == 0 {
 		return nil
 	}
-	var stored []domain.Message
-	batch := chatsql.Indexed(g.db, tenant)
-	batch.Queue(sql, pgx.NamedArgs{"tenant": tenant, "chat": chatsql.Key(chatsql.ChatEntity, target.ChatID), "seqs": seqs}).Query(postgres.Into(&stored, chatsql.ToMessage))
-	if err := batch.Send(ctx); err != nil {
+	logs, err := g.Read(ctx, tenant, []domain.LogQuery{{Target: target, Selections: []domain.Selection{wanted}}})
+	if err != nil || !logs[0].Found {
 		return err
 	}
-	for _, m := range stored {
+	for _, m := range logs[0].Selected[0] {
 		appended[places[m.Seq]].Message = m
 	}
 	return nil
 }
 
-// queueExtraction adds to an append's batch the job that reads what the user said. Several of the
-// user's messages at once are no turn but history being loaded, which is read when it pauses.
-func queueExtraction(batch *postgres.Batch, tenant access.Tenant, target domain.ChatTarget, drafts []domain.Draft) {
-	const sql = `
-		INSERT INTO chat_job AS j (tenant, chat_id, kind, turns)
-		SELECT tenant, id, 'extraction', $5::boolean::integer FROM chat
-		WHERE tenant = $1 AND id = $2 AND $3::text IN ('', agent_id) AND $4::text IN ('', user_id) AND memory` + chatsql.MergeJobSQL
-	said := 0
+// queueExtractionSQL queues the job that reads what the user said. $5 says whether that counts as a turn.
+const queueExtractionSQL = `
+	INSERT INTO chat_job AS j (tenant, chat_id, kind, turns)
+	SELECT tenant, id, 'extraction', $5::boolean::integer FROM chat
+	WHERE tenant = $1 AND id = $2 AND $3::text IN ('', agent_id) AND $4::text IN ('', user_id) AND memory` + chatsql.MergeJobSQL
+
+func countSaid(drafts []domain.Draft) (said int) {
 	for _, draft := range drafts {
 		if draft.Role == domain.RoleUser && draft.Indexable() {
 			said++
 		}
 	}
-	if said > 0 {
-		batch.Queue(sql, string(tenant), chatsql.Key(chatsql.ChatEntity, target.ChatID), target.Binding.AgentID, target.Binding.UserID, said == 1)
-	}
+	return said
 }

@@ -74,27 +74,35 @@ func (g *Gateway) ListChats(ctx context.Context, tenant access.Tenant, query dom
 }
 
 // UpdateChat implements domain.IChatGateway.
-func (g *Gateway) UpdateChat(ctx context.Context, tenant access.Tenant, target domain.ChatTarget, change func(*domain.Chat) error) (domain.Chat, error) {
+func (g *Gateway) UpdateChat(ctx context.Context, tenant access.Tenant, target domain.ChatTarget, patch domain.ChatPatch) (domain.Chat, error) {
 	const sql = `
 		UPDATE chat SET
-			title          = @title,
-			title_seq      = CASE WHEN title = @title THEN title_seq ELSE 0 END,
-			metadata       = @metadata,
-			memory         = @memory,
-			revision       = CASE WHEN memory = @memory THEN revision ELSE revision + 1 END,
-			reset_revision = CASE WHEN memory = @memory THEN reset_revision ELSE revision + 1 END
+			title            = @title,
+			title_seq        = CASE WHEN title = @title THEN title_seq ELSE 0 END,
+			metadata         = @metadata,
+			memory           = @memory,
+			window_after_seq = @window,
+			moved_by_user    = moved_by_user OR @restricted::boolean AND window_after_seq < @window,
+			revision         = CASE WHEN memory = @memory THEN revision ELSE revision + 1 END,
+			reset_revision   = CASE WHEN memory = @memory THEN reset_revision ELSE revision + 1 END
 		WHERE tenant = @tenant AND id = @chat
-		RETURNING title_seq, revision, reset_revision`
+		RETURNING title_seq, revision, reset_revision, moved_by_user`
 	var chat domain.Chat
 	err := g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) (err error) {
-		if chat, err = chatsql.LockChat(ctx, tx, tenant, target); err != nil {
+		if patch.HeadSeq != nil {
+			chat, err = switchBranch(ctx, tx, tenant, target, *patch.HeadSeq)
+		} else {
+			chat, err = chatsql.LockChat(ctx, tx, tenant, target)
+		}
+		if err != nil {
 			return err
 		}
-		if err := change(&chat); err != nil {
+		if err := patch.Apply(&chat); err != nil {
 			return err
 		}
-		args := pgx.NamedArgs{"tenant": tenant, "chat": chatsql.Key(chatsql.ChatEntity, chat.ID), "title": chat.Title, "metadata": []byte(chat.Metadata), "memory": chat.Memory}
-		if err := tx.QueryRow(ctx, sql, args).Scan(&chat.TitleSeq, &chat.Revision, &chat.ResetRevision); err != nil || chat.Memory {
+		args := chatsql.TargetArgs(tenant, target)
+		args["title"], args["metadata"], args["memory"], args["window"] = chat.Title, []byte(chat.Metadata), chat.Memory, chat.WindowAfterSeq
+		if err := tx.QueryRow(ctx, sql, args).Scan(&chat.TitleSeq, &chat.Revision, &chat.ResetRevision, &chat.MovedByUser); err != nil || chat.Memory {
 			return err
 		}
 		_, err = tx.Exec(ctx, chatsql.ForgetNotesSQL(`source_chat_id = @chat`), args)
@@ -108,7 +116,8 @@ func (g *Gateway) NameChat(ctx context.Context, tenant access.Tenant, target dom
 	const sql = `
 		UPDATE chat c SET title = @title, title_seq = @seq
 		WHERE ` + chatsql.TargetSQL + ` AND title = ''
-		  AND NOT EXISTS (SELECT FROM deleted_message WHERE tenant = @tenant AND chat_id = @chat AND seq = @seq)`
+		  AND NOT EXISTS (SELECT FROM deleted_message WHERE tenant = @tenant AND chat_id = @chat AND seq = @seq)
+		  AND NOT EXISTS (SELECT FROM message_change WHERE tenant = @tenant AND chat_id = @chat AND seq = @seq AND seq > 0 AND op = 'replaced')`
 	args := chatsql.TargetArgs(tenant, target)
 	args["title"], args["seq"] = title.Title, title.FromSeq
 	return g.withChatLock(ctx, tenant, target, func(batch *pgx.Batch) { batch.Queue(sql, args) })

@@ -14,33 +14,24 @@ import (
 // DeleteMessage implements domain.IMessageGateway.
 func (g *Gateway) DeleteMessage(ctx context.Context, tenant access.Tenant, target domain.ChatTarget, messageID string) error {
 	return g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, chatsql.IndexPlansSQL); err != nil {
+		log, err := chatsql.LockLog(ctx, tx, tenant, target)
+		if err != nil {
 			return err
 		}
-		if err := lockLiveChat(ctx, tx, tenant, target); err != nil {
-			return err
-		}
-		args := chatsql.TargetArgs(tenant, target)
-		args["id"] = chatsql.Key(chatsql.MessageEntity, messageID)
+		args := log.Args(pgx.NamedArgs{"id": chatsql.Key(chatsql.MessageEntity, messageID)})
 		var seq int64
 		if err := tx.QueryRow(ctx, chatsql.SeqOfMessageSQL, args).Scan(&seq); err != nil {
 			return postgres.OrMissing(err, domain.ErrMessageNotFound)
 		}
 		args["seq"] = seq
+		if err := log.Unlink(ctx, seq); err != nil {
+			return err
+		}
 		if _, err := tx.Exec(ctx, chatsql.DeleteMessageSQL, args); err != nil {
 			return err
 		}
 		return chatsql.DeleteNotes(ctx, tx, tenant, chatsql.QuotesMessageSQL, args)
 	})
-}
-
-// lockLiveChat takes the lock of a chat whose log is in the database.
-func lockLiveChat(ctx context.Context, tx pgx.Tx, tenant access.Tenant, target domain.ChatTarget) error {
-	chat, err := chatsql.LockChat(ctx, tx, tenant, target)
-	if err == nil && chat.Archived() {
-		return domain.ArchivedError{ChatID: chat.ID}
-	}
-	return err
 }
 
 // DeleteChat implements domain.IChatGateway.
@@ -93,6 +84,9 @@ const deleteForUserSQL = `
 		SELECT agent_id, user_id, revision FROM chat WHERE tenant = @tenant AND id = @chat
 	), gone AS (
 		DELETE FROM message WHERE ` + chatsql.InLogSQL + ` AND NOT ` + operatorsSQL + ` RETURNING id, seq, external_id
+	), straightened AS (
+		UPDATE message SET parent_seq = NULL, off_branch = false
+		WHERE ` + chatsql.InLogSQL + ` AND ` + operatorsSQL + ` AND (parent_seq IS NOT NULL OR off_branch)
 	), ` + chatsql.BurySQL + `, unlinked AS (
 		DELETE FROM handoff_note WHERE tenant = @tenant AND chat_id = @chat
 	), cancelled AS (
@@ -102,6 +96,7 @@ const deleteForUserSQL = `
 	)
 	UPDATE chat SET
 		deleted_by_user = true, memory = false, title = '', title_seq = 0, external_id = '', external_hash = NULL,
+		head_seq = NULL, head_behind = false, branched = false,
 		message_count   = message_count - (SELECT count(*) FROM gone),
 		revision        = revision + (SELECT count(*) FROM gone) + 1,
 		reset_revision  = revision + (SELECT count(*) FROM gone) + 1

@@ -25,46 +25,41 @@ func (g *Gateway) ChatsThatMayHold(ctx context.Context, tenant access.Tenant, ow
 func (g *Gateway) Forget(ctx context.Context, tenant access.Tenant, target domain.ChatTarget, seq int64) (ids []string, err error) {
 	const (
 		forgetSQL = `
-			WITH target AS (
-				SELECT agent_hash, revision FROM chat WHERE tenant = @tenant AND id = @chat
-			), following AS (
-				SELECT seq, role FROM message
-				WHERE tenant = @tenant AND chat_id = @chat AND agent_hash = (SELECT agent_hash FROM target) AND seq >= @seq
-				ORDER BY seq LIMIT 20
+			WITH following AS (
+				SELECT seq, role FROM message WHERE ` + chatsql.OwnRowsSQL + ` AND seq >= @seq ORDER BY seq LIMIT 20
 			), replies AS (
 				SELECT seq FROM following reply
 				WHERE role = 'assistant' AND EXISTS (SELECT FROM following WHERE seq = @seq AND role = 'user')
 				  AND NOT EXISTS (SELECT FROM following WHERE role = 'user' AND seq > @seq AND seq < reply.seq)
-			), forgotten AS (
-				UPDATE message SET memory = false
-				WHERE tenant = @tenant AND chat_id = @chat AND agent_hash = (SELECT agent_hash FROM target) AND memory
-				  AND seq = ANY (@seq::bigint || ARRAY(SELECT seq FROM replies))
-				RETURNING id, seq
+				UNION ALL
+				SELECT seq FROM message
+				WHERE ` + chatsql.OwnRowsSQL + ` AND parent_seq = @seq AND role = 'assistant'
+				  AND EXISTS (SELECT FROM following WHERE seq = @seq AND role = 'user')
 			)
-			INSERT INTO forgotten_message (tenant, chat_id, revision, seq, message_id)
-			SELECT @tenant, @chat, target.revision + row_number() OVER (ORDER BY seq), seq, forgotten.id FROM forgotten, target
-			RETURNING 'message-' || message_id`
-		hideSQL = `
-			WITH raised AS (
-				UPDATE chat SET revision = revision + cardinality(@ids::text[]) WHERE tenant = @tenant AND id = @chat RETURNING *
-			)
-			SELECT queue_change('chat-' || id, agent_id, user_id, revision, @ids) FROM raised`
-		quotingSQL = `source_chat_id = @chat AND source_seqs && ARRAY(SELECT seq FROM forgotten_message WHERE tenant = @tenant AND chat_id = @chat)`
+			UPDATE message SET memory = false
+			WHERE ` + chatsql.OwnRowsSQL + ` AND memory AND seq = ANY (@seq::bigint || ARRAY(SELECT seq FROM replies))
+			RETURNING seq, id`
+		quotingSQL = `source_chat_id = @chat AND source_seqs && @seqs::bigint[]`
 	)
 	err = g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
-		if err := lockLiveChat(ctx, tx, tenant, target); err != nil {
+		log, err := chatsql.LockLog(ctx, tx, tenant, target)
+		if err != nil {
 			return err
 		}
-		args := pgx.NamedArgs{"tenant": tenant, "chat": chatsql.Key(chatsql.ChatEntity, target.ChatID), "seq": seq}
-		rows, _ := tx.Query(ctx, forgetSQL, args)
-		if ids, err = pgx.CollectRows(rows, pgx.RowTo[string]); err != nil || len(ids) == 0 {
+		rows, _ := tx.Query(ctx, forgetSQL, log.Args(pgx.NamedArgs{"seq": seq}))
+		forgotten, err := pgx.CollectRows(rows, pgx.RowToStructByPos[chatsql.Changed])
+		if err != nil {
 			return err
 		}
-		args["ids"] = ids
-		var batch pgx.Batch
-		batch.Queue(hideSQL, args)
-		batch.Queue(chatsql.ClearNotesSQL(chatsql.HoldersSQL(quotingSQL)), args)
-		return tx.SendBatch(ctx, &batch).Close()
+		seqs := []int64{}
+		for _, m := range forgotten {
+			seqs, ids = append(seqs, m.Seq), append(ids, chatsql.PublicID(chatsql.MessageEntity, m.ID))
+		}
+		if err := log.Record(ctx, domain.OpForgotten, forgotten...); err != nil {
+			return err
+		}
+		_, err = tx.Exec(ctx, chatsql.ClearNotesSQL(chatsql.HoldersSQL(quotingSQL)), log.Args(pgx.NamedArgs{"seqs": seqs}))
+		return err
 	})
 	return ids, err
 }

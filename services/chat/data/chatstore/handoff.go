@@ -14,7 +14,12 @@ import (
 // HandOff implements domain.IMessageGateway.
 func (g *Gateway) HandOff(ctx context.Context, tenant access.Tenant, chat domain.NewChat, note domain.HandoffNote) (domain.Chat, error) {
 	const (
-		linkSQL  = `INSERT INTO handoff_note (tenant, chat_id, source_chat_id, source_seqs, source) VALUES ($1, $2, $3, $4, $5)`
+		linkSQL    = `INSERT INTO handoff_note (tenant, chat_id, source_chat_id, source_seqs, source) VALUES ($1, $2, $3, $4, $5)`
+		changedSQL = `
+			SELECT EXISTS (SELECT FROM deleted_message WHERE tenant = $1 AND chat_id = $2 AND revision > $3)
+			    OR EXISTS (
+			       SELECT FROM message_change
+			       WHERE tenant = $1 AND chat_id = $2 AND revision > $3 AND op IN ('replaced', 'excluded', 'forgotten'))`
 		titleSQL = `UPDATE chat SET title_seq = 1 WHERE tenant = @tenant AND id = @chat`
 	)
 	id, args, err := g.toCreate(ctx, tenant, chat)
@@ -27,8 +32,11 @@ func (g *Gateway) HandOff(ctx context.Context, tenant access.Tenant, chat domain
 		if err != nil {
 			return err
 		}
-		// An append raises the last seq and the count alike; only a delete parts them.
-		if source.LastSeq-source.MessageCount != note.Source.LastSeq-note.Source.MessageCount || source.ResetRevision != note.Source.ResetRevision {
+		var changed bool
+		if err := tx.QueryRow(ctx, changedSQL, tenant, chatsql.Key(chatsql.ChatEntity, source.ID), note.Source.Revision).Scan(&changed); err != nil {
+			return err
+		}
+		if changed || source.ResetRevision != note.Source.ResetRevision {
 			return domain.ErrSourcesDeleted
 		}
 		quoted, err := nameQuoted(ctx, tx, tenant, note)

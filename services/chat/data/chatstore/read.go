@@ -16,12 +16,12 @@ import (
 
 // Read implements domain.ILogGateway.
 func (g *Gateway) Read(ctx context.Context, tenant access.Tenant, queries []domain.LogQuery) ([]domain.Log, error) {
-	const deletedSQL = `
-		SELECT 'message-' || message_id, seq, revision FROM deleted_message
-		WHERE tenant = $4 AND chat_id = $1 AND revision > $2
+	const changesSQL = `
+		(SELECT 'message-' || message_id, seq, revision, 'deleted', interval '0' FROM deleted_message
+		 WHERE tenant = $4 AND chat_id = $1 AND revision > $2 ORDER BY revision LIMIT $3)
 		UNION ALL
-		SELECT 'message-' || message_id, seq, revision FROM forgotten_message
-		WHERE tenant = $4 AND chat_id = $1 AND revision > $2
+		(SELECT 'message-' || message_id, seq, revision, op, clock_timestamp() - changed_at FROM message_change
+		 WHERE tenant = $4 AND chat_id = $1 AND revision > $2 ORDER BY revision LIMIT $3)
 		ORDER BY revision
 		LIMIT $3`
 	logs := make([]domain.Log, len(queries))
@@ -37,37 +37,74 @@ func (g *Gateway) Read(ctx context.Context, tenant access.Tenant, queries []doma
 					batch.Queue(sql, args).Query(postgres.Into(&log.Selected[j], chatsql.ToMessage))
 				}
 			}
-			if query.DeletedLimit > 0 {
-				batch.Queue(deletedSQL, chatsql.Key(chatsql.ChatEntity, query.Target.ChatID), query.DeletedAfter, query.DeletedLimit, tenant).
-					Query(postgres.Into(&log.Deleted, pgx.RowToStructByPos[domain.Tombstone]))
+			if query.ChangeLimit > 0 {
+				batch.Queue(changesSQL, chatsql.Key(chatsql.ChatEntity, query.Target.ChatID), query.ChangedAfter, query.ChangeLimit, tenant).
+					Query(postgres.Into(&log.Changes, pgx.RowToStructByPos[domain.MessageChange]))
 			}
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
+	var shown [][]domain.Message
 	for i, found := range chats {
 		if len(found) == 0 {
 			logs[i] = domain.Log{}
 			continue
 		}
 		logs[i].Found, logs[i].Chat = true, found[0]
+		for j, selection := range queries[i].Selections {
+			if !selection.Recallable {
+				shown = append(shown, logs[i].Selected[j])
+			}
+		}
 	}
-	return logs, nil
+	return logs, g.addSiblings(ctx, tenant, shown...)
 }
+
+// selectLocked answers a selection inside a transaction, without SiblingSeqs.
+func selectLocked(ctx context.Context, log *chatsql.LockedLog, selection domain.Selection) ([]domain.Message, error) {
+	sql, args := selectionSQL(log.Tenant, log.Chat.ID, selection)
+	rows, _ := log.Tx.Query(ctx, sql, args)
+	return pgx.CollectRows(rows, chatsql.ToMessage)
+}
+
+// ofChatSQL follows the start of an SQL expression about chat @chat, and ends it.
+const ofChatSQL = ` FROM chat WHERE tenant = @tenant AND id = @chat)`
+
+// viewConditions bounds a selection to the current branch and the window, as far as it asks for that.
+func viewConditions(s domain.Selection) chatsql.Conditions {
+	var where chatsql.Conditions
+	if s.Instructions {
+		where.AddIf(true, `(NOT off_branch AND seq > (SELECT window_after_seq`+ofChatSQL+` OR (SELECT moved_by_user`+ofChatSQL+`)`)
+		return where
+	}
+	where.AddIf(s.Window, `seq > (SELECT window_after_seq`+ofChatSQL)
+	where.AddIf(!s.AllBranches, `NOT off_branch`)
+	// Only notes come after the head, so a page need not pass all the newer branches.
+	where.AddIf(!s.AllBranches && !s.Ascending && slices.Contains(s.Kinds, domain.KindMessage) && s.BeforeSeq == 0, `
+		seq <= (SELECT CASE WHEN head_behind THEN greatest(head_seq, (
+			SELECT seq FROM message WHERE `+chatsql.InLogSQL+` AND kind <> 'message' AND NOT off_branch ORDER BY seq DESC LIMIT 1
+		)) ELSE last_seq END`+ofChatSQL)
+	return where
+}
+
+// startColumns reads the start of a text, and no parts.
+var startColumns = strings.NewReplacer(" text,", " left(text, @firstChars),", " parts", " NULL::text").Replace(chatsql.MessageColumns)
 
 // selectionSQL is domain.Selection as a query that reads one index of one partition.
 func selectionSQL(tenant access.Tenant, chatID string, s domain.Selection) (string, pgx.NamedArgs) {
 	args := pgx.NamedArgs{
 		"chat": chatsql.Key(chatsql.ChatEntity, chatID), "after": max(s.AfterSeq, s.ReplyToSeq), "before": s.BeforeSeq, "kinds": s.Kinds,
 		"id": chatsql.Key(chatsql.MessageEntity, s.MessageID), "externalHash": chatsql.Hash(s.ExternalID), "replyTo": s.ReplyToSeq,
-		"tenant": tenant, "role": s.Role, "limit": s.Limit, "maxBytes": s.MaxBytes, "firstChars": s.FirstChars,
+		"tenant": tenant, "role": s.Role, "limit": s.Limit, "maxBytes": s.MaxBytes, "firstChars": s.FirstChars, "seqs": s.Seqs,
 	}
 	if s.BeforeSeq == 0 {
 		args["before"] = int64(math.MaxInt64)
 	}
 
-	var where chatsql.Conditions
+	where := viewConditions(s)
+	where.AddIf(len(s.Seqs) > 0, `seq = ANY (@seqs)`)
 	where.AddIf(len(s.Kinds) > 0, `kind = ANY (@kinds)`)
 	where.AddIf(len(s.Kinds) > 0 && !slices.Contains(s.Kinds, domain.KindMessage), `kind <> 'message'`)
 	where.AddIf(s.Role != "", `role = @role`)
@@ -78,7 +115,7 @@ func selectionSQL(tenant access.Tenant, chatID string, s domain.Selection) (stri
 	where.AddIf(s.Restricted, `kind <> 'summary' AND NOT `+operatorsSQL)
 	where.AddIf(s.Recallable, `
 		seq > (SELECT CASE WHEN memory THEN cleared_seq ELSE last_seq END FROM chat WHERE tenant = @tenant AND id = @chat)
-		AND memory AND (kind = 'handoff_context' OR kind = 'message' AND role <> 'system')`)
+		AND is_indexed(kind, role, memory, off_branch)`)
 	order := ` ORDER BY seq DESC`
 	if s.Ascending {
 		order = ` ORDER BY seq`
@@ -88,9 +125,9 @@ func selectionSQL(tenant access.Tenant, chatID string, s domain.Selection) (stri
 		WHERE ` + chatsql.InLogSQL + `
 		  AND seq > @after AND seq < @before` + where.And() + order + `
 		LIMIT @limit`
-	columns, size := chatsql.MessageColumns, `octet_length(text)`
+	columns, size := chatsql.MessageColumns, `octet_length(text) + coalesce(octet_length(parts), 0)`
 	if s.FirstChars > 0 {
-		columns, size = strings.Replace(columns, " text,", " left(text, @firstChars),", 1), `octet_length(left(text, @firstChars))`
+		columns, size = startColumns, `octet_length(left(text, @firstChars))`
 	}
 	if s.MaxBytes == 0 {
 		return `SELECT ` + columns + rows, args

@@ -39,13 +39,17 @@ func (g *Gateway) Confirm(ctx context.Context, tenant access.Tenant, generationI
 		// After a last page, all that remains pending was committed after that page was read.
 		releaseSQL = `
 			UPDATE pending_change
-			SET claimed = false, due_at = now(), attempts = 0, since = CASE WHEN $4 THEN since ELSE greatest(since, $5) END` + thisRow
+			SET claimed = false, due_at = now() + $6::interval, attempts = 0, since = CASE WHEN $4 THEN since ELSE greatest(since, $5) END` + thisRow
 		revealSQL = `DELETE FROM hidden_item` + thisRow + ` AND revision <= $4`
 	)
 	return g.separately(ctx, tenant, len(receipts), func(batch *pgx.Batch, i int) {
 		r := receipts[i]
 		batch.Queue(finishSQL, tenant, r.SourceID, generationID, r.Revision, r.More)
-		batch.Queue(releaseSQL, tenant, r.SourceID, generationID, r.More, r.ReadAt)
+		var pause time.Duration
+		if r.Later && !r.More {
+			pause = domain.QuietTime / 2
+		}
+		batch.Queue(releaseSQL, tenant, r.SourceID, generationID, r.More || r.Later, r.ReadAt, pause)
 		batch.Queue(revealSQL, tenant, r.SourceID, generationID, r.Revision)
 	})
 }

@@ -46,7 +46,7 @@ const unreadSQL = `c.memory AND (
 		WHERE seen.seq < c.last_seq AND (c.archived_at IS NOT NULL OR EXISTS (
 			SELECT FROM message m
 			WHERE m.tenant = @tenant AND m.chat_id = c.id AND m.agent_hash = c.agent_hash AND m.seq > seen.seq
-			  AND m.role = 'user' AND m.kind = 'message' AND m.memory))))`
+			  AND m.role = 'user' AND is_indexed(m.kind, m.role, m.memory, m.off_branch)))))`
 
 // Consolidate implements domain.IJobGateway.
 func (g *JobGateway) Consolidate(ctx context.Context, tenant access.Tenant, owners access.Filter, chatID string) (string, error) {
@@ -169,8 +169,8 @@ func (g *JobGateway) Settle(ctx context.Context, result domain.JobResult) error 
 func (g *JobGateway) NextUnread(ctx context.Context, tenant access.Tenant, chatID string, afterSeq int64) (domain.UnreadRange, error) {
 	unread := domain.UnreadRange{ChatID: chatID}
 	batch := g.db.Batch(string(tenant))
-	batch.Queue(`SELECT after_seq, through_seq FROM unread_range WHERE tenant = $1 AND chat_id = $2 AND through_seq > $3 ORDER BY through_seq LIMIT 1`,
-		tenant, chatsql.Key(chatsql.ChatEntity, chatID), afterSeq).Query(postgres.ForEach(func() {}, &unread.AfterSeq, &unread.ThroughSeq))
+	batch.Queue(`SELECT after_seq, through_seq, changed FROM unread_range WHERE tenant = $1 AND chat_id = $2 AND through_seq > $3 ORDER BY through_seq LIMIT 1`,
+		tenant, chatsql.Key(chatsql.ChatEntity, chatID), afterSeq).Query(postgres.ForEach(func() {}, &unread.AfterSeq, &unread.ThroughSeq, &unread.Changed))
 	err := batch.Send(ctx)
 	return unread, err
 }
@@ -183,8 +183,8 @@ func (g *JobGateway) SetUnread(ctx context.Context, tenant access.Tenant, unread
 	batch.Queue(`SELECT FROM chat WHERE tenant = $1 AND id = $2 FOR KEY SHARE`, tenant, chat)
 	batch.Queue(`DELETE FROM unread_range WHERE tenant = $1 AND chat_id = $2 AND through_seq = $3`, tenant, chat, unread.ThroughSeq)
 	batch.Queue(`
-		INSERT INTO unread_range (tenant, chat_id, after_seq, through_seq)
-		SELECT tenant, id, $3, $4 FROM chat WHERE tenant = $1 AND id = $2 AND $3::bigint < $4::bigint`,
-		tenant, chat, unread.AfterSeq, unread.ThroughSeq)
+		INSERT INTO unread_range (tenant, chat_id, after_seq, through_seq, changed)
+		SELECT tenant, id, $3, $4, $5 FROM chat WHERE tenant = $1 AND id = $2 AND $3::bigint < $4::bigint`,
+		tenant, chat, unread.AfterSeq, unread.ThroughSeq, unread.Changed)
 	return batch.Send(ctx)
 }

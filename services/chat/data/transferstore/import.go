@@ -45,9 +45,15 @@ func (g *Gateway) Import(ctx context.Context, tenant access.Tenant, chats []doma
 			if err := plan.write(ctx, tx); err != nil {
 				return err
 			}
+			if err := plan.settleTrees(ctx, tx); err != nil {
+				return err
+			}
 			return plan.settleNotes(ctx, tx)
 		})
 		if err == nil {
+			for tree, placed := range plan.placed {
+				*tree = placed
+			}
 			return plan.report, nil
 		}
 		if !postgres.HasState(err, postgres.UniqueViolation, postgres.Deadlock) || attempt == importAttempts {
@@ -146,7 +152,7 @@ func findTargets(ctx context.Context, tx pgx.Tx, tenant access.Tenant, chats []d
 func loadTargets(ctx context.Context, tx pgx.Tx, tenant access.Tenant, existing map[[16]byte]*importTarget, chats []domain.ImportedChat, targets []*importTarget) error {
 	const (
 		lockSQL = `
-			SELECT id, last_seq, cleared_seq, revision, archived_at IS NOT NULL, updated_at FROM chat
+			SELECT id, last_seq, cleared_seq, revision, archived_at IS NOT NULL, coalesce(head_seq, last_seq), head_behind, updated_at FROM chat
 			WHERE tenant = $2 AND id = ANY ($1)
 			ORDER BY id
 			FOR NO KEY UPDATE`
@@ -191,7 +197,7 @@ func loadTargets(ctx context.Context, tx pgx.Tx, tenant access.Tenant, existing 
 	batch.Queue(lockSQL, ids, tenant).Query(postgres.ForEach(func() {
 		existing[id].chatState, existing[id].before, existing[id].locked = state, state, true
 		existing[id].updatedAt = updatedAt
-	}, &id, &state.lastSeq, &state.clearedSeq, &state.revision, &state.archived, &updatedAt))
+	}, &id, &state.lastSeq, &state.clearedSeq, &state.revision, &state.archived, &state.head, &state.headBehind, &updatedAt))
 	for id := range returning {
 		batch.Queue(keyOwnIDsSQL, chatsql.ChatArgs(tenant, id))
 	}

@@ -15,6 +15,9 @@ import (
 type chatState struct {
 	lastSeq, clearedSeq, revision int64
 	archived                      bool
+	// head is the node that ends the current branch. headBehind is true if a newer one may exist.
+	head       int64
+	headBehind bool
 }
 
 // storedKey is a row of message_key.
@@ -41,6 +44,11 @@ type importTarget struct {
 	updatedAt time.Time
 	// edited is true if a message was deleted here, rather than before the export.
 	edited bool
+
+	// tree is nil while the batch only adds to the end of the newest branch.
+	tree *treePlan
+	// excluded are the added messages whose memory an edit had turned off.
+	excluded []chatsql.Changed
 
 	added int64
 	// note is what the first message quotes, if this batch adds that message.
@@ -93,10 +101,12 @@ type importPlan struct {
 	keys       keyRows
 	origins    keyRows
 	tombstones tombstoneRows
+	// placed is what each record's tree is to become, once the batch is stored.
+	placed map[*domain.ImportedTree]domain.ImportedTree
 }
 
 func planImport(tenant access.Tenant, chats []domain.ImportedChat, targets []*importTarget) (*importPlan, error) {
-	plan := &importPlan{tenant: tenant, now: time.Now()}
+	plan := &importPlan{tenant: tenant, now: time.Now(), placed: map[*domain.ImportedTree]domain.ImportedTree{}}
 	seen := map[*importTarget]bool{}
 	for i, chat := range chats {
 		target, outcome := targets[i], domain.Repeated
@@ -117,8 +127,8 @@ func planImport(tenant access.Tenant, chats []domain.ImportedChat, targets []*im
 			seen[target], plan.targets = true, append(plan.targets, target)
 		}
 		plan.nameChat(target, chat.Record, outcome == domain.Stored)
-		for _, entry := range chat.Entries {
-			plan.report.Messages.Count(plan.place(target, chat.Record, entry))
+		if err := plan.placeAll(target, chat); err != nil {
+			return nil, err
 		}
 		if target.archived && target.lastSeq > target.before.lastSeq {
 			return nil, domain.ArchivedError{ChatID: chatsql.PublicID(chatsql.ChatEntity, target.id)}
@@ -137,8 +147,8 @@ func (p *importPlan) nameChat(target *importTarget, record domain.ChatRecord, ma
 	}
 }
 
-// place decides what becomes of an entry, and adds its rows if it is new.
-func (p *importPlan) place(target *importTarget, record domain.ChatRecord, entry domain.ImportedEntry) domain.WriteOutcome {
+// place decides what becomes of an entry, and adds its rows if it is new. It also returns the entry's seq here.
+func (p *importPlan) place(target *importTarget, record domain.ChatRecord, entry domain.ImportedEntry) (domain.WriteOutcome, int64) {
 	m := entry.Message
 	var known storedKey
 	for _, name := range keysOf(entry) {
@@ -157,18 +167,19 @@ func (p *importPlan) place(target *importTarget, record domain.ChatRecord, entry
 		// Both end with the same append, so the chat need not be restored to compare ids.
 		known = storedKey{seq: m.Seq}
 	default:
-		return p.add(target, record, entry)
+		outcome := p.add(target, record, entry)
+		return outcome, target.lastSeq
 	}
 	if !target.deleted[known.seq] && len(known.content) > 0 && !entry.Deleted && !bytes.Equal(known.content, chatsql.ContentHash(m.Draft)) {
-		return domain.Conflicting
+		return domain.Conflicting, known.seq
 	}
 	if cmp.Or(m.Seq, known.seq) <= record.ClearedSeq && target.clearedThrough(known.seq-1) {
 		target.clearedSeq = max(target.clearedSeq, known.seq)
 	}
 	if target.deleted[known.seq] {
-		return domain.Deleted
+		return domain.Deleted, known.seq
 	}
-	return domain.Repeated
+	return domain.Repeated, known.seq
 }
 
 // noContent is the content hash of a key that stands for an id in a file.
@@ -212,7 +223,10 @@ func (p *importPlan) add(target *importTarget, record domain.ChatRecord, entry d
 		target.note = record.Handoff
 	}
 	m = chatsql.AsStored(domain.Message{Seq: seq}, m.Draft, cmp.Or(m.CreatedAt, p.now))
-	p.messages.Add(target.id, target.agentHash, id, seq, m.Draft)
+	if target.attach(&m); m.Excluded {
+		target.excluded = append(target.excluded, chatsql.Changed{Seq: seq, ID: id})
+	}
+	p.messages.Add(target.id, target.agentHash, id, m)
 	if target.added++; target.added == 1 || m.CreatedAt.Before(target.firstAt) {
 		target.firstAt = m.CreatedAt
 	}

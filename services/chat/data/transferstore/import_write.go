@@ -36,29 +36,32 @@ func (r *tombstoneRows) add(chatID [16]byte, revision, seq int64, messageID [16]
 
 // chatRow is an imported chat, for json_to_recordset and importedChatsSQL.
 type chatRow struct {
-	ID            uuid.UUID `json:"id"`
-	AgentID       string    `json:"agent_id"`
-	UserID        string    `json:"user_id"`
-	AgentHash     int32     `json:"agent_hash"`
-	ExternalID    string    `json:"external_id"`
-	Title         string    `json:"title"`
-	TitleSeq      int64     `json:"title_seq"`
-	Metadata      string    `json:"metadata"`
-	Memory        bool      `json:"memory"`
-	Added         int64     `json:"added"`
-	LastSeq       int64     `json:"last_seq"`
-	ClearedSeq    int64     `json:"cleared_seq"`
-	Revision      int64     `json:"revision"`
-	CreatedAt     time.Time `json:"created_at"`
-	UpdatedAt     time.Time `json:"updated_at"`
-	DeletedByUser bool      `json:"deleted_by_user"`
+	ID             uuid.UUID `json:"id"`
+	AgentID        string    `json:"agent_id"`
+	UserID         string    `json:"user_id"`
+	AgentHash      int32     `json:"agent_hash"`
+	ExternalID     string    `json:"external_id"`
+	Title          string    `json:"title"`
+	TitleSeq       int64     `json:"title_seq"`
+	Metadata       string    `json:"metadata"`
+	Memory         bool      `json:"memory"`
+	Added          int64     `json:"added"`
+	LastSeq        int64     `json:"last_seq"`
+	ClearedSeq     int64     `json:"cleared_seq"`
+	Revision       int64     `json:"revision"`
+	CreatedAt      time.Time `json:"created_at"`
+	UpdatedAt      time.Time `json:"updated_at"`
+	DeletedByUser  bool      `json:"deleted_by_user"`
+	HeadSeq        int64     `json:"head_seq"`
+	WindowAfterSeq int64     `json:"window_after_seq"`
+	MovedByUser    bool      `json:"moved_by_user"`
 }
 
 const importedChatsSQL = `
 	json_to_recordset($1) AS r (
 		id uuid, agent_id text, user_id text, agent_hash integer, external_id text, title text, title_seq bigint, metadata text,
 		memory boolean, added bigint, last_seq bigint, cleared_seq bigint, revision bigint, created_at timestamptz, updated_at timestamptz,
-		deleted_by_user boolean)`
+		deleted_by_user boolean, head_seq bigint, window_after_seq bigint, moved_by_user boolean)`
 
 func (t *importTarget) row(now time.Time) chatRow {
 	r := t.record
@@ -72,6 +75,7 @@ func (t *importTarget) row(now time.Time) chatRow {
 		Title: r.Title, TitleSeq: r.TitleSeq, Metadata: string(r.Metadata), Memory: r.Memory == nil || *r.Memory,
 		Added: t.added, LastSeq: t.lastSeq, ClearedSeq: t.clearedSeq, Revision: t.revision,
 		CreatedAt: createdAt, UpdatedAt: cmp.Or(r.UpdatedAt, t.lastAt, createdAt), DeletedByUser: r.DeletedByUser,
+		HeadSeq: t.head, WindowAfterSeq: r.WindowAfterSeq, MovedByUser: r.MovedByUser,
 	}
 }
 
@@ -79,16 +83,18 @@ func (p *importPlan) write(ctx context.Context, tx pgx.Tx) error {
 	const (
 		insertChatsSQL = `
 			INSERT INTO chat (tenant, id, agent_id, user_id, agent_hash, external_id, external_hash, title, title_seq, metadata, memory,
-			                  message_count, last_seq, cleared_seq, revision, created_at, updated_at, deleted_by_user)
+			                  message_count, last_seq, cleared_seq, revision, created_at, updated_at, deleted_by_user,
+			                  head_seq, window_after_seq, moved_by_user)
 			SELECT $2, id, agent_id, user_id, agent_hash, external_id, sha256(convert_to(NULLIF(external_id, ''), 'UTF8')),
 			       title, title_seq, NULLIF(metadata, '')::json, memory, added, last_seq, cleared_seq, revision, created_at, updated_at,
-			       deleted_by_user
+			       deleted_by_user, head_seq, window_after_seq, moved_by_user
 			FROM ` + importedChatsSQL
 		// The index must start over only if messages that it may hold are now cleared.
 		updateChatSQL = `
 			UPDATE chat SET
 				message_count  = message_count + $2,
 				last_seq       = $3,
+				head_seq       = $8,
 				cleared_seq    = $4,
 				revision       = $5,
 				reset_revision = CASE WHEN $4 > cleared_seq AND last_seq > cleared_seq THEN $5 ELSE reset_revision END,
@@ -115,7 +121,7 @@ func (p *importPlan) write(ctx context.Context, tx pgx.Tx) error {
 		if target.fresh {
 			fresh = append(fresh, row)
 		} else if target.chatState != target.before {
-			each.Queue(updateChatSQL, target.id, row.Added, row.LastSeq, row.ClearedSeq, row.Revision, row.UpdatedAt, p.tenant)
+			each.Queue(updateChatSQL, target.id, row.Added, row.LastSeq, row.ClearedSeq, row.Revision, row.UpdatedAt, p.tenant, row.HeadSeq)
 		}
 	}
 	encoded, err := json.Marshal(fresh)

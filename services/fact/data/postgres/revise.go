@@ -148,14 +148,16 @@ func (r *revision) load(ctx context.Context) error {
 			WHERE EXISTS (
 				SELECT FROM deleted_fact WHERE tenant = @tenant AND bank_id = @bank AND gist = queried.gist AND coalesce(wording = queried.wording, true)
 				OFFSET 0)`
+		changedSQL    = `SELECT FROM message_change m WHERE m.tenant = @tenant AND m.chat_id = s.chat_id AND m.seq = s.seq AND m.seq > 0`
 		conditionsSQL = `
-			SELECT c.id IS NULL OR EXISTS (SELECT FROM deleted_message d WHERE d.tenant = @tenant AND d.chat_id = s.chat_id AND d.seq = s.seq),
+			SELECT c.id IS NULL OR EXISTS (SELECT FROM deleted_message d WHERE d.tenant = @tenant AND d.chat_id = s.chat_id AND d.seq = s.seq)
+			           OR @readAt::bigint > 0 AND EXISTS (` + changedSQL + ` AND op = 'replaced' AND revision + 0 > @readAt),
 			       coalesce(NOT c.memory OR s.seq <= c.cleared_seq, false),
 			       EXISTS (
 			           SELECT FROM fact_source known
 			           WHERE known.tenant = @tenant AND known.chat_id = s.chat_id AND known.seq = s.seq
 			             AND coalesce((SELECT status FROM fact WHERE tenant = @tenant AND id = known.fact_id), 'rejected') = 'rejected')
-			       OR EXISTS (SELECT FROM forgotten_message m WHERE m.tenant = @tenant AND m.chat_id = s.chat_id AND m.seq = s.seq)
+			       OR EXISTS (` + changedSQL + ` AND op = 'forgotten')
 			FROM ` + sourcesSQL + ` LEFT JOIN LATERAL (SELECT * FROM chat WHERE tenant = @tenant AND id = s.chat_id OFFSET 0) c ON true
 			ORDER BY s.position`
 	)
@@ -207,7 +209,7 @@ func (r *revision) queryArgs() pgx.NamedArgs {
 	}
 	return withSources(pgx.NamedArgs{
 		"tenant": r.tenant, "bank": r.bankID, "ids": factKeys(ids), "keys": keys, "similar": r.query.Similar,
-		"fingerprints": fingerprints, "gists": gists, "wordings": wordings, "identities": identities,
+		"fingerprints": fingerprints, "gists": gists, "wordings": wordings, "identities": identities, "readAt": r.query.ReadAtRevision,
 	}, r.sources)
 }
 

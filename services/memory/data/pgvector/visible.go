@@ -56,7 +56,7 @@ func (v *visibleItems) addPage(scope int64, stored page, filter *itemFilter) {
 		}
 		page.present |= 1 << offset
 		v.entries = append(v.entries, rank.Entry{
-			Chat: e.source, CreatedAt: e.createdAt, Length: e.length, Role: e.role, Admitted: filter.admits(e),
+			Chat: e.source, CreatedAt: e.createdAt, Length: e.length, Seq: uint32(e.seq), Role: e.role, Admitted: filter.admits(e),
 		})
 	}
 	if page.present != 0 {

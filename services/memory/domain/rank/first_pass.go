@@ -1,6 +1,7 @@
 package rank
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -11,11 +12,13 @@ import (
 // Entry is what is known of every item in scope before any is loaded. A scope
 // may have a million, so it is small and holds no pointers.
 type Entry struct {
-	// Chat is the same for the items of one chat. They are listed in its order.
+	// Chat is the same for the items of one chat.
 	Chat uint64
 	// CreatedAt is in Unix microseconds.
 	CreatedAt int64
 	Length    int32
+	// Seq orders the items of a chat. One that was edited is listed after later ones.
+	Seq uint32
 	// Similarity may be an estimate, except for the closest items.
 	Similarity float32
 	Role       Role
@@ -47,9 +50,10 @@ const none = -1
 type chatTotals struct {
 	chatMatch
 
-	number uint64
-	length int
-	last   int32
+	number     uint64
+	length     int
+	last       int32
+	disordered bool
 }
 
 // NewFirstPass scores every entry's words. It reads no similarity, so it can run
@@ -86,11 +90,35 @@ func (f *FirstPass) linkChats() {
 		f.links[i] = link{chat: current, previous: chat.last, next: none}
 		if chat.last != none {
 			f.links[chat.last].next = int32(i)
+			chat.disordered = chat.disordered || entry.Seq < f.entries[chat.last].Seq
 		}
 		chat.last = int32(i)
 		chat.length += int(entry.Length)
 	}
+	for i := range f.chats {
+		if f.chats[i].disordered {
+			f.relink(&f.chats[i])
+		}
+	}
 	f.corpus.meanLength = mean(length, len(f.entries))
+}
+
+// relink puts a chat's entries in the order of their seqs.
+func (f *FirstPass) relink(chat *chatTotals) {
+	var order []int32
+	for i := chat.last; i != none; i = f.links[i].previous {
+		order = append(order, i)
+	}
+	slices.Reverse(order)
+	slices.SortStableFunc(order, func(a, b int32) int { return cmp.Compare(f.entries[a].Seq, f.entries[b].Seq) })
+	chat.last = none
+	for _, i := range order {
+		f.links[i].previous, f.links[i].next = chat.last, none
+		if chat.last != none {
+			f.links[chat.last].next = i
+		}
+		chat.last = i
+	}
 }
 
 func (f *FirstPass) weighTerms() {

@@ -1,0 +1,65 @@
+package chats
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// EditMessage changes a message. Text that it takes away also goes from all that was derived from it.
+func (s *Service) EditMessage(ctx context.Context, caller access.Caller, in domain.MessagePatch) (domain.Message, error) {
+	asked := domain.Draft{Content: *cmp.Or(in.Content, &domain.Content{}), Status: in.Status}
+	if err := checkUsersDraft(caller, asked, ""); err != nil {
+		return domain.Message{}, err
+	}
+	if err := s.checkResults(ctx, caller, in.ChatID, []domain.Draft{asked}, func(int) string { return "content" }); err != nil {
+		return domain.Message{}, err
+	}
+	return s.edit(ctx, caller, in.MessageRef, func(d *domain.Draft) error {
+		if caller.Restricted() && (isNotUserMessage(*d) || d.AuthorID != "" && d.AuthorID != caller.UserID) {
+			return access.ErrForbidden.Saying("This key may edit only its user's own messages. Mint it as trusted to edit others.")
+		}
+		return in.Apply(d)
+	})
+}
+
+// SetFeedback rates a message, or with nil takes the rating away.
+func (s *Service) SetFeedback(ctx context.Context, caller access.Caller, ref domain.MessageRef, feedback *domain.Feedback) (domain.Message, error) {
+	if err := feedback.Normalize(""); err != nil {
+		return domain.Message{}, err
+	}
+	return s.edit(ctx, caller, ref, func(d *domain.Draft) error {
+		d.Feedback = feedback
+		return nil
+	})
+}
+
+func (s *Service) edit(ctx context.Context, caller access.Caller, ref domain.MessageRef, edit func(*domain.Draft) error) (edited domain.Message, err error) {
+	if ref.MessageID == "" {
+		return edited, domain.ErrMessageNotFound
+	}
+	err = s.deps.Logs.Write(ctx, caller.Tenant, func() (err error) {
+		edited, err = s.deps.Messages.EditMessage(ctx, caller.Tenant, domain.TargetOf(caller, ref.ChatID), ref.MessageID, edit)
+		return err
+	})
+	s.present(caller, &edited)
+	return edited, err
+}
+
+// Rewind takes a chat's last messages off its current branch, and returns them oldest first.
+func (s *Service) Rewind(ctx context.Context, caller access.Caller, in domain.Rewind) (left []domain.Message, err error) {
+	if in.Count < 1 || in.Count > domain.MaxAppendMessages {
+		return nil, apperr.Field("count", "must be from 1 to %d", domain.MaxAppendMessages)
+	}
+	err = s.deps.Logs.Write(ctx, caller.Tenant, func() (err error) {
+		left, err = s.deps.Messages.Rewind(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID), in)
+		return err
+	})
+	for i := range left {
+		s.present(caller, &left[i])
+	}
+	return left, err
+}

@@ -1,0 +1,122 @@
+package chatstore
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	"github.com/threadkeep/threadkeep/services/chat/data/chatsql"
+	"github.com/threadkeep/threadkeep/services/chat/domain"
+)
+
+// EditMessage implements domain.IMessageGateway.
+func (g *Gateway) EditMessage(
+	ctx context.Context, tenant access.Tenant, target domain.ChatTarget, messageID string, edit func(*domain.Draft) error,
+) (edited domain.Message, err error) {
+	err = g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
+		log, err := chatsql.LockLog(ctx, tx, tenant, target)
+		if err == nil {
+			edited, err = editLocked(ctx, log, domain.Selection{MessageID: messageID, Restricted: target.Restricted}, edit)
+		}
+		return err
+	})
+	if err != nil {
+		return domain.Message{}, err
+	}
+	one := []domain.Message{edited}
+	err = g.addSiblings(ctx, tenant, one)
+	return one[0], err
+}
+
+// editLocked edits the one message that a selection names, on whichever branch it is.
+func editLocked(ctx context.Context, log *chatsql.LockedLog, which domain.Selection, edit func(*domain.Draft) error) (domain.Message, error) {
+	which.AllBranches, which.Limit = true, 1
+	found, err := selectLocked(ctx, log, which)
+	if err != nil || len(found) == 0 {
+		return domain.Message{}, cmp.Or[error](err, domain.ErrMessageNotFound)
+	}
+	m := found[0]
+	if err := edit(&m.Draft); err != nil {
+		return m, err
+	}
+	ops := domain.ChangesBetween(found[0].Draft, m.Draft)
+	if len(ops) == 0 {
+		return found[0], nil
+	}
+	m.Draft = m.Edited(ops, time.Now())
+	if err := rewrite(ctx, log, m); err != nil {
+		return m, err
+	}
+	for _, op := range ops {
+		if err := followEdit(ctx, log, m, op); err != nil {
+			return m, err
+		}
+	}
+	return m, nil
+}
+
+func rewrite(ctx context.Context, log *chatsql.LockedLog, m domain.Message) error {
+	const sql = `
+		WITH draft AS (
+			SELECT * FROM unnest(` + chatsql.DraftArraysSQL + `) AS d (` + chatsql.DraftNamesSQL + `)
+		), keyed AS (
+			UPDATE message_key SET content_hash = (SELECT content_hash FROM draft)
+			WHERE tenant = $18 AND chat_id = $19 AND external_hash = (SELECT external_hash FROM draft)
+		)
+		UPDATE message SET (status, name, text, metadata, extras, parts, memory) = (
+			SELECT status, name, text, NULLIF(metadata, '')::json, NULLIF(extras, '')::json, NULLIF(parts, ''), memory FROM draft)
+		WHERE tenant = $18 AND chat_id = $19 AND agent_hash = $20 AND seq = $21`
+	var columns chatsql.DraftColumns
+	columns.Add(chatsql.Key(chatsql.MessageEntity, m.ID), m.Draft)
+	_, err := log.Tx.Exec(ctx, sql, columns.Args(log.Tenant, chatsql.Key(chatsql.ChatEntity, m.ChatID), chatsql.AgentHash(log.Chat.AgentID), m.Seq)...)
+	return err
+}
+
+// followEdit records one change to a message, and brings what was derived from the message into line.
+func followEdit(ctx context.Context, log *chatsql.LockedLog, m domain.Message, op domain.ChangeOp) error {
+	// To facts and traces, text that is replaced is a message that is deleted.
+	const announceSQL = `
+		INSERT INTO removal (tenant, kind, agent_id, user_id, chat_id, message_id, trace_id)
+		SELECT tenant, 'message', agent_id, user_id, id, @id, @trace FROM chat WHERE tenant = @tenant AND id = @chat`
+	changed := chatsql.Changed{Seq: m.Seq, ID: chatsql.Key(chatsql.MessageEntity, m.ID)}
+	if err := log.Record(ctx, op, changed); err != nil {
+		return err
+	}
+	args := log.Args(pgx.NamedArgs{"seq": m.Seq, "id": changed.ID, "trace": m.TraceID})
+	var batch pgx.Batch
+	switch op {
+	case domain.OpReplaced:
+		if err := chatsql.DeleteNotes(ctx, log.Tx, log.Tenant, chatsql.QuotesMessageSQL, args); err != nil {
+			return err
+		}
+		batch.Queue(chatsql.DeleteDerivedSQL, args)
+		batch.Queue(announceSQL, args)
+	case domain.OpExcluded:
+		batch.Queue(chatsql.ClearNotesSQL(chatsql.HoldersSQL(chatsql.QuotesMessageSQL)), args)
+	}
+	if op.Adds() && m.Role == domain.RoleUser {
+		queueRereading(&batch, log, m.Seq, m.Seq)
+	}
+	return log.Tx.SendBatch(ctx, &batch).Close()
+}
+
+// queueRereading has extraction read some messages again, if the user said any of them.
+func queueRereading(batch *pgx.Batch, log *chatsql.LockedLog, first, last int64) {
+	const sql = `
+		WITH unread AS (
+			INSERT INTO unread_range AS u (tenant, chat_id, after_seq, through_seq, changed)
+			SELECT @tenant, @chat, @first::bigint - 1, @last, true
+			WHERE EXISTS (
+				SELECT FROM message
+				WHERE ` + chatsql.OwnRowsSQL + ` AND seq BETWEEN @first AND @last AND role = 'user' AND is_indexed(kind, role, memory, off_branch))
+			ON CONFLICT (tenant, chat_id, through_seq) DO UPDATE SET after_seq = least(u.after_seq, excluded.after_seq), changed = true
+			RETURNING tenant, chat_id
+		)
+		INSERT INTO chat_job AS j (tenant, chat_id, kind) SELECT tenant, chat_id, 'extraction' FROM unread` + chatsql.MergeJobSQL
+	if log.Chat.Memory {
+		batch.Queue(sql, log.Args(pgx.NamedArgs{"first": first, "last": last}))
+	}
+}
