@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -72,6 +73,8 @@ func transcriptLines(texts ...string) (lines string) {
 	return lines
 }
 
+func isTools(m client.Message) bool { return m.Role == client.RoleTool }
+
 func textsIn(messages []client.Message) (texts []string) {
 	for _, message := range messages {
 		texts = append(texts, message.Content.Text)
@@ -84,13 +87,13 @@ func TestImportingEveryFormatTwiceStoresItOnceAndRevivesNothing(t *testing.T) {
 	tk := newShell(t)
 	args := []string{"import", filepath.Join(harness.Root(t), "cmd", "threadkeep", "internal", "transcript", "reader", "testdata", "basic"), "--agent", agent, "--user", user}
 
-	require.Contains(t, tk.run(t, "", append(args, "--dry-run")...), "found 24 messages and 3 facts in 6 files")
+	require.Contains(t, tk.run(t, "", append(args, "--dry-run")...), "found 34 messages and 3 facts in 6 files")
 	first := tk.run(t, "", args...)
-	require.Contains(t, first, "Stored 24 messages, 12 new chats and 3 facts from 6 files.")
-	require.Contains(t, first, "Skipped 7: tool calls")
+	require.Contains(t, first, "Stored 34 messages, 12 new chats and 3 facts from 6 files.")
+	require.Contains(t, first, "Skipped 1: hidden")
 
 	plain := tk.imported(t, "plain")
-	require.Equal(t, []string{"Book the café in Tromsø for 数据 day.", "Booked for ten.", "ok", "ok"}, textsIn(plain))
+	require.Equal(t, []string{"Book the café in Tromsø for 数据 day.", "Booked for ten.", "ok", "ok"}, textsIn(slices.DeleteFunc(plain, isTools)))
 	require.Equal(t, time.Date(2026, 2, 25, 10, 0, 0, 0, time.UTC), plain[0].CreatedAt.UTC())
 	require.JSONEq(t, `{"channel":"sms"}`, string(plain[0].Metadata))
 	awaitIndex(t, tk.Client)
@@ -105,10 +108,10 @@ func TestImportingEveryFormatTwiceStoresItOnceAndRevivesNothing(t *testing.T) {
 
 	second := tk.run(t, "", args...)
 	require.Contains(t, second, "Stored 0 messages, 0 new chats and 0 facts")
-	require.Contains(t, second, "Skipped 25: already stored\nSkipped 2: deleted here earlier\n")
+	require.Contains(t, second, "Skipped 35: already stored\nSkipped 2: deleted here earlier\n")
 
 	// The same records, through the other two commands and into another tenant.
-	require.Contains(t, newShell(t).run(t, tk.run(t, "", "export"), "import", "-"), "Stored 23 messages, 12 new chats and 2 facts")
+	require.Contains(t, newShell(t).run(t, tk.run(t, "", "export"), "import", "-"), "Stored 33 messages, 12 new chats and 2 facts")
 }
 
 func TestAnArchiveIsImportedFromAFileOrFromStandardInput(t *testing.T) {
@@ -295,12 +298,12 @@ func TestEveryProgramsFileIsStoredOnceAndNothingIsSkippedInSilence(t *testing.T)
 	require.NoError(t, os.CopyFS(folder, fstest.MapFS{
 		"Bread v1.5":  {Data: []byte(`{"chunkedPrompt":{"chunks":[{"role":"user","text":"Why?"}]}}`)},
 		"notes.csv":   {Data: []byte("role,content")},
-		"tools.jsonl": {Data: []byte(`{"role":"tool","content":"42"}`)},
+		"blank.jsonl": {Data: []byte(`{"role":"user","content":" "}`)},
 	}))
-	require.Regexp(t, `(?s)Stored 1 message.*no known format: \S*notes.csv\n.*without messages: \S*tools.jsonl`, tk.run(t, "", "import", folder, "--agent", agent))
+	require.Regexp(t, `(?s)Stored 1 message.*no known format: \S*notes.csv\n.*without messages: \S*blank.jsonl`, tk.run(t, "", "import", folder, "--agent", agent))
 
 	for input, cause := range map[string]string{
-		`{"role":"tool","content":"42"}`: "found no message",
+		`{"role":"user","content":" "}`: "found no message",
 		`{"role":"user","content":"a","userId":"ann","chat":"two"} {"role":"user","content":"b","userId":"bo"}`: `both "ann" and "bo"`,
 	} {
 		output, err := tk.command(t, input, "import", "-", "--agent", agent).CombinedOutput()
@@ -308,4 +311,44 @@ func TestEveryProgramsFileIsStoredOnceAndNothingIsSkippedInSilence(t *testing.T)
 		require.Contains(t, string(output), cause)
 		require.Contains(t, string(output), "Stored 0 messages")
 	}
+}
+
+func TestAnImportKeepsCallsAndBranchesAndEndsOnTheCurrentOne(t *testing.T) {
+	t.Parallel()
+	tk, folder := newShell(t), t.TempDir()
+	export := func(current string, more ...string) string {
+		nodes := append([]string{
+			`"q":{"message":{"author":{"role":"user"},"content":{"parts":["Tide?"]}}}`,
+			`"a":{"parent":"q","message":{"author":{"role":"assistant"},"recipient":"web","content":{"text":"{}"}}}`,
+			`"b":{"parent":"a","message":{"author":{"role":"tool"},"content":{"text":"2.1\u0000"}}}`,
+			`"c":{"parent":"b","message":{"author":{"role":"assistant"},"content":{"parts":["High."]}}}`,
+			`"d":{"parent":"q","message":{"author":{"role":"assistant"},"content":{"parts":["Low."]}}}`,
+		}, more...)
+		return fmt.Sprintf(`{"id":"tides","current_node":%q,"mapping":{%s}}`, current, strings.Join(nodes, ","))
+	}
+	reply := func(id, parent string) string {
+		return fmt.Sprintf(`%q:{"parent":%q,"message":{"author":{"role":"assistant"},"content":{"parts":[%[1]q]}}}`, id, parent)
+	}
+	tk.importFile(t, folder, "export.json", export("c"))
+	messages := tk.imported(t, "tides")
+	require.Equal(t, []string{"Tide?", "", "2.1\ufffd", "High."}, textsIn(messages))
+	require.Equal(t, "web", messages[1].Content.ToolRefs[0].Name)
+	require.Equal(t, []int64{2, 5}, messages[1].SiblingSeqs)
+
+	_, err := tk.Append(t.Context(), messages[0].ChatID, client.UserMessage("Said here."))
+	require.NoError(t, err)
+	require.Contains(t, tk.importFile(t, folder, "export.json", export("c", reply("e", "d"))), "Stored 1 message,")
+	require.Equal(t, "Said here.", textsIn(tk.imported(t, "tides"))[4], "another branch grew")
+
+	require.NoError(t, tk.DeleteMessage(t.Context(), messages[0].ChatID, messages[3].ID))
+	require.Contains(t, tk.importFile(t, folder, "export.json", export("f", reply("e", "d"), reply("f", "c"))), "Stored 1 message,")
+	require.Equal(t, []string{"Tide?", "", "2.1\ufffd", "f"}, textsIn(tk.imported(t, "tides")), "the current branch grew")
+
+	entry := func(id, parent string) string {
+		return fmt.Sprintf(`{"type":"message","id":%q,"parentId":%q,"message":{"role":"user","content":%[1]q}}`+"\n", id, parent)
+	}
+	log := entry("one", "") + entry("two", "one")
+	tk.importFile(t, folder, "session.jsonl", log)
+	tk.importFile(t, folder, "session.jsonl", log+entry("instead", "one")+entry("more", "instead"))
+	require.Equal(t, []string{"one", "instead", "more"}, textsIn(tk.imported(t, "session")))
 }

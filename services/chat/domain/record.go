@@ -17,7 +17,9 @@ const (
 	RecordChat    = "chat"
 	RecordMessage = "message"
 	RecordDeleted = "deletedMessage"
-	RecordEnd     = "end"
+	// RecordStored stands for a message that the chat has already, so that a later record can follow it. No export has one.
+	RecordStored = "storedMessage"
+	RecordEnd    = "end"
 )
 
 // MarkerRecord is the header or the end of a file.

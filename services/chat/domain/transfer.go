@@ -124,6 +124,8 @@ type ImportedEntry struct {
 	// Message has its id and seq from the file, if that gives them.
 	Message Message
 	Deleted bool
+	// Reference is true if it only names a message that the chat has.
+	Reference bool
 	// Place is what a parentSeq calls it: its seq in the file, or else its position in its chat. Line is for errors.
 	Place int64
 	Line  int

@@ -115,7 +115,7 @@ func (r *importRun) take(ctx context.Context, line []byte) error {
 		return nil
 	case domain.RecordChat:
 		err = r.takeChat(line)
-	case domain.RecordMessage, domain.RecordDeleted:
+	case domain.RecordMessage, domain.RecordDeleted, domain.RecordStored:
 		err = r.takeEntry(kind, line)
 	default:
 		return r.takeOther(ctx, kind, line)

@@ -127,6 +127,10 @@ func parseEntry(kind string, line []byte) (domain.ImportedEntry, error) {
 	if err := decodeRecord(line, &r); err != nil {
 		return domain.ImportedEntry{}, err
 	}
+	if kind == domain.RecordStored {
+		m := domain.Message{ID: r.ID, ChatID: r.ChatID, Draft: domain.Draft{ExternalID: r.ExternalID}}
+		return domain.ImportedEntry{Message: m, Reference: true}, checkKnown(m.ID, m.ExternalID)
+	}
 	if r.Content == nil {
 		return domain.ImportedEntry{}, apperr.Field("content", "is required")
 	}

@@ -18,7 +18,6 @@ type aligner struct {
 	byKey   map[string][]int
 	deleted map[[sha256.Size]byte]int
 	paired  map[int]bool
-	lastSeq int64
 	// start is the place at which the input's messages begin. Those before came
 	// from another file, and an "ok" in this one is not a repeat of theirs.
 	start int
@@ -32,7 +31,7 @@ func newAligner(log *storedLog, shared bool) *aligner {
 	}
 	return &aligner{
 		log: log, inInput: map[string]bool{}, byKey: map[string][]int{}, deleted: maps.Clone(log.deleted), paired: map[int]bool{},
-		lastSeq: log.lastSeq, start: start,
+		start: start,
 	}
 }
 
@@ -52,20 +51,11 @@ func (a *aligner) expect(messages []transcript.Message) {
 	}
 }
 
-// idOf returns the id under which a message is stored, or is to be.
-func (a *aligner) idOf(m transcript.Message) string {
-	if id, found := a.pair(m); found {
-		return id
-	}
-	derived, ok := transcript.ParseDerivedID(m.ID)
-	if _, known := a.log.byID[m.ID]; ok || !known {
-		a.lastSeq++
-	}
-	if !ok {
-		return m.ID
-	}
-	// Numbered by its seq, which is all that is left to find it by once it is deleted.
-	for derived.Number = a.lastSeq; ; derived.Number++ {
+// freeID returns the id of a new message whose id is derived. It is numbered by
+// its seq, which is all that is left to find it by once it is deleted.
+func (a *aligner) freeID(m transcript.Message, seq int64) string {
+	derived, _ := transcript.ParseDerivedID(m.ID)
+	for derived.Number = seq; ; derived.Number++ {
 		if _, taken := a.log.byID[derived.String()]; !taken {
 			return derived.String()
 		}

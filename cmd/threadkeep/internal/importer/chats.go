@@ -112,9 +112,17 @@ type target struct {
 	alias string
 	// aligner is nil for a new chat.
 	aligner *aligner
+
+	// lastSeq is the one that the chat is expected to have, and headID the message that was its head when it was read.
+	lastSeq int64
+	headID  string
+	// nearest gives, for a message's id in the input, the external id of the nearest one at or above it
+	// that the chat has. It is nil for an input that never forks. latest is that of the last message.
+	nearest map[string]string
+	latest  string
 }
 
-// targetOf decides by a chat's first messages. The source is a digest of the file's path, if there is one.
+// targetOf decides by a chat's first messages that have text. The source is a digest of the file's path, if there is one.
 func (s *storedChats) targetOf(ctx context.Context, chat transcript.Chat, messages []transcript.Message, source string) (*target, error) {
 	if err := s.list(ctx); err != nil {
 		return nil, err
@@ -141,7 +149,10 @@ func (s *storedChats) targetOf(ctx context.Context, chat transcript.Chat, messag
 	if err != nil {
 		return nil, err
 	}
-	return &target{storedChat: storedChat{externalID: stored.externalID}, alias: fresh.alias, aligner: newAligner(log, !chat.Unnamed)}, nil
+	return &target{
+		storedChat: storedChat{externalID: stored.externalID}, alias: fresh.alias, aligner: newAligner(log, !chat.Unnamed),
+		lastSeq: log.lastSeq, headID: log.headID,
+	}, nil
 }
 
 func openingOf(messages []transcript.Message) string {

@@ -6,13 +6,15 @@ import (
 	"time"
 
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
-	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/internal/msgformat"
 )
 
-// Other formats reach the API as records of version 1 of the export format.
+// Other formats reach the API as records of version 2 of the export format.
 const (
-	headerLine = `{"type":"header","format":"threadkeep","version":1}` + "\n"
+	headerLine = `{"type":"header","format":"threadkeep","version":2}` + "\n"
 	endLine    = `{"type":"end"}` + "\n"
+
+	storedMessageType = "storedMessage"
 )
 
 type owner struct {
@@ -28,17 +30,26 @@ type chatRecord struct {
 	Metadata   chatMetadata `json:"metadata,omitzero"`
 	Title      string       `json:"title,omitempty"`
 	Memory     bool         `json:"memory"`
+	HeadSeq    *int64       `json:"headSeq,omitempty"`
 	CreatedAt  time.Time    `json:"createdAt,omitzero"`
 }
 
 type messageRecord struct {
 	Type       string          `json:"type"`
-	ExternalID string          `json:"externalId"`
-	Role       transcript.Role `json:"role"`
+	ID         string          `json:"id,omitempty"`
+	ExternalID string          `json:"externalId,omitempty"`
+	Role       transcript.Role `json:"role,omitempty"`
 	Name       string          `json:"name,omitempty"`
-	Content    client.Content  `json:"content"`
+	ParentSeq  *int64          `json:"parentSeq,omitempty"`
+	Content    contentRecord   `json:"content,omitzero"`
 	Metadata   json.RawMessage `json:"metadata,omitempty"`
 	CreatedAt  time.Time       `json:"createdAt,omitzero"`
+}
+
+type contentRecord struct {
+	Text     string              `json:"text"`
+	Parts    []msgformat.Part    `json:"parts,omitempty"`
+	Original *msgformat.Original `json:"original,omitempty"`
 }
 
 type factRecord struct {
@@ -51,16 +62,17 @@ type factRecord struct {
 	CreatedAt time.Time       `json:"createdAt,omitzero"`
 }
 
-func toChatRecord(whose owner, chat transcript.Chat, to *target) chatRecord {
+func toChatRecord(whose owner, chat transcript.Chat, to *target, headSeq *int64) chatRecord {
 	return chatRecord{
 		Type: "chat", owner: whose, ID: cmp.Or(chat.Alias, to.alias), ExternalID: to.externalID, Metadata: to.chatMetadata,
-		Title: chat.Title, Memory: !chat.NoMemory, CreatedAt: chat.CreatedAt,
+		Title: chat.Title, Memory: !chat.NoMemory, HeadSeq: headSeq, CreatedAt: chat.CreatedAt,
 	}
 }
 
-func toMessageRecord(m transcript.Message) messageRecord {
+func toMessageRecord(m transcript.Message, externalID string) messageRecord {
 	return messageRecord{
-		Type: "message", ExternalID: m.ID, Role: m.Role, Name: m.Name, Content: client.Text(m.Text), Metadata: m.Metadata, CreatedAt: m.CreatedAt,
+		Type: "message", ExternalID: externalID, Role: m.Role, Name: m.Name,
+		Content: contentRecord{m.Text, m.Parts, m.Original}, Metadata: m.Metadata, CreatedAt: m.CreatedAt,
 	}
 }
 

@@ -53,8 +53,8 @@ func (r *report) add(result client.ImportResult) {
 	r.chats += result.Chats.Stored
 	r.messages += result.Messages.Stored
 	r.facts += result.Facts.Stored
-	r.skipped["already stored"] += result.Messages.Existing + result.Facts.Existing
-	r.skipped["deleted here earlier"] += result.Messages.Deleted + result.Facts.Deleted
+	r.skipped[alreadyStored] += result.Messages.Existing + result.Facts.Existing
+	r.skipped[deletedHere] += result.Messages.Deleted + result.Facts.Deleted
 	r.skipped["in conflict with what is stored"] += result.Messages.Conflicting + result.Facts.Conflicting
 	r.skipped["of a type that the server does not know"] += result.Unknown
 }

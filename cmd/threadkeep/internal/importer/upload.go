@@ -2,7 +2,6 @@ package importer
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,6 +22,8 @@ import (
 
 const (
 	batchBytes = 2 << 20
+	// maxBatchBytes ends a batch even among calls and results.
+	maxBatchBytes = 8 * batchBytes
 	// recordBytes is about what a record takes beside its text.
 	recordBytes = 128
 	// attempts rides out a restart of the server. Sending a batch twice is harmless.
@@ -36,7 +37,7 @@ var refusedLine = regexp.MustCompile(`(?is)^line (\d+):\s*(.*)`)
 type progress struct {
 	// stored counts messages from the input's start.
 	stored int
-	// targets holds the chats that their ids alone do not place, by those ids.
+	// targets holds the chats that may get more messages, by their ids in the input.
 	targets map[string]*target
 }
 
@@ -79,11 +80,14 @@ func (u *upload) Skip(reason transcript.Reason) {
 
 func (u *upload) Message(line int, chat transcript.Chat, message transcript.Message) error {
 	u.gotAny = true
-	if u.seen++; u.seen <= u.skip {
-		return nil
+	if u.seen >= u.skip {
+		if err := u.hold(heldRecord{line: line, chat: chat, message: message}, message.Size()); err != nil {
+			return err
+		}
+		u.report.messagesRead++
 	}
-	u.report.messagesRead++
-	return u.hold(heldRecord{line: line, chat: chat, message: message}, len(message.Text)+len(message.Metadata))
+	u.seen++
+	return nil
 }
 
 func (u *upload) Fact(line int, fact transcript.Fact) error {
@@ -96,10 +100,22 @@ func (u *upload) hold(record heldRecord, size int) error {
 	if u.AgentID == "" && u.API != nil {
 		return fatalError{fmt.Errorf("%s: %w", u.path, errNoAgent)}
 	}
-	if u.held, u.heldBytes = append(u.held, record), u.heldBytes+size+recordBytes; u.heldBytes < batchBytes {
-		return nil
+	if u.heldBytes >= batchBytes && u.mayEndBefore(record) {
+		if err := u.flush(); err != nil {
+			return err
+		}
 	}
-	return u.flush()
+	u.held, u.heldBytes = append(u.held, record), u.heldBytes+size+recordBytes
+	return nil
+}
+
+// mayEndBefore keeps together what merge must see at once: a whole conversation, and a call with the text that follows it.
+func (u *upload) mayEndBefore(next heldRecord) bool {
+	last := u.held[len(u.held)-1]
+	if last.chat.Whole {
+		return last.chat.ID != next.chat.ID
+	}
+	return last.fact != nil || last.message.HasText() || u.heldBytes >= maxBatchBytes
 }
 
 func (u *upload) flush() error {
@@ -124,7 +140,8 @@ func (u *upload) store() error {
 	if err != nil {
 		return fatalError{err}
 	}
-	if err := u.encode(); err != nil {
+	skipped, err := u.encode()
+	if err != nil {
 		return err
 	}
 	result, err := u.send()
@@ -132,41 +149,51 @@ func (u *upload) store() error {
 		if chat.Unnamed && to.aligner == nil && result.Chats.Deleted > 0 {
 			u.report.note(fmt.Sprintf("%s: its chat %q was deleted here. If this is another conversation, rename the file.", u.path, to.externalID))
 		} else {
-			u.chats.add(&to.storedChat)
+			u.chats.add(new(to.storedChat))
+		}
+		if chat.Whole {
+			delete(u.targets, chat.ID)
 		}
 	}
 	if err != nil {
 		return locate(err, func(sent int) int { return u.lines[min(max(sent-2, 0), len(u.lines)-1)] })
 	}
 	u.record(result)
+	for _, reason := range skipped {
+		u.report.skipped[reason]++
+	}
 	return nil
 }
 
-// place finds a target for each chat in the batch that has no name, or has messages without ids.
+// place finds a target for each chat in the batch.
 func (u *upload) place() (map[transcript.Chat]*target, error) {
-	messages, unsure := map[string][]transcript.Message{}, map[string]transcript.Chat{}
+	messages, chats := map[string][]transcript.Message{}, map[string]transcript.Chat{}
 	for _, record := range u.held {
 		id := record.chat.ID
-		messages[id] = append(messages[id], record.message)
-		if _, derived := transcript.ParseDerivedID(record.message.ID); derived || record.chat.Unnamed {
-			unsure[id] = record.chat
+		if record.message.HasText() {
+			messages[id] = append(messages[id], record.message)
+		}
+		if record.fact == nil {
+			chats[id] = record.chat
 		}
 	}
 	if u.targets == nil {
 		u.targets = map[string]*target{}
 	}
-	unplaced := slices.DeleteFunc(slices.Collect(maps.Keys(unsure)), func(id string) bool { return u.targets[id] != nil })
+	unplaced := slices.DeleteFunc(slices.Collect(maps.Keys(chats)), func(id string) bool { return u.targets[id] != nil })
 	if err := u.chats.readAhead(u.ctx, unplaced); err != nil {
 		return nil, err
 	}
 	placed := map[transcript.Chat]*target{}
-	for id, chat := range unsure {
+	for id, chat := range chats {
 		if u.targets[id] == nil {
 			to, err := u.chats.targetOf(u.ctx, chat, messages[id], u.source)
 			if err != nil {
 				return nil, err
 			}
-			u.targets[id] = to
+			if u.targets[id] = to; !chat.Plain {
+				to.nearest = map[string]string{}
+			}
 		}
 		if placed[chat] = u.targets[id]; placed[chat].aligner != nil {
 			placed[chat].aligner.expect(messages[id])
@@ -175,36 +202,36 @@ func (u *upload) place() (map[transcript.Chat]*target, error) {
 	return placed, nil
 }
 
-func (u *upload) encode() error {
-	whose, chatID := owner{u.AgentID, u.UserID}, ""
-	// A log may give its title after its first messages.
-	titles := map[string]string{}
+// encode fills the body, and returns the reason for each message that it leaves out.
+func (u *upload) encode() (skipped []string, _ error) {
+	whose, order, byChat := owner{u.AgentID, u.UserID}, []string(nil), map[string][]heldRecord{}
 	for _, record := range u.held {
-		titles[record.chat.ID] = record.chat.Title
-	}
-	for _, record := range u.held {
-		record.chat.Title = titles[record.chat.ID]
 		if record.fact != nil {
 			if err := u.add(record.line, toFactRecord(whose, *record.fact)); err != nil {
-				return err
+				return nil, err
 			}
 			continue
 		}
-		to := cmp.Or(u.targets[record.chat.ID], &target{storedChat: storedChat{externalID: record.chat.ID}})
-		if record.chat.ID != chatID {
-			chatID = record.chat.ID
-			if err := u.add(record.line, toChatRecord(whose, record.chat, to)); err != nil {
-				return err
-			}
+		if byChat[record.chat.ID] == nil {
+			order = append(order, record.chat.ID)
 		}
-		if to.aligner != nil {
-			record.message.ID = to.aligner.idOf(record.message)
-		}
-		if err := u.add(record.line, toMessageRecord(record.message)); err != nil {
-			return err
-		}
+		byChat[record.chat.ID] = append(byChat[record.chat.ID], record)
 	}
-	return nil
+	for _, id := range order {
+		held := byChat[id]
+		chat, section := held[0].chat, u.targets[id].sectionOf(held)
+		// A log may give its title after its first messages.
+		chat.Title = held[len(held)-1].chat.Title
+		err := u.add(held[0].line, toChatRecord(whose, chat, u.targets[id], section.headSeq))
+		for i := 0; i < len(section.records) && err == nil; i++ {
+			err = u.add(section.lines[i], section.records[i])
+		}
+		if err != nil {
+			return nil, err
+		}
+		skipped = append(skipped, section.skipped...)
+	}
+	return skipped, nil
 }
 
 func (u *upload) add(line int, record any) error {

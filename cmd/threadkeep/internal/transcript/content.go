@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/threadkeep/threadkeep/internal/msgformat"
 	"github.com/threadkeep/threadkeep/internal/shorten"
 )
 
@@ -20,7 +22,7 @@ const (
 )
 
 // leadingThought matches the thinking that open models write before their reply.
-var leadingThought = regexp.MustCompile(`(?s)^\s*<think(?:ing)?>.*?</think(?:ing)?>\s*`)
+var leadingThought = regexp.MustCompile(`(?s)^\s*<think(?:ing)?>(.*?)</think(?:ing)?>\s*`)
 
 // Content is what one record holds.
 type Content struct {
@@ -35,13 +37,23 @@ type Content struct {
 // Skip counts something that is left out.
 func (c *Content) Skip(reason Reason) { c.skipped = append(c.skipped, reason) }
 
-// Add keeps a message that has text.
+// Add keeps a message that has text, reasoning, a call or a result.
 func (c *Content) Add(message Message) error {
-	if message.Role == Assistant {
-		message.Text = leadingThought.ReplaceAllString(message.Text, "")
+	if thought := leadingThought.FindStringSubmatch(message.Text); thought != nil && message.Role == Assistant {
+		message.Text, message.Parts = message.Text[len(thought[0]):], append([]Part{Thought(thought[1])}, message.Parts...)
+	}
+	if message.settleParts() {
+		c.Skip(SkipOversize)
+	}
+	if !message.HasText() {
+		message.Text = ""
+		// Some programs return results under the user's name.
+		if message.Role == User && slices.ContainsFunc(message.Parts, func(p Part) bool { return p.Type == msgformat.ToolResult }) {
+			message.Role = Tool
+		}
 	}
 	switch {
-	case strings.TrimSpace(message.Text) == "":
+	case message.Text == "" && message.Parts == nil:
 		c.Skip(SkipEmpty)
 		return nil
 	case len(message.Text) > maxTextBytes:
@@ -55,7 +67,7 @@ func (c *Content) Add(message Message) error {
 }
 
 // Send passes what a record holds to the sink.
-func (c Content) Send(line int, sink Sink) error {
+func (c Content) Send(line int, namer *Namer, sink Sink) error {
 	for _, reason := range c.skipped {
 		sink.Skip(reason)
 	}
@@ -65,6 +77,7 @@ func (c Content) Send(line int, sink Sink) error {
 		if chat.CreatedAt.IsZero() {
 			chat.CreatedAt = message.CreatedAt
 		}
+		namer.name(chat, &message)
 		if err := sink.Message(line, chat, message); err != nil {
 			return err
 		}

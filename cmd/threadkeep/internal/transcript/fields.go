@@ -120,6 +120,8 @@ type Speech struct {
 	Given bool
 	// UsesTools is true if a block was a tool call, a tool result or reasoning.
 	UsesTools bool
+	// Parts has those blocks and the text, in order.
+	Parts []Part
 }
 
 var errContent = errors.New("content must be a string or a list of text blocks")
@@ -140,6 +142,7 @@ func (s *Speech) UnmarshalJSON(value []byte) error {
 	parts := make([]string, len(blocks))
 	for i, raw := range blocks {
 		if json.Unmarshal(raw, &parts[i]) == nil {
+			s.Parts = append(s.Parts, Said(parts[i]))
 			continue
 		}
 		if raw[0] != '{' {
@@ -148,7 +151,7 @@ func (s *Speech) UnmarshalJSON(value []byte) error {
 		block := AsObject(raw)
 		switch kind := block.Word("type"); {
 		case string(block["thought"]) == "true", strings.Contains(kind, "tool"), strings.HasPrefix(kind, "think"), kind == "reasoning":
-			s.UsesTools = true
+			s.UsesTools, s.Parts = true, append(s.Parts, blockParts(block)...)
 		case kind == "" || kind == "text" || kind == "input_text" || kind == "output_text" || kind == "voice_note" || kind == "refusal":
 			text := block.First("text", "refusal")
 			// OpenAI's Assistants API, and LibreChat after it, nest the text.
@@ -158,6 +161,7 @@ func (s *Speech) UnmarshalJSON(value []byte) error {
 			if json.Unmarshal(text, &parts[i]) != nil {
 				return errContent
 			}
+			s.Parts = append(s.Parts, Said(parts[i]))
 		}
 	}
 	s.Text, s.Joined = Paragraphs(parts), strings.Join(parts, "")
@@ -172,9 +176,6 @@ func TaggedBlocks(tags ...string) string {
 	names := strings.Join(tags, "|")
 	return `(?ms:^[ \t]*<(?:` + names + `)>.*?</(?:` + names + `)>(?:<(?:` + names + `)>.*?</(?:` + names + `)>)*)`
 }
-
-// Tool marks a message that is a tool's and not a speaker's.
-const Tool Role = "tool"
 
 // ParseRole reads the names that programs give to speakers.
 func ParseRole(written string) (Role, error) {

@@ -54,6 +54,16 @@ func (o Object) Word(name string) (word string) {
 	return strings.ToLower(strings.TrimSpace(word))
 }
 
+// Text returns the first of the fields that has a value, if that is a string or a number.
+func (o Object) Text(names ...string) string {
+	var text Label
+	_ = json.Unmarshal(o.First(names...), &text)
+	return string(text)
+}
+
+// IsTrue reports whether a field is true.
+func (o Object) IsTrue(name string) bool { return string(o[name]) == "true" }
+
 // Explain words encoding/json's errors without its Go types.
 func Explain(err error) error {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {

@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 	"time"
+
+	"github.com/threadkeep/threadkeep/internal/msgformat"
 )
 
 // Chat is one conversation. Reading the same input again gives the same ids.
@@ -23,6 +26,8 @@ type Chat struct {
 	Plain bool
 	// Alias is a second id, for a chat whose ID changes when it moves within its file.
 	Alias string
+	// Whole is true if one record holds all of the conversation.
+	Whole bool
 }
 
 // Role says who spoke.
@@ -33,10 +38,11 @@ const (
 	User      Role = "user"
 	Assistant Role = "assistant"
 	System    Role = "system"
+	Tool      Role = "tool"
 )
 
-// Message is something that was said. Its ID is unique within its chat,
-// and is a [DerivedID] if the input gives none.
+// Message is something that was said or done. Its ID is unique within its chat.
+// If the input gives none, that of a message with text is a [DerivedID].
 type Message struct {
 	ID       string
 	Role     Role
@@ -45,6 +51,29 @@ type Message struct {
 	Metadata json.RawMessage
 	// CreatedAt is zero if the input does not say.
 	CreatedAt time.Time
+
+	// Parts is nil unless there is reasoning, a call or a result. The text is then among them.
+	Parts    []Part
+	Original *msgformat.Original
+	// Follows is the ID of its parent, or empty for a new start. If nil, it follows the message before it.
+	Follows *string
+	// OffBranch is true if it is not on the branch that the input marks as current.
+	OffBranch bool
+}
+
+// HasText is false for a message that has only reasoning, calls or results.
+func (m Message) HasText() bool { return strings.TrimSpace(m.Text) != "" }
+
+// Size is about the bytes that the message takes.
+func (m Message) Size() int {
+	size := len(m.Text) + len(m.Metadata)
+	for _, part := range m.Parts {
+		size += len(part.Text) + len(part.Arguments) + len(part.Result)
+	}
+	if m.Original != nil {
+		size += len(m.Original.JSON)
+	}
+	return size
 }
 
 // Fact is a decision, or a note about a file.
@@ -73,9 +102,9 @@ type Reason string
 // The reasons.
 const (
 	SkipEmpty        Reason = "without text"
-	SkipTool         Reason = "tool calls, tool results and reasoning"
+	SkipTool         Reason = "tool calls and reasoning that are sealed or of an unknown shape"
 	SkipHidden       Reason = "hidden from the conversation"
-	SkipBranch       Reason = "on a branch that was edited or regenerated"
+	SkipOversize     Reason = "the ends of tool calls, results and reasoning past 3 MiB in a message"
 	SkipHousekeeping Reason = "heartbeats and other housekeeping"
 	SkipOther        Reason = "entries that are not conversation"
 	SkipRole         Reason = "from neither the user nor the assistant"

@@ -176,7 +176,7 @@ func loadTargets(ctx context.Context, tx pgx.Tx, tenant access.Tenant, existing 
 			for _, name := range keysOf(entry) {
 				wanted.add(target.id, name, storedKey{})
 			}
-			if target.made(chats[i].Record) {
+			if entry.Reference || target.made(chats[i].Record) {
 				own.add(target.id, nil, storedKey{messageID: chatsql.Key(chatsql.MessageEntity, entry.Message.ID)})
 			} else if entry.OriginHash != nil && !bytes.Equal(entry.OriginHash, domain.OriginHash(entry.Message.ID)) {
 				// It was not first stored where the file is from, so that may have been here.

@@ -28,6 +28,14 @@ func (p *importPlan) placeAll(target *importTarget, chat domain.ImportedChat) er
 	tree := *cmp.Or(chat.Tree, &domain.ImportedTree{Nodes: map[int64]int64{}})
 	tree.Branched = tree.Branched || chat.Record.HeadSeq != nil
 	for _, entry := range chat.Entries {
+		if entry.Reference {
+			seq, err := target.referenced(entry)
+			if err != nil {
+				return err
+			}
+			tree.Nodes[entry.Place] = seq
+			continue
+		}
 		m := &entry.Message
 		parent := tree.Last
 		if m.ParentSeq != nil {
@@ -65,6 +73,18 @@ func (p *importPlan) placeAll(target *importTarget, chat domain.ImportedChat) er
 		p.placed[chat.Tree] = tree
 	}
 	return nil
+}
+
+// referenced returns the seq of the stored message that an entry names.
+func (t *importTarget) referenced(entry domain.ImportedEntry) (int64, error) {
+	seq := cmp.Or(t.seqs[chatsql.Key(chatsql.MessageEntity, entry.Message.ID)], t.keys[string(externalKey(entry))].seq)
+	switch {
+	case t.archived:
+		return 0, domain.ArchivedError{ChatID: chatsql.PublicID(chatsql.ChatEntity, t.id)}
+	case seq == 0 || t.deleted[seq]:
+		return 0, apperr.Field("externalId", "or id of line %d names no message that its chat has", entry.Line)
+	}
+	return seq, nil
 }
 
 func (t *importTarget) branch() *treePlan {

@@ -39,7 +39,7 @@ func (a aiStudio) read(record []byte) (found transcript.Content, err error) {
 			n.Text = c.Parts.Joined
 		}
 		if c.IsThought {
-			n.Skip = transcript.SkipTool
+			n.Text, n.Parts = "", []transcript.Part{transcript.Thought(n.Text)}
 		}
 		if found.Chat.CreatedAt.IsZero() {
 			found.Chat.CreatedAt = n.CreatedAt

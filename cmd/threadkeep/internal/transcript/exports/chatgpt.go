@@ -27,13 +27,13 @@ type chatGPTConversation struct {
 }
 
 type chatGPTMessage struct {
-	Author     struct{ Role string }
+	Author     struct{ Role, Name string }
 	Recipient  string
 	CreateTime transcript.Moment `json:"create_time"`
 	Content    struct {
-		Type  string `json:"content_type"`
-		Parts []json.RawMessage
-		Text  json.RawMessage
+		Type                   string `json:"content_type"`
+		Parts                  []json.RawMessage
+		Text, Result, Thoughts json.RawMessage
 	}
 	Metadata struct {
 		Hidden       bool `json:"is_visually_hidden_from_conversation"`
@@ -41,7 +41,7 @@ type chatGPTMessage struct {
 	}
 }
 
-// ChatGPT keeps the branch that the user last saw.
+// ChatGPT reads a conversation of ChatGPT's export.
 func ChatGPT(record []byte) (found transcript.Content, err error) {
 	var conversation chatGPTConversation
 	if err := json.Unmarshal(record, &conversation); err != nil {
@@ -53,7 +53,7 @@ func ChatGPT(record []byte) (found transcript.Content, err error) {
 	var nodes []transcript.Node
 	for _, id := range slices.Sorted(maps.Keys(conversation.Mapping)) {
 		entry := conversation.Mapping[id]
-		nodes = append(nodes, entry.Message.toNode(id, entry.Parent))
+		nodes = append(nodes, entry.Message.toNode(id, entry.Parent, conversation.Mapping[entry.Parent].Message))
 	}
 	var opening []string
 	for _, i := range transcript.Branch(nodes, conversation.CurrentNode) {
@@ -67,24 +67,56 @@ func ChatGPT(record []byte) (found transcript.Content, err error) {
 	return found, err
 }
 
-func (m *chatGPTMessage) toNode(id, parent string) transcript.Node {
+func (m *chatGPTMessage) toNode(id, parent string, above *chatGPTMessage) transcript.Node {
 	if m == nil {
 		return transcript.Node{Message: transcript.Message{ID: id}, Parent: parent}
 	}
 	n := transcript.SpokenNode(m.Author.Role, transcript.Message{ID: id, Text: m.text(), CreatedAt: m.CreateTime.Time}, parent)
 	switch {
+	case n.Role == transcript.Tool:
+		result := transcript.Result("", m.Author.Name, m.payload(), m.Content.Type == "system_error")
+		if above.isCall() {
+			result.CallID = parent
+		}
+		n.Parts = []transcript.Part{result}
 	case m.Metadata.Hidden, m.Metadata.Instructions, m.Content.Type == "user_editable_context", n.Role == transcript.System:
 		n.Skip = transcript.SkipHidden
-	case n.Role == transcript.Assistant && strings.HasPrefix(m.Recipient, "canmore.") && m.canvas() != "":
-		n.Text = m.canvas()
-	case m.Recipient != "" && m.Recipient != "all", m.Content.Type == "thoughts", m.Content.Type == "reasoning_recap":
-		n.Skip = transcript.SkipTool
+	case m.isCall():
+		if n.Text = ""; strings.HasPrefix(m.Recipient, "canmore.") {
+			n.Text = m.canvas()
+		}
+		n.Parts = []transcript.Part{transcript.Said(n.Text), transcript.Call(id, m.Recipient, m.payload())}
+	case m.Recipient != "" && m.Recipient != "all", m.Content.Type == "reasoning_recap":
+		n.Skip = transcript.SkipOther
+	case m.Content.Type == "thoughts":
+		var thoughts []struct{ Summary, Content string }
+		_ = json.Unmarshal(m.Content.Thoughts, &thoughts) // With another shape, it is counted as empty.
+		n.Text = ""
+		for _, thought := range thoughts {
+			n.Parts = append(n.Parts, transcript.Thought(cmp.Or(thought.Content, thought.Summary)))
+		}
 	case m.Content.Parts == nil:
 		n.Skip = cmp.Or(n.Skip, transcript.SkipOther)
 	case n.Role == transcript.Assistant:
 		n.Text = withoutMarkers(n.Text)
 	}
 	return n
+}
+
+func (m *chatGPTMessage) isCall() bool {
+	return m != nil && transcript.Keyword(m.Author.Role) == "assistant" && m.Recipient != "" && m.Recipient != "all"
+}
+
+// payload is what was sent to a tool or came back. Its field depends on the tool.
+func (m *chatGPTMessage) payload() json.RawMessage {
+	switch {
+	case m.Content.Text != nil:
+		return m.Content.Text
+	case m.Content.Result != nil:
+		return m.Content.Result
+	default:
+		return transcript.Quote(m.text())
+	}
 }
 
 // canvas is what a call of the canvas tool wrote: a document, or the new parts of one.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
+	"github.com/threadkeep/threadkeep/internal/msgformat"
 )
 
 type claudeConversation struct {
@@ -26,19 +27,12 @@ type claudeMessage struct {
 	Sender      string
 	Text        string
 	CreatedAt   transcript.Moment `json:"created_at"`
-	Content     []claudeBlock
+	Content     []json.RawMessage
 	Attachments []struct {
 		FileName string `json:"file_name"`
 		Content  string `json:"extracted_content"`
 	}
 }
-
-type claudeBlock struct {
-	Type, Name, Text string
-	Input            json.RawMessage
-}
-
-func isThinking(block claudeBlock) bool { return block.Type == "thinking" }
 
 // Claude reads a conversation of Claude.ai's export.
 func Claude(record []byte) (found transcript.Content, err error) {
@@ -53,37 +47,49 @@ func Claude(record []byte) (found transcript.Content, err error) {
 	found.User = conversation.Account.UUID
 	nodes := make([]transcript.Node, len(conversation.Messages))
 	for i, m := range conversation.Messages {
-		nodes[i] = transcript.SpokenNode(m.Sender, transcript.Message{ID: m.UUID, Text: m.text(), CreatedAt: transcript.FirstKnown(m.CreatedAt, conversation.CreatedAt)}, m.Parent)
+		parts, err := m.parts()
+		if err != nil {
+			return found, err
+		}
+		message := transcript.Message{ID: m.UUID, Text: msgformat.TextOf(parts), Parts: parts, CreatedAt: transcript.FirstKnown(m.CreatedAt, conversation.CreatedAt)}
+		nodes[i] = transcript.SpokenNode(m.Sender, message, m.Parent)
 	}
 	err = found.AddList(nodes, conversation.Leaf)
 	return found, err
 }
 
-// text is what was said, with the artifacts and files that were written and the documents that were pasted.
-func (m claudeMessage) text() string {
-	var parts []string
-	for _, block := range m.Content {
-		var written struct {
-			Content  string
-			FileText string `json:"file_text"`
-			NewText  string `json:"new_str"`
+// parts counts as said the artifacts and files that were written, and the documents that were pasted.
+func (m claudeMessage) parts() (parts []transcript.Part, _ error) {
+	var texts []string
+	say := func(pieces ...string) {
+		texts = append(texts, pieces...)
+		parts = append(parts, transcript.Said(transcript.Paragraphs(pieces)))
+	}
+	for _, raw := range m.Content {
+		var speech transcript.Speech
+		if err := json.Unmarshal(raw, &speech); err != nil {
+			return nil, err
 		}
-		switch {
-		case block.Type == "text", block.Type == "voice_note":
-			parts = append(parts, block.Text)
-		case block.Type == "tool_use" && slices.Contains([]string{"artifacts", "create_file", "str_replace"}, block.Name) && json.Unmarshal(block.Input, &written) == nil:
-			parts = append(parts, written.Content, written.FileText, written.NewText)
+		switch block := transcript.AsObject(raw); {
+		case block.Word("type") == "text", block.Word("type") == "voice_note":
+			say(speech.Text)
+		case block.Word("type") == "tool_use" && slices.Contains([]string{"artifacts", "create_file", "str_replace"}, block.Text("name")):
+			input := transcript.AsObject(block["input"])
+			say(input.Text("content"), input.Text("filetext"), input.Text("newstr"))
+		}
+		if speech.UsesTools {
+			parts = append(parts, speech.Parts...)
 		}
 	}
-	// The text field repeats the blocks, so it is used only in their place.
-	if len(parts) == 0 && slices.ContainsFunc(m.Content, isThinking) {
-		m.Text = ""
+	// The text field repeats the blocks, thinking included, so it is used only in their place.
+	onlyThinks := texts == nil && slices.ContainsFunc(parts, func(p transcript.Part) bool { return p.Type == msgformat.Reasoning })
+	if transcript.Paragraphs(texts) == "" && !onlyThinks {
+		say(m.Text)
 	}
-	parts = []string{cmp.Or(transcript.Paragraphs(parts), m.Text)}
 	for _, attachment := range m.Attachments {
 		if strings.TrimSpace(attachment.Content) != "" {
-			parts = append(parts, fmt.Sprintf("[Attached: %s]\n%s", cmp.Or(attachment.FileName, "pasted text"), attachment.Content))
+			say(fmt.Sprintf("[Attached: %s]\n%s", cmp.Or(attachment.FileName, "pasted text"), attachment.Content))
 		}
 	}
-	return transcript.Paragraphs(parts)
+	return parts, nil
 }

@@ -1,6 +1,7 @@
 package exports
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -20,8 +21,8 @@ func DeepSeek(record []byte) (found transcript.Content, err error) {
 			Message struct {
 				InsertedAt transcript.Moment `json:"inserted_at"`
 				Fragments  []struct {
-					Type    string
-					Content json.RawMessage
+					Type             string
+					Content, Results json.RawMessage
 				}
 			}
 		}
@@ -39,12 +40,16 @@ func DeepSeek(record []byte) (found transcript.Content, err error) {
 		n := transcript.Node{Message: transcript.Message{ID: id, CreatedAt: entry.Message.InsertedAt.Time}, Parent: string(entry.Parent)}
 		for _, fragment := range entry.Message.Fragments {
 			var text string
-			if role, spoken := deepSeekRoles[transcript.Keyword(fragment.Type)]; spoken && json.Unmarshal(fragment.Content, &text) == nil {
-				n.Role, n.Text = role, transcript.Paragraphs([]string{n.Text, text})
+			_ = json.Unmarshal(fragment.Content, &text) // A search has none.
+			switch kind := transcript.Keyword(fragment.Type); {
+			case deepSeekRoles[kind] != "":
+				n.Role, n.Text, n.Parts = deepSeekRoles[kind], transcript.Paragraphs([]string{n.Text, text}), append(n.Parts, transcript.Said(text))
+			case kind == "think":
+				n.Parts = append(n.Parts, transcript.Thought(text))
+			case fragment.Results != nil:
+				n.Parts = append(n.Parts, transcript.Call("", kind, nil), transcript.Result("", kind, fragment.Results, false))
 			}
-		}
-		if n.Role == "" && len(entry.Message.Fragments) > 0 {
-			n.Skip = transcript.SkipTool
+			n.Role = cmp.Or(n.Role, transcript.Assistant)
 		}
 		nodes = append(nodes, n)
 	}

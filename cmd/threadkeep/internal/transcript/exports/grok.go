@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
@@ -17,6 +18,29 @@ type grokResponse struct {
 	Parent          transcript.Label `json:"parent_response_id"`
 	Sender, Message string
 	CreateTime      transcript.Moment `json:"create_time"`
+	Thinking        json.RawMessage   `json:"thinking_trace"`
+	SearchResults   json.RawMessage   `json:"web_search_results"`
+}
+
+// grokCall matches the name and the arguments in a tool's card.
+var grokCall = regexp.MustCompile(`(?s)<xai:tool_name>(.*?)</xai:tool_name>\s*<xai:tool_args>(?:<!\[CDATA\[)?(.*?)(?:\]\]>)?</xai:tool_args>`)
+
+// steps returns what Grok did before it replied.
+func (r *grokResponse) steps() []transcript.Part {
+	var thinking string
+	_ = json.Unmarshal(r.Thinking, &thinking) // Only some exports have it.
+	parts := []transcript.Part{transcript.Thought(grokCard.ReplaceAllString(thinking, ""))}
+	for _, card := range grokCall.FindAllStringSubmatch(thinking+r.Message, -1) {
+		parts = append(parts, transcript.Call("", card[1], transcript.Quote(card[2])))
+	}
+	if len(transcript.AsObject(r.SearchResults)) > 0 {
+		const tool = "web_search"
+		if !slices.ContainsFunc(parts, func(p transcript.Part) bool { return p.Name == tool }) {
+			parts = append(parts, transcript.Call("", tool, nil))
+		}
+		parts = append(parts, transcript.Result("", tool, r.SearchResults, false))
+	}
+	return parts
 }
 
 // Grok reads a conversation of xAI's account export. Some exports have no ids, and do not nest a response.
@@ -44,7 +68,7 @@ func Grok(record []byte) (found transcript.Content, err error) {
 		if role, _ := transcript.ParseRole(r.Sender); role == "" && r.Sender != "" {
 			r.Sender = string(transcript.Assistant)
 		}
-		message := transcript.Message{ID: string(r.ID), Text: grokCard.ReplaceAllString(r.Message, ""), CreatedAt: r.CreateTime.Time}
+		message := transcript.Message{ID: string(r.ID), Text: grokCard.ReplaceAllString(r.Message, ""), Parts: r.steps(), CreatedAt: r.CreateTime.Time}
 		nodes[i] = transcript.SpokenNode(r.Sender, message, string(r.Parent))
 	}
 	about := entry.Conversation

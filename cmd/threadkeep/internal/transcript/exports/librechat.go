@@ -39,8 +39,10 @@ func LibreChat(record []byte) (found transcript.Content, err error) {
 func libreChatNodes(nodes []transcript.Node, messages []libreChatMessage, parent string) []transcript.Node {
 	for _, m := range messages {
 		n := transcript.Node{
-			Message: transcript.Message{ID: m.MessageID, Role: transcript.Assistant, Text: cmp.Or(m.Content.Text, m.Text), CreatedAt: m.CreatedAt.Time},
-			Parent:  cmp.Or(parent, m.ParentMessageID),
+			Message: transcript.Message{
+				ID: m.MessageID, Role: transcript.Assistant, Text: cmp.Or(m.Content.Text, m.Text), Parts: m.Content.Parts, CreatedAt: m.CreatedAt.Time,
+			},
+			Parent: cmp.Or(parent, m.ParentMessageID),
 		}
 		if m.IsCreatedByUser {
 			n.Role = transcript.User

@@ -3,16 +3,52 @@ package exports
 import (
 	"cmp"
 	"encoding/json"
+	"html"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
+	"github.com/threadkeep/threadkeep/internal/msgformat"
 )
 
 // openWebUIDetails matches the blocks in which Open WebUI keeps reasoning and tool calls inside a reply.
 var openWebUIDetails = regexp.MustCompile(`(?s)<details\s[^>]*?type="(?:reasoning|tool_calls|code_interpreter)".*?(?:</details>\s*|$)`)
+
+var (
+	openWebUIAttribute = regexp.MustCompile(`(\w+)="([^"]*)"`)
+	// openWebUIFrame matches what is not the body of such a block: its tags, its summary, and the marks of a quote.
+	openWebUIFrame = regexp.MustCompile(`(?s)^<details(?:"[^"]*"|[^">])*>|<summary>.*?</summary>|</details>\s*$|(?m:^(?:>|&gt;) ?)`)
+)
+
+// openWebUIParts splits a reply at those blocks.
+func openWebUIParts(reply string) (parts []transcript.Part) {
+	texts := openWebUIDetails.Split(reply, -1)
+	for i, block := range openWebUIDetails.FindAllString(reply, -1) {
+		attributes := map[string]string{}
+		for _, match := range openWebUIAttribute.FindAllStringSubmatch(openWebUIFrame.FindString(block), -1) {
+			attributes[match[1]] = html.UnescapeString(match[2])
+		}
+		body := html.UnescapeString(strings.TrimSpace(openWebUIFrame.ReplaceAllString(block, "")))
+		if parts = append(parts, transcript.Said(strings.TrimSpace(texts[i]))); attributes["type"] == "reasoning" {
+			parts = append(parts, transcript.Thought(body))
+			continue
+		}
+		name, arguments := cmp.Or(attributes["name"], attributes["type"]), transcript.Quote(body)
+		if written := attributes["arguments"]; written != "" {
+			arguments = msgformat.ParseArguments(written)
+		}
+		parts = append(parts, transcript.Call(attributes["id"], name, arguments))
+		if result := cmp.Or(attributes["result"], attributes["output"]); result != "" {
+			parts = append(parts, transcript.Result(attributes["id"], name, msgformat.ParseArguments(result), false))
+		}
+	}
+	if len(parts) == 0 {
+		return nil
+	}
+	return append(parts, transcript.Said(strings.TrimSpace(texts[len(texts)-1])))
+}
 
 type openWebUIChat struct {
 	ID        transcript.Label
@@ -62,6 +98,7 @@ func OpenWebUI(record []byte) (found transcript.Content, err error) {
 		nodes[i] = transcript.SpokenNode(m.Role, transcript.Message{ID: m.ID, Text: m.Content.Text, CreatedAt: m.Timestamp.Time}, m.ParentID)
 		if nodes[i].Role == transcript.Assistant {
 			nodes[i].Text = strings.TrimSpace(openWebUIDetails.ReplaceAllString(m.Content.Text, ""))
+			nodes[i].Parts = openWebUIParts(m.Content.Text)
 		}
 	}
 	first := nodes[transcript.Branch(nodes, chat.History.CurrentID)[0]]

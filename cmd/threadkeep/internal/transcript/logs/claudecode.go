@@ -24,6 +24,7 @@ type claudeCode struct {
 	// summaries holds a title by the id of the entry that it describes. Some describe other sessions.
 	summaries map[string]string
 	position  int
+	rewinds   rewinds
 }
 
 // ClaudeCode returns the reader of a file.
@@ -31,8 +32,14 @@ func ClaudeCode(name string) transcript.ReadFunc {
 	return (&claudeCode{fileChat: cmp.Or(transcript.NameWithoutExtension(name), "claude-code"), summaries: map[string]string{}}).read
 }
 
-func (c *claudeCode) read(record []byte) (found transcript.Content, err error) {
+func (c *claudeCode) read(record []byte) (transcript.Content, error) {
 	fields := transcript.AsObject(record)
+	found, err := c.readEntry(record, fields)
+	c.rewinds.note(fields.Text("uuid"), fields.Text("parentuuid"), found.Messages)
+	return found, err
+}
+
+func (c *claudeCode) readEntry(record []byte, fields transcript.Object) (found transcript.Content, err error) {
 	if kind := fields.Word("type"); kind != "user" && kind != "assistant" {
 		var title, leaf string
 		_, _ = json.Unmarshal(fields.First("customtitle", "aititle", "summary"), &title), json.Unmarshal(fields["leafuuid"], &leaf)
@@ -63,13 +70,13 @@ func (c *claudeCode) read(record []byte) (found transcript.Content, err error) {
 		text = typedInClaudeCode(text)
 	}
 	switch {
-	case entry.IsSidechain, text == "" && entry.Message.Content.UsesTools:
-		found.Skip(transcript.SkipTool)
-	case entry.IsMeta, entry.IsCompactSummary, entry.IsAPIErrorMessage, entry.Message.Model == "<synthetic>", text == "":
+	case entry.IsSidechain:
+		found.Skip(transcript.SkipOther)
+	case entry.IsMeta, entry.IsCompactSummary, entry.IsAPIErrorMessage, entry.Message.Model == "<synthetic>", text == "" && !entry.Message.Content.UsesTools:
 		found.Skip(transcript.SkipHousekeeping)
 	default:
 		id := cmp.Or(entry.UUID, transcript.DeriveID(c.position, string(role), text))
-		err = found.Add(transcript.Message{ID: id, Role: role, Text: text, CreatedAt: entry.Timestamp.Time})
+		err = found.Add(transcript.Message{ID: id, Role: role, Text: text, Parts: entry.Message.Content.Parts, CreatedAt: entry.Timestamp.Time})
 	}
 	return found, err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
+	"github.com/threadkeep/threadkeep/internal/msgformat"
 )
 
 // codexInjected matches what the program writes under the user's name.
@@ -51,8 +52,14 @@ func (c *codex) read(record []byte) (found transcript.Content, err error) {
 	case kind == "event_msg" && (item == "user_message" || item == "agent_message"):
 		sender, err = strings.TrimSuffix(item, "_message"), json.Unmarshal(payload.First("message"), &said)
 	case kind == "response_item":
-		found.Skip(transcript.SkipTool)
-		return found, nil
+		step, err := msgformat.Decode(msgformat.OpenAIResponses, "payload", fields["payload"])
+		if err != nil || len(step.Parts) == 0 || step.Text != "" {
+			found.Skip(transcript.SkipTool)
+			return found, nil
+		}
+		found.Chat = c.session
+		err = found.Add(transcript.Message{Role: transcript.Role(step.Role), Parts: step.Parts, CreatedAt: at.Time})
+		return found, err
 	default:
 		found.Skip(transcript.SkipOther)
 		return found, nil

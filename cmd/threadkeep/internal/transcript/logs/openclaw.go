@@ -4,18 +4,21 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/transcript"
+	"github.com/threadkeep/threadkeep/internal/msgformat"
 )
 
 // openClaw reads the session logs of OpenClaw and pi. Entries are taken in the
-// order written and not by their tree, so that a growing file only ever adds messages.
+// order written, so that a growing file only ever adds messages.
 type openClaw struct {
 	session  transcript.Chat
 	position int
 	// lastReply is what a mirror of a delivery may repeat.
 	lastReply string
+	rewinds   rewinds
 }
 
 // OpenClaw takes the session's id from the file's name, until a header gives it.
@@ -34,11 +37,13 @@ func (o *openClaw) read(record []byte) (found transcript.Content, err error) {
 	case "session":
 		return found, o.startSession(record)
 	case "message":
-		return o.readMessage(record)
+		found, err = o.readMessage(record)
 	default:
 		found.Skip(transcript.SkipOther)
-		return found, nil
 	}
+	fields := transcript.AsObject(record)
+	o.rewinds.note(fields.Text("id"), fields.Text("parentid"), found.Messages)
+	return found, err
 }
 
 type openClawEntry struct {
@@ -63,9 +68,11 @@ func (o *openClaw) readMessage(record []byte) (found transcript.Content, err err
 		openClawEntry
 
 		Message struct {
-			Role, Model string
-			Content     transcript.Speech
-			Timestamp   transcript.Moment
+			Role, Model          string
+			ToolCallID, ToolName transcript.Label
+			IsError              bool
+			Content              transcript.Speech
+			Timestamp            transcript.Moment
 		}
 	}
 	if err := json.Unmarshal(record, &entry); err != nil {
@@ -84,16 +91,20 @@ func (o *openClaw) readMessage(record []byte) (found transcript.Content, err err
 	if role == transcript.Assistant && text != "" {
 		o.lastReply = strings.TrimSpace(text)
 	}
+	said, parts := entry.Message, entry.Message.Content.Parts
+	if role == transcript.Tool {
+		text, parts = "", []transcript.Part{transcript.Result(string(said.ToolCallID), string(said.ToolName), transcript.Quote(said.Content.Text), said.IsError)}
+	}
+	// A reply that only thinks and then stays silent is housekeeping too.
+	acts := slices.ContainsFunc(parts, func(p transcript.Part) bool { return p.Type == msgformat.ToolCall || p.Type == msgformat.ToolResult })
 	switch {
-	case role == transcript.Tool, text == "" && entry.Message.Content.UsesTools:
-		found.Skip(transcript.SkipTool)
-	case role != transcript.User && role != transcript.Assistant:
+	case role == "", role == transcript.System:
 		found.Skip(transcript.SkipRole)
-	case mirrored, text == "" && entry.Message.Content.Text != "":
+	case mirrored, text == "" && said.Content.Text != "" && !acts:
 		found.Skip(transcript.SkipHousekeeping)
 	default:
 		err = found.Add(transcript.Message{
-			ID: cmp.Or(string(entry.ID), transcript.DeriveID(o.position, string(role), text)), Role: role, Text: text,
+			ID: cmp.Or(string(entry.ID), transcript.DeriveID(o.position, string(role), text)), Role: role, Text: text, Parts: parts,
 			CreatedAt: transcript.FirstKnown(entry.Timestamp, entry.Message.Timestamp, transcript.Moment{Time: o.session.CreatedAt}),
 		})
 	}

@@ -32,7 +32,10 @@ func (n *numberedChats) readShareGPT(record []byte) (found transcript.Content, e
 		messages = append(messages, spoken{Role: string(transcript.System), Content: transcript.Speech{Text: entry.System, Given: true}})
 	}
 	for _, turn := range entry.Conversations {
-		messages = append(messages, spoken{Role: cmp.Or(turn.From, turn.Role), Content: cmp.Or(turn.Value, turn.Content)})
+		if !turn.Value.Given {
+			turn.Value = turn.Content
+		}
+		messages = append(messages, spoken{Role: cmp.Or(turn.From, turn.Role), Content: turn.Value})
 	}
 	found, err = n.chatOf("sharegpt", messages)
 	found.Chat.Title = entry.Title

@@ -40,6 +40,7 @@ func Read(name string, input io.Reader, sink transcript.Sink) error {
 		chosen format
 		faults []error
 		user   string
+		namer  transcript.Namer
 		// undecided counts the entries of a log before the one that tells its format.
 		undecided int
 	)
@@ -71,7 +72,8 @@ func Read(name string, input io.Reader, sink transcript.Sink) error {
 			cause := fmt.Errorf("the file holds both %.40q and %.40q: %w", user, content.User, ErrSeveralUsers)
 			return errors.Join(append(faults, &transcript.Error{Line: record.line, Cause: cause})...)
 		}
-		if err := content.Send(record.line, sink); err != nil {
+		content.Chat.Whole = chosen.wholeChats
+		if err := content.Send(record.line, &namer, sink); err != nil {
 			return errors.Join(append(faults, err)...)
 		}
 	}

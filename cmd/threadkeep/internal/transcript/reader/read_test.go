@@ -24,14 +24,20 @@ import (
 
 // recorder writes down what it is sent, one line for each thing.
 type recorder struct {
+	// said, chats and ids are of the text of the current branch.
 	said    []string
 	chats   []transcript.Chat
 	ids     []string
 	skipped map[transcript.Reason]int
 	export  string
+	// outline has every message, with its parts and its place in the tree.
+	outline []string
 }
 
 func (r *recorder) Message(_ int, chat transcript.Chat, m transcript.Message) error {
+	if r.outline = append(r.outline, outline(m)); m.OffBranch || !m.HasText() {
+		return nil
+	}
 	r.chats, r.ids = append(r.chats, chat), append(r.ids, chat.ID+"/"+m.ID)
 	r.said = append(r.said, strings.Join(strings.Fields(fmt.Sprint(when(m.CreatedAt), " ", m.Role, " ", m.Name, " ", string(m.Metadata))), " ")+": "+m.Text)
 	return nil
@@ -88,12 +94,12 @@ var formats = map[string]struct {
 		"2026-02-25T10:02:00 user: ok",
 		"2026-02-25T10:02:00 user: ok",
 		"2026-02-26T10:00:00 user: And the ferry?",
-	}, skips{transcript.SkipTool: 1}},
+	}, skips{}},
 	"openclaw.jsonl": {[]string{
 		"2026-03-01T08:00:02 user: Is the greenhouse warm?",
 		"2026-03-01T08:00:05 assistant: It is 19 degrees.\n\nThe vents are shut.",
 		"2026-03-01T09:00:00 user: Context: I am away all week.",
-	}, skips{transcript.SkipTool: 2, transcript.SkipOther: 2, transcript.SkipHousekeeping: 1}},
+	}, skips{transcript.SkipOther: 2, transcript.SkipHousekeeping: 1}},
 	"chatgpt.json": {[]string{
 		"2026-02-25T06:13:22 user: How long does this rise?\n\nIn winter.",
 		"2026-02-25T06:13:21.5 assistant: Twelve hours in Porto.",
@@ -101,15 +107,15 @@ var formats = map[string]struct {
 		"2026-02-25T06:15:02 assistant: Spelt.",
 		"user: Round",
 		"assistant: and round",
-	}, skips{transcript.SkipTool: 2, transcript.SkipHidden: 1, transcript.SkipBranch: 2}},
+	}, skips{transcript.SkipHidden: 1}},
 	"claude.json": {[]string{
 		"2026-03-02T09:00:01 user: Summarise this.\n\n[Attached: lease.txt]\nRent is 900.",
 		"2026-03-02T09:00:03 assistant: Here it is.\n\n# Rent: 900",
 		"2026-03-03T09:00:00 user: Only the old field.",
-	}, skips{transcript.SkipBranch: 1}},
+	}, skips{}},
 	"openai.jsonl": {[]string{
 		"system: Be exact.", "user ines: Tide at noon?", "assistant: 2.1 metres.", "user: Hello", "assistant: Good day.", "user: Hello", "user: Hello",
-	}, skips{transcript.SkipTool: 2}},
+	}, skips{transcript.SkipEmpty: 1}},
 	"decisions.json": {[]string{
 		`2026-03-04T00:00:00 decision=true [queue] Job queue: Use Valkey. ` +
 			`{"created":"2026-03-01","files":["ops/queue.md"],"open_questions":["Who pages?"],"status":"approved","updated":"2026-03-04"}`,
@@ -136,8 +142,8 @@ func TestEachFormatGivesItsConversationInOrder(t *testing.T) {
 func TestChatsKeepTheirIDsTitlesAndMemoryFlag(t *testing.T) {
 	t.Parallel()
 	chats := mustRead(t, "", fixture(t, "chatgpt.json")).chats
-	require.Equal(t, transcript.Chat{ID: "g-1", Title: "Sourdough", CreatedAt: time.UnixMilli(1772000000250).UTC()}, chats[0])
-	require.Equal(t, transcript.Chat{ID: "g-2", NoMemory: true, CreatedAt: time.Unix(1772000100, 0).UTC()}, chats[2])
+	require.Equal(t, transcript.Chat{ID: "g-1", Title: "Sourdough", Whole: true, CreatedAt: time.UnixMilli(1772000000250).UTC()}, chats[0])
+	require.Equal(t, transcript.Chat{ID: "g-2", NoMemory: true, Whole: true, CreatedAt: time.Unix(1772000100, 0).UTC()}, chats[2])
 
 	chats = mustRead(t, "conv_1.2.JSONL.gz", fixture(t, "plain.jsonl")).chats
 	require.Equal(t, []string{"conv_1.2", "travel"}, []string{chats[0].ID, chats[4].ID})
