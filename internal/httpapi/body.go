@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -123,7 +124,7 @@ func shapeOf(registry huma.Registry, schema *huma.Schema) jsonlimit.Shape {
 func (s schemaShape) Member(name string) jsonlimit.Shape {
 	member := s.schema.Properties[name]
 	choices, _ := s.schema.Extensions["oneOf"].([]*huma.Schema)
-	for _, choice := range choices {
+	for _, choice := range slices.Concat(choices, s.schema.AnyOf) {
 		if found := shapeOf(s.registry, choice).Member(name); found != nil {
 			return found
 		}

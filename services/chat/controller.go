@@ -71,15 +71,15 @@ func (c *Controller) chatRoutes(api huma.API) {
 
 func (c *Controller) messageRoutes(api huma.API) {
 	tags := []string{"Messages"}
-	httpapi.Register(api, huma.Operation{
+	httpapi.RegisterWithVariant(api, huma.Operation{
 		OperationID: "appendMessages", Method: http.MethodPost, Path: messagesPath, Tags: tags, DefaultStatus: http.StatusCreated,
 		Summary:     "Append messages, all or none",
 		Description: "A repeated externalId returns the stored message. With another role or content it is 409 IDEMPOTENCY_CONFLICT, unless onConflict is replace.",
-	}, c.appendMessages)
-	httpapi.Register(api, huma.Operation{
+	}, c.appendMessages, "format", c.appendFormatted)
+	httpapi.RegisterWithVariant(api, huma.Operation{
 		OperationID: "listMessages", Method: http.MethodGet, Path: messagesPath, Tags: tags,
 		Summary: "List a chat's messages",
-	}, c.listMessages)
+	}, c.listMessages, "format", c.listFormatted)
 	httpapi.Register(api, huma.Operation{
 		OperationID: "getMessage", Method: http.MethodGet, Path: messagePath, Tags: tags,
 		Summary: "Get a message",

@@ -166,6 +166,9 @@ func (api apiDocument) requireSameReply(t *testing.T, operation apiOperation, ca
 			}
 			read := fields{}.addDecoded("", call.result)
 			for _, path := range promised.sorted() {
+				if call.result == reflect.TypeFor[client.Page[json.RawMessage]]() && strings.HasPrefix(path, ".items.") {
+					continue // Another library's messages are not decoded.
+				}
 				if call.result.Kind() == reflect.Slice {
 					path = regexp.MustCompile(`^\.\w+`).ReplaceAllString(path, "")
 				}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
@@ -166,4 +167,17 @@ func (c Content) storable() Content {
 		clean.Attachments = append(clean.Attachments, Attachment{cleantext.String(file.Name), cleantext.String(file.MediaType), cleantext.String(file.URL), file.Size})
 	}
 	return clean
+}
+
+// Neutral returns the message as the codecs of other libraries' formats take it.
+func (m Message) Neutral() msgformat.Message {
+	parts := m.Content.Parts
+	if !slices.ContainsFunc(parts, func(part msgformat.Part) bool { return part.Type == msgformat.File }) {
+		for _, file := range m.Content.Attachments {
+			parts = append(slices.Clip(parts), msgformat.Part{Type: msgformat.File, Name: file.Name, MediaType: file.MediaType, URL: file.URL})
+		}
+	}
+	return msgformat.Message{
+		ID: cmp.Or(m.ExternalID, m.ID), Role: msgformat.Role(m.Role), Name: m.Name, Text: m.Content.Text, Parts: parts, Original: m.Content.Original,
+	}
 }

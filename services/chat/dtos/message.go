@@ -243,12 +243,17 @@ func (l ListMessages) ToDomain() (domain.MessageQuery, error) {
 
 // Page maps the answer to the request's query to the wire.
 func (l ListMessages) Page(query domain.MessageQuery, page domain.MessagePage) httpapi.Page[Message] {
-	var next *messagePosition
-	if page.More {
-		next = &messagePosition{Seq: page.Messages[len(page.Messages)-1].Seq, Ascending: query.Ascending}
-	}
+	next := positionAfter(query, page)
 	if l.View == "compact" {
 		return httpapi.NewPage(page.Messages, next, Preview)
 	}
 	return httpapi.NewPage(page.Messages, next, FromMessage)
+}
+
+// positionAfter is nil for the last page.
+func positionAfter(query domain.MessageQuery, page domain.MessagePage) *messagePosition {
+	if !page.More {
+		return nil
+	}
+	return &messagePosition{Seq: page.Messages[len(page.Messages)-1].Seq, Ascending: query.Ascending}
 }
