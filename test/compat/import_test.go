@@ -50,5 +50,5 @@ func TestFilesThatTheReleaseImportedAddNothingTwice(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(log, []byte(start+strings.NewReplacer(`"a"`, `"b"`, "Looking", "Again").Replace(call)), 0o600))
 	require.Contains(t, importWith(system.Binary), "Stored 2 messages")
-	require.Equal(t, "user:Go. assistant:Looking. assistant:Again. tool: ", currentBranches()["agent"])
+	require.Equal(t, "user:Go. assistant:Looking. assistant:Again. tool:Found. ", currentBranches()["agent"])
 }

@@ -87,13 +87,15 @@ func TestImportingEveryFormatTwiceStoresItOnceAndRevivesNothing(t *testing.T) {
 	tk := newShell(t)
 	args := []string{"import", filepath.Join(harness.Root(t), "cmd", "threadkeep", "internal", "transcript", "reader", "testdata", "basic"), "--agent", agent, "--user", user}
 
-	require.Contains(t, tk.run(t, "", append(args, "--dry-run")...), "found 34 messages and 3 facts in 6 files")
+	require.Contains(t, tk.run(t, "", append(args, "--dry-run")...), "found 33 messages and 3 facts in 6 files")
 	first := tk.run(t, "", args...)
-	require.Contains(t, first, "Stored 34 messages, 12 new chats and 3 facts from 6 files.")
+	require.Contains(t, first, "Stored 33 messages, 12 new chats and 3 facts from 6 files.")
 	require.Contains(t, first, "Skipped 1: hidden")
 
 	plain := tk.imported(t, "plain")
-	require.Equal(t, []string{"Book the café in Tromsø for 数据 day.", "Booked for ten.", "ok", "ok"}, textsIn(slices.DeleteFunc(plain, isTools)))
+	require.Len(t, plain, 5)
+	plain = slices.DeleteFunc(plain, isTools)
+	require.Equal(t, []string{"Book the café in Tromsø for 数据 day.", "Booked for ten.", "ok", "ok"}, textsIn(plain))
 	require.Equal(t, time.Date(2026, 2, 25, 10, 0, 0, 0, time.UTC), plain[0].CreatedAt.UTC())
 	require.JSONEq(t, `{"channel":"sms"}`, string(plain[0].Metadata))
 	awaitIndex(t, tk.Client)
@@ -108,10 +110,10 @@ func TestImportingEveryFormatTwiceStoresItOnceAndRevivesNothing(t *testing.T) {
 
 	second := tk.run(t, "", args...)
 	require.Contains(t, second, "Stored 0 messages, 0 new chats and 0 facts")
-	require.Contains(t, second, "Skipped 35: already stored\nSkipped 2: deleted here earlier\n")
+	require.Contains(t, second, "Skipped 34: already stored\nSkipped 2: deleted here earlier\n")
 
 	// The same records, through the other two commands and into another tenant.
-	require.Contains(t, newShell(t).run(t, tk.run(t, "", "export"), "import", "-"), "Stored 33 messages, 12 new chats and 2 facts")
+	require.Contains(t, newShell(t).run(t, tk.run(t, "", "export"), "import", "-"), "Stored 32 messages, 12 new chats and 2 facts")
 }
 
 func TestAnArchiveIsImportedFromAFileOrFromStandardInput(t *testing.T) {
@@ -291,7 +293,7 @@ func TestFilesOfOneNameEachKeepTheirOwnChat(t *testing.T) {
 func TestEveryProgramsFileIsStoredOnceAndNothingIsSkippedInSilence(t *testing.T) {
 	t.Parallel()
 	tk, reports := newShell(t), filepath.Join(harness.Root(t), "cmd", "threadkeep", "internal", "transcript", "reader", "testdata", "reports")
-	require.Contains(t, tk.run(t, "", "import", reports, "--agent", agent), "Stored 56 messages, 22 new chats")
+	require.Contains(t, tk.run(t, "", "import", reports, "--agent", agent), "Stored 65 messages, 22 new chats")
 	require.Contains(t, tk.run(t, "", "import", reports, "--agent", agent), "Stored 0 messages, 0 new chats")
 
 	folder := t.TempDir()

@@ -124,6 +124,9 @@ func (f fields) addSent(path string, body any) {
 }
 
 func (f fields) addDecoded(path string, target reflect.Type) fields {
+	if target == reflect.TypeFor[client.Part]() {
+		f[path+".type"] = true
+	}
 	switch target.Kind() {
 	case reflect.Pointer, reflect.Slice:
 		f.addDecoded(path, target.Elem())
@@ -245,6 +248,8 @@ func sampleOf(t *testing.T, of reflect.Type) reflect.Value {
 		return reflect.ValueOf(strings.NewReader(""))
 	case reflect.TypeFor[io.Writer]():
 		return reflect.ValueOf(io.Discard)
+	case reflect.TypeFor[client.Part]():
+		return reflect.ValueOf(client.Part{"type": sampleText})
 	case reflect.TypeFor[time.Time]():
 		return reflect.ValueOf(time.Now())
 	case reflect.TypeFor[json.RawMessage]():
