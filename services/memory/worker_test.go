@@ -89,7 +89,7 @@ func TestWhatIsDeletedWhileItIsBeingIndexedIsNeverFound(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := running(t)
-			embedding := r.hangFeed("globex")
+			embedding := r.model.hang("walrus")
 			said := r.say("The locker code is walrus.")[0]
 			embedding.awaitStrike(t)
 			require.NoError(t, remove(r, said))
@@ -173,7 +173,7 @@ func TestTasksLostWithValkeysDataAreQueuedAgain(t *testing.T) {
 	r.startServer()
 	worker := r.startWorker()
 	// Another tenant holds the worker's only slot, so the next task waits in the queue.
-	busy := r.model.hang("walrus")
+	busy := r.hangFeed("globex")
 	r.chat(r.as(access.TenantCaller("globex")), "support", "ada", client.UserMessage("A walrus."))
 	busy.awaitStrike(t)
 	said := r.say("The parcel is in Oslo.")
