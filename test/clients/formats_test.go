@@ -184,6 +184,30 @@ func TestAnApprovalReplacesItsMessageAndAParentMakesABranch(t *testing.T) {
 	require.JSONEq(t, "["+question+","+other+"]", asJSON(t, c.read(t, client.FormatAISDK, oldestFirst)))
 }
 
+func TestAnEditedMessageComesOutEditedInEveryFormat(t *testing.T) {
+	t.Parallel()
+	c := newChat(t)
+	stored, err := c.AppendAs(t.Context(), c.id, client.FormatAnthropic, listOf(
+		`{"role":"assistant","model":"m","usage":{"input_tokens":1,"cache_read_input_tokens":2,"output_tokens":4},
+			"content":[{"type":"text","text":"The code is 1234."},{"type":"tool_use","id":"a","name":"unlock","input":{}}]}`,
+		`{"role":"user","content":[{"type":"tool_result","tool_use_id":"a","content":"Open."}]}`))
+	require.NoError(t, err)
+	require.Equal(t, client.Usage{InputTokens: 3, OutputTokens: 4}, stored[0].Usage)
+	require.Equal(t, client.RoleTool, stored[1].Role)
+
+	edited := client.Parts(client.TextPart("The code is secret."), client.ToolCallPart("a", "unlock", nil))
+	_, err = c.UpdateMessage(t.Context(), c.id, stored[0].ID, client.MessagePatch{Content: &edited})
+	require.NoError(t, err)
+	var histories []history
+	for _, format := range formats {
+		items := c.read(t, format, oldestFirst)
+		require.Regexp(t, `is secret\..*unlock.*Open\.`, asJSON(t, items))
+		require.NotContains(t, asJSON(t, items), "is 1234")
+		histories = append(histories, history{Format: format, Messages: items})
+	}
+	requireValid(t, histories)
+}
+
 func TestABadAppendNamesTheLibrarysFieldAndStoresNothing(t *testing.T) {
 	t.Parallel()
 	const good = `{"role":"user","content":"Hi"}`
