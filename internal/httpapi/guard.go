@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strings"
@@ -51,7 +52,7 @@ func guardOperations(guard Guard) func(huma.Context, func(huma.Context)) {
 
 // admit answers the request itself if the key is refused.
 func admit(guard Guard, route string, w http.ResponseWriter, r *http.Request) (*http.Request, bool) {
-	key := Bearer(r)
+	key := cmp.Or(Bearer(r), socketKey(r))
 	if key == "" {
 		WriteError(w, r, errNoKey)
 		return nil, false

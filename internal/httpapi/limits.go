@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -19,11 +20,15 @@ var errOverloaded = apperr.New(apperr.Unavailable, "OVERLOADED", "The server is 
 
 // shedLoad refuses at once what it could only queue.
 func shedLoad(limit int) echo.MiddlewareFunc {
-	open := make(chan struct{}, limit)
+	requests, streams := make(chan struct{}, limit), make(chan struct{}, limit)
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
 			if c.Path() == "/healthz" {
 				return next(c)
+			}
+			open := requests
+			if strings.HasSuffix(c.Path(), EventsSuffix) {
+				open = streams
 			}
 			select {
 			case open <- struct{}{}:

@@ -55,12 +55,21 @@ type server struct {
 	http        http.Server
 	listener    net.Listener
 	connections atomic.Int64
-	leaving     atomic.Bool
+	// leaving ends when the server is told to stop.
+	leaving context.Context
+	leave   context.CancelFunc
 }
+
+// leavingKey gives a request the context that ends when its server is told to stop.
+type leavingKey struct{}
 
 func serve(lifecycle fx.Lifecycle, log *slog.Logger, setting, addr string, handler http.Handler, listening func(*net.TCPAddr)) {
 	s := &server{setting: setting, log: log, handler: handler, listening: listening}
+	s.leaving, s.leave = context.WithCancel(context.Background())
 	s.http = http.Server{
+		BaseContext: func(net.Listener) context.Context {
+			return context.WithValue(context.Background(), leavingKey{}, s.leaving)
+		},
 		Addr:              addr,
 		Handler:           s,
 		ReadHeaderTimeout: headerTimeout,
@@ -72,7 +81,7 @@ func serve(lifecycle fx.Lifecycle, log *slog.Logger, setting, addr string, handl
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if s.leaving.Load() {
+	if s.leaving.Err() != nil {
 		w.Header().Set("Connection", "close")
 	}
 	s.handler.ServeHTTP(w, r)
@@ -95,7 +104,7 @@ func (s *server) start(ctx context.Context) (err error) {
 		s.listening(bound)
 	}
 	go func() {
-		if err := s.http.Serve(s.listener); !s.leaving.Load() {
+		if err := s.http.Serve(s.listener); s.leaving.Err() == nil {
 			s.log.Error("the listener failed", "setting", s.setting, "error", err)
 		}
 	}()
@@ -105,7 +114,7 @@ func (s *server) start(ctx context.Context) (err error) {
 // stop first lets clients leave by themselves. Shutdown alone closes idle
 // connections just as a proxy reuses them, which fails requests in a rolling restart.
 func (s *server) stop(ctx context.Context) error {
-	s.leaving.Store(true)
+	s.leave()
 	if err := s.listener.Close(); err != nil {
 		return err
 	}

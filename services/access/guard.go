@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/threadkeep/threadkeep/internal/httpapi"
 	"github.com/threadkeep/threadkeep/services/access/domain"
 )
 
@@ -39,7 +40,13 @@ type Guard struct {
 	mu        sync.Mutex
 	limiters  map[domain.Account]*rate.Limiter
 	lastSweep time.Time
-	open      map[domain.Account]int
+	open      map[openKind]int
+}
+
+// openKind is whose open requests are counted together. Streams of events are counted apart from the rest.
+type openKind struct {
+	account domain.Account
+	stream  bool
 }
 
 // NewGuard returns a guard that looks keys up through identities.
@@ -48,7 +55,7 @@ func NewGuard(identities domain.IIdentityGateway, settings GuardSettings) *Guard
 		authenticator: domain.NewAuthenticator(identities),
 		perSecond:     settings.RequestsPerSecond,
 		openRequests:  settings.OpenRequests,
-		open:          map[domain.Account]int{},
+		open:          map[openKind]int{},
 		limiters:      map[domain.Account]*rate.Limiter{},
 	}
 }
@@ -69,7 +76,8 @@ func (g *Guard) Admit(ctx context.Context, key, route string) (context.Context, 
 	if !g.allow(domain.Account{Tenant: caller.Tenant}, g.perSecond) {
 		return nil, domain.ErrRateLimited.Saying("This tenant is over its limit of %d requests a second.", g.perSecond)
 	}
-	if share := max(caller.Share(g.openRequests), leastOpenShare); caller.Bound() && !g.enter(ctx, caller.Account(), share) {
+	kind := openKind{account: caller.Account(), stream: strings.HasSuffix(route, httpapi.EventsSuffix)}
+	if share := max(caller.Share(g.openRequests), leastOpenShare); caller.Bound() && !g.enter(ctx, kind, share) {
 		return nil, domain.ErrRateLimited.Saying("This key is at its share of %d open requests.", share)
 	}
 	return domain.WithCaller(ctx, caller), nil
@@ -90,18 +98,18 @@ func (g *Guard) allow(account domain.Account, perSecond int) bool {
 }
 
 // enter counts a request as open until its context ends.
-func (g *Guard) enter(ctx context.Context, account domain.Account, limit int) bool {
+func (g *Guard) enter(ctx context.Context, kind openKind, limit int) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.open[account] >= limit {
+	if g.open[kind] >= limit {
 		return false
 	}
-	g.open[account]++
+	g.open[kind]++
 	context.AfterFunc(ctx, func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if g.open[account]--; g.open[account] == 0 {
-			delete(g.open, account)
+		if g.open[kind]--; g.open[kind] == 0 {
+			delete(g.open, kind)
 		}
 	})
 	return true

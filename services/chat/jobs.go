@@ -18,6 +18,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/chat/erasure"
 	"github.com/threadkeep/threadkeep/services/chat/leases"
+	"github.com/threadkeep/threadkeep/services/chat/live"
 )
 
 const (
@@ -47,6 +48,8 @@ type jobs struct {
 	Archiver   *archive.Archiver
 	Eraser     *erasure.Eraser
 	Queue      domain.IJobGateway
+	Hub        *live.Hub
+	Steps      domain.ILiveGateway
 	Links      *chats.TraceLinks
 }
 
@@ -77,6 +80,8 @@ func runJobs(j jobs) {
 	loop("drop_consolidations", upkeepPause, j.Queue.DropOldConsolidations)
 	loop("close_lost_turns", watchPause, j.Leases.CloseLostTurns)
 	loop("read_trace_project", watchPause, j.Links.Refresh)
+	loop("wake_streams", reconnectPause, j.Hub.Run)
+	loop("drop_turn_steps", 2*watchPause, j.Steps.DropFinishedSteps)
 	loop("erase", cleanupPause, j.Eraser.Advance)
 	loop("sweep", cleanupPause, j.Archiver.Sweep)
 	if j.Settings.ArchiveURL == "" || j.Settings.ArchiveAfter == 0 {

@@ -20,12 +20,14 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/data/erasurestore"
 	"github.com/threadkeep/threadkeep/services/chat/data/feedstore"
 	"github.com/threadkeep/threadkeep/services/chat/data/jobstore"
+	"github.com/threadkeep/threadkeep/services/chat/data/livestore"
 	"github.com/threadkeep/threadkeep/services/chat/data/transferstore"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/chat/erasure"
 	"github.com/threadkeep/threadkeep/services/chat/feed"
 	"github.com/threadkeep/threadkeep/services/chat/jobqueue"
 	"github.com/threadkeep/threadkeep/services/chat/leases"
+	"github.com/threadkeep/threadkeep/services/chat/live"
 	"github.com/threadkeep/threadkeep/services/chat/transfer"
 )
 
@@ -44,7 +46,9 @@ var Module = fx.Module("chat",
 		fx.Annotate(archivestore.NewGateway, fx.As(new(domain.IArchiveGateway))),
 		fx.Annotate(erasurestore.NewGateway, fx.As(new(domain.IErasureGateway))),
 		fx.Annotate(openBucket, fx.As(fx.Self()), fx.As(new(domain.IBucketGateway))),
+		fx.Annotate(livestore.NewGateway, fx.As(new(domain.ILiveGateway))),
 		chatlog.NewStore,
+		live.NewHub,
 		newEraser,
 		fx.Annotate(transfer.NewTransfer, fx.ParamTags("", "", `optional:"true"`, `optional:"true"`)),
 	),
@@ -57,12 +61,14 @@ var Module = fx.Module("chat",
 		archive.NewArchiver,
 		fx.Annotate(feed.NewFeed, fx.ParamTags("", "", sourcesGroup)),
 		feed.NewRemovals,
+		live.NewService,
 	),
 	ProvideSource(feed.NewChatReader),
 	httpapi.Provide(NewController),
 	httpapi.Provide(NewDataController),
+	httpapi.Provide(NewEventController),
 	health.Provide(checks),
-	fx.Invoke(chatCalls.Serve, linkCalls.Serve, leaseCalls.Serve, removalCalls.Serve, jobCalls.Serve, feedCalls.Serve, serveWorkers, runJobs),
+	fx.Invoke(chatCalls.Serve, linkCalls.Serve, leaseCalls.Serve, stepCalls.Serve, removalCalls.Serve, jobCalls.Serve, feedCalls.Serve, serveWorkers, runJobs),
 )
 
 func newChats(

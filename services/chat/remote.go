@@ -9,6 +9,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/chat/feed"
 	"github.com/threadkeep/threadkeep/services/chat/leases"
+	"github.com/threadkeep/threadkeep/services/chat/live"
 )
 
 var (
@@ -157,4 +158,21 @@ func (r *Remote) SettleRemovals(ctx context.Context, in domain.RemovalAck) error
 // SetTraceProject is [chats.TraceLinks.SetTraceProject].
 func (r *Remote) SetTraceProject(ctx context.Context, id string) error {
 	return traceProjectCall(ctx, r.client, id)
+}
+
+var (
+	stepCalls rpc.Calls[*live.Service]
+
+	addStepsCall = rpc.Query(&stepCalls, "chat/addSteps", (*live.Service).AddSteps)
+	stepsCall    = rpc.Query(&stepCalls, "chat/steps", (*live.Service).Steps)
+)
+
+// AddSteps is [live.Service.AddSteps].
+func (r *Remote) AddSteps(ctx context.Context, caller access.Caller, in domain.NewSteps) (bool, error) {
+	return addStepsCall(ctx, r.client, caller, in)
+}
+
+// Steps is [live.Service.Steps].
+func (r *Remote) Steps(ctx context.Context, caller access.Caller, in domain.StepQuery) (domain.StepPage, error) {
+	return stepsCall(ctx, r.client, caller, in)
 }

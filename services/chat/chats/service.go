@@ -108,12 +108,17 @@ func (s *Service) ListScopes(ctx context.Context, caller access.Caller, in domai
 	return domain.ScopePage{Scopes: scopes[:limit], Next: &access.Owner{AgentID: last.AgentID, UserID: last.UserID}}, nil
 }
 
-// read returns a chat and selections from what the caller may see of its log, or ErrChatNotFound.
 func (s *Service) read(ctx context.Context, caller access.Caller, chatID string, selections ...domain.Selection) (domain.Log, error) {
-	for i := range selections {
-		selections[i].Restricted = caller.Restricted()
+	return s.Read(ctx, caller, chatID, domain.LogQuery{Selections: selections})
+}
+
+// Read answers a query with what the caller may see of a chat's log, or with ErrChatNotFound.
+func (s *Service) Read(ctx context.Context, caller access.Caller, chatID string, query domain.LogQuery) (domain.Log, error) {
+	query.Target = domain.TargetOf(caller, chatID)
+	for i := range query.Selections {
+		query.Selections[i].Restricted = caller.Restricted()
 	}
-	logs, err := s.deps.Logs.Read(ctx, caller.Tenant, []domain.LogQuery{{Target: domain.TargetOf(caller, chatID), Selections: selections}})
+	logs, err := s.deps.Logs.Read(ctx, caller.Tenant, []domain.LogQuery{query})
 	if err != nil {
 		return domain.Log{}, err
 	}

@@ -163,3 +163,27 @@ type ITraceProjectGateway interface {
 	TraceProject(ctx context.Context) (string, error)
 	SetTraceProject(ctx context.Context, id string) error
 }
+
+// Watch is a chat that a key is following.
+type Watch struct {
+	Tenant access.Tenant
+	ChatID string
+	KeyID  string
+}
+
+// WatchState is how a Watch stands. Version changes whenever the chat or its turn does.
+type WatchState struct {
+	Version string
+	Revoked bool
+}
+
+// ILiveGateway serves those who follow chats as they happen.
+type ILiveGateway interface {
+	// States answers any number of watches, of any tenants, in order and in one query.
+	States(ctx context.Context, watches []Watch) ([]WatchState, error)
+	// AddSteps reports whether anybody has read the turn's steps.
+	AddSteps(ctx context.Context, tenant access.Tenant, in NewSteps) (watched bool, err error)
+	Steps(ctx context.Context, tenant access.Tenant, query StepQuery) (StepPage, error)
+	// DropFinishedSteps deletes the steps of the turns that ended some seconds ago.
+	DropFinishedSteps(ctx context.Context) error
+}

@@ -69,3 +69,54 @@ type LostTurn struct {
 	// AfterSeq was the chat's last seq when the turn began.
 	AfterSeq int64
 }
+
+// StepType says what a running turn did.
+type StepType string
+
+// The steps of a turn. StepEnd says that its outcome is about to be stored.
+const (
+	StepStart     StepType = "start"
+	StepToken     StepType = "token"
+	StepReasoning StepType = "reasoning"
+	StepTool      StepType = "tool"
+	StepEnd       StepType = "end"
+)
+
+// TurnStep is something that a running turn did. Its type says which fields are set.
+type TurnStep struct {
+	Type          StepType
+	UserMessageID string          `json:",omitempty"`
+	Token         string          `json:",omitempty"`
+	Tool          ToolRef         `json:",omitzero"`
+	Arguments     json.RawMessage `json:",omitempty"`
+}
+
+// NewSteps is the latest steps of the turn whose lease has this holder.
+type NewSteps struct {
+	ChatID string
+	Holder string
+	Steps  []TurnStep
+}
+
+// StoredStep is a step and its place: among the chat's steps, and after which of its messages.
+type StoredStep struct {
+	Number   int64
+	AfterSeq int64
+	Step     TurnStep
+}
+
+// StepQuery asks for a chat's steps after one of them. After 0, it asks for those of the turn that is running.
+type StepQuery struct {
+	ChatID string
+	After  int64
+}
+
+// StepPage answers a StepQuery.
+type StepPage struct {
+	Steps []StoredStep
+	// After is the number that the steps follow, which is never 0.
+	After int64
+	More  bool
+	// LeaseEnd moves on for as long as the running turn's replica is alive.
+	LeaseEnd time.Time
+}

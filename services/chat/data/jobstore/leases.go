@@ -34,7 +34,7 @@ func (g *LeaseGateway) Acquire(ctx context.Context, tenant access.Tenant, target
 		ON CONFLICT (chat_id, purpose) DO UPDATE
 			SET holder = excluded.holder, external_id = excluded.external_id, expires_at = excluded.expires_at,
 			    trace_id = excluded.trace_id, after_seq = excluded.after_seq,
-			    started_at = now(), cancelled = l.cancelled AND l.holder = excluded.holder
+			    started_at = now(), watched = false, cancelled = l.cancelled AND l.holder = excluded.holder
 			WHERE l.expires_at <= now() AND l.trace_id = '' OR l.holder = excluded.holder`
 	const stateSQL = `
 		SELECT l.holder = @holder, l.cancelled, l.external_id, l.expires_at <= now(), l.holder, l.trace_id, l.after_seq
