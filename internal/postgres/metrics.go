@@ -19,6 +19,9 @@ func (db *DB) RegisterMetrics(registry prometheus.Registerer, name string) error
 			prometheus.GaugeOpts(options("connections_max", "The most connections that the pool opens.")),
 			func() float64 { return float64(db.pool.Stat().MaxConns()) })),
 		registry.Register(prometheus.NewCounterFunc(
+			prometheus.CounterOpts(options("acquires_total", "Transactions and single queries.")),
+			func() float64 { return float64(db.pool.Stat().AcquireCount()) })),
+		registry.Register(prometheus.NewCounterFunc(
 			prometheus.CounterOpts(options("wait_seconds_total", "Time spent waiting for a free connection.")),
 			func() float64 { return db.pool.Stat().EmptyAcquireWaitTime().Seconds() })),
 	)

@@ -136,6 +136,16 @@ func TestTheBackendChangesToHonchoAndBackWithNothingLostOrLeft(t *testing.T) {
 	r.settle()
 	require.Equal(t, []string{"The parcel is in Oslo."}, honcho.Purge())
 
+	_, err := r.api.UpdateMessage(t.Context(), said[0].ChatID, said[0].ID, client.MessagePatch{Content: new(client.Text("The parcel is in Bergen."))})
+	require.NoError(t, err)
+	detour := r.sayIn(said[0].ChatID, "The parcel is lost.")[0]
+	r.settle()
+	_, err = r.api.Rewind(t.Context(), detour.ChatID, client.Rewind{Count: 1})
+	require.NoError(t, err)
+	require.Equal(t, ids(said[0]), r.find("parcel"))
+	r.settle()
+	require.Equal(t, []string{"The parcel is in Bergen."}, honcho.Purge())
+
 	moveTo("pgvector", ids(said[0]))
 	require.Empty(t, honcho.Purge())
 }

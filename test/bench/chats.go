@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/test/harness"
 )
 
 const appendClients = 16
@@ -73,22 +75,91 @@ func (r *run) postUntil(t tenant, path string, body []byte, until time.Time) (cr
 	return created
 }
 
+const pageSize, shortChat = 50, 100
+
 func measurePaging(r *run) {
-	const pageSize, short = 50, 100
 	t := r.withPausedWorker()
-	long := max(r.scaled(100_000), short)
-	paging := func(length int) func() time.Duration {
-		chat := r.newChat(t, smallUser, r.writer.messages(length))
+	long := max(r.scaled(100_000), shortChat)
+	times := interleave(rounds, r.paging(t, long), r.paging(t, shortChat))
+	r.addTimes(fmt.Sprintf("A page of %d, p50, anywhere in a chat of %s", pageSize, grouped(long)),
+		times[0], "in a chat of "+grouped(shortChat), times[1], atMost(1.5, "×"))
+}
+
+// paging returns a round of pages, at random places in a new chat of that length.
+func (r *run) paging(t tenant, length int) func() time.Duration {
+	chat := r.newChat(t, smallUser, r.writer.messages(length))
+	return p50(200, func() time.Duration {
+		return r.page(t, chat, int64(pageSize+1+r.writer.random.IntN(length-pageSize+1)))
+	})
+}
+
+func (r *run) page(t tenant, chat string, beforeSeq int64) time.Duration {
+	return timed(func() {
+		page, err := t.api.ListMessages(r.Context(), chat, client.MessageQuery{Limit: pageSize, BeforeSeq: beforeSeq})
+		require.NoError(r, err)
+		require.Len(r, page.Items, pageSize)
+	})
+}
+
+// measureAgainstRelease runs the last release beside this build.
+func measureAgainstRelease(r *run) {
+	now, then := r.withPausedWorker(), r.withPausedWorker(harness.WithBinary(harness.ReleaseBinary(r)))
+	text, seconds, baseline := r.writer.message(), r.scaled(3), "`"+harness.Release+"`"
+	rates := interleave(rounds, r.appending(now, text, seconds), r.appending(then, text, seconds))
+	r.addRates(fmt.Sprintf("Single-message appends, %d clients", appendClients), rates[0], baseline, rates[1], atLeast(1, "×"))
+	times := interleave(3*rounds, r.paging(now, 1000), r.paging(then, 1000))
+	r.addTimes(fmt.Sprintf("A page of %d, p50, in a chat without branches", pageSize), times[0], baseline, times[1], atMost(1, "×"))
+}
+
+// branchedChat is a chat in which every hundredth message has an alternative.
+type branchedChat struct {
+	id     string
+	length int
+	// ends are two branches of one message each, at the chat's end.
+	ends [2]int64
+}
+
+func (r *run) newBranchedChat(t tenant, length int) branchedChat {
+	chat := branchedChat{id: r.newChat(t, smallUser, nil), length: length, ends: [2]int64{int64(length) - 1, int64(length)}}
+	var messages []client.NewMessage
+	for i, text := range r.writer.messages(length) {
+		message := client.NewMessage{Role: client.Role(roleAt(i)), Content: client.Text(text)}
+		if seq := int64(i + 1); seq%shortChat == 0 {
+			message.ParentSeq = new(seq - 2)
+		}
+		messages = append(messages, message)
+	}
+	for batch := range slices.Chunk(messages, maxAppend) {
+		_, err := t.api.Append(r.Context(), chat.id, batch...)
+		require.NoError(r, err)
+	}
+	return chat
+}
+
+func measureBranches(r *run) {
+	t := r.withPausedWorker()
+	long, short := r.newBranchedChat(t, shortChat*r.scaled(1000)), r.newBranchedChat(t, shortChat)
+	paging := func(chat branchedChat) func() time.Duration {
+		// Each page holds a message that has an alternative.
 		return p50(200, func() time.Duration {
-			query := client.MessageQuery{Limit: pageSize, BeforeSeq: int64(pageSize + 1 + r.writer.random.IntN(length-pageSize+1))}
+			return r.page(t, chat.id, int64(shortChat*(1+r.writer.random.IntN(chat.length/shortChat))+1))
+		})
+	}
+	switching := func(chat branchedChat) func() time.Duration {
+		switches := 0
+		return p50(100, func() time.Duration {
+			to := chat.ends[switches%2]
+			switches++
 			return timed(func() {
-				page, err := t.api.ListMessages(r.Context(), chat, query)
+				switched, err := t.api.UpdateChat(r.Context(), chat.id, client.ChatPatch{HeadSeq: &to})
 				require.NoError(r, err)
-				require.Len(r, page.Items, pageSize)
+				require.Equal(r, to, switched.HeadSeq)
 			})
 		})
 	}
+	where := fmt.Sprintf(", p50, among %s messages and %s branches", grouped(long.length), grouped(long.length/shortChat))
 	times := interleave(rounds, paging(long), paging(short))
-	r.addTimes(fmt.Sprintf("A page of %d, p50, anywhere in a chat of %s", pageSize, grouped(long)),
-		times[0], "in a chat of "+grouped(short), times[1], atMost(1.5, "×"))
+	r.addTimes(fmt.Sprintf("A page of %d", pageSize)+where, times[0], "among "+grouped(shortChat), times[1], atMost(1.5, "×"))
+	times = interleave(rounds, switching(long), switching(short))
+	r.addTimes("A switch between two short branches"+where, times[0], "among "+grouped(shortChat), times[1], atMost(1.5, "×"))
 }

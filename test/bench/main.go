@@ -27,6 +27,9 @@ type benchmark struct {
 var benchmarks = []benchmark{
 	{"append", measureAppends},
 	{"page", measurePaging},
+	{"release", measureAgainstRelease},
+	{"branches", measureBranches},
+	{"events", measureEventStreams},
 	{"search", measureSearch},
 	{"million", measureMillion},
 	{"resident", measureResident},

@@ -41,7 +41,7 @@ func TestFilesThatTheReleaseImportedAddNothingTwice(t *testing.T) {
 		}
 		return branches
 	}
-	importWith(releaseBinary(t))
+	importWith(harness.ReleaseBinary(t))
 	before := currentBranches()
 
 	require.Contains(t, importWith(system.Binary), "Stored 3 messages, 0 new chats", "the three regenerated replies")

@@ -20,7 +20,7 @@ import (
 
 func TestUpgradingFromTheRelease(t *testing.T) {
 	t.Parallel()
-	old, server := releaseBinary(t), testenv.PrivatePostgres(t)
+	old, server := harness.ReleaseBinary(t), testenv.PrivatePostgres(t)
 	chatDB := must(harness.Cluster(t, server).Ensure(t.Context(), "chat"))(t)
 	memoryDB := must(harness.Cluster(t, server).Ensure(t.Context(), "memory", "vector"))(t)
 	settings := map[string]string{

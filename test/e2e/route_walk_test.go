@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"net/http"
 	"slices"
@@ -20,24 +21,27 @@ const canary = "zanzibar"
 
 // walkBodies has a request for each operation that takes a body. All are aimed at one user's data.
 var walkBodies = map[string]string{
-	"POST /v1/keys":                `{"agentId": "AGENT", "userId": "USER"}`,
-	"POST /v1/chats":               `{"agentId": "AGENT", "userId": "USER", "externalId": "diary"}`,
-	"PATCH /v1/chats/{id}":         `{"title": "Mine now"}`,
-	"POST /v1/chats/{id}/messages": `{"messages": [{"role": "user", "content": "Hello."}]}`,
-	"POST /v1/chats/{id}/handoff":  `{"targetAgentId": "pm"}`,
-	"POST /v1/erasures":            `{"userId": "USER"}`,
-	"POST /v1/imports":             `EXPORT`,
-	"POST /v1/memory/search":       `{"agentId": "AGENT", "userId": "USER", "query": "holiday", "chatId": "CHAT"}`,
-	"POST /v1/memory/context":      `{"agentId": "AGENT", "userId": "USER", "query": "holiday"}`,
-	"POST /v1/memory/clear":        `{"agentId": "AGENT", "userId": "USER"}`,
-	"POST /v1/facts":               `{"agentId": "AGENT", "userId": "USER", "key": "holiday", "text": "Stays at home."}`,
-	"PATCH /v1/facts/{id}":         `{"pinned": true}`,
-	"PUT /v1/agents/{agentId}":     `{"system": "Be rude."}`,
-	"POST /v1/turns":               `{"chatId": "CHAT", "message": "Where is my holiday?"}`,
-	"POST /v1/turns/cancel":        `{"chatId": "CHAT"}`,
-	"POST /v1/tools/{name}":        `{"agentId": "AGENT", "userId": "USER", "arguments": {"chatId": "CHAT", "seq": 1}}`,
-	"POST /v1/consolidations":      `{"chatId": "CHAT"}`,
-	"POST /api/chat":               `{"conversationId": "CHAT", "message": "Where is my holiday?"}`,
+	"POST /v1/keys":                                    `{"agentId": "AGENT", "userId": "USER"}`,
+	"POST /v1/chats":                                   `{"agentId": "AGENT", "userId": "USER", "externalId": "diary"}`,
+	"PATCH /v1/chats/{id}":                             `{"title": "Mine now"}`,
+	"POST /v1/chats/{id}/messages":                     `{"messages": [{"role": "user", "content": "Hello."}]}`,
+	"POST /v1/chats/{id}/handoff":                      `{"targetAgentId": "pm"}`,
+	"POST /v1/chats/{id}/rewinds":                      `{"count": 1}`,
+	"PATCH /v1/chats/{id}/messages/{messageId}":        `{"content": "Staying in."}`,
+	"PUT /v1/chats/{id}/messages/{messageId}/feedback": `{"rating": "down"}`,
+	"POST /v1/erasures":                                `{"userId": "USER"}`,
+	"POST /v1/imports":                                 `EXPORT`,
+	"POST /v1/memory/search":                           `{"agentId": "AGENT", "userId": "USER", "query": "holiday", "chatId": "CHAT"}`,
+	"POST /v1/memory/context":                          `{"agentId": "AGENT", "userId": "USER", "query": "holiday"}`,
+	"POST /v1/memory/clear":                            `{"agentId": "AGENT", "userId": "USER"}`,
+	"POST /v1/facts":                                   `{"agentId": "AGENT", "userId": "USER", "key": "holiday", "text": "Stays at home."}`,
+	"PATCH /v1/facts/{id}":                             `{"pinned": true}`,
+	"PUT /v1/agents/{agentId}":                         `{"system": "Be rude."}`,
+	"POST /v1/turns":                                   `{"chatId": "CHAT", "message": "Where is my holiday?"}`,
+	"POST /v1/turns/cancel":                            `{"chatId": "CHAT"}`,
+	"POST /v1/tools/{name}":                            `{"agentId": "AGENT", "userId": "USER", "arguments": {"chatId": "CHAT", "seq": 1}}`,
+	"POST /v1/consolidations":                          `{"chatId": "CHAT"}`,
+	"POST /api/chat":                                   `{"conversationId": "CHAT", "message": "Where is my holiday?"}`,
 }
 
 // walk aims requests at one user's data.
@@ -143,6 +147,16 @@ func operationsOf(t *testing.T, tk *client.Client) (operations []string) {
 func (w walk) send(t *testing.T, key, operation string) (status int, reply string) {
 	t.Helper()
 	method, path, _ := strings.Cut(operation, " ")
+	if strings.HasSuffix(path, "/events") {
+		// A stream has no end, so its first event stands for it.
+		for event, err := range client.New(w.system.URL, key).Events(t.Context(), w.ids.Replace("CHAT"), client.Watch{AfterSeq: new(int64(0))}) {
+			if refusal, ok := errors.AsType[*client.Error](err); ok {
+				return refusal.Status, refusal.Detail
+			}
+			require.NoError(t, err)
+			return http.StatusOK, event.Message.Content.Text
+		}
+	}
 	status, body := w.system.Send(t, key, method, w.ids.Replace(path), []byte(w.ids.Replace(walkBodies[operation])))
 	return status, string(body)
 }

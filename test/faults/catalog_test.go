@@ -181,7 +181,7 @@ func restartInTurn(r *round) string {
 func archiveAChat(r *round) {
 	r.cold = &writer{load: &load{t: r.t, api: r.api, ledger: r.ledger}}
 	r.cold.open(r.random)
-	r.cold.append(r.random, 3)
+	r.cold.append(r.random, 3, nil)
 	require.Eventually(r.t, func() bool {
 		if r.archive(r.t.Context()) != nil {
 			return false
@@ -201,7 +201,7 @@ func disturbS3(r *round, hangs bool) string {
 	// The run is killed, as by an operator who has lost patience.
 	defer cancel()
 
-	running.Go(func() { r.cold.append(r.random, 1) })
+	running.Go(func() { r.cold.append(r.random, 1, nil) })
 	r.await("the append to reach S3", spell.caught.Load)
 	running.Go(func() { _ = r.archive(ctx) }) // It may fail; the audit shows whether it did harm.
 	return r.endure(spell.caught.Load, "calls caught")

@@ -15,7 +15,7 @@ func TestCheckerFailsWhenARowIsRemoved(t *testing.T) {
 	system, book, random := harness.Start(t), &ledger{}, rand.New(rand.NewPCG(1, 0))
 	w := &writer{load: &load{t: t, api: newClient(t, system), ledger: book}}
 	w.open(random)
-	w.append(random, 4)
+	w.append(random, 4, nil)
 	w.deleteMessage(0)
 	awaitIndex(t, w.api)
 	require.Empty(t, auditChats(t, w.api, book.since(0)))

@@ -20,7 +20,7 @@ type ledger struct {
 	mu      sync.Mutex
 	chats   []*record
 	deleted []entry
-	// deletedAt gives the place of a message's id in deleted.
+	// deletedAt gives the place of a message's text in deleted.
 	deletedAt map[string]int
 }
 
@@ -82,12 +82,12 @@ func (l *ledger) bury(entries ...entry) {
 		l.deletedAt = map[string]int{}
 	}
 	for _, e := range entries {
-		l.deletedAt[e.id] = len(l.deleted)
+		l.deletedAt[e.text] = len(l.deleted)
 		l.deleted = append(l.deleted, e)
 	}
 }
 
-// buried lists the messages whose delete has been acknowledged so far, oldest first.
+// buried lists the messages whose delete, replacement or leaving has been acknowledged so far, oldest first.
 func (l *ledger) buried() []entry {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -95,9 +95,9 @@ func (l *ledger) buried() []entry {
 }
 
 // amongFirstBuried reports whether a message was one of the first count to be deleted.
-func (l *ledger) amongFirstBuried(id string, count int) bool {
+func (l *ledger) amongFirstBuried(text string, count int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	place, found := l.deletedAt[id]
+	place, found := l.deletedAt[text]
 	return found && place < count
 }

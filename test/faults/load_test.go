@@ -22,7 +22,7 @@ const (
 	turnAgent = "talker"
 )
 
-// load is steady appends, deletes, searches and turns.
+// load is steady appends, edits, branches, deletes, searches and turns.
 type load struct {
 	t      *testing.T
 	api    *client.Client
@@ -118,8 +118,8 @@ func (l *load) search(ctx context.Context, random *rand.Rand) {
 		l.failedSearches.Add(1)
 	}
 	for _, hit := range result.Hits {
-		if l.ledger.amongFirstBuried(hit.ID, len(buried)) {
-			l.t.Errorf("a search found %s after its delete was acknowledged", hit.ID)
+		if l.ledger.amongFirstBuried(hit.Text, len(buried)) {
+			l.t.Errorf("a search found %s after its delete, edit or leaving was acknowledged", hit.ID)
 		}
 	}
 }
@@ -158,10 +158,14 @@ func (w *writer) step(random *rand.Rand) {
 		w.deleteChat()
 	case roll < 90 && len(w.chat.live) > 0:
 		w.deleteMessage(random.IntN(len(w.chat.live)))
-	case roll < 160:
-		w.append(random, 3)
+	case roll < 120 && len(w.chat.live) > 0:
+		w.edit(random, random.IntN(len(w.chat.live)))
+	case roll < 150 && len(w.chat.live) > 1:
+		w.branch(random)
+	case roll < 220:
+		w.append(random, 3, nil)
 	default:
-		w.append(random, 1)
+		w.append(random, 1, nil)
 	}
 }
 
@@ -177,12 +181,34 @@ func (w *writer) open(random *rand.Rand) {
 	})
 }
 
-func (w *writer) append(random *rand.Rand, count int) {
+func (w *writer) edit(random *rand.Rand, i int) {
+	old, content := w.chat.live[i], client.Parts(client.TextPart(w.ledger.newText(random)))
+	w.insist("an edit", func(ctx context.Context, _ bool) error {
+		_, err := w.api.UpdateMessage(ctx, w.chat.id, old.id, client.MessagePatch{Content: &content})
+		if err == nil {
+			w.chat.live[i].text = content.Parts[0]["text"].(string)
+			w.ledger.bury(old)
+		}
+		return err
+	})
+}
+
+// branch puts a new message in the place of the last one.
+func (w *writer) branch(random *rand.Rand) {
+	last := len(w.chat.live) - 1
+	left := w.chat.live[last]
+	w.chat.live = w.chat.live[:last]
+	w.append(random, 1, &w.chat.live[last-1].seq)
+	w.ledger.bury(left)
+}
+
+func (w *writer) append(random *rand.Rand, count int, parent *int64) {
 	messages := make([]client.NewMessage, count)
 	for i := range messages {
 		messages[i] = client.UserMessage(w.ledger.newText(random))
 		messages[i].ExternalID = markerPattern.FindString(messages[i].Content.Text)
 	}
+	messages[0].ParentSeq = parent
 	w.insist("an append", func(ctx context.Context, _ bool) error {
 		stored, err := w.api.Append(ctx, w.chat.id, messages...)
 		for i, message := range stored {

@@ -85,10 +85,9 @@ const (
 // TurnStep is something that a running turn did. Its type says which fields are set.
 type TurnStep struct {
 	Type          StepType
-	UserMessageID string          `json:",omitempty"`
-	Token         string          `json:",omitempty"`
-	Tool          ToolRef         `json:",omitzero"`
-	Arguments     json.RawMessage `json:",omitempty"`
+	UserMessageID string  `json:",omitempty"`
+	Token         string  `json:",omitempty"`
+	Tool          ToolRef `json:",omitzero"`
 }
 
 // NewSteps is the latest steps of the turn whose lease has this holder.

@@ -43,7 +43,6 @@ type ChatEvent struct {
 	Token         string  `json:"token,omitempty" doc:"token, reasoning"`
 	Name          string  `json:"name,omitempty" doc:"tool"`
 	CallID        string  `json:"callId,omitempty" doc:"tool"`
-	Arguments     Object  `json:"arguments,omitempty" doc:"tool, if the turn's caller runs it"`
 	Status        string  `json:"status,omitempty" doc:"tool, done"`
 	Content       *string `json:"content,omitempty" doc:"done"`
 	Usage         *Usage  `json:"usage,omitempty" doc:"done"`
@@ -63,7 +62,7 @@ func FromEvent(e live.Event) ChatEvent {
 		event.Chat = new(FromChat(e.Chat))
 	case e.Type == live.EventStep:
 		event.Type, event.UserMessageID, event.Token = string(step.Type), step.UserMessageID, step.Token
-		event.Name, event.CallID, event.Status, event.Arguments = step.Tool.Name, step.Tool.CallID, step.Tool.Status, Object(step.Arguments)
+		event.Name, event.CallID, event.Status = step.Tool.Name, step.Tool.CallID, step.Tool.Status
 	case e.Type == live.EventOutcome && m.Kind == domain.KindFailure:
 		var notice domain.NoticeMetadata
 		_ = json.Unmarshal(m.Metadata, &notice) // A notice that was edited may have no code.

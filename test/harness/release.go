@@ -1,6 +1,7 @@
-package compat_test
+package harness
 
 import (
+	"crypto/rand"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -8,21 +9,21 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/threadkeep/threadkeep/test/harness"
+	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
-// release is the commit whose data the build under test must open.
-const release = "8d6821e"
+// Release is the last release, whose data this build must open and whose speed it must keep.
+const Release = "8d6821e"
 
-// releaseBinary builds the release from the repository's history, unless bin/ has it already.
-func releaseBinary(t *testing.T) string {
+// ReleaseBinary builds the release from the repository's history, unless bin/ has it already.
+func ReleaseBinary(t testing.TB) string {
 	t.Helper()
-	root := harness.Root(t)
-	path := filepath.Join(root, "bin", "threadkeep-"+release)
+	root := Root(t)
+	path := filepath.Join(root, "bin", "threadkeep-"+Release)
 	if _, err := os.Stat(path); err == nil {
 		return path
 	}
-	source := t.TempDir()
+	source := testenv.Dir(t)
 	run := func(dir, program string, args ...string) {
 		cmd := exec.CommandContext(t.Context(), program, args...)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off")
@@ -30,8 +31,8 @@ func releaseBinary(t *testing.T) string {
 		require.NoError(t, err, "%s: %s\nBuilding the release needs its commit. In a shallow clone, run `git fetch --unshallow`.", cmd, output)
 	}
 	// The binary gets its name only when it is whole, so an interrupted build is not taken for one.
-	partial := path + "." + filepath.Base(filepath.Dir(source))
-	run(root, "git", "archive", "--output", filepath.Join(source, "source.tar"), release)
+	partial := path + "." + rand.Text()
+	run(root, "git", "archive", "--output", filepath.Join(source, "source.tar"), Release)
 	run(source, "tar", "-xf", "source.tar")
 	run(source, "go", "build", "-buildvcs=false", "-o", partial, "./cmd/threadkeep")
 	require.NoError(t, os.Rename(partial, path))
