@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
@@ -68,7 +67,8 @@ func readWireCase(t *testing.T, name string) (c wireCase) {
 func (c wireCase) server(t *testing.T, needed string) env {
 	return serve(t, env{}, func(w http.ResponseWriter, body string) {
 		var request struct{ Messages json.RawMessage }
-		if !assert.NoError(t, json.Unmarshal([]byte(body), &request)) {
+		if err := json.Unmarshal([]byte(body), &request); err != nil {
+			t.Errorf("the request is not JSON: %v", err)
 			return
 		}
 		rounds := strings.Count(body, `"tool_call_id"`)
