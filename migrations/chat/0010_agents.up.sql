@@ -41,7 +41,31 @@ CREATE TABLE paused_turn (
     FOREIGN KEY (tenant, chat_id) REFERENCES chat ON DELETE CASCADE
 );
 
-CALL guard_tenant_rows('agent', 'token_usage', 'paused_turn');
+-- A message's feedback that the trace store has yet to get, or to lose. Each rating is a score of its
+-- own, since that store deletes late, and would take a new rating with an old one of the same id.
+CREATE TABLE score_task (
+    tenant   text COLLATE "C" NOT NULL,
+    chat_id  uuid NOT NULL,
+    -- The chat's revision that gave the rating.
+    revision bigint NOT NULL,
+    seq      bigint NOT NULL,
+    -- How many more times to ask for the score's deletion. 0 means that it is to be sent.
+    removals integer NOT NULL,
+    due_at   timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (tenant, chat_id, revision)
+);
+
+CREATE INDEX score_task_due ON score_task (due_at);
+
+CALL guard_tenant_rows('agent', 'token_usage', 'paused_turn', 'score_task');
+
+CREATE FUNCTION claim_scores(batch integer, lease interval) RETURNS SETOF score_task
+    LANGUAGE sql SECURITY DEFINER SET search_path FROM CURRENT
+    AS $$
+    UPDATE score_task SET due_at = now() + lease
+    WHERE ctid = ANY (ARRAY(SELECT ctid FROM score_task WHERE due_at <= now() ORDER BY due_at LIMIT batch FOR NO KEY UPDATE SKIP LOCKED))
+    RETURNING *
+$$;
 
 CREATE FUNCTION drop_old_paused_turns(age interval) RETURNS void
     LANGUAGE sql SECURITY DEFINER SET search_path FROM CURRENT

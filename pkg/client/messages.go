@@ -62,6 +62,7 @@ type Message struct {
 	Provider   string          `json:"provider,omitempty"`
 	Usage      Usage           `json:"usage,omitzero"`
 	Budget     Budget          `json:"budget,omitzero"`
+	Recalled   []Recalled      `json:"recalled,omitempty"`
 	TraceID    string          `json:"traceId,omitempty"`
 	TraceURL   string          `json:"traceUrl,omitempty"`
 	CreatedAt  time.Time       `json:"createdAt"`

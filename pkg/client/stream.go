@@ -22,9 +22,9 @@ const (
 	EventToken EventType = "token"
 	// EventReasoning sets Token to a piece of the model's reasoning, which is no part of the reply.
 	EventReasoning EventType = "reasoning"
-	// EventTool sets Name, CallID and Status.
+	// EventTool sets Name, CallID and Status, and Arguments for a call that the caller is to run.
 	EventTool EventType = "tool"
-	// EventDone sets ChatID, MessageID, Content, Usage, Budget and Degraded.
+	// EventDone sets ChatID, MessageID, Status, Content, Usage, Budget, Degraded and Recalled.
 	EventDone EventType = "done"
 
 	eventError EventType = "error"
@@ -32,18 +32,20 @@ const (
 
 // An Event is one step of a streamed turn.
 type Event struct {
-	Type          EventType `json:"type"`
-	ChatID        string    `json:"chatId,omitempty"`
-	UserMessageID string    `json:"userMessageId,omitempty"`
-	Token         string    `json:"token,omitempty"`
-	Name          string    `json:"name,omitempty"`
-	CallID        string    `json:"callId,omitempty"`
-	Status        string    `json:"status,omitempty"`
-	MessageID     string    `json:"messageId,omitempty"`
-	Content       string    `json:"content,omitempty"`
-	Usage         Usage     `json:"usage,omitzero"`
-	Budget        Budget    `json:"budget,omitzero"`
-	Degraded      []string  `json:"degraded,omitempty"`
+	Type          EventType       `json:"type"`
+	ChatID        string          `json:"chatId,omitempty"`
+	UserMessageID string          `json:"userMessageId,omitempty"`
+	Token         string          `json:"token,omitempty"`
+	Name          string          `json:"name,omitempty"`
+	CallID        string          `json:"callId,omitempty"`
+	Status        string          `json:"status,omitempty"`
+	MessageID     string          `json:"messageId,omitempty"`
+	Content       string          `json:"content,omitempty"`
+	Usage         Usage           `json:"usage,omitzero"`
+	Budget        Budget          `json:"budget,omitzero"`
+	Degraded      []string        `json:"degraded,omitempty"`
+	Arguments     json.RawMessage `json:"arguments,omitempty"`
+	Recalled      []Recalled      `json:"recalled,omitempty"`
 }
 
 func (c *Client) stream(ctx context.Context, r request) iter.Seq2[Event, error] {

@@ -13,7 +13,15 @@ type TurnRequest struct {
 	ChatID  string  `json:"chatId,omitempty"`
 	AgentID string  `json:"agentId,omitempty"`
 	UserID  string  `json:"userId,omitempty"`
-	Message Content `json:"message"`
+	Message Content `json:"message,omitzero"`
+	// ParentSeq is the message that Message follows, or 0 for none. By default it follows the head.
+	ParentSeq *int64 `json:"parentSeq,omitempty"`
+	// Regenerate takes the place of Message. It answers the user's last message again, or the one at ParentSeq.
+	Regenerate bool `json:"regenerate,omitempty"`
+	// ToolResults take the place of Message. They answer each of a [Turn]'s ToolCalls, and are safe to repeat.
+	ToolResults []CallResult `json:"toolResults,omitempty"`
+	// Tools are those that the caller runs.
+	Tools []CallerTool `json:"tools,omitempty"`
 	// ExternalID makes the turn safe to repeat: a repeat gets the running or
 	// complete turn's reply, or runs a failed one again.
 	ExternalID string `json:"externalId,omitempty"`
@@ -32,6 +40,36 @@ type TurnRequest struct {
 	ResponseFormat  *ResponseFormat `json:"responseFormat,omitempty"`
 	// CancelOnDisconnect ends the turn with the call. By default it runs on.
 	CancelOnDisconnect bool `json:"cancelOnDisconnect,omitempty"`
+}
+
+// A CallerTool is a tool that the caller runs. Parameters is a JSON Schema.
+type CallerTool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Parameters  json.RawMessage `json:"parameters"`
+}
+
+// A PendingCall is a model's call of a [CallerTool].
+type PendingCall struct {
+	ID        string          `json:"id"`
+	Name      string          `json:"name"`
+	Arguments json.RawMessage `json:"arguments"`
+}
+
+// A CallResult answers a [PendingCall] with any JSON.
+type CallResult struct {
+	CallID  string          `json:"callId"`
+	Result  json.RawMessage `json:"result"`
+	IsError bool            `json:"isError,omitempty"`
+}
+
+// A Recalled names a memory that a reply's model was given. Via is "block" or "tool".
+type Recalled struct {
+	Kind   string `json:"kind"`
+	ID     string `json:"id"`
+	ChatID string `json:"chatId,omitempty"`
+	Seq    int64  `json:"seq,omitempty"`
+	Via    string `json:"via"`
 }
 
 // A ToolChoice says whether the model must call a tool in its first step.
@@ -65,6 +103,9 @@ type Turn struct {
 	Usage       Usage    `json:"usage"`
 	Budget      Budget   `json:"budget"`
 	Degraded    []string `json:"degraded"`
+	// ToolCalls is set if the turn waits for their results.
+	ToolCalls []PendingCall `json:"toolCalls,omitempty"`
+	Recalled  []Recalled    `json:"recalled,omitempty"`
 }
 
 // Usage counts the tokens that the model read and wrote.

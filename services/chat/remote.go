@@ -19,6 +19,7 @@ var (
 	getChatCall      = rpc.Query(&chatCalls, "chat/getChat", (*chats.Service).GetChat)
 	listChatsCall    = rpc.Query(&chatCalls, "chat/listChats", (*chats.Service).ListChats)
 	nameChatCall     = rpc.Command(&chatCalls, "chat/nameChat", (*chats.Service).NameChat)
+	moveHeadCall     = rpc.Command(&chatCalls, "chat/moveHead", (*chats.Service).MoveHead)
 	deleteChatCall   = rpc.Command(&chatCalls, "chat/deleteChat", (*chats.Service).DeleteChat)
 	appendCall       = rpc.Query(&chatCalls, "chat/append", (*chats.Service).Append)
 	listMessagesCall = rpc.Query(&chatCalls, "chat/listMessages", (*chats.Service).ListMessages)
@@ -44,6 +45,13 @@ var (
 	releaseJobCall     = rpc.SystemCommand(&removalCalls, "chat/releaseJob", (*feed.Removals).ReleaseJob)
 	claimRemovalsCall  = rpc.SystemQuery(&removalCalls, "chat/claimRemovals", (*feed.Removals).ClaimRemovals)
 	settleRemovalsCall = rpc.SystemCommand(&removalCalls, "chat/settleRemovals", (*feed.Removals).SettleRemovals)
+)
+
+var (
+	scoreCalls rpc.Calls[*feed.Scores]
+
+	claimScoresCall = rpc.SystemQuery(&scoreCalls, "chat/claimScores", (*feed.Scores).ClaimScores)
+	settleScoreCall = rpc.SystemCommand(&scoreCalls, "chat/settleScore", (*feed.Scores).SettleScore)
 )
 
 var (
@@ -78,6 +86,11 @@ func (r *Remote) ListChats(ctx context.Context, caller access.Caller, in domain.
 // NameChat is [chats.Service.NameChat].
 func (r *Remote) NameChat(ctx context.Context, caller access.Caller, in domain.DerivedTitle) error {
 	return nameChatCall(ctx, r.client, caller, in)
+}
+
+// MoveHead is [chats.Service.MoveHead].
+func (r *Remote) MoveHead(ctx context.Context, caller access.Caller, in domain.HeadMove) error {
+	return moveHeadCall(ctx, r.client, caller, in)
 }
 
 // DeleteChat is [chats.Service.DeleteChat].
@@ -175,4 +188,14 @@ func (r *Remote) AddSteps(ctx context.Context, caller access.Caller, in domain.N
 // Steps is [live.Service.Steps].
 func (r *Remote) Steps(ctx context.Context, caller access.Caller, in domain.StepQuery) (domain.StepPage, error) {
 	return stepsCall(ctx, r.client, caller, in)
+}
+
+// ClaimScores is [feed.Scores.ClaimScores].
+func (r *Remote) ClaimScores(ctx context.Context, in domain.ScoreClaim) ([]domain.ScoreTask, error) {
+	return claimScoresCall(ctx, r.client, in)
+}
+
+// SettleScore is [feed.Scores.SettleScore].
+func (r *Remote) SettleScore(ctx context.Context, in domain.ScoreTask) error {
+	return settleScoreCall(ctx, r.client, in)
 }

@@ -114,6 +114,8 @@ func (f *fixture) replica(options ...fx.Option) *fixture {
 			func(links *chats.TraceLinks) domain.ITraceLinkGateway { return links },
 			func(turns *agents.Turns) domain.IAgentGateway { return turns },
 			func(turns *agents.Turns) domain.IUsageGateway { return turns },
+			func(turns *agents.Turns) domain.IPauseGateway { return turns },
+			func(scores *feed.Scores) domain.IScoreQueueGateway { return scores },
 			func() domain.IMemoryGateway { return f.memory },
 			func() domain.IRecallGateway { return f.memory },
 		),

@@ -56,6 +56,7 @@ type deps struct {
 	Settings       Settings
 	Log            *slog.Logger
 	Agents         domain.IAgentGateway
+	Pauses         domain.IPauseGateway
 	Chats          domain.IChatGateway
 	Messages       domain.IMessageGateway
 	Leases         domain.ILeaseGateway
@@ -73,7 +74,7 @@ type deps struct {
 
 func newServices(lifecycle fx.Lifecycle, d deps) (*turn.Service, *jobs.Runner) {
 	turns := turn.NewService(turn.Deps{
-		Agents: d.Agents, Meters: d.Meters,
+		Agents: d.Agents, Pauses: d.Pauses, Meters: d.Meters,
 		Chats: d.Chats, Messages: d.Messages, Leases: d.Leases, Queue: d.Queue, Recaller: d.Recaller, Outside: d.Outside,
 		Traces: d.Traces, Metrics: d.Metrics, Models: d.Models, Toolbox: d.Toolbox, Limits: d.Settings.limits(), Log: d.Log,
 	})

@@ -14,7 +14,8 @@ import (
 
 var scoreFormat = &client.ResponseFormat{Name: "score", Schema: json.RawMessage(`{
 	"$schema": "http://json-schema.org/draft-07/schema#",
-	"type": "object", "properties": {"score": {"type": "integer", "maximum": 5}}, "required": ["score"]}`)}
+	"type": "object", "properties": {"score": {"$ref": "#/definitions/stars"}, "parts": {"type": "array", "items": {"$ref": "#"}}}, "required": ["score"],
+	"definitions": {"stars": {"type": "integer", "maximum": 5}}}`)}
 
 // events returns the tokens of a streamed turn, joined by the type of their events.
 func (f *fixture) events(request client.TurnRequest) map[client.EventType]string {
@@ -137,6 +138,7 @@ func TestBadOptionsAreRefusedByTheirFieldAndStoreNothing(t *testing.T) {
 		{"responseFormat.schema", client.TurnRequest{ResponseFormat: format(`{"type": 7}`)}},
 		{"responseFormat.schema", client.TurnRequest{ResponseFormat: format(`{"$ref": "other.json"}`)}},
 		{"responseFormat.schema", client.TurnRequest{ResponseFormat: format(`{"$ref": "#"}`)}},
+		{"responseFormat.schema", client.TurnRequest{ResponseFormat: format(`{"AllOf": [{"$Ref": "#"}]}`)}},
 		{"responseFormat.schema", client.TurnRequest{ResponseFormat: format(`{"properties": {"a": {"anyOf": [{"$ref": "#/properties/a"}]}}}`)}},
 	} {
 		try.request.AgentID, try.request.Message = agent, client.Text("Hi")

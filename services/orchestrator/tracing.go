@@ -16,6 +16,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/version"
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/tracing"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/scores"
 	"github.com/threadkeep/threadkeep/services/orchestrator/tracesweep"
 )
 
@@ -64,7 +65,7 @@ var traceOptions = fx.Options(
 	fx.Provide(fx.Private, newTraceStore),
 	fx.Provide(newTraceGateway),
 	health.Provide(traceChecks),
-	fx.Invoke(sweepTraces, reportProject),
+	fx.Invoke(sweepTraces, sendScores, reportProject),
 )
 
 // traceStore is nil when traces are kept nowhere.
@@ -118,6 +119,15 @@ func sweepTraces(lifecycle fx.Lifecycle, s TraceSettings, store traceStore, remo
 		background.Loop(lifecycle, log, "delete old traces", min(tracesweep.RetentionPeriod(s.Retention), time.Minute),
 			func(ctx context.Context) error { return sweeper.Expire(ctx, s.Retention) })
 	}
+}
+
+// sendScores runs even without Langfuse, to empty the queue.
+func sendScores(lifecycle fx.Lifecycle, s TraceSettings, store traceStore, queue domain.IScoreQueueGateway, messages domain.IMessageGateway, log *slog.Logger) {
+	sender := scores.Sender{Queue: queue, Messages: messages}
+	if langfuse, ok := store.(*tracing.Langfuse); ok {
+		sender.Store = tracing.Scores{Langfuse: langfuse, Content: s.Content, Environment: s.Environment}
+	}
+	background.Loop(lifecycle, log, "send feedback to Langfuse", sweepPause, sender.SendDue)
 }
 
 // reportProject tells the chat role which Langfuse project its links to traces are to open.

@@ -85,5 +85,6 @@ func (s *Server) finishDeleting() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.spans = slices.DeleteFunc(s.spans, func(span Span) bool { return slices.Contains(s.doomed, span.TraceID) })
+	s.scores = slices.DeleteFunc(s.scores, func(score Score) bool { return slices.Contains(s.doomed, score.TraceID) })
 	s.doomed = nil
 }

@@ -1,5 +1,5 @@
 // Package langfusetest is a stand-in for Langfuse 4 at the wire: OTLP ingest,
-// the observations list, and trace deletion. Like the real one, it fails a whole
+// the observations list, scores, and deletion. Like the real one, it fails a whole
 // batch for one bad id, pages its list, and deletes only some time after it is asked.
 package langfusetest
 
@@ -57,8 +57,10 @@ type Server struct {
 	mu    sync.Mutex
 	spans []Span
 	// doomed holds traces whose deletion has been accepted and has not happened yet.
-	doomed    []string
-	deletions int
+	doomed       []string
+	deletions    int
+	scores       []Score
+	doomedScores []string
 }
 
 // New starts a server that ends with the test.
@@ -68,6 +70,8 @@ func New(t interface{ Cleanup(func()) }) *Server {
 	mux.HandleFunc("POST /api/public/otel/v1/traces", s.ingest)
 	mux.HandleFunc("GET /api/public/v2/observations", s.list)
 	mux.HandleFunc("DELETE /api/public/traces", s.delete)
+	mux.HandleFunc("POST /api/public/scores", s.putScore)
+	mux.HandleFunc("DELETE /api/public/scores/{id}", s.deleteScore)
 	mux.HandleFunc("GET /api/public/projects", listProjects)
 	server := httptest.NewServer(s.admit(mux))
 	t.Cleanup(func() {

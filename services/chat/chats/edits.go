@@ -49,6 +49,13 @@ func (s *Service) edit(ctx context.Context, caller access.Caller, ref domain.Mes
 	return edited, err
 }
 
+// MoveHead lets a running turn go back to the message that it answers.
+func (s *Service) MoveHead(ctx context.Context, caller access.Caller, in domain.HeadMove) error {
+	return s.deps.Logs.Write(ctx, caller.Tenant, func() error {
+		return s.deps.Messages.MoveHead(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID), in)
+	})
+}
+
 // Rewind takes a chat's last messages off its current branch, and returns them oldest first.
 func (s *Service) Rewind(ctx context.Context, caller access.Caller, in domain.Rewind) (left []domain.Message, err error) {
 	if in.Count < 1 || in.Count > domain.MaxAppendMessages {

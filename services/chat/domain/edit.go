@@ -2,7 +2,9 @@ package domain
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +12,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/cleantext"
 	"github.com/threadkeep/threadkeep/internal/jsonobject"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
 // ChangeOp says what happened to a stored message.
@@ -211,4 +214,38 @@ type Rewind struct {
 	Count  int
 	// IfHeadSeq, if set, is the head that the caller expects. It makes the request safe to repeat.
 	IfHeadSeq *int64
+}
+
+// HeadMove makes a chat's current branch end at a message. Only the turn that the chat is busy with may ask for it.
+type HeadMove struct {
+	ChatID string
+	Seq    int64
+	// ByUser is as in an Append.
+	ByUser bool
+}
+
+// ScoreTask asks for one rating of a message to be sent to the trace store, or deleted from it.
+type ScoreTask struct {
+	Tenant access.Tenant
+	ChatID string
+	Seq    int64
+	// Revision is the chat's revision that gave the rating.
+	Revision int64
+	Remove   bool
+}
+
+// ScoreID names the rating in the trace store.
+func (t ScoreTask) ScoreID() string { return fmt.Sprintf("%s-%d", t.ChatID, t.Revision) }
+
+// ScoreClaim asks for tasks that are due. They are due again after Lease, unless they are settled.
+type ScoreClaim struct {
+	Limit int
+	Lease time.Duration
+}
+
+// IScoreGateway is the queue that a change of feedback adds to, in its own commit.
+type IScoreGateway interface {
+	ClaimScores(ctx context.Context, claim ScoreClaim) ([]ScoreTask, error)
+	// SettleScore ends a task. A removal comes due once more, since it may have overtaken its score.
+	SettleScore(ctx context.Context, task ScoreTask) error
 }

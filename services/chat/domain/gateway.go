@@ -20,7 +20,7 @@ type IChatGateway interface {
 	// of branch fails with ArchivedError, or with ErrChatBusy during a turn.
 	UpdateChat(ctx context.Context, tenant access.Tenant, target ChatTarget, patch ChatPatch) (Chat, error)
 
-	// NameChat sets the title unless the chat has one or the message was deleted or lost text.
+	// NameChat sets the title unless the message was deleted or lost text. It replaces only a title made from a message that has left the current branch.
 	NameChat(ctx context.Context, tenant access.Tenant, target ChatTarget, title DerivedTitle) error
 
 	// DeleteChat removes a chat, its messages, and the hand-off notes made from them. For a restricted
@@ -41,6 +41,9 @@ type IMessageGateway interface {
 	// EditMessage calls edit under the chat's lock, and stores the message as that leaves
 	// it. Text that is taken away goes from all that was derived from it, as in DeleteMessage.
 	EditMessage(ctx context.Context, tenant access.Tenant, target ChatTarget, messageID string, edit func(*Draft) error) (Message, error)
+
+	// MoveHead makes the current branch end at a message, even during a turn.
+	MoveHead(ctx context.Context, tenant access.Tenant, target ChatTarget, in HeadMove) error
 
 	// Rewind takes the last messages off the current branch, and returns them oldest first.
 	Rewind(ctx context.Context, tenant access.Tenant, target ChatTarget, in Rewind) ([]Message, error)

@@ -71,6 +71,21 @@ type Budget struct {
 	Dropped int `json:"dropped,omitempty"`
 }
 
+// Recalled names a memory that a reply's model was given. Its JSON names are stored.
+type Recalled struct {
+	Kind   string `json:"kind"`
+	ID     string `json:"id"`
+	ChatID string `json:"chatId,omitempty"`
+	Seq    int64  `json:"seq,omitempty"`
+	Via    string `json:"via"`
+}
+
+// The ways in which a memory reaches a model.
+const (
+	ViaBlock = "block"
+	ViaTool  = "tool"
+)
+
 // Draft is a message before it is stored. Only Role and Content are needed.
 type Draft struct {
 	Role       Role
@@ -85,6 +100,7 @@ type Draft struct {
 	Provider   string
 	Usage      *Usage
 	Budget     *Budget
+	Recalled   []Recalled
 	TraceID    string
 	// ReplyToSeq is the user message that a reply or a failure notice answers.
 	ReplyToSeq int64
@@ -130,7 +146,7 @@ func (d Draft) HiddenFromUser() bool {
 func (d Draft) Size() int {
 	size := len(d.Content.Text) + len(d.Metadata)
 	rest := Draft{Content: d.Content, Model: d.Model, Provider: d.Provider, Usage: d.Usage, Budget: d.Budget, AuthorID: d.AuthorID, History: d.History}
-	rest.Content.Text = ""
+	rest.Content.Text, rest.Recalled = "", d.Recalled
 	if !reflect.ValueOf(rest).IsZero() {
 		// Strings and numbers always encode.
 		encoded, _ := json.Marshal(rest)

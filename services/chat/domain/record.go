@@ -109,6 +109,7 @@ type MessageRecord struct {
 	Provider   string          `json:"provider,omitempty"`
 	Usage      *Usage          `json:"usage,omitempty"`
 	Budget     *Budget         `json:"budget,omitempty"`
+	Recalled   []Recalled      `json:"recalled,omitempty"`
 	ReplyToSeq int64           `json:"replyToSeq,omitempty"`
 	CoversSeq  int64           `json:"coversSeq,omitempty"`
 	TraceID    string          `json:"traceId,omitempty"`
@@ -130,7 +131,7 @@ func (m Message) Record() MessageRecord {
 		Type: RecordMessage, ID: m.ID, ChatID: m.ChatID, Seq: m.Seq, Role: m.Role, Kind: m.Kind, Status: m.Status, Name: m.Name,
 		Content: &m.Content, ExternalID: m.ExternalID, Metadata: m.Metadata, Memory: new(!m.NoMemory), Model: m.Model, Provider: m.Provider,
 		Usage: m.Usage, Budget: m.Budget, ReplyToSeq: m.ReplyToSeq, CoversSeq: m.CoversSeq, TraceID: m.TraceID, CreatedAt: m.CreatedAt,
-		AuthorID: m.AuthorID, ParentSeq: m.ParentSeq, OffBranch: m.OffBranch, SiblingSeqs: m.SiblingSeqs, History: m.History,
+		AuthorID: m.AuthorID, ParentSeq: m.ParentSeq, OffBranch: m.OffBranch, SiblingSeqs: m.SiblingSeqs, History: m.History, Recalled: m.Recalled,
 	}
 }
 
@@ -140,7 +141,7 @@ func (r MessageRecord) Message() Message {
 		Role: r.Role, Kind: r.Kind, Status: r.Status, Name: r.Name, ExternalID: r.ExternalID, Metadata: r.Metadata,
 		NoMemory: r.Memory != nil && !*r.Memory, Model: r.Model, Provider: r.Provider, Usage: r.Usage, Budget: r.Budget,
 		ReplyToSeq: r.ReplyToSeq, CoversSeq: r.CoversSeq, TraceID: r.TraceID, CreatedAt: r.CreatedAt,
-		AuthorID: r.AuthorID, ParentSeq: r.ParentSeq, History: r.History,
+		AuthorID: r.AuthorID, ParentSeq: r.ParentSeq, History: r.History, Recalled: r.Recalled,
 	}}
 	if r.Content != nil {
 		m.Content = *r.Content

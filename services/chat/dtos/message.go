@@ -19,34 +19,35 @@ const previewChars = 200
 
 // Message is an entry in a chat's log.
 type Message struct {
-	ID          string    `json:"id"`
-	ChatID      string    `json:"chatId"`
-	Seq         int64     `json:"seq" doc:"Orders the log. It starts at 1 and is never used twice."`
-	Role        string    `json:"role" enum:"user,assistant,system,tool"`
-	Kind        string    `json:"kind" enum:"message,handoff_context,summary,failure,event"`
-	Status      string    `json:"status" enum:"complete,interrupted,streaming,awaiting_tools"`
-	Name        string    `json:"name,omitempty" doc:"The speaker."`
-	Content     Content   `json:"content"`
-	Truncated   bool      `json:"truncated,omitempty" doc:"True if the compact view has shortened the text."`
-	ExternalID  string    `json:"externalId,omitempty"`
-	Metadata    Object    `json:"metadata,omitempty"`
-	Memory      bool      `json:"memory" doc:"False if the message is never indexed. The chat has a flag of its own."`
-	Model       string    `json:"model,omitempty"`
-	Provider    string    `json:"provider,omitempty"`
-	Usage       *Usage    `json:"usage,omitempty"`
-	Budget      *Budget   `json:"budget,omitempty"`
-	ReplyToSeq  int64     `json:"replyToSeq,omitempty" doc:"The message that a turn's reply or failure notice answers."`
-	CoversSeq   int64     `json:"coversSeq,omitempty" doc:"The last message that a summary covers."`
-	TraceID     string    `json:"traceId,omitempty" doc:"Never shown to a bound key."`
-	TraceURL    string    `json:"traceUrl,omitempty" doc:"Never shown to a bound key."`
-	CreatedAt   time.Time `json:"createdAt"`
-	AuthorID    string    `json:"authorId,omitempty"`
-	Revision    int64     `json:"revision" doc:"Counts its edits."`
-	EditedAt    time.Time `json:"editedAt,omitzero"`
-	Feedback    *Feedback `json:"feedback,omitempty"`
-	ParentSeq   *int64    `json:"parentSeq,omitempty" nullable:"false" doc:"The message that it follows, or 0 for none. If absent, that is the last one before it of the kind message."`
-	SiblingSeqs []int64   `json:"siblingSeqs,omitempty" doc:"Its alternatives, itself included, if it has any."`
-	OffBranch   bool      `json:"offBranch,omitempty" doc:"True if it is not on the current branch."`
+	ID          string     `json:"id"`
+	ChatID      string     `json:"chatId"`
+	Seq         int64      `json:"seq" doc:"Orders the log. It starts at 1 and is never used twice."`
+	Role        string     `json:"role" enum:"user,assistant,system,tool"`
+	Kind        string     `json:"kind" enum:"message,handoff_context,summary,failure,event"`
+	Status      string     `json:"status" enum:"complete,interrupted,streaming,awaiting_tools"`
+	Name        string     `json:"name,omitempty" doc:"The speaker."`
+	Content     Content    `json:"content"`
+	Truncated   bool       `json:"truncated,omitempty" doc:"True if the compact view has shortened the text."`
+	ExternalID  string     `json:"externalId,omitempty"`
+	Metadata    Object     `json:"metadata,omitempty"`
+	Memory      bool       `json:"memory" doc:"False if the message is never indexed. The chat has a flag of its own."`
+	Model       string     `json:"model,omitempty"`
+	Provider    string     `json:"provider,omitempty"`
+	Usage       *Usage     `json:"usage,omitempty"`
+	Budget      *Budget    `json:"budget,omitempty"`
+	Recalled    []Recalled `json:"recalled,omitempty" doc:"The memories that a turn's model was given. They may have been deleted since."`
+	ReplyToSeq  int64      `json:"replyToSeq,omitempty" doc:"The message that a turn's reply or failure notice answers."`
+	CoversSeq   int64      `json:"coversSeq,omitempty" doc:"The last message that a summary covers."`
+	TraceID     string     `json:"traceId,omitempty" doc:"Never shown to a bound key."`
+	TraceURL    string     `json:"traceUrl,omitempty" doc:"Never shown to a bound key."`
+	CreatedAt   time.Time  `json:"createdAt"`
+	AuthorID    string     `json:"authorId,omitempty"`
+	Revision    int64      `json:"revision" doc:"Counts its edits."`
+	EditedAt    time.Time  `json:"editedAt,omitzero"`
+	Feedback    *Feedback  `json:"feedback,omitempty"`
+	ParentSeq   *int64     `json:"parentSeq,omitempty" nullable:"false" doc:"The message that it follows, or 0 for none. If absent, that is the last one before it of the kind message."`
+	SiblingSeqs []int64    `json:"siblingSeqs,omitempty" doc:"Its alternatives, itself included, if it has any."`
+	OffBranch   bool       `json:"offBranch,omitempty" doc:"True if it is not on the current branch."`
 }
 
 // Usage counts the tokens that a reply cost.
@@ -67,6 +68,15 @@ type Budget struct {
 	Dropped int `json:"dropped,omitempty" doc:"Messages that fitted neither the prompt nor a summary."`
 }
 
+// Recalled names a memory that a reply's model was given.
+type Recalled struct {
+	Kind   string `json:"kind"`
+	ID     string `json:"id"`
+	ChatID string `json:"chatId,omitempty"`
+	Seq    int64  `json:"seq,omitempty"`
+	Via    string `json:"via" enum:"block,tool"`
+}
+
 // FromMessage maps a message to the wire.
 func FromMessage(m domain.Message) Message {
 	return Message{
@@ -76,13 +86,14 @@ func FromMessage(m domain.Message) Message {
 		ReplyToSeq: m.ReplyToSeq, CoversSeq: m.CoversSeq, TraceID: m.TraceID, TraceURL: m.TraceURL, CreatedAt: m.CreatedAt,
 		AuthorID: m.AuthorID, Revision: m.Revision, EditedAt: m.EditedAt, Feedback: fromFeedback(m.Feedback),
 		ParentSeq: m.ParentSeq, SiblingSeqs: m.SiblingSeqs, OffBranch: m.OffBranch,
+		Recalled: mapAll(m.Recalled, func(item domain.Recalled) Recalled { return Recalled(item) }),
 	}
 }
 
 // Preview maps a message to the compact view: the start of its text, and no metadata, attachments or parts.
 func Preview(m domain.Message) Message {
 	preview := FromMessage(m)
-	preview.Metadata, preview.Content.Attachments, preview.Content.Parts = nil, nil, nil
+	preview.Metadata, preview.Content.Attachments, preview.Content.Parts, preview.Recalled = nil, nil, nil, nil
 	preview.Content.Text = shorten.Start(m.Content.Text, previewChars)
 	preview.Truncated = len(preview.Content.Text) < len(m.Content.Text)
 	return preview

@@ -49,9 +49,12 @@ func (s *Service) unanswered(ctx context.Context, turn domain.LostTurn) (*domain
 	}
 	at := slices.IndexFunc(found, func(m domain.Message) bool { return lease.ExternalID != "" || m.TraceID == lease.TraceID })
 	if at < 0 {
-		return nil, nil //nolint:nilnil // Nothing was asked.
+		return s.regenerated(ctx, turn)
 	}
 	asked := found[at]
+	if asked.Role == domain.RoleAssistant {
+		return nil, nil //nolint:nilnil // A regenerated reply has its turn's external id.
+	}
 	if found, err = s.read(ctx, turn, domain.Selection{ReplyToSeq: asked.Seq, Limit: 1}); err != nil {
 		return nil, err
 	}
@@ -61,6 +64,19 @@ func (s *Service) unanswered(ctx context.Context, turn domain.LostTurn) (*domain
 		return nil, nil //nolint:nilnil // It was answered.
 	}
 	return &asked, nil
+}
+
+// regenerated returns the message of a lost turn that stored none of its own: the head, if its last reply has left the branch.
+func (s *Service) regenerated(ctx context.Context, turn domain.LostTurn) (*domain.Message, error) {
+	head, err := s.read(ctx, turn, domain.Selection{Kinds: []domain.Kind{domain.KindMessage}, Limit: 1})
+	if err != nil || len(head) == 0 || head[0].Role != domain.RoleUser {
+		return nil, err
+	}
+	replies, err := s.read(ctx, turn, domain.Selection{ReplyToSeq: head[0].Seq, AllBranches: true, Limit: 1})
+	if err != nil || len(replies) == 0 || !replies[0].OffBranch {
+		return nil, err
+	}
+	return &head[0], nil
 }
 
 // read returns nothing from a chat that is gone.

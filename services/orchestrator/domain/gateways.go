@@ -15,16 +15,23 @@ type IAgentGateway interface {
 	Setup(ctx context.Context, caller access.Caller, in agent.SetupQuery) (agent.Setup, error)
 }
 
+// IPauseGateway keeps what a turn needs to go on after its caller has run some tools.
+type IPauseGateway interface {
+	SetPaused(ctx context.Context, caller access.Caller, in agent.PausedTurn) error
+	Paused(ctx context.Context, caller access.Caller, chatID string) (agent.PausedTurn, error)
+}
+
 // IUsageGateway counts turns and tokens.
 type IUsageGateway interface {
 	Charge(ctx context.Context, caller access.Caller, in agent.Charge) error
 }
 
-// IChatGateway finds, opens and names chats.
+// IChatGateway finds, opens and names chats, and moves their heads.
 type IChatGateway interface {
 	CreateChat(ctx context.Context, caller access.Caller, in chat.NewChat) (chat.OpenedChat, error)
 	GetChat(ctx context.Context, caller access.Caller, in chat.ChatRef) (chat.Chat, error)
 	ListChats(ctx context.Context, caller access.Caller, in chat.ChatQuery) (chat.ChatPage, error)
+	MoveHead(ctx context.Context, caller access.Caller, in chat.HeadMove) error
 	NameChat(ctx context.Context, caller access.Caller, in chat.DerivedTitle) error
 }
 
@@ -87,6 +94,12 @@ type IRemovalGateway interface {
 	SettleRemovals(ctx context.Context, in chat.RemovalAck) error
 	AcquireJob(ctx context.Context, in chat.JobLease) (bool, error)
 	ReleaseJob(ctx context.Context, in chat.JobLease) error
+}
+
+// IScoreQueueGateway is the chat store's list of the feedback that the trace store has yet to hear of.
+type IScoreQueueGateway interface {
+	ClaimScores(ctx context.Context, in chat.ScoreClaim) ([]chat.ScoreTask, error)
+	SettleScore(ctx context.Context, in chat.ScoreTask) error
 }
 
 // IMemoryGateway is what the brain tools need of memory.

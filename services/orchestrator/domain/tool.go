@@ -6,6 +6,7 @@ import (
 	"time"
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
 // ToolSpec is what a model is told about a tool.
@@ -46,7 +47,7 @@ type Invocation struct {
 	// Span is the call's own, under which the tool may trace completions.
 	Span ISpan
 	// OnRecall, if set, is told of each memory that the result shows. Several calls may run at once.
-	OnRecall func(Recalled)
+	OnRecall func(chat.Recalled)
 }
 
 // TurnRef names the user's message that a turn answers.
@@ -91,13 +92,4 @@ type CallResult struct {
 	Result json.RawMessage
 	// TraceID is empty for a bound key.
 	TraceID string
-}
-
-// Recalled names a memory that a model was given.
-type Recalled struct {
-	Kind   string
-	ID     string
-	ChatID string
-	Seq    int64
-	Via    string
 }

@@ -135,6 +135,23 @@ type ITraceStoreGateway interface {
 	Lag() time.Duration
 }
 
+// Score is a message's feedback, as a trace store shows it.
+type Score struct {
+	ID      string
+	TraceID string
+	Up      bool
+	Comment string
+}
+
+// IScoreGateway attaches feedback to traces. Deleting a trace deletes its scores.
+type IScoreGateway interface {
+	// Holds reports whether any span is in the selection.
+	Holds(ctx context.Context, selection SpanSelection) (bool, error)
+	PutScore(ctx context.Context, score Score) error
+	// DeleteScore succeeds even if there is no such score.
+	DeleteScore(ctx context.Context, id string) error
+}
+
 // ITraceLinkGateway is the chat store, which makes the links to traces.
 type ITraceLinkGateway interface {
 	SetTraceProject(ctx context.Context, id string) error

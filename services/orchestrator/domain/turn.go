@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/threadkeep/threadkeep/internal/msgformat"
 	agent "github.com/threadkeep/threadkeep/services/agent/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
@@ -45,9 +46,11 @@ const (
 	DegradedToolChoice = "tool_choice"
 	// DegradedImages means that the provider refused the prompt's images, and got only their names.
 	DegradedImages = "images"
+	// DegradedPause means that a turn went on from its chat's messages alone, since what it had kept for the pause was gone.
+	DegradedPause = "pause"
 )
 
-// TurnInput is a user's message for the agent to answer.
+// TurnInput asks for a reply. It has one of Message, Regenerate and ToolResults.
 type TurnInput struct {
 	// ChatID is empty to open a chat for AgentID and UserID.
 	ChatID     string
@@ -55,6 +58,10 @@ type TurnInput struct {
 	UserID     string
 	Message    chat.Content
 	ExternalID string
+	// ParentSeq is the message that Message follows, or with Regenerate the one to answer again. Nil means the last.
+	ParentSeq   *int64
+	Regenerate  bool
+	ToolResults []ToolResult
 	// Name, Metadata and Now are the message's. The zone of Now is the user's.
 	Name     string
 	Metadata json.RawMessage
@@ -64,25 +71,46 @@ type TurnInput struct {
 	Overrides
 }
 
+// ToolResult is a caller's answer to a call of one of its own tools.
+type ToolResult struct {
+	CallID  string
+	Result  json.RawMessage
+	IsError bool
+}
+
 // Overrides is what a turn sets in place of its agent's record. A restricted key may set none of it.
 type Overrides struct {
 	System     string
 	Model      string
 	MCPServers []string
+	// Tools are the caller's own, which it runs itself.
+	Tools []ToolSpec
 	Options
 }
 
 // IsZero reports whether nothing is set.
 func (o Overrides) IsZero() bool {
-	return o.System == "" && o.Model == "" && len(o.MCPServers) == 0 && o.Options == Options{}
+	return o.System == "" && o.Model == "" && len(o.MCPServers)+len(o.Tools) == 0 && o.Options == Options{}
 }
 
-// Over returns the overrides, with what they leave open taken from an agent's definition.
-func (o Overrides) Over(defaults agent.Definition) Overrides {
-	o.System, o.Model = cmp.Or(o.System, defaults.System), cmp.Or(o.Model, defaults.Model)
-	o.Temperature, o.MaxOutputTokens = cmp.Or(o.Temperature, defaults.Temperature), cmp.Or(o.MaxOutputTokens, defaults.MaxOutputTokens)
+// DefaultsOf returns what an agent's record says of the fields that a turn can override.
+func DefaultsOf(d agent.Definition) Overrides {
+	return Overrides{
+		System: d.System, Model: d.Model, MCPServers: d.MCPServers,
+		Options: Options{Temperature: d.Temperature, MaxOutputTokens: d.MaxOutputTokens},
+	}
+}
+
+// Over returns the overrides, with what they leave open taken from others.
+func (o Overrides) Over(under Overrides) Overrides {
+	o.System, o.Model = cmp.Or(o.System, under.System), cmp.Or(o.Model, under.Model)
+	o.Temperature, o.MaxOutputTokens = cmp.Or(o.Temperature, under.Temperature), cmp.Or(o.MaxOutputTokens, under.MaxOutputTokens)
+	o.ToolChoice, o.Format = cmp.Or(o.ToolChoice, under.ToolChoice), cmp.Or(o.Format, under.Format)
 	if o.MCPServers == nil {
-		o.MCPServers = defaults.MCPServers
+		o.MCPServers = under.MCPServers
+	}
+	if o.Tools == nil {
+		o.Tools = under.Tools
 	}
 	return o
 }
@@ -102,6 +130,8 @@ const (
 	ToolStarted   ToolStatus = "started"
 	ToolCompleted ToolStatus = "completed"
 	ToolFailed    ToolStatus = "failed"
+	// ToolRequested is a call that is left to the caller.
+	ToolRequested ToolStatus = "requested"
 )
 
 // Event is a step of a running turn: a piece of the reply or of the model's reasoning, or news of a tool call. It has one of the three.
@@ -109,6 +139,8 @@ type Event struct {
 	Token     string
 	Reasoning string
 	Tool      chat.ToolRef
+	// Arguments is set with a Tool that the caller is to run.
+	Arguments json.RawMessage
 }
 
 // Limits bound each turn.
@@ -128,5 +160,21 @@ func (l Limits) KeptMessages() int { return (l.MaxHistory + 1) / 2 }
 
 // IsCompleteReply reports whether a message is a reply that was neither interrupted nor a notice.
 func IsCompleteReply(m chat.Message) bool {
-	return m.Kind == chat.KindMessage && m.Role == chat.RoleAssistant && m.Status == chat.StatusComplete
+	return m.Kind == chat.KindMessage && m.Role == chat.RoleAssistant && (m.Status == chat.StatusComplete || m.Status == chat.StatusAwaitingTools)
+}
+
+// PendingCalls returns the calls that a reply has left to the caller.
+func PendingCalls(reply chat.Message) (calls []msgformat.Part) {
+	if reply.Role != chat.RoleAssistant || reply.Status != chat.StatusAwaitingTools {
+		return nil
+	}
+	for _, part := range reply.Content.Parts {
+		switch part.Type {
+		case msgformat.ToolCall:
+			calls = append(calls, part)
+		case msgformat.ToolResult:
+			calls = slices.DeleteFunc(calls, func(call msgformat.Part) bool { return call.ID == part.CallID })
+		}
+	}
+	return calls
 }

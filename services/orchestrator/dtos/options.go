@@ -58,3 +58,32 @@ func (f *ResponseFormat) toDomain() *domain.ResponseFormat {
 	}
 	return &domain.ResponseFormat{Name: f.Name, Schema: f.Schema.RawMessage}
 }
+
+// JSONValue is any JSON, kept as it was written.
+type JSONValue struct{ json.RawMessage }
+
+// Schema implements huma.SchemaProvider.
+func (JSONValue) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Description: "Any JSON value."}
+}
+
+// CallerTool is a tool that the caller runs.
+type CallerTool struct {
+	Name        string     `json:"name" maxLength:"64"`
+	Description string     `json:"description,omitempty" maxLength:"16000"`
+	Parameters  JSONSchema `json:"parameters"`
+}
+
+// PendingCall is a model's call of a CallerTool. Its arguments satisfy the tool's parameters.
+type PendingCall struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	Arguments JSONValue `json:"arguments"`
+}
+
+// CallResult answers a PendingCall.
+type CallResult struct {
+	CallID  string    `json:"callId" minLength:"1"`
+	Result  JSONValue `json:"result"`
+	IsError bool      `json:"isError,omitempty"`
+}

@@ -127,7 +127,7 @@ func (x *run) readBatch(ctx context.Context, unread chat.UnreadRange) (through i
 	if through = batch.through; !page.More && through == page.Messages[len(page.Messages)-1].Seq {
 		through = unread.ThroughSeq
 	}
-	lesson := fact.ExtractedFacts{ChatID: x.Chat.ID, Review: x.mode(x.Agent) == ModeReview, ThroughSeq: through}
+	lesson := fact.ExtractedFacts{ChatID: x.Chat.ID, Review: x.mode(x.Agent) == ModeReview, ThroughSeq: through, ReadAtRevision: page.Chat.Revision}
 	if !batch.informative() {
 		return through, x.learn(ctx, lesson, outcomeCounts{})
 	}
@@ -156,7 +156,7 @@ func (x *run) leaveOutAppended(ctx context.Context, page chat.MessagePage) error
 	// A reply comes soon after its message, but perhaps not in the same page.
 	replies, err := x.Messages.ListMessages(ctx, x.caller, chat.MessageQuery{
 		ChatID: x.Chat.ID, Ascending: true, AfterSeq: page.Messages[0].Seq, Kinds: []chat.Kind{chat.KindMessage, chat.KindFailure},
-		Limit: 2*len(page.Messages) + 1, FirstChars: 1,
+		Limit: 2*len(page.Messages) + 1, FirstChars: 1, AllBranches: true,
 	})
 	answered := map[int64]bool{last.Seq: page.Chat.ActiveTurn != nil && last.TraceID != ""}
 	for _, reply := range replies.Messages {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/threadkeep/threadkeep/internal/tokens"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
@@ -38,10 +39,9 @@ func (e *Extractor) Extract(ctx context.Context, in Input) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	unread := chat.UnreadRange{ChatID: x.Chat.ID, AfterSeq: max(cursor, in.Chat.ClearedSeq), ThroughSeq: in.Chat.LastSeq}
-	if in.Job.Kind == chat.JobConsolidation {
-		err = x.readSkipped(ctx)
-	} else {
+	unread := chat.UnreadRange{ChatID: x.Chat.ID, ThroughSeq: in.Chat.LastSeq}
+	unread.AfterSeq, err = x.readBehind(ctx, max(cursor, in.Chat.ClearedSeq))
+	if err == nil && in.Job.Kind != chat.JobConsolidation {
 		unread.AfterSeq, err = x.skipOlder(ctx, unread)
 	}
 	for err == nil && unread.AfterSeq < unread.ThroughSeq && !x.yielded {
@@ -74,25 +74,68 @@ func (x *run) skip(ctx context.Context, after, through int64) error {
 	return x.learn(ctx, fact.ExtractedFacts{ChatID: x.Chat.ID, ThroughSeq: through}, outcomeCounts{})
 }
 
-// readSkipped reads the messages that earlier jobs left, oldest first.
-func (x *run) readSkipped(ctx context.Context) (err error) {
+// readBehind reads what is unread behind the cursor, oldest first, and returns where the cursor then stands. That is the
+// messages that were edited or came back to the current branch, and for a consolidation also those that earlier jobs left.
+func (x *run) readBehind(ctx context.Context, cursor int64) (_ int64, err error) {
+	asked, batches := x.Job.Kind == chat.JobConsolidation, 0
 	unread := chat.UnreadRange{ChatID: x.Chat.ID}
-	for len(x.givenUp) < maxUnreadable && !x.yielded {
+	for len(x.givenUp) < maxUnreadable && !x.yielded && (asked || batches < unaskedBatches) {
 		if unread, err = x.Unread.NextUnread(ctx, x.caller, unread); err != nil || unread.ThroughSeq == 0 {
-			return err
+			return cursor, err
 		}
-		failures := len(x.givenUp)
-		if unread.AfterSeq, err = x.readNext(ctx, unread); err != nil {
-			return err
+		switch {
+		case unread.Changed && unread.AfterSeq >= cursor:
+			// The cursor has yet to come to these.
+			unread.AfterSeq = unread.ThroughSeq
+			err = x.Unread.SetUnread(ctx, x.caller, unread)
+		case unread.Changed || asked:
+			unread.AfterSeq, err = x.readStored(ctx, unread)
+			cursor, batches = max(cursor, unread.AfterSeq), batches+1
+		default:
+			unread.AfterSeq = unread.ThroughSeq
 		}
-		// A last batch that was given up has taken the range's place.
-		if unread.AfterSeq < unread.ThroughSeq || len(x.givenUp) == failures {
-			if err := x.Unread.SetUnread(ctx, x.caller, unread); err != nil {
-				return err
-			}
+		if err != nil {
+			return cursor, err
 		}
 	}
-	return nil
+	return cursor, nil
+}
+
+// readStored is readNext for a stored range, which it shortens by the batch that it reads.
+func (x *run) readStored(ctx context.Context, whole chat.UnreadRange) (int64, error) {
+	before, err := x.revisions(ctx, whole)
+	if err != nil {
+		return 0, err
+	}
+	rest, failures := whole, len(x.givenUp)
+	if rest.AfterSeq, err = x.readNext(ctx, whole); err != nil {
+		return 0, err
+	}
+	if rest.AfterSeq == rest.ThroughSeq && len(x.givenUp) > failures {
+		return rest.AfterSeq, nil // A last batch that was given up has taken the range's place.
+	}
+	if err := x.Unread.SetUnread(ctx, x.caller, rest); err != nil {
+		return 0, err
+	}
+	// A change made meanwhile has queued another job, but its range may be the one that was just shortened.
+	after, err := x.revisions(ctx, whole)
+	if err == nil && !maps.Equal(before, after) {
+		whole.Changed = true
+		err = x.Unread.SetUnread(ctx, x.caller, whole)
+	}
+	return rest.AfterSeq, err
+}
+
+// revisions returns, by seq, those of the first messages of a range on the current branch.
+func (x *run) revisions(ctx context.Context, of chat.UnreadRange) (map[int64]int64, error) {
+	page, err := x.Messages.ListMessages(ctx, x.caller, chat.MessageQuery{
+		ChatID: x.Chat.ID, Ascending: true, AfterSeq: of.AfterSeq, BeforeSeq: of.ThroughSeq + 1, Limit: batchLimit, FirstChars: 1,
+	})
+	revisions := map[int64]int64{}
+	for _, m := range page.Messages {
+		revisions[m.Seq] = m.Revision
+	}
+	return revisions, err
 }
 
 // readNext reads the first batch of a range, and returns the seq that it got to. A batch that the

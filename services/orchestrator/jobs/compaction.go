@@ -26,7 +26,7 @@ const (
 	maxSummaryWords = 500
 	// maxBatchTokens keeps each step short enough for a model to attend to all of it.
 	maxBatchTokens = 24_000
-	// maxReplyExcerpt is as much of a reply as is summarised. A user's message is read whole.
+	// maxReplyExcerpt is as much of a reply, or of a tool's message, as is summarised. A user's message is read whole.
 	maxReplyExcerpt = 1000
 	// maxRereads bounds how often deletes may send a summary back to the start.
 	maxRereads = 3
@@ -61,11 +61,11 @@ func (r *jobRun) compact(ctx context.Context) error {
 	}
 	chain[0].MaxOutputTokens = min(chain[0].MaxOutputTokens, chain[0].ContextTokens/3)
 
-	summary, _, err := prompt.LatestSummary(ctx, r.Messages, r.caller, r.chat.ID)
+	summary, read, err := prompt.LatestSummary(ctx, r.Messages, r.caller, r.chat.ID)
 	if err != nil {
 		return err
 	}
-	page, err := r.Messages.ListMessages(ctx, r.caller, chat.MessageQuery{ChatID: r.chat.ID, AfterSeq: summary.CoversSeq, Limit: limits.MaxHistory + 1})
+	page, err := r.Messages.ListMessages(ctx, r.caller, chat.MessageQuery{ChatID: r.chat.ID, AfterSeq: summary.CoversSeq, Window: true, Limit: limits.MaxHistory + 1})
 	newestFirst := page.Messages
 	if err != nil || len(newestFirst) == 0 || !prompt.NeedsSummary(newestFirst, limits.MaxHistory, room) {
 		return err
@@ -76,7 +76,7 @@ func (r *jobRun) compact(ctx context.Context) error {
 	}
 	through := newestFirst[kept].Seq
 	// The bound ignores the summary so far, which a delete may take away.
-	after, err := prompt.NewestWithin(ctx, r.Messages, r.caller, r.chat.ID, 0, through, maxCompactedMessages, maxCompactedTokens, func(m chat.Message) int {
+	after, err := prompt.NewestWithin(ctx, r.Messages, r.caller, r.chat.ID, read.WindowAfterSeq, through, maxCompactedMessages, maxCompactedTokens, func(m chat.Message) int {
 		return tokens.Estimate(excerpt(m))
 	})
 	if err != nil {
@@ -112,7 +112,7 @@ func (c compaction) step(ctx context.Context, after, through int64) (bool, error
 		return false, err
 	}
 	page, err := c.Messages.ListMessages(ctx, c.caller, chat.MessageQuery{
-		ChatID: c.chat.ID, Ascending: true, AfterSeq: max(previous.CoversSeq, after), BeforeSeq: through + 1, Limit: prompt.PageSize,
+		ChatID: c.chat.ID, Ascending: true, AfterSeq: max(previous.CoversSeq, after), BeforeSeq: through + 1, Window: true, Limit: prompt.PageSize,
 	})
 	if err != nil || len(page.Messages) == 0 {
 		return false, err
@@ -124,6 +124,7 @@ func (c compaction) step(ctx context.Context, after, through int64) (bool, error
 	batches, covers := nextBatches(page.Messages, min(third, maxBatchTokens))
 	summary := chat.Draft{
 		Role: chat.RoleSystem, Kind: chat.KindSummary, CoversSeq: covers, Content: chat.Content{Text: previous.Content.Text}, Usage: &chat.Usage{},
+		Metadata: prompt.SummaryMetadata(read),
 	}
 	for _, batch := range batches {
 		if err := c.extendSummary(ctx, &summary, batch, third); err != nil {
@@ -164,10 +165,10 @@ func (c compaction) extendSummary(ctx context.Context, summary *chat.Draft, batc
 
 // excerpt is as much of a message as is summarised.
 func excerpt(m chat.Message) string {
-	if m.Role == chat.RoleAssistant {
-		return tokens.Clip(prompt.MessageText(m), maxReplyExcerpt)
+	if m.Role == chat.RoleAssistant || m.Role == chat.RoleTool {
+		return tokens.Clip(prompt.Transcript(m), maxReplyExcerpt)
 	}
-	return prompt.MessageText(m)
+	return prompt.Transcript(m)
 }
 
 // nextBatches returns the leading messages that fit in limit tokens as one batch,

@@ -19,19 +19,25 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/toolargs"
 )
 
+// ErrorPrefix starts the result of a call that failed. Only Anthropic has a field to say so.
+const ErrorPrefix = "Error: "
+
+// MaxResultTokens is the most that a model reads of one result of the server's tools, or of an earlier turn.
+const MaxResultTokens = 8000
+
 const (
 	maxCallsPerRound = 16
 	maxParallelCalls = 4
 	// maxIdenticalCalls lets a model check something twice. A third time is a loop.
 	maxIdenticalCalls = 2
-	maxResultTokens   = 8000
 	toolTimeout       = 2 * time.Minute
 
 	clippedNote = "\n[The rest did not fit in the context window.]"
 )
 
 var (
-	wellFormed = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
+	// PlainName is what every provider takes as the name of a tool or a format.
+	PlainName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
 	// usableID lets through ids such as Kimi's functions.NAME:0, which it needs back as they were.
 	usableID = regexp.MustCompile(`^[[:graph:]]+$`)
 
@@ -109,7 +115,7 @@ func plainCallID(step, position int) string { return fmt.Sprintf("call%03d%02d",
 // checkCall tidies a call, and decides whether it may run after the round's earlier ones.
 func (l *state) checkCall(written domain.ToolCall, earlier []*toolCall) *toolCall {
 	call := &toolCall{ToolCall: written, written: written.Arguments}
-	if !wellFormed.MatchString(call.Name) {
+	if !PlainName.MatchString(call.Name) {
 		call.Name = "unknown"
 	}
 	call.Arguments = "{}"
@@ -202,7 +208,7 @@ func (l *state) addResults(ctx context.Context, calls []*toolCall) {
 			continue
 		}
 		// One more share is left for a later round.
-		share := min(l.room()/(len(calls)-i+1), maxResultTokens)
+		share := min(l.room()/(len(calls)-i+1), MaxResultTokens)
 		l.Steps = append(l.Steps, call.message(share))
 		if i < maxCallsPerRound {
 			l.Calls = append(l.Calls, call.ended())
@@ -236,7 +242,7 @@ func (c *toolCall) ended() Call {
 // message is the call's result as the model reads it, in about limit tokens.
 func (c *toolCall) message(limit int) domain.PromptMessage {
 	if c.err != nil {
-		return ResultMessage(c.ID, "Error: "+apperr.From(c.err).Message, true, limit)
+		return ResultMessage(c.ID, ErrorPrefix+apperr.From(c.err).Message, true, limit)
 	}
 	return ResultMessage(c.ID, cleantext.String(c.result), false, limit)
 }

@@ -22,7 +22,8 @@ const (
 	maxNotices = 3
 
 	// noReply stands where a turn left no text, so that its request does not run into the next one.
-	noReply = "[This message got no reply.]"
+	noReply     = "[This message got no reply.]"
+	interrupted = "[This reply was interrupted.]"
 )
 
 // History is what a prompt can draw on from a chat.
@@ -48,27 +49,21 @@ func (h History) Uncovered() []chat.Message {
 	return h.messages[covered:]
 }
 
-// LatestSummary returns a zero message if the chat has no summary.
-func LatestSummary(ctx context.Context, store domain.IMessageGateway, caller access.Caller, chatID string) (chat.Message, chat.Chat, error) {
-	page, err := store.ListMessages(ctx, caller, chat.MessageQuery{ChatID: chatID, Kinds: []chat.Kind{chat.KindSummary}, Limit: 1})
-	if err != nil || len(page.Messages) == 0 {
-		return chat.Message{}, page.Chat, err
-	}
-	summary := page.Messages[0]
-	if summary.CoversSeq == 0 {
-		summary.CoversSeq = summary.Seq
-	}
-	return summary, page.Chat, nil
+// EndsInPause reports whether the last message before the one being answered was waiting for the caller's tools.
+func (h History) EndsInPause() bool {
+	return len(h.messages) > 0 && h.messages[len(h.messages)-1].Status == chat.StatusAwaitingTools
 }
 
-// ReadHistory reads back from the end of a chat to where its summary takes
-// over, or until no window could hold more.
-func ReadHistory(ctx context.Context, store domain.IMessageGateway, caller access.Caller, asked chat.Message, limits domain.Limits, window int) (History, error) {
+// ReadHistory reads back along a chat's current branch to where its summary takes over, or until
+// no window could hold more. It starts before beforeSeq, or at the end if that is zero.
+func ReadHistory(
+	ctx context.Context, store domain.IMessageGateway, caller access.Caller, asked chat.Message, beforeSeq int64, limits domain.Limits, window int,
+) (History, error) {
 	var h History
 	var page chat.MessagePage
 	query := chat.MessageQuery{
-		ChatID: asked.ChatID,
-		Kinds:  []chat.Kind{chat.KindMessage, chat.KindHandoff, chat.KindFailure},
+		ChatID: asked.ChatID, BeforeSeq: beforeSeq, Window: true,
+		Kinds: []chat.Kind{chat.KindMessage, chat.KindHandoff, chat.KindFailure},
 		// One page is enough whenever compaction has kept up.
 		Limit: limits.MaxHistory + limits.KeptMessages(),
 	}
@@ -92,7 +87,7 @@ func ReadHistory(ctx context.Context, store domain.IMessageGateway, caller acces
 	newestFirst := page.Messages
 	for page.More {
 		query.BeforeSeq, query.Limit = newestFirst[len(newestFirst)-1].Seq, PageSize
-		left := int(query.BeforeSeq - 1 - h.summary.CoversSeq)
+		left := int(query.BeforeSeq - 1 - max(h.summary.CoversSeq, page.Chat.WindowAfterSeq))
 		if left <= 0 {
 			break
 		}
@@ -114,7 +109,7 @@ func ReadHistory(ctx context.Context, store domain.IMessageGateway, caller acces
 
 // readInstructions reads a chat's system messages, however old, until no window could hold them.
 func readInstructions(ctx context.Context, store domain.IMessageGateway, caller access.Caller, chatID string, window int) (texts []string, err error) {
-	query := chat.MessageQuery{ChatID: chatID, Kinds: []chat.Kind{chat.KindMessage}, Role: chat.RoleSystem, Limit: PageSize}
+	query := chat.MessageQuery{ChatID: chatID, Kinds: []chat.Kind{chat.KindMessage}, Role: chat.RoleSystem, Instructions: true, Limit: PageSize}
 	seen := map[string]bool{"": true}
 	for page := (chat.MessagePage{More: true}); page.More && window >= 0; {
 		if page, err = store.ListMessages(ctx, caller, query); err != nil {
@@ -139,7 +134,7 @@ func (h *History) classify(newestFirst []chat.Message, asked chat.Message, kept 
 	replied := map[int64]bool{}
 	for _, m := range newestFirst {
 		if m.ReplyToSeq != 0 {
-			replied[m.ReplyToSeq] = replied[m.ReplyToSeq] || m.Kind != chat.KindFailure && MessageText(m) != ""
+			replied[m.ReplyToSeq] = replied[m.ReplyToSeq] || m.Kind != chat.KindFailure && len(Expand(m)) > 0
 		}
 		switch {
 		case m.Kind == chat.KindFailure:
@@ -150,7 +145,7 @@ func (h *History) classify(newestFirst []chat.Message, asked chat.Message, kept 
 			// A retry starts afresh, without what its earlier attempts wrote.
 		case m.Role == chat.RoleSystem && m.Kind == chat.KindMessage:
 			// It is among the instructions.
-		case MessageText(m) != "" && (m.Seq > h.summary.CoversSeq || len(h.messages) < kept):
+		case len(Expand(m)) > 0 && (m.Seq > h.summary.CoversSeq || len(h.messages) < kept):
 			if spoke, tried := replied[m.Seq]; tried && !spoke {
 				h.messages = append(h.messages, chat.Message{Seq: m.Seq, Draft: chat.Draft{Role: chat.RoleAssistant, Content: chat.Content{Text: noReply}}})
 			}
@@ -162,7 +157,7 @@ func (h *History) classify(newestFirst []chat.Message, asked chat.Message, kept 
 	slices.Reverse(h.notices)
 }
 
-// MessageText is a message as a model reads it, or "" if it says nothing.
+// MessageText is the text of a message as a model reads it, or "" if it says nothing.
 func MessageText(m chat.Message) string {
 	var lines []string
 	if strings.TrimSpace(m.Content.Text) != "" {
@@ -178,7 +173,7 @@ func MessageText(m chat.Message) string {
 	case m.Kind == chat.KindHandoff:
 		return Enclose("handoff_context", text)
 	case m.Status == chat.StatusInterrupted:
-		return text + "\n[This reply was interrupted.]"
+		return text + "\n" + interrupted
 	case m.Role == chat.RoleUser && m.Name != "":
 		return m.Name + ": " + text
 	default:
@@ -190,7 +185,7 @@ func MessageText(m chat.Message) string {
 func MessageTokens(messages []chat.Message) int {
 	total := 0
 	for _, m := range messages {
-		total += domain.TextTokens(MessageText(m))
+		total += messageCost(m)
 	}
 	return total
 }

@@ -27,7 +27,7 @@ var (
 	//go:embed tools.txt
 	toolGuidance string
 
-	ownTag = regexp.MustCompile(`(?i)<(\s*/?\s*(?:memory|summary|handoff_context|failure_notice|message)\b)`)
+	ownTag = regexp.MustCompile(`(?i)<(\s*/?\s*(?:memory|summary|handoff_context|failure_notice|tool_result|message)\b)`)
 )
 
 const (
@@ -100,8 +100,8 @@ func (p Sources) fit(model domain.Profile, spent int) (Fitted, error) {
 		Memory: p.Memory.Tokens - p.Memory.PinnedTokens,
 	}}
 	budget := &fitted.Budget
-	last := domain.TextMessage(domain.RoleUser, append(p.notices(), MessageText(p.Asked))...)
-	budget.History = last.Tokens()
+	last := append([]domain.PromptMessage{domain.TextMessage(domain.RoleUser, p.notices()...)}, Expand(p.Asked)...)
+	budget.History = domain.Request{Messages: last}.Tokens()
 	room := model.PromptTokens() - budget.System - budget.History - p.Memory.Tokens - domain.TextTokens(opening) - spent
 	if room < 0 {
 		return Fitted{}, domain.ErrContextOverflow.Saying(
@@ -139,7 +139,7 @@ func (p Sources) fit(model domain.Profile, spent int) (Fitted, error) {
 }
 
 // choose returns the history that fits. When not all of it does, the
-// assistant's older replies go first, because instructions are in the user's messages.
+// assistant's older replies and their tools' results go first, because instructions are in the user's messages.
 func (p Sources) choose(fitted *Fitted) []chat.Message {
 	messages, room := p.History.messages, fitted.HistoryRoom
 	chosen := make([]bool, len(messages))
@@ -148,14 +148,16 @@ func (p Sources) choose(fitted *Fitted) []chat.Message {
 			if chosen[i] || !wanted(i, m) {
 				continue
 			}
-			if cost := domain.TextTokens(MessageText(m)); cost <= room {
+			if cost := messageCost(m); cost <= room {
 				chosen[i], room = true, room-cost
 			}
 		}
 	}
 	covered := func(m chat.Message) bool { return m.Seq <= p.History.summary.CoversSeq }
 	take(func(i int, _ chat.Message) bool { return i >= len(messages)-latestExchange })
-	take(func(_ int, m chat.Message) bool { return !covered(m) && m.Role != chat.RoleAssistant })
+	take(func(_ int, m chat.Message) bool {
+		return !covered(m) && m.Role != chat.RoleAssistant && m.Role != chat.RoleTool
+	})
 	take(func(int, chat.Message) bool { return true })
 
 	var kept []chat.Message
@@ -182,34 +184,14 @@ func (p Sources) choose(fitted *Fitted) []chat.Message {
 // arrange orders the parts from the most to the least lasting, so that a provider's
 // cache of one turn's prefix serves the next. The memory block differs in each
 // turn, and so goes with the current message.
-func (p Sources) arrange(request *domain.Request, summary string, kept []chat.Message, last domain.PromptMessage) {
+func (p Sources) arrange(request *domain.Request, summary string, kept []chat.Message, last []domain.PromptMessage) {
 	request.System = p.instructions(request.Offers(searchTool))
-	add := func(role domain.Role, text string) {
-		if text == "" {
-			return
-		}
-		if len(request.Messages) == 0 && role == domain.RoleAssistant {
-			request.Messages = append(request.Messages, domain.TextMessage(domain.RoleUser, opening))
-		}
-		// Many chat templates refuse two messages in a row from one side.
-		if n := len(request.Messages); n == 0 || request.Messages[n-1].Role != role {
-			request.Messages = append(request.Messages, domain.PromptMessage{Role: role})
-		}
-		tail := &request.Messages[len(request.Messages)-1]
-		tail.Parts = append(tail.Parts, domain.Part{Type: domain.PartText, Text: text})
-	}
-	add(domain.RoleUser, summary)
+	messages := []domain.PromptMessage{domain.TextMessage(domain.RoleUser, summary)}
 	for _, m := range kept {
-		if m.Role == chat.RoleAssistant {
-			add(domain.RoleAssistant, MessageText(m))
-		} else {
-			add(domain.RoleUser, MessageText(m))
-		}
+		messages = append(messages, Expand(m)...)
 	}
-	add(domain.RoleUser, p.Memory.Text)
-	for _, part := range last.Parts {
-		add(domain.RoleUser, part.Text)
-	}
+	messages = append(messages, domain.TextMessage(domain.RoleUser, p.Memory.Text))
+	request.Messages = Join(append(messages, last...), len(request.Tools) > 0)
 	request.StableMessages = len(request.Messages) - 1
 }
 

@@ -3,12 +3,14 @@ package prompt
 import (
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/threadkeep/threadkeep/internal/msgformat"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
@@ -79,4 +81,47 @@ func TestEnclosedTextCannotCloseItsTagOrOpenAnother(t *testing.T) {
 	require.Equal(t,
 		"<summary>\na < b &lt;/summary> &lt; / SUMMARY > &lt;memory> <div>\n</summary>",
 		Enclose("summary", "a < b </summary> < / SUMMARY > <memory> <div>"))
+}
+
+func anyToolMessage(t *rapid.T) chat.Message {
+	m := said(0, rapid.SampledFrom([]chat.Role{chat.RoleUser, chat.RoleAssistant, chat.RoleTool}).Draw(t, "role"), "")
+	for _, kind := range rapid.SliceOfN(rapid.SampledFrom([]msgformat.PartType{msgformat.Text, msgformat.ToolCall, msgformat.ToolResult}), 1, 4).Draw(t, "parts") {
+		id, text := rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "id"), strings.Repeat("word ", rapid.IntRange(0, 200).Draw(t, "words"))
+		value := json.RawMessage(strconv.Quote(text))
+		m.Content.Parts = append(m.Content.Parts, msgformat.Part{Type: kind, Text: text, ID: id, CallID: id, Name: "f", Arguments: value, Result: value})
+	}
+	m.Content.Text = msgformat.TextOf(m.Content.Parts)
+	return m
+}
+
+func TestAnyHistoryOfCallsAndResultsFitsWithEveryCallPaired(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		sources := Sources{Tools: []domain.ToolSpec{{Name: "f", Schema: json.RawMessage(`{}`)}}, Asked: said(99, chat.RoleUser, "Why?")}
+		sources.History.messages = rapid.SliceOfN(rapid.Custom(anyToolMessage), 0, 20).Draw(t, "history")
+		model := domain.Profile{ContextTokens: rapid.IntRange(512, 4000).Draw(t, "window"), MaxOutputTokens: 100, NoTools: rapid.Bool().Draw(t, "no tools")}
+		fitted, err := sources.fit(model, 0)
+		require.NoError(t, err)
+		require.LessOrEqual(t, fitted.Request.Tokens(), model.PromptTokens())
+
+		var waiting []domain.ToolCall
+		previous, ids := domain.RoleAssistant, map[string]bool{}
+		for _, message := range fitted.Request.Messages {
+			if message.Role == domain.RoleTool {
+				require.NotEmpty(t, waiting)
+				require.Equal(t, waiting[0].ID, message.Parts[0].CallID)
+				waiting = waiting[1:]
+			} else {
+				require.Empty(t, waiting)
+				require.Equal(t, previous == domain.RoleAssistant, message.Role == domain.RoleUser)
+				waiting = message.Calls()
+			}
+			for _, call := range message.Calls() {
+				require.False(t, ids[call.ID] || model.NoTools)
+				ids[call.ID] = true
+			}
+			previous = message.Role
+		}
+		require.Equal(t, domain.RoleUser, previous)
+	})
 }

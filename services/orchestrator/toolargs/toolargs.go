@@ -7,6 +7,7 @@
 package toolargs
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -46,7 +47,9 @@ func Compile(schema json.RawMessage) (*Schema, error) {
 	if err := json.Unmarshal(schema, &parsed); err != nil {
 		return nil, fmt.Errorf("read schema: %w", err)
 	}
-	if err := checkReferences(schema); err != nil {
+	// The schema is checked as the validator has read it, which takes keywords in any case.
+	read, err := json.Marshal(&parsed)
+	if err := cmp.Or(err, checkReferences(read)); err != nil {
 		return nil, err
 	}
 	// The validator refuses every value under a draft that it does not know.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/tokens"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
@@ -173,7 +174,7 @@ func report(call domain.Invocation, shown ...Recalled) {
 		return
 	}
 	for _, item := range shown {
-		call.OnRecall(domain.Recalled{Kind: string(item.Kind), ID: item.ID, ChatID: item.ChatID, Seq: item.Seq})
+		call.OnRecall(chat.Recalled{Kind: string(item.Kind), ID: item.ID, ChatID: item.ChatID, Seq: item.Seq, Via: chat.ViaTool})
 	}
 }
 

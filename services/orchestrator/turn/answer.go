@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
-	"github.com/threadkeep/threadkeep/internal/shorten"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
@@ -16,6 +16,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/loop"
 	"github.com/threadkeep/threadkeep/services/orchestrator/prompt"
 	"github.com/threadkeep/threadkeep/services/orchestrator/toolrouting"
+	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
 )
 
 // recallTimeout is how long a turn waits for memory before it goes on without.
@@ -26,35 +27,75 @@ type answer struct {
 	loop.Result
 
 	history prompt.History
+	today   time.Time
+	block   recalledBlock
+	// recalled lists the block's memories, and then those that tools showed.
+	recalled []chat.Recalled
 	// fitted is the last prompt that was written.
 	fitted prompt.Fitted
+}
+
+// recalledBlock is a memory block, and the memories in it.
+type recalledBlock struct {
+	prompt.MemoryBlock
+
+	Items []chat.Recalled
 }
 
 // ask gathers the prompt from the chat and memory, and runs the loop on it. After an error, the answer holds what came before it.
 func (r *run) ask(ctx context.Context, span domain.ISpan) (a answer, err error) {
 	defer apperr.Recover(&err)
-	a.Model = r.chain[0]
-	if a.history, err = prompt.ReadHistory(ctx, r.Messages, r.tenantCaller, r.asked, r.Limits, a.Model.ContextTokens); err != nil {
+	a.Model, a.today = r.chain[0], cmp.Or(r.in.Now, time.Now().UTC())
+	if err := r.returnToQuestion(ctx); err != nil {
 		return a, err
 	}
-	now := cmp.Or(r.in.Now, time.Now().UTC())
-	tools := toolrouting.Route(r.toolbox.Bind(domain.Invocation{
-		Caller: r.caller, Owner: r.chat.Owner(),
-		Turn: domain.TurnRef{ChatID: r.chat.ID, MessageID: r.asked.ID, Seq: r.asked.Seq, Memory: r.chat.Recalls(r.asked), Now: r.in.Now},
-	}), r.agent.Definition.ToolRouting, a.Model, r.settings.ToolChoice.Name)
-	sources := prompt.Sources{System: r.settings.System, Today: now, Tools: loop.Offered(tools), History: a.history, Asked: r.asked}
-	sources.Memory = r.recall(ctx, span, sources)
+	question, fromTools := r.question(), &recalledList{}
+	in := r.loopInput(span, fromTools.add)
+	var historyEnd int64
+	if r.resumed != nil {
+		// What follows the question is among the loop's steps.
+		historyEnd, a.today = question.Seq+1, cmp.Or(r.resumed.state.Today, a.today)
+		if err := r.resume(ctx, &in); err != nil {
+			return a, err
+		}
+	}
+	if a.history, err = prompt.ReadHistory(ctx, r.Messages, r.tenantCaller, question, historyEnd, r.Limits, a.Model.ContextTokens); err != nil {
+		return a, err
+	}
+	sources := prompt.Sources{System: r.settings.System, Today: a.today, Tools: loop.Offered(in.Tools), History: a.history, Asked: question}
+	a.block = r.keptBlock(r.recall(ctx, span, sources))
+	sources.Memory = a.block.MemoryBlock
+	in.Prompt = func(model domain.Profile, _ []domain.ToolSpec, spent int) (domain.Request, domain.Degraded, error) {
+		fitted, err := sources.Fit(model, spent)
+		if err == nil {
+			a.fitted = fitted
+		}
+		return fitted.Request, fitted.Degraded, err
+	}
 
+	a.Result, err = loop.Run(ctx, r.Models, r.Log, in)
+	r.degraded.Add(a.Degraded...)
+	// A fallback with a small window may have done without the block.
+	if a.recalled = fromTools.items; a.fitted.Budget.Pinned+a.fitted.Budget.Memory > 0 {
+		a.recalled = slices.Concat(a.block.Items, a.recalled)
+	}
+	if err == nil && len(a.Pending) > 0 {
+		err = r.keepState(ctx, a)
+	}
+	return a, err
+}
+
+// loopInput returns all that the loop needs but its prompt.
+func (r *run) loopInput(span domain.ISpan, onRecall func(chat.Recalled)) loop.Input {
+	question := r.question()
+	own := r.toolbox.Bind(domain.Invocation{
+		Caller: r.caller, Owner: r.chat.Owner(), OnRecall: onRecall,
+		Turn: domain.TurnRef{ChatID: r.chat.ID, MessageID: question.ID, Seq: question.Seq, Memory: r.chat.Recalls(question), Now: r.in.Now},
+	})
 	in := loop.Input{
-		Models: r.chain, Tools: tools, Options: r.settings.Options, Span: span,
-		MaxRounds: r.Limits.MaxToolRounds, WantedRepeats: llm.LargestCount(r.asked.Content.Text),
-		Prompt: func(model domain.Profile, _ []domain.ToolSpec, spent int) (domain.Request, domain.Degraded, error) {
-			fitted, err := sources.Fit(model, spent)
-			if err == nil {
-				a.fitted = fitted
-			}
-			return fitted.Request, fitted.Degraded, err
-		},
+		Models: r.chain, Options: r.settings.Options, Span: span,
+		Tools:     append(toolrouting.Route(own, r.agent.Definition.ToolRouting, r.chain[0], r.settings.ToolChoice.Name), tools.OfCaller(r.settings.Tools)...),
+		MaxRounds: r.Limits.MaxToolRounds, WantedRepeats: llm.LargestCount(question.Content.Text),
 		OnText: func(text string) { r.turn.publish(domain.Event{Token: text}) },
 		OnCall: func(call loop.Call) { r.turn.publish(domain.Event{Tool: toolRef(call)}) },
 	}
@@ -62,19 +103,26 @@ func (r *run) ask(ctx context.Context, span domain.ISpan) (a answer, err error) 
 	if r.in.Stream && !r.caller.Restricted() {
 		in.OnReasoning = func(text string) { r.turn.publish(domain.Event{Reasoning: text}) }
 	}
-	a.Result, err = loop.Run(ctx, r.Models, r.Log, in)
-	r.degraded.Add(a.Degraded...)
-	return a, err
+	return in
 }
 
-func toolRef(call loop.Call) chat.ToolRef {
-	// Some proxies pack a signature of kilobytes into the id.
-	return chat.ToolRef{CallID: shorten.Start(call.ID, chat.MaxIDChars), Name: call.Name, Status: string(call.Status)}
+// recalledList gathers the memories that tools show, each once.
+type recalledList struct {
+	mu    sync.Mutex
+	items []chat.Recalled
+}
+
+func (l *recalledList) add(item chat.Recalled) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.items) < chat.MaxReferences && !slices.Contains(l.items, item) {
+		l.items = append(l.items, item)
+	}
 }
 
 // recall fetches the memory block for a prompt whose other sources are gathered.
-func (r *run) recall(ctx context.Context, parent domain.ISpan, sources prompt.Sources) prompt.MemoryBlock {
-	in := memory.ContextInput{AgentID: r.chat.AgentID, UserID: r.chat.UserID, Query: r.asked.Content.Text, Now: r.in.Now}
+func (r *run) recall(ctx context.Context, parent domain.ISpan, sources prompt.Sources) recalledBlock {
+	in := memory.ContextInput{AgentID: r.chat.AgentID, UserID: r.chat.UserID, Query: sources.Asked.Content.Text, Now: r.in.Now}
 	in.MaxTokens, in.Exclude = sources.RoomForMemory(r.chain[0], *cmp.Or(r.agent.Definition.Memory.Tokens, &r.Limits.MemoryTokens))
 	in.Room = new(sources.RoomForBlock(r.chain[0]))
 
@@ -96,15 +144,19 @@ func (r *run) recall(ctx context.Context, parent domain.ISpan, sources prompt.So
 			r.degraded.Add(domain.DegradedMemory)
 			r.Log.WarnContext(ctx, "a turn goes on without memory", "chat", r.chat.ID, "error", err)
 		}
-		return prompt.MemoryBlock{}
+		return recalledBlock{}
 	}
 	r.degraded.Add(result.Degraded...)
-	return prompt.MemoryBlock{Text: block.Text, Tokens: block.Tokens, PinnedTokens: block.PinnedTokens}
+	recalled := recalledBlock{MemoryBlock: prompt.MemoryBlock{Text: block.Text, Tokens: block.Tokens, PinnedTokens: block.PinnedTokens}}
+	for _, source := range block.Sources {
+		recalled.Items = append(recalled.Items, chat.Recalled{Kind: string(source.Kind), ID: source.ID, ChatID: source.ChatID, Seq: source.Seq, Via: chat.ViaBlock})
+	}
+	return recalled
 }
 
 // compactIfDue queues a summary if the finished turn has left too much history.
 func (r *run) compactIfDue(ctx context.Context, a answer, reply chat.Message) {
-	uncovered := append(slices.Clone(a.history.Uncovered()), r.asked, reply)
+	uncovered := append(slices.Clone(a.history.Uncovered()), r.question(), reply)
 	model, room := a.Model, a.fitted.HistoryRoom
 	if model.Provider == domain.ProviderBuiltin || a.fitted.Budget.Dropped == 0 && !prompt.NeedsSummary(uncovered, r.Limits.MaxHistory, room) {
 		return

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
@@ -38,10 +38,15 @@ type run struct {
 	chain    []domain.Profile
 	toolbox  *tools.Toolbox
 
-	chat  chat.Chat
+	chat chat.Chat
+	// asked is the message that the reply answers: the user's, or the caller's results.
 	asked chat.Message
-	lease lease.Lease
-	held  bool
+	// resumed is set if it is the results.
+	resumed *resumption
+	// repliesAfter keeps the replies that a regenerated one replaces from counting as its result.
+	repliesAfter int64
+	lease        lease.Lease
+	held         bool
 	// earlier is how the message was last answered before this request, if ever.
 	earlier  storedResult
 	degraded domain.Degraded
@@ -52,11 +57,21 @@ type run struct {
 func (r *run) open(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
-	if err := r.lookUp(ctx); err != nil {
+	switch err = r.lookUp(ctx); {
+	case err != nil:
+	case r.in.Regenerate:
+		err = r.findRegenerated(ctx)
+	case len(r.in.ToolResults) > 0:
+		err = r.findPaused(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	if err := r.configure(ctx); err != nil {
 		return err
+	}
+	if r.resumed != nil && r.resumed.overtaken {
+		return r.openFinished(ctx, domain.ErrNotPaused.Saying("The chat has gone on since these results were sent."))
 	}
 	overQuota := r.agent.CheckQuota(time.Now())
 	if err := r.openChat(ctx, overQuota == nil); err != nil {
@@ -75,7 +90,7 @@ func (r *run) open(ctx context.Context) (err error) {
 	r.held = state.Held
 	sameTurn := r.in.ExternalID != "" && state.ExternalID == r.in.ExternalID
 	if !r.held && !sameTurn {
-		return r.openFinished(ctx, domain.ErrChatBusy)
+		return r.openFinished(ctx, chat.ErrChatBusy)
 	}
 	if err = r.storeQuestion(ctx); err != nil && r.held {
 		r.lease.Release(ctx)
@@ -85,20 +100,25 @@ func (r *run) open(ctx context.Context) (err error) {
 
 // openFinished is open for a request that may not run now. Only the retry of a complete turn can be answered, and any other gets the refusal.
 func (r *run) openFinished(ctx context.Context, refusal error) error {
-	if r.in.ExternalID == "" || r.chat.ID == "" {
-		return refusal
-	}
-	page, err := r.Messages.ListMessages(ctx, r.tenantCaller, chat.MessageQuery{ChatID: r.chat.ID, ExternalID: r.in.ExternalID, Limit: 1})
-	if err != nil {
-		return err
-	}
-	if len(page.Messages) == 0 {
-		return refusal
+	if _, found, err := r.findByExternalID(ctx); err != nil || !found {
+		return cmp.Or(err, refusal)
 	}
 	if err := r.storeQuestion(ctx); err != nil || r.earlier.complete() {
 		return err
 	}
 	return refusal
+}
+
+// findByExternalID returns the message that has the request's external id, on whichever branch.
+func (r *run) findByExternalID(ctx context.Context) (_ chat.Message, found bool, _ error) {
+	if r.in.ExternalID == "" || r.chat.ID == "" {
+		return chat.Message{}, false, nil
+	}
+	page, err := r.Messages.ListMessages(ctx, r.tenantCaller, chat.MessageQuery{ChatID: r.chat.ID, ExternalID: r.in.ExternalID, AllBranches: true, Limit: 1})
+	if err != nil || len(page.Messages) == 0 {
+		return chat.Message{}, false, err
+	}
+	return page.Messages[0], true, nil
 }
 
 // findFailed reports whether the request repeats the chat's last message, whose turn failed.
@@ -116,7 +136,7 @@ func (r *run) findFailed(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	message := asked.Messages[0]
-	if message.Seq != notice.ReplyToSeq || message.Content.Text != r.in.Message.Text || !slices.Equal(message.Content.Attachments, r.in.Message.Attachments) {
+	if message.Seq != notice.ReplyToSeq || !message.Content.Equal(r.asked.Content) {
 		return false, nil
 	}
 	r.asked, r.earlier = message, resultFrom(notice)
@@ -124,13 +144,22 @@ func (r *run) findFailed(ctx context.Context) (bool, error) {
 }
 
 func (r *run) storeQuestion(ctx context.Context) error {
-	if r.in.ExternalID == "" && r.chat.LastSeq > 0 {
+	if r.in.Regenerate {
+		return nil
+	}
+	if r.in.ExternalID == "" && r.in.ParentSeq == nil && r.chat.LastSeq > 0 {
 		if retried, err := r.findFailed(ctx); retried || err != nil {
 			return err
 		}
 	}
-	appended, err := r.Messages.Append(ctx, r.tenantCaller, chat.Append{ChatID: r.chat.ID, Drafts: []chat.Draft{r.asked.Draft}})
-	switch {
+	appended, err := r.Messages.Append(ctx, r.tenantCaller, chat.Append{
+		ChatID: r.chat.ID, Drafts: []chat.Draft{r.asked.Draft}, InTurn: true, ByUser: r.caller.Restricted(),
+	})
+	switch invalid, _ := errors.AsType[*apperr.Error](err); {
+	case invalid != nil && strings.HasSuffix(invalid.Field, ".parentSeq"):
+		return apperr.Field("parentSeq", "%s", strings.TrimPrefix(invalid.Message, invalid.Field+" "))
+	case errors.Is(err, chat.ErrIdempotencyConflict) && r.resumed != nil:
+		return chat.ErrIdempotencyConflict.Saying("These calls already have other results.")
 	case errors.Is(err, chat.ErrIdempotencyConflict):
 		return chat.ErrIdempotencyConflict
 	case err != nil:
@@ -173,7 +202,11 @@ func (r *run) finish(ctx context.Context) (result domain.TurnResult, err error) 
 	if last.err != nil {
 		return domain.TurnResult{}, last.err
 	}
-	return domain.TurnResult{UserMessage: r.present(r.asked), Reply: r.present(last.reply), Degraded: last.degraded()}, nil
+	// Only now that the reply is stored can their results be taken.
+	for _, call := range domain.PendingCalls(last.reply) {
+		r.turn.publish(domain.Event{Tool: chat.ToolRef{CallID: call.ID, Name: call.Name, Status: string(domain.ToolRequested)}, Arguments: call.Arguments})
+	}
+	return domain.TurnResult{UserMessage: r.present(r.question()), Reply: r.present(last.reply), Degraded: last.degraded()}, nil
 }
 
 // awaitOthers returns a result that another request stored, or none once this
@@ -228,20 +261,23 @@ func (r *run) answerAndStore(ctx context.Context) (storedResult, error) {
 	defer r.lease.Keep(ctx, r.turn.cancel)()
 
 	trace := domain.Trace{ID: r.asked.TraceID, Tenant: r.caller.Tenant, Owner: r.chat.Owner(), ChatID: r.chat.ID}
-	if !domain.ValidTraceID(trace.ID) {
-		trace.ID = domain.NewTraceID() // A client appended the message, with no id or its own.
+	// Each alternative has a trace of its own. A client may have appended the message, with no id or its own.
+	if r.in.Regenerate || !domain.ValidTraceID(trace.ID) {
+		trace.ID = domain.NewTraceID()
 	}
 	ctx, meter := r.Meters.Open(ctx, trace)
 	// The lease is held until the charges are stored, so the chat's next turn sees them.
 	defer meter.Wait()
-	span := r.Traces.Start(trace, domain.SpanStart{Kind: domain.SpanTurn, Name: "turn", Input: prompt.MessageText(r.asked)})
+	span := r.Traces.Start(trace, domain.SpanStart{Kind: domain.SpanTurn, Name: "turn", Input: prompt.MessageText(r.question())})
 	named := r.nameChat(ctx)
 
 	reply, failure := r.ask(ctx, span)
 	if failure != nil && ctx.Err() != nil {
 		failure = context.Cause(ctx)
 	}
-	usage.AddTurn(ctx, reply.Model.Model)
+	if r.resumed == nil {
+		usage.AddTurn(ctx, reply.Model.Model)
+	}
 	stored, err := r.storeResult(ctx, r.drafts(reply, trace.ID, failure), failure)
 	<-named
 
@@ -252,7 +288,10 @@ func (r *run) answerAndStore(ctx context.Context) (storedResult, error) {
 		// Nobody may be listening any more, so the request's own log line is not enough.
 		r.Log.ErrorContext(ctx, "turn failed", "chat", r.chat.ID, "error", problem)
 	}
-	if stored.complete() {
+	if stored.reply.Status == chat.StatusComplete {
+		if r.resumed != nil || reply.history.EndsInPause() {
+			r.dropState(ctx)
+		}
 		r.compactIfDue(ctx, reply, stored.reply)
 	}
 	return stored, err

@@ -30,6 +30,7 @@ const (
 // Deps is what a [Service] needs.
 type Deps struct {
 	Agents   domain.IAgentGateway
+	Pauses   domain.IPauseGateway
 	Chats    domain.IChatGateway
 	Messages domain.IMessageGateway
 	Leases   domain.ILeaseGateway
@@ -64,7 +65,11 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, in domain.Tur
 	r := &run{Deps: s.deps, caller: caller, tenantCaller: access.TenantCaller(caller.Tenant), in: in}
 	r.asked.Draft = chat.Draft{
 		Role: chat.RoleUser, Name: in.Name, Content: in.Message, Metadata: in.Metadata,
-		ExternalID: in.ExternalID, CreatedAt: in.Now, TraceID: domain.NewTraceID(),
+		ExternalID: in.ExternalID, ParentSeq: in.ParentSeq, CreatedAt: in.Now, TraceID: domain.NewTraceID(),
+	}
+	// This derives the text of a message that has only parts.
+	if err := r.asked.Normalize(""); err != nil {
+		return nil, err
 	}
 	ctx, task, err := s.tasks.Admit(ctx, caller)
 	if err != nil {
@@ -75,7 +80,7 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, in domain.Tur
 		return nil, err
 	}
 	r.turn = &Turn{
-		ChatID: r.chat.ID, UserMessageID: r.asked.ID,
+		ChatID: r.chat.ID, UserMessageID: r.question().ID,
 		cancel: task.Cancel, updated: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	go func() {

@@ -3,6 +3,7 @@ package turn
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/prompt"
+	"github.com/threadkeep/threadkeep/services/orchestrator/toolrouting"
 )
 
 // lookUp reads the agent's record, and at the same time the chat if the request names one. It stores nothing.
@@ -36,11 +38,11 @@ func (r *run) lookUp(ctx context.Context) (err error) {
 
 // configure chooses the turn's models and tools, from its own fields and its agent's record.
 func (r *run) configure(ctx context.Context) (err error) {
-	r.settings = r.in.Over(r.agent.Definition)
+	r.settings = r.in.Over(domain.DefaultsOf(r.agent.Definition))
 	if r.chain, err = r.Models.TurnChain(r.settings.Model, r.settings.MaxOutputTokens); err != nil {
 		return err
 	}
-	if _, err := (prompt.Sources{System: r.settings.System, Asked: r.asked}).Fit(r.chain[0], 0); err != nil {
+	if _, err := (prompt.Sources{System: r.settings.System, Asked: r.question()}).Fit(r.chain[0], 0); err != nil {
 		tooLong := *apperr.From(err)
 		tooLong.Field = "message"
 		return &tooLong
@@ -53,7 +55,14 @@ func (r *run) configure(ctx context.Context) (err error) {
 		r.degraded.Add(domain.DegradedMCP)
 	}
 	r.toolbox = r.Toolbox.With(outside.Tools).Only(r.agent.Definition.Tools)
-	return checkChoice(r.settings.ToolChoice, r.toolbox.Specs())
+	tools := r.toolbox.Specs()
+	for i, own := range r.settings.Tools {
+		if own.Name == toolrouting.Load || own.Name == toolrouting.Call || slices.ContainsFunc(tools, func(tool domain.ToolSpec) bool { return tool.Name == own.Name }) {
+			return apperr.Field(fmt.Sprintf("tools[%d].name", i), "is the name of another tool of this turn")
+		}
+		tools = append(tools, own)
+	}
+	return checkChoice(r.settings.ToolChoice, tools)
 }
 
 func checkChoice(choice domain.ToolChoice, tools []domain.ToolSpec) error {

@@ -69,7 +69,7 @@ func resultFrom(last chat.Message) storedResult {
 func (r *run) latestResult(ctx context.Context) (storedResult, error) {
 	page, err := r.Messages.ListMessages(ctx, r.tenantCaller, chat.MessageQuery{
 		ChatID: r.chat.ID, Kinds: []chat.Kind{chat.KindMessage, chat.KindFailure},
-		AfterSeq: r.asked.Seq, ReplyToSeq: r.asked.Seq, Limit: 1,
+		AfterSeq: max(r.asked.Seq, r.repliesAfter), ReplyToSeq: r.asked.Seq, AllBranches: true, Limit: 1,
 	})
 	if err != nil || len(page.Messages) == 0 {
 		return storedResult{}, err
@@ -106,20 +106,18 @@ func (r *run) appendResult(ctx context.Context, drafts []chat.Draft) (storedResu
 	return resultFrom(appended[len(appended)-1].Message), nil
 }
 
-// drafts is what the loop leaves in the log: a complete reply; an interrupted
+// drafts is what the loop leaves in the log: a reply that is complete or awaits tools; an interrupted
 // one if it was cancelled; or a failure notice, after whatever it had written.
 func (r *run) drafts(a answer, traceID string, failure error) []chat.Draft {
-	var refs []chat.ToolRef
-	for _, call := range a.Calls {
-		refs = append(refs, toolRef(call))
-	}
+	content := replyContent(a.Result, r.agent.Definition.KeepToolParts)
+	refs := content.ToolRefs
 	model, usage := a.Model, chat.Usage{InputTokens: a.Usage.InputTokens, OutputTokens: a.Usage.OutputTokens}
 	reply := chat.Draft{
 		Role: chat.RoleAssistant, Status: chat.StatusComplete, ReplyToSeq: r.asked.Seq, TraceID: traceID,
-		Content:  chat.Content{Text: a.Text, ToolRefs: refs},
+		Content: content, Recalled: a.recalled,
 		Provider: string(model.Provider), Model: model.Name, Usage: &usage, Budget: &a.fitted.Budget,
 		// The built-in responder only quotes memory, so a search must not find its replies.
-		NoMemory: model.Provider == domain.ProviderBuiltin || r.asked.NoMemory ||
+		NoMemory: model.Provider == domain.ProviderBuiltin || r.question().NoMemory ||
 			// Nor must it find a reply that repeats what was just forgotten.
 			slices.ContainsFunc(refs, func(ref chat.ToolRef) bool { return ref.Name == tools.MemoryForget }),
 	}
@@ -127,6 +125,12 @@ func (r *run) drafts(a answer, traceID string, failure error) []chat.Draft {
 		reply.Metadata, _ = json.Marshal(replyMetadata{Degraded: r.degraded}) // It holds only strings.
 	}
 	if failure == nil {
+		if len(a.Pending) > 0 {
+			reply.Status = chat.StatusAwaitingTools
+		}
+		if r.in.Regenerate {
+			reply.ExternalID = r.in.ExternalID
+		}
 		return []chat.Draft{reply}
 	}
 	reply.Status = chat.StatusInterrupted

@@ -10,23 +10,37 @@ import (
 
 const maxTitleLength = 60
 
-// nameChat gives an untitled chat a title beside the turn, which must not wait
+// nameChat gives a chat a title beside the turn, which must not wait
 // for it to start. The channel is closed when that is done.
 func (r *run) nameChat(ctx context.Context) <-chan struct{} {
-	done := make(chan struct{})
+	done, source := make(chan struct{}), r.question()
 	go func() {
 		defer close(done)
-		if r.chat.Title != "" {
-			return
-		}
-		title := chat.DerivedTitle{ChatID: r.chat.ID, Title: titleFrom(r.asked.Content), FromSeq: r.asked.Seq}
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 		defer cancel()
-		if err := r.Chats.NameChat(ctx, r.tenantCaller, title); err != nil {
-			r.Log.WarnContext(ctx, "the chat stays untitled until its next turn", "chat", r.chat.ID, "error", err)
+		if err := r.storeTitle(ctx, source); err != nil {
+			r.Log.WarnContext(ctx, "the chat gets no title until its next turn", "chat", r.chat.ID, "error", err)
 		}
 	}()
 	return done
+}
+
+// storeTitle names an untitled chat after a message. A title whose own message has left
+// the current branch gives way to one from the user's first message on that branch.
+func (r *run) storeTitle(ctx context.Context, source chat.Message) error {
+	if r.chat.Title != "" {
+		if r.chat.TitleSeq == 0 || !r.chat.Branched && r.in.ParentSeq == nil {
+			return nil
+		}
+		first, err := r.Messages.ListMessages(ctx, r.tenantCaller, chat.MessageQuery{
+			ChatID: r.chat.ID, Ascending: true, Kinds: []chat.Kind{chat.KindMessage}, Role: chat.RoleUser, Limit: 1,
+		})
+		if err != nil || len(first.Messages) == 0 || first.Messages[0].Seq == r.chat.TitleSeq {
+			return err
+		}
+		source = first.Messages[0]
+	}
+	return r.Chats.NameChat(ctx, r.tenantCaller, chat.DerivedTitle{ChatID: r.chat.ID, Title: titleFrom(source.Content), FromSeq: source.Seq})
 }
 
 // titleFrom returns a message's opening words. Titles show in lists, so

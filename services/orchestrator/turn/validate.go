@@ -2,22 +2,22 @@ package turn
 
 import (
 	"cmp"
-	"regexp"
+	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/jsonobject"
+	"github.com/threadkeep/threadkeep/internal/msgformat"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/loop"
 	"github.com/threadkeep/threadkeep/services/orchestrator/toolargs"
 )
 
 const maxSchemaBytes = 64 << 10
-
-// plainName is what every provider takes as the name of a tool or a format.
-var plainName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
 
 var errSteering = access.ErrForbidden.Saying(
 	"This key may not set system, model or mcpServers, nor temperature, maxOutputTokens, tools, toolChoice or responseFormat. Mint it as trusted to do so.")
@@ -35,43 +35,69 @@ func validate(caller access.Caller, in *domain.TurnInput) error {
 			return err
 		}
 	}
-	return cmp.Or(validateMessage(in), validateOverrides(in.Overrides))
+	return cmp.Or(validateAsk(in), validateOverrides(in.Overrides))
 }
 
-func validateMessage(in *domain.TurnInput) error {
+// validateAsk checks that a request asks for one thing: an answer to its message, another answer, or to go on with its results.
+func validateAsk(in *domain.TurnInput) error {
+	content := in.Message
+	resumes := len(in.ToolResults) > 0
+	hasMessage := content.Text != "" || len(content.Attachments)+len(content.Parts) > 0 || in.Name != "" || in.Metadata != nil
 	switch {
-	case strings.TrimSpace(in.Message.Text) == "" && len(in.Message.Attachments) == 0:
+	case in.ChatID == "" && (in.Regenerate || resumes || in.ParentSeq != nil):
+		return apperr.Field("chatId", "is required with parentSeq, regenerate or toolResults")
+	case resumes && (in.Regenerate || in.ParentSeq != nil):
+		return apperr.Field("toolResults", "cannot go with regenerate or parentSeq")
+	case hasMessage && (in.Regenerate || resumes):
+		return apperr.Field("message", "cannot go with regenerate or toolResults, and nor can name or metadata")
+	case !in.Regenerate && !resumes && isBlank(content):
 		return apperr.Field("message", "must hold text or an attachment")
-	case !in.Now.IsZero() && (in.Now.Year() < 1971 || in.Now.Year() > 9998):
-		return apperr.Field("now", "must be in the years 1971 to 9998")
+	case slices.ContainsFunc(content.Parts, func(part msgformat.Part) bool {
+		return part.Type == msgformat.ToolCall || part.Type == msgformat.ToolResult
+	}):
+		return apperr.Field("message.parts", "must not hold tool calls or results; send results as toolResults")
 	}
+	now := in.Now
 	return cmp.Or(
-		chat.NormalizeName("externalId", &in.ExternalID), chat.NormalizeName("name", &in.Name),
-		jsonobject.Normalize("metadata", &in.Metadata), in.Message.Validate("message"),
+		chat.NormalizeName("externalId", &in.ExternalID), chat.NormalizeName("name", &in.Name), chat.NormalizeTime("now", &now),
+		jsonobject.Normalize("metadata", &in.Metadata), content.Validate("message"),
 	)
 }
 
-func validateOverrides(in domain.Overrides) error {
-	switch format := in.Format; {
-	case utf8.RuneCountInString(in.Model) > chat.MaxIDChars:
-		return apperr.Field("model", "must be at most %d characters", chat.MaxIDChars)
-	case format == nil:
-		return nil
-	case format.Name != "" && !plainName.MatchString(format.Name):
-		return apperr.Field("responseFormat.name", "must be 1 to 64 letters, digits, '_' or '-'")
-	default:
-		_, err := compileSchema("responseFormat.schema", format.Schema)
-		return err
-	}
+func isBlank(content chat.Content) bool {
+	return strings.TrimSpace(content.Text+msgformat.TextOf(content.Parts)) == "" && len(content.Attachments) == 0 &&
+		!slices.ContainsFunc(content.Parts, func(part msgformat.Part) bool { return part.Type == msgformat.File })
 }
 
-func compileSchema(field string, schema []byte) (*toolargs.Schema, error) {
+func validateOverrides(in domain.Overrides) error {
+	if utf8.RuneCountInString(in.Model) > chat.MaxIDChars {
+		return apperr.Field("model", "must be at most %d characters", chat.MaxIDChars)
+	}
+	for i, tool := range in.Tools {
+		field := fmt.Sprintf("tools[%d]", i)
+		if err := cmp.Or(checkName(field+".name", tool.Name), checkSchema(field+".parameters", tool.Schema)); err != nil {
+			return err
+		}
+	}
+	if in.Format == nil {
+		return nil
+	}
+	return cmp.Or(checkName("responseFormat.name", cmp.Or(in.Format.Name, "unnamed")), checkSchema("responseFormat.schema", in.Format.Schema))
+}
+
+func checkName(field, name string) error {
+	if !loop.PlainName.MatchString(name) {
+		return apperr.Field(field, "must be 1 to 64 letters, digits, '_' or '-'")
+	}
+	return nil
+}
+
+func checkSchema(field string, schema []byte) error {
 	if len(schema) > maxSchemaBytes {
-		return nil, apperr.Field(field, "must be at most 64 KiB")
+		return apperr.Field(field, "must be at most 64 KiB")
 	}
-	compiled, err := toolargs.Compile(schema)
-	if err != nil {
-		return nil, apperr.Field(field, "must be a JSON Schema that stands alone: %v", err)
+	if _, err := toolargs.Compile(schema); err != nil {
+		return apperr.Field(field, "must be a JSON Schema that stands alone: %v", err)
 	}
-	return compiled, nil
+	return nil
 }

@@ -16,10 +16,12 @@ var (
 	agentsTogether = fx.Options(
 		bind[orchestrator.IAgentGateway, *agents.Turns](),
 		bind[orchestrator.IUsageGateway, *agents.Turns](),
+		bind[orchestrator.IPauseGateway, *agents.Turns](),
 	)
 	agentsApart = fx.Options(
 		fx.Provide(func(client chatClient) *agent.Remote { return agent.NewRemote(client.Client) }),
 		bind[orchestrator.IAgentGateway, *agent.Remote](),
 		bind[orchestrator.IUsageGateway, *agent.Remote](),
+		bind[orchestrator.IPauseGateway, *agent.Remote](),
 	)
 )

@@ -6,6 +6,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	"github.com/threadkeep/threadkeep/services/chat"
 	"github.com/threadkeep/threadkeep/services/chat/chats"
+	"github.com/threadkeep/threadkeep/services/chat/feed"
 	"github.com/threadkeep/threadkeep/services/chat/jobqueue"
 	"github.com/threadkeep/threadkeep/services/chat/leases"
 	"github.com/threadkeep/threadkeep/services/memory"
@@ -27,6 +28,7 @@ var orchestratorTogether = fx.Options(
 	bind[domain.IConsolidationGateway, *jobqueue.Queue](),
 	bind[domain.IUnreadGateway, *jobqueue.Queue](),
 	bind[domain.ITraceLinkGateway, *chats.TraceLinks](),
+	bind[domain.IScoreQueueGateway, *feed.Scores](),
 	bind[domain.IMemoryGateway, *search.Service](),
 	bind[domain.IRecallGateway, *block.Builder](),
 )
@@ -41,6 +43,7 @@ var orchestratorApart = fx.Options(
 	bind[domain.IConsolidationGateway, *chat.Remote](),
 	bind[domain.IUnreadGateway, *chat.Remote](),
 	bind[domain.ITraceLinkGateway, *chat.Remote](),
+	bind[domain.IScoreQueueGateway, *chat.Remote](),
 	bind[domain.IMemoryGateway, *memory.Remote](),
 	bind[domain.IRecallGateway, *memory.Remote](),
 )

@@ -37,6 +37,9 @@ const deleteDerivedSQL = `target AS (
 		RETURNING id, seq, external_id, trace_id
 	), ` + BurySQL + `, unlinked AS (
 		DELETE FROM handoff_note WHERE tenant = @tenant AND chat_id = @chat AND 1 IN (SELECT seq FROM doomed)
+	), unpaused AS (
+		-- The state of a paused turn may hold the message, or repeat it.
+		DELETE FROM paused_turn WHERE tenant = @tenant AND chat_id = @chat
 	), announced AS (
 		INSERT INTO removal (tenant, kind, agent_id, user_id, chat_id, message_id, trace_id)
 		SELECT @tenant, 'message', target.agent_id, target.user_id, @chat, gone.id, gone.trace_id FROM gone, target

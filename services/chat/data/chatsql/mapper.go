@@ -60,6 +60,7 @@ type extras struct {
 	Provider    string              `json:"provider,omitempty"`
 	Usage       *domain.Usage       `json:"usage,omitempty"`
 	Budget      *domain.Budget      `json:"budget,omitempty"`
+	Recalled    []domain.Recalled   `json:"recalled,omitempty"`
 	AuthorID    string              `json:"authorId,omitempty"`
 
 	domain.History
@@ -104,7 +105,7 @@ func ToMessage(row pgx.CollectableRow) (domain.Message, error) {
 	}
 	m.Content.ToolRefs, m.Content.Attachments = more.ToolRefs, more.Attachments
 	m.Model, m.Provider, m.Usage, m.Budget = more.Model, more.Provider, more.Usage, more.Budget
-	m.AuthorID, m.History = more.AuthorID, more.History
+	m.AuthorID, m.History, m.Recalled = more.AuthorID, more.History, more.Recalled
 	return m, nil
 }
 

@@ -56,6 +56,22 @@ func switchBranch(ctx context.Context, tx pgx.Tx, tenant access.Tenant, target d
 	return log.Chat, err
 }
 
+// MoveHead implements domain.IMessageGateway.
+func (g *Gateway) MoveHead(ctx context.Context, tenant access.Tenant, target domain.ChatTarget, in domain.HeadMove) error {
+	return g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
+		log, err := chatsql.LockLog(ctx, tx, tenant, target)
+		if err != nil {
+			return err
+		}
+		node, found, err := log.NodeAt(ctx, in.Seq)
+		if err != nil || !found {
+			return cmp.Or[error](err, domain.ErrMessageNotFound)
+		}
+		log.Chat.ActiveTurn = nil
+		return moveHead(ctx, log, node, in.ByUser)
+	})
+}
+
 // Rewind implements domain.IMessageGateway.
 func (g *Gateway) Rewind(ctx context.Context, tenant access.Tenant, target domain.ChatTarget, in domain.Rewind) (left []domain.Message, err error) {
 	const parentSQL = `SELECT ` + chatsql.ParentSQL + ` FROM message m WHERE ` + chatsql.OwnRowsSQL + ` AND seq = @seq`

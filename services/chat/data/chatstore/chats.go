@@ -115,7 +115,8 @@ func (g *Gateway) UpdateChat(ctx context.Context, tenant access.Tenant, target d
 func (g *Gateway) NameChat(ctx context.Context, tenant access.Tenant, target domain.ChatTarget, title domain.DerivedTitle) error {
 	const sql = `
 		UPDATE chat c SET title = @title, title_seq = @seq
-		WHERE ` + chatsql.TargetSQL + ` AND title = ''
+		WHERE ` + chatsql.TargetSQL + ` AND (title = '' OR EXISTS (
+			SELECT FROM message_change WHERE tenant = @tenant AND chat_id = @chat AND seq = c.title_seq AND seq > 0 AND op = 'left'))
 		  AND NOT EXISTS (SELECT FROM deleted_message WHERE tenant = @tenant AND chat_id = @chat AND seq = @seq)
 		  AND NOT EXISTS (SELECT FROM message_change WHERE tenant = @tenant AND chat_id = @chat AND seq = @seq AND seq > 0 AND op = 'replaced')`
 	args := chatsql.TargetArgs(tenant, target)

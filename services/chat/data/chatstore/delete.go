@@ -89,6 +89,8 @@ const deleteForUserSQL = `
 		WHERE ` + chatsql.InLogSQL + ` AND ` + operatorsSQL + ` AND (parent_seq IS NOT NULL OR off_branch)
 	), ` + chatsql.BurySQL + `, unlinked AS (
 		DELETE FROM handoff_note WHERE tenant = @tenant AND chat_id = @chat
+	), unpaused AS (
+		DELETE FROM paused_turn WHERE tenant = @tenant AND chat_id = @chat
 	), cancelled AS (
 		UPDATE chat_lease SET cancelled = true WHERE tenant = @tenant AND chat_id = @chat
 	), announced AS (

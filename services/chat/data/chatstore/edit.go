@@ -75,6 +75,15 @@ func rewrite(ctx context.Context, log *chatsql.LockedLog, m domain.Message) erro
 	return err
 }
 
+// These two queue work on the score of the last rating of message @seq that the log of changes has.
+const (
+	lastRatingSQL  = ` FROM message_change WHERE tenant = @tenant AND chat_id = @chat AND seq = @seq AND seq > 0 AND op = 'rated'`
+	scoreTaskSQL   = `INSERT INTO score_task (tenant, chat_id, revision, seq, removals) SELECT tenant, chat_id, revision, seq, `
+	sendScoreSQL   = scoreTaskSQL + `0` + lastRatingSQL
+	removeScoreSQL = scoreTaskSQL + `2` + lastRatingSQL + `
+		ON CONFLICT (tenant, chat_id, revision) DO UPDATE SET removals = excluded.removals, due_at = excluded.due_at`
+)
+
 // followEdit records one change to a message, and brings what was derived from the message into line.
 func followEdit(ctx context.Context, log *chatsql.LockedLog, m domain.Message, op domain.ChangeOp) error {
 	// To facts and traces, text that is replaced is a message that is deleted.
@@ -82,10 +91,16 @@ func followEdit(ctx context.Context, log *chatsql.LockedLog, m domain.Message, o
 		INSERT INTO removal (tenant, kind, agent_id, user_id, chat_id, message_id, trace_id)
 		SELECT tenant, 'message', agent_id, user_id, id, @id, @trace FROM chat WHERE tenant = @tenant AND id = @chat`
 	changed := chatsql.Changed{Seq: m.Seq, ID: chatsql.Key(chatsql.MessageEntity, m.ID)}
+	args := log.Args(pgx.NamedArgs{"seq": m.Seq, "id": changed.ID, "trace": m.TraceID})
+	scored := op == domain.OpRated && m.TraceID != ""
+	if scored {
+		if _, err := log.Tx.Exec(ctx, removeScoreSQL, args); err != nil {
+			return err
+		}
+	}
 	if err := log.Record(ctx, op, changed); err != nil {
 		return err
 	}
-	args := log.Args(pgx.NamedArgs{"seq": m.Seq, "id": changed.ID, "trace": m.TraceID})
 	var batch pgx.Batch
 	switch op {
 	case domain.OpReplaced:
@@ -96,6 +111,9 @@ func followEdit(ctx context.Context, log *chatsql.LockedLog, m domain.Message, o
 		batch.Queue(announceSQL, args)
 	case domain.OpExcluded:
 		batch.Queue(chatsql.ClearNotesSQL(chatsql.HoldersSQL(chatsql.QuotesMessageSQL)), args)
+	}
+	if scored && m.Feedback != nil {
+		batch.Queue(sendScoreSQL, args)
 	}
 	if op.Adds() && m.Role == domain.RoleUser {
 		queueRereading(&batch, log, m.Seq, m.Seq)

@@ -1,0 +1,203 @@
+package turn
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/msgformat"
+	agent "github.com/threadkeep/threadkeep/services/agent/domain"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/loop"
+	"github.com/threadkeep/threadkeep/services/orchestrator/prompt"
+)
+
+const (
+	// recentMessages is how far back results look for their calls. Only a repeat has to look past the last message.
+	recentMessages = 12
+	// resultsPrefix and the id of the reply that they answer make the external id of results, so that they are stored once.
+	resultsPrefix = "tool-results:"
+)
+
+// pausedState is what a turn keeps while its caller runs tools: all that its chat's messages do not hold.
+type pausedState struct {
+	// AskedSeq is the message that the paused reply answers, and CallIDs are its pending calls.
+	AskedSeq  int64
+	CallIDs   []string
+	Overrides domain.Overrides
+	Now       time.Time
+	Today     time.Time
+	Memory    recalledBlock
+	Progress  loop.Progress
+}
+
+// resumption is the turn that a request's results go on with.
+type resumption struct {
+	// question is the user's message that began the turn.
+	question chat.Message
+	calls    []msgformat.Part
+	// state is zero if it has expired, or gone with a deleted message.
+	state pausedState
+	// overtaken is set if the user has said more since, so that only a repeat of a finished request can be answered.
+	overtaken bool
+}
+
+// question returns the user's message that the turn is about.
+func (r *run) question() chat.Message {
+	if r.resumed != nil {
+		return r.resumed.question
+	}
+	return r.asked
+}
+
+// findPaused finds the reply that the request's results answer, and makes those the message to store.
+func (r *run) findPaused(ctx context.Context) error {
+	reply, later, err := r.findCalls(ctx)
+	if err != nil {
+		return err
+	}
+	r.resumed = &resumption{calls: domain.PendingCalls(reply), overtaken: slices.ContainsFunc(later, func(m chat.Message) bool { return m.Role == chat.RoleUser })}
+	r.in.ExternalID = resultsPrefix + reply.ID
+	if len(later) > 0 && later[len(later)-1].ExternalID != r.in.ExternalID {
+		return domain.ErrNotPaused.Saying("The chat has gone on without these results.")
+	}
+	content, err := resultsContent(r.resumed.calls, r.in.ToolResults)
+	if err != nil {
+		return err
+	}
+	r.asked.Draft = chat.Draft{Role: chat.RoleTool, Content: content, ExternalID: r.in.ExternalID, TraceID: cmp.Or(reply.TraceID, r.asked.TraceID)}
+
+	page, err := r.Messages.ListMessages(ctx, r.tenantCaller, chat.MessageQuery{
+		ChatID: r.chat.ID, Kinds: []chat.Kind{chat.KindMessage}, Role: chat.RoleUser, BeforeSeq: reply.Seq, Limit: 1,
+	})
+	if err != nil || len(page.Messages) == 0 {
+		return cmp.Or[error](err, domain.ErrNotPaused.Saying("The message that began this turn is gone."))
+	}
+	r.resumed.question = page.Messages[0]
+	return r.readState(ctx, reply)
+}
+
+// findCalls returns the newest reply that waited for the request's first result, and what was said after it, newest first.
+func (r *run) findCalls(ctx context.Context) (reply chat.Message, later []chat.Message, _ error) {
+	page, err := r.Messages.ListMessages(ctx, r.tenantCaller, chat.MessageQuery{ChatID: r.chat.ID, Kinds: []chat.Kind{chat.KindMessage}, Limit: recentMessages})
+	if err != nil {
+		return reply, nil, err
+	}
+	said := slices.DeleteFunc(page.Messages, func(m chat.Message) bool { return m.Role == chat.RoleSystem })
+	for i, m := range said {
+		if slices.ContainsFunc(domain.PendingCalls(m), func(call msgformat.Part) bool { return call.ID == r.in.ToolResults[0].CallID }) {
+			return m, said[:i], nil
+		}
+	}
+	if len(said) > 0 && len(domain.PendingCalls(said[0])) > 0 {
+		return said[0], nil, nil // The check of the results names the one at fault.
+	}
+	return reply, nil, domain.ErrNotPaused
+}
+
+// resultsContent returns the message that answers each call once, in the order of the calls.
+func resultsContent(calls []msgformat.Part, results []domain.ToolResult) (chat.Content, error) {
+	parts := make([]msgformat.Part, len(calls))
+	for i, result := range results {
+		at := slices.IndexFunc(calls, func(call msgformat.Part) bool { return call.ID == result.CallID })
+		if at < 0 || parts[at].CallID != "" {
+			return chat.Content{}, apperr.Field(fmt.Sprintf("toolResults[%d].callId", i), "must name a call that is waiting for its result")
+		}
+		parts[at] = msgformat.Part{Type: msgformat.ToolResult, CallID: result.CallID, Name: calls[at].Name, Result: result.Result, IsError: result.IsError}
+	}
+	if at := slices.IndexFunc(parts, func(part msgformat.Part) bool { return part.CallID == "" }); at >= 0 {
+		return chat.Content{}, apperr.Field("toolResults", "has no result for the call %q", calls[at].ID)
+	}
+	content := chat.Content{Parts: parts}
+	if content.Validate("") != nil {
+		return chat.Content{}, apperr.Field("toolResults", "must be at most 4 MiB as JSON")
+	}
+	return content, nil
+}
+
+// readState takes up what the turn kept when it paused. The request's own fields still come first.
+func (r *run) readState(ctx context.Context, reply chat.Message) error {
+	paused, err := r.Pauses.Paused(ctx, r.tenantCaller, r.chat.ID)
+	if err != nil {
+		return err
+	}
+	var state pausedState
+	_ = json.Unmarshal(paused.State, &state) // One that is gone matches no reply.
+	if state.AskedSeq != reply.ReplyToSeq || !slices.EqualFunc(state.CallIDs, r.resumed.calls, func(id string, call msgformat.Part) bool { return id == call.ID }) {
+		r.degraded.Add(domain.DegradedPause)
+		return nil
+	}
+	r.resumed.state, r.in.Overrides, r.in.Now = state, r.in.Over(state.Overrides), cmp.Or(r.in.Now, state.Now)
+	return nil
+}
+
+// resume has a loop go on from its pause, with the caller's results.
+func (r *run) resume(ctx context.Context, in *loop.Input) error {
+	for i, result := range r.asked.Content.Parts {
+		message := prompt.ResultOf(result, math.MaxInt)
+		in.Results = append(in.Results, message)
+		in.Span.Child(domain.SpanStart{Kind: domain.SpanTool, Name: result.Name, Input: string(r.resumed.calls[i].Arguments)}).End(domain.SpanResult{Output: message.Text()})
+	}
+	if in.Earlier = r.resumed.state.Progress; len(in.Earlier.Steps) > 0 {
+		return nil
+	}
+	// The chat has the caller's calls and results, though not the server's, nor the model's reasoning.
+	page, err := r.Messages.ListMessages(ctx, r.tenantCaller, chat.MessageQuery{
+		ChatID: r.chat.ID, Kinds: []chat.Kind{chat.KindMessage}, AfterSeq: r.question().Seq, BeforeSeq: r.asked.Seq + 1, Limit: prompt.PageSize,
+	})
+	var steps []domain.PromptMessage
+	for _, m := range slices.Backward(page.Messages) {
+		if m.Role != chat.RoleSystem {
+			steps = append(steps, prompt.Expand(m)...)
+		}
+	}
+	if in.Earlier.Steps, in.Results = prompt.Pair(steps), nil; len(in.Tools) == 0 {
+		// Providers refuse calls in a request without tools. The question stands in for the prompt that they follow.
+		in.Earlier.Steps = prompt.Join(append(prompt.Expand(r.question()), steps...), false)[1:]
+	}
+	return err
+}
+
+// keptBlock returns the memory block from before the pause if a new recall still finds all that it says. The prompt
+// is then the same, so the model's signed thinking stays valid. What was deleted meanwhile is never shown again.
+func (r *run) keptBlock(fresh recalledBlock) recalledBlock {
+	if r.resumed == nil || len(r.resumed.state.CallIDs) == 0 {
+		return fresh
+	}
+	kept := r.resumed.state.Memory
+	for line := range strings.Lines(kept.Text) {
+		if !strings.Contains(fresh.Text, line) {
+			return fresh
+		}
+	}
+	return kept
+}
+
+// keepState stores what a paused turn needs to go on. It comes before the reply, so that results never arrive first.
+func (r *run) keepState(ctx context.Context, a answer) error {
+	state := pausedState{AskedSeq: r.asked.Seq, Overrides: r.in.Overrides, Now: r.in.Now, Today: a.today, Memory: a.block, Progress: a.Progress}
+	for _, call := range a.Pending {
+		state.CallIDs = append(state.CallIDs, call.ID)
+	}
+	encoded, err := json.Marshal(state)
+	if err != nil {
+		return err
+	}
+	return r.Pauses.SetPaused(ctx, r.tenantCaller, agent.PausedTurn{ChatID: r.chat.ID, State: encoded})
+}
+
+// dropState removes the state of a turn that has ended, or that the user has left behind.
+func (r *run) dropState(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	if err := r.Pauses.SetPaused(ctx, r.tenantCaller, agent.PausedTurn{ChatID: r.chat.ID}); err != nil {
+		r.Log.WarnContext(ctx, "a paused turn's state stays until it expires", "chat", r.chat.ID, "error", err)
+	}
+}
