@@ -131,7 +131,6 @@ func (r *run) readState(ctx context.Context, reply chat.Message) error {
 	var state pausedState
 	_ = json.Unmarshal(paused.State, &state) // One that is gone matches no reply.
 	if state.AskedSeq != reply.ReplyToSeq || !slices.EqualFunc(state.CallIDs, r.resumed.calls, func(id string, call msgformat.Part) bool { return id == call.ID }) {
-		r.degraded.Add(domain.DegradedPause)
 		return nil
 	}
 	r.resumed.state, r.in.Overrides, r.in.Now = state, r.in.Over(state.Overrides), cmp.Or(r.in.Now, state.Now)
@@ -148,6 +147,7 @@ func (r *run) resume(ctx context.Context, in *loop.Input) error {
 	if in.Earlier = r.resumed.state.Progress; len(in.Earlier.Steps) > 0 {
 		return nil
 	}
+	r.degraded.Add(domain.DegradedPause)
 	// The chat has the caller's calls and results, though not the server's, nor the model's reasoning.
 	page, err := r.Messages.ListMessages(ctx, r.tenantCaller, chat.MessageQuery{
 		ChatID: r.chat.ID, Kinds: []chat.Kind{chat.KindMessage}, AfterSeq: r.question().Seq, BeforeSeq: r.asked.Seq + 1, Limit: prompt.PageSize,
