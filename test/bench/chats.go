@@ -25,7 +25,7 @@ func measureAppends(r *run) {
 	text, seconds := r.writer.message(), r.scaled(3)
 	pgbench := r.pgbench(t, r.emptyChats(t), text, seconds)
 	rates := interleave(rounds, r.appending(t, text, seconds), pgbench)
-	r.addRates(fmt.Sprintf("Single-message appends, %d clients", appendClients), rates[0], "`pgbench`", rates[1], atLeast(0.4, "×"))
+	r.addRates(fmt.Sprintf("Single-message appends, %d clients", appendClients), rates[0], "`pgbench`", rates[1], atLeast(1, "×"))
 }
 
 func (r *run) emptyChats(t tenant) []string {

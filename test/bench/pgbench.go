@@ -48,7 +48,7 @@ func (r *run) pgbench(t tenant, chats []string, text string, seconds int) func()
 	var before int64
 	return func() float64 {
 		cmd := exec.CommandContext(r.Context(), r.postgres.Program("pgbench"), args...)
-		cmd.Env = []string{fmt.Sprintf("PGOPTIONS=-c role=%s -c search_path=%s", migrations.Chat.RuntimeRole(), migrations.Chat.Name)}
+		cmd.Env = []string{fmt.Sprintf("PGOPTIONS=-c role=%s -c search_path=%s -c jit=off -c threadkeep.format=2", migrations.Chat.RuntimeRole(), migrations.Chat.Name)}
 		output, err := cmd.CombinedOutput()
 		require.NoError(r, err, "%s", output)
 		after := stored()
@@ -75,7 +75,7 @@ func (r *run) appendScript(t tenant, chats []string, text string) (script string
 		keys[i] = strings.TrimPrefix(id, "chat-")
 	}
 	var s strings.Builder
-	fmt.Fprintf(&s, "\\if :fresh\nSELECT ('{%s}'::uuid[])[:client_id + 1] AS chat, 0 AS fresh \\gset\n\\endif\n", strings.Join(keys, ","))
+	fmt.Fprintf(&s, "\\if :fresh\nSELECT ARRAY[('{%s}'::uuid[])[:client_id + 1]] AS chat, 0 AS fresh \\gset\n\\endif\n", strings.Join(keys, ","))
 	variables = []string{"--define=fresh=1"}
 
 	draft := chat.Draft{Role: chat.RoleUser, Kind: chat.KindMessage, Status: chat.StatusComplete, Content: chat.Content{Text: text}}
@@ -90,7 +90,7 @@ func (r *run) appendScript(t tenant, chats []string, text string) (script string
 			require.NoError(r, err)
 			name := fmt.Sprint("p", len(variables))
 			switch string(value) {
-			case keys[0]:
+			case "{" + keys[0] + "}":
 				name = ":chat"
 			case "":
 				// pgbench has no empty variables.

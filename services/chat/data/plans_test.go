@@ -1,6 +1,7 @@
 package data_test
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -50,6 +51,18 @@ func TestWorkDoesNotGrowWithTheChatOrTheTenant(t *testing.T) {
 		},
 		"append and delete": func() error {
 			return s.chats.DeleteMessage(ctx, tenant, target, s.say(target, chatsql.MessageEntity.New()).ID)
+		},
+		"branch, edit, switch and rewind": func() error {
+			question, replaced := s.say(target, ""), s.say(target, "")
+			other := saying("")
+			other.Drafts[0].ParentSeq = &question.Seq
+			_, appendErr := s.chats.Append(ctx, tenant, target, other)
+			_, editErr := s.chats.EditMessage(ctx, tenant, target, replaced.ID, domain.MessagePatch{Content: &domain.Content{Text: "bye"}}.Apply)
+			_, switchErr := s.chats.UpdateChat(ctx, tenant, target, domain.ChatPatch{HeadSeq: &replaced.Seq})
+			pageErr := read(domain.Selection{Kinds: []domain.Kind{domain.KindMessage}, Limit: 5})()
+			_, rewindErr := s.chats.Rewind(ctx, tenant, target, domain.Rewind{Count: 1})
+			s.say(target, "")
+			return errors.Join(appendErr, editErr, switchErr, pageErr, rewindErr)
 		},
 		"open and delete a chat": func() error {
 			opened, err := s.chats.CreateChat(ctx, tenant, domain.NewChat{AgentID: "support", UserID: "ana", ExternalID: "x"})
@@ -104,7 +117,7 @@ func TestWorkDoesNotGrowWithTheChatOrTheTenant(t *testing.T) {
 		 SELECT tenant, id, agent_hash, last_seq + n, gen_random_uuid(), 'user', 'message', 'complete', '', 'hello', '', '', true, now()
 		 FROM chat, generate_series(1, $1::int) n`,
 		`INSERT INTO message_key SELECT id, id, n, tenant, sha256(n::text::bytea) FROM chat, generate_series(1, $1::int) n`,
-		`UPDATE chat SET last_seq = last_seq + $1, message_count = message_count + $1`,
+		`UPDATE chat SET last_seq = last_seq + $1, head_seq = last_seq + $1, message_count = message_count + $1`,
 		`INSERT INTO chat (tenant, id, agent_id, user_id, agent_hash, external_id, external_hash, title, memory, revision, created_at, updated_at)
 		 SELECT 'acme', gen_random_uuid(), 'support', 'ana', 0, n, sha256(n::text::bytea), '', true, 1, now(), now()
 		 FROM generate_series(1, $1::int / 4) n`,

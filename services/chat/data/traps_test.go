@@ -3,6 +3,8 @@ package data_test
 import (
 	"context"
 	"encoding/binary"
+	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -10,7 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/threadkeep/threadkeep/internal/postgres"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/data/chatsql"
 	"github.com/threadkeep/threadkeep/services/chat/data/feedstore"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
@@ -182,4 +187,48 @@ func TestASignalReachesOtherReplicas(t *testing.T) {
 	<-own
 	stop()
 	require.ErrorIs(t, running.Wait(), context.Canceled)
+}
+
+func TestAppendsThatAreCommittedTogetherEachGetTheirOwnAnswer(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	require.NoError(t, s.feed.OpenGeneration(t.Context(), generation))
+	locked, conflicting := s.newChat(), s.newChat()
+	s.say(conflicting, "taken")
+	holder := s.uncommittedAppend(locked, "held")
+	var behindLock errgroup.Group
+	behindLock.Go(func() error {
+		_, err := s.chats.Append(t.Context(), tenant, locked, saying("next"))
+		return err
+	})
+	s.awaitBlocked(1)
+
+	const each = 20
+	var clients sync.WaitGroup
+	for range 8 {
+		own := s.newChat()
+		stranger := domain.ChatTarget{ChatID: own.ChatID, Binding: access.Filter{UserID: "bo"}}
+		other := saying("taken")
+		other.Drafts[0].Content.Text = "other"
+		clients.Go(func() {
+			for n := range each {
+				appended, err := s.chats.Append(t.Context(), tenant, own, saying(fmt.Sprint(n)))
+				if assert.NoError(t, err) {
+					assert.Equal(t, []any{own.ChatID, int64(n + 1)}, []any{appended[0].Message.ChatID, appended[0].Message.Seq})
+				}
+			}
+		})
+		clients.Go(func() {
+			for range each {
+				_, err := s.chats.Append(t.Context(), tenant, stranger, saying(""))
+				assert.ErrorIs(t, err, domain.ErrChatNotFound)
+				_, err = s.chats.Append(t.Context(), tenant, conflicting, other)
+				assert.ErrorIs(t, err, domain.ConflictError{})
+			}
+		})
+	}
+	clients.Wait()
+	require.NoError(t, holder.Commit(t.Context()))
+	require.NoError(t, behindLock.Wait())
+	require.EqualValues(t, 3, s.say(locked, "").Seq)
 }

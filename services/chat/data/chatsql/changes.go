@@ -74,3 +74,15 @@ func (l *LockedLog) Record(ctx context.Context, op domain.ChangeOp, messages ...
 	batch.Queue(queueSQL, args)
 	return l.Tx.SendBatch(ctx, &batch).Close()
 }
+
+// CheckUnchanged fails with domain.ErrSourcesDeleted if a message was deleted, or changed in one of some ways, after a revision.
+func (l *LockedLog) CheckUnchanged(ctx context.Context, revision int64, ops ...domain.ChangeOp) error {
+	const sql = `
+		SELECT EXISTS (SELECT FROM deleted_message WHERE tenant = @tenant AND chat_id = @chat AND revision > @revision)
+		    OR EXISTS (SELECT FROM message_change WHERE tenant = @tenant AND chat_id = @chat AND revision > @revision AND op = ANY (@ops))`
+	var changed bool
+	if err := l.Tx.QueryRow(ctx, sql, l.Args(pgx.NamedArgs{"revision": revision, "ops": ops})).Scan(&changed); err != nil || !changed {
+		return err
+	}
+	return domain.ErrSourcesDeleted
+}

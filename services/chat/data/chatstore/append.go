@@ -3,58 +3,56 @@ package chatstore
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/threadkeep/threadkeep/internal/postgres"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/data/chatsql"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
-// lockForAppendSQL is a statement of its own so that appendSQL gets a snapshot
-// from after the wait. With the old one, a concurrent retry would miss the first copy.
-const lockForAppendSQL = `
-	SELECT archived_at IS NOT NULL, head_behind FROM chat
-	WHERE tenant = $4 AND id = $1 AND $2::text IN ('', agent_id) AND $3::text IN ('', user_id) AND NOT deleted_by_user
-	FOR NO KEY UPDATE`
-
-// appendSQL stores, after the head, the drafts whose external ids are new, unless one conflicts.
-// It returns a row for each draft, or none if the chat may not be appended to.
+// appendSQL makes appends to different chats. Each stores, after its chat's head, the drafts whose external ids
+// are new, unless one conflicts. It returns a row for each draft, but none for a chat that is locked or needs more care.
 const appendSQL = `
 	WITH target AS MATERIALIZED (
-		SELECT agent_hash, last_seq, clock_timestamp() AS now
-		FROM chat
-		WHERE tenant = $22 AND id = $18 AND $19::text IN ('', agent_id) AND $20::text IN ('', user_id)
-		  AND archived_at IS NULL AND NOT deleted_by_user AND NOT head_behind
-		  AND ($21::bigint = 0 OR NOT EXISTS (SELECT FROM deleted_message WHERE tenant = $22 AND chat_id = $18 AND revision > $21)
-		       AND NOT EXISTS (SELECT FROM message_change WHERE tenant = $22 AND chat_id = $18 AND revision > $21 AND op IN ('replaced', 'left')))
+		SELECT r.request, c.*
+		FROM unnest($19::uuid[], $20::text[], $21::text[]) WITH ORDINALITY AS r (id, agent, "user", request),
+		LATERAL (
+			SELECT id AS chat_id, agent_hash, last_seq, memory AS remembers, clock_timestamp() AS now
+			FROM chat
+			WHERE tenant = $23 AND id = r.id AND r.agent IN ('', agent_id) AND r."user" IN ('', user_id)
+			  AND archived_at IS NULL AND NOT deleted_by_user AND NOT head_behind
+			FOR NO KEY UPDATE SKIP LOCKED
+		) c
 	), draft AS (
-		SELECT d.*, known.*, target.agent_hash, target.now,
-		       coalesce(known.known_seq, target.last_seq + count(*) FILTER (WHERE known.known_seq IS NULL) OVER (ORDER BY d.place)) AS seq
-		FROM unnest(` + chatsql.DraftArraysSQL + `) WITH ORDINALITY AS d (` + chatsql.DraftNamesSQL + `, place)
+		SELECT d.*, known.*, t.chat_id, t.agent_hash, t.now,
+		       coalesce(known.known_seq, t.last_seq + count(*) FILTER (WHERE known.known_seq IS NULL) OVER (PARTITION BY request ORDER BY d.place)) AS seq
+		FROM unnest(` + chatsql.DraftArraysSQL + `, $18::bigint[]) WITH ORDINALITY AS d (` + chatsql.DraftNamesSQL + `, request, place)
+		JOIN target t USING (request)
 		LEFT JOIN LATERAL (
 			SELECT k.seq AS known_seq, k.message_id AS known_id, k.content_hash AS known_content
-			FROM message_key k WHERE k.tenant = $22 AND k.chat_id = $18 AND k.external_hash = d.external_hash
+			FROM message_key k WHERE k.tenant = $23 AND k.chat_id = t.chat_id AND k.external_hash = d.external_hash
 			LIMIT 1
 		) known ON true
-		CROSS JOIN target
 	), fresh AS (
 		SELECT * FROM draft
-		WHERE known_seq IS NULL AND NOT EXISTS (SELECT FROM draft WHERE known_content <> content_hash)
+		WHERE known_seq IS NULL AND request <> ALL (ARRAY(SELECT request FROM draft WHERE known_content <> content_hash))
 	), stored AS (
 		INSERT INTO message (tenant, chat_id, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
 		                     metadata, extras, memory, reply_to_seq, covers_seq, created_at, parts)
-		SELECT $22, $18, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
+		SELECT $23, chat_id, agent_hash, seq, id, role, kind, status, name, text, external_id, trace_id,
 		       NULLIF(metadata, '')::json, NULLIF(extras, '')::json, memory, NULLIF(reply_to_seq, 0),
 		       CASE WHEN kind = 'summary' THEN least(NULLIF(covers_seq, 0), seq - 1) END, coalesce(created_at, now), NULLIF(parts, '')
 		FROM fresh
 	), keyed AS (
 		INSERT INTO message_key (tenant, chat_id, external_hash, content_hash, seq, message_id)
-		SELECT $22, $18, external_hash, content_hash, seq, id FROM fresh WHERE external_hash IS NOT NULL
+		SELECT $23, chat_id, external_hash, content_hash, seq, id FROM fresh WHERE external_hash IS NOT NULL
+	), added AS (
+		SELECT request, chat_id, count(*), max(now) AS now, max(seq) FILTER (WHERE kind = 'message') AS head FROM fresh GROUP BY 1, 2
 	), counted AS (
 		UPDATE chat SET
 			last_seq      = last_seq + added.count,
@@ -62,95 +60,105 @@ const appendSQL = `
 			message_count = message_count + added.count,
 			revision      = revision + 1,
 			updated_at    = greatest(updated_at, added.now)
-		FROM (SELECT count(*), max(now) AS now, max(seq) FILTER (WHERE kind = 'message') AS head FROM fresh) added
-		WHERE tenant = $22 AND id = $18 AND added.count > 0
+		FROM added
+		WHERE tenant = $23 AND id = ANY ($19) AND id = added.chat_id
+	), queued AS (
+		-- Several of the user's messages at once are no turn but history being loaded, which is read when it pauses.
+		INSERT INTO chat_job AS j (tenant, chat_id, kind, turns)
+		SELECT $23, t.chat_id, 'extraction', (($22::integer[])[request] = 1)::integer
+		FROM target t JOIN added USING (request)
+		WHERE t.remembers AND ($22::integer[])[request] > 0` + chatsql.MergeJobSQL + `
 	)
-	SELECT place, seq, coalesce(created_at, now), known_id, known_content FROM draft`
+	SELECT request - 1, seq, coalesce(created_at, now), known_id, known_content FROM draft ORDER BY request, place`
 
-// appendBatch is one append, and what Postgres answered to it.
-type appendBatch struct {
-	target                      domain.ChatTarget
-	in                          domain.Append
-	drafts                      chatsql.DraftColumns
-	found, archived, headBehind bool
-	rows                        []appendedRow
+// appendRequest is one append, and what Postgres answered to it.
+type appendRequest struct {
+	target domain.ChatTarget
+	drafts []domain.Draft
+	// ids and hashes are those of the drafts.
+	ids    [][16]byte
+	hashes [][]byte
+	rows   []appendedRow
 }
 
 type appendedRow struct {
-	Place        int
+	Request      int
 	Seq          int64
 	CreatedAt    time.Time
 	KnownID      pgtype.UUID
 	KnownContent []byte
 }
 
-func queueAppend(batch *pgx.Batch, tenant access.Tenant, target domain.ChatTarget, in domain.Append) *appendBatch {
-	b := &appendBatch{target: target, in: in}
-	for _, draft := range in.Drafts {
-		b.drafts.Add(chatsql.NewKey(), draft)
+// queueAppends queues appendSQL for requests that each name another chat.
+func queueAppends(batch *pgx.Batch, tenant access.Tenant, requests ...*appendRequest) {
+	var (
+		drafts        chatsql.DraftColumns
+		owners        []int64
+		chats         [][16]byte
+		agents, users []string
+		said          []int32
+	)
+	for i, r := range requests {
+		first := len(drafts.IDs)
+		chats, said = append(chats, chatsql.Key(chatsql.ChatEntity, r.target.ChatID)), append(said, 0)
+		agents, users = append(agents, r.target.Binding.AgentID), append(users, r.target.Binding.UserID)
+		for _, draft := range r.drafts {
+			drafts.Add(chatsql.NewKey(), draft)
+			if owners = append(owners, int64(i+1)); draft.Role == domain.RoleUser && draft.Indexable() {
+				said[i]++
+			}
+		}
+		r.ids, r.hashes, r.rows = drafts.IDs[first:], drafts.ContentHashes[first:], nil
 	}
-	chat, binding := chatsql.Key(chatsql.ChatEntity, target.ChatID), target.Binding
-	batch.Queue(lockForAppendSQL, chat, binding.AgentID, binding.UserID, tenant).Query(postgres.Optional(&b.found, &b.archived, &b.headBehind))
-	batch.Queue(appendSQL, b.drafts.Args(chat, binding.AgentID, binding.UserID, in.ReadAtRevision, tenant)...).
-		Query(postgres.Into(&b.rows, pgx.RowToStructByPos[appendedRow]))
-	if said := countSaid(in.Drafts); said > 0 {
-		// Several of the user's messages at once are no turn but history being loaded, which is read when it pauses.
-		batch.Queue(queueExtractionSQL, tenant, chat, binding.AgentID, binding.UserID, said == 1)
-	}
-	return b
+	batch.Queue(appendSQL, drafts.Args(owners, chats, agents, users, said, tenant)...).Query(func(rows pgx.Rows) error {
+		all, err := pgx.CollectRows(rows, pgx.RowToStructByPos[appendedRow])
+		for _, row := range all {
+			requests[row.Request].rows = append(requests[row.Request].rows, row)
+		}
+		return err
+	})
 }
 
-// AppendStatements returns what Append would send, so that a benchmark can have pgbench send the same.
+// AppendStatements returns what a plain append sends when it is alone, so that a benchmark can have pgbench send the same.
 func (g *Gateway) AppendStatements(tenant access.Tenant, target domain.ChatTarget, in domain.Append) []*pgx.QueuedQuery {
 	batch := chatsql.Indexed(g.db, tenant)
-	queueAppend(&batch.Batch, tenant, target, in)
+	queueAppends(&batch.Batch, tenant, &appendRequest{target: target, drafts: in.Drafts})
 	return batch.Statements()
 }
 
 // Append implements domain.IMessageGateway. A plain append takes one round trip, and a second only to read repeats.
 func (g *Gateway) Append(ctx context.Context, tenant access.Tenant, target domain.ChatTarget, in domain.Append) ([]domain.Appended, error) {
-	if in.Replace || slices.ContainsFunc(in.Drafts, func(d domain.Draft) bool { return d.ParentSeq != nil }) {
+	if in.Replace || in.ReadAtRevision > 0 || slices.ContainsFunc(in.Drafts, func(d domain.Draft) bool { return d.ParentSeq != nil }) {
 		return g.appendInSteps(ctx, tenant, target, in)
 	}
-	batch := chatsql.Indexed(g.db, tenant)
-	sent := queueAppend(&batch.Batch, tenant, target, in)
-	if err := batch.Send(ctx); err != nil {
+	request := &appendRequest{target: target, drafts: in.Drafts}
+	switch err := g.groups.commit(ctx, tenant, request); {
+	case errors.Is(err, errGroupRefused), err == nil && len(request.rows) == 0:
+		return g.appendInSteps(ctx, tenant, target, in)
+	case err != nil:
 		return nil, err
 	}
-	if sent.headBehind {
-		return g.appendInSteps(ctx, tenant, target, in)
-	}
-	appended, err := sent.answers()
+	appended, err := request.answers()
 	if err != nil {
 		return nil, err
 	}
 	return appended, g.readBack(ctx, tenant, target, appended, domain.Repeated)
 }
 
-func (b *appendBatch) answers() ([]domain.Appended, error) {
-	switch {
-	case !b.found:
-		return nil, domain.ErrChatNotFound
-	case b.archived:
-		return nil, domain.ArchivedError{ChatID: b.target.ChatID}
-	case len(b.rows) == 0:
-		return nil, domain.ErrSourcesDeleted
-	}
-
-	appended := make([]domain.Appended, len(b.in.Drafts))
-	for _, row := range b.rows {
-		i := row.Place - 1
-		m := domain.Message{ID: chatsql.PublicID(chatsql.MessageEntity, b.drafts.IDs[i]), ChatID: b.target.ChatID, Seq: row.Seq}
+func (r *appendRequest) answers() ([]domain.Appended, error) {
+	appended := make([]domain.Appended, len(r.drafts))
+	for i, row := range r.rows {
+		m := domain.Message{ID: chatsql.PublicID(chatsql.MessageEntity, r.ids[i]), ChatID: r.target.ChatID, Seq: row.Seq}
 		if row.KnownID.Valid {
 			m.ID = chatsql.PublicID(chatsql.MessageEntity, row.KnownID.Bytes)
 		}
 		switch {
 		case !row.KnownID.Valid:
-			appended[i] = domain.Appended{Message: chatsql.AsStored(m, b.in.Drafts[i], row.CreatedAt), Outcome: domain.Stored}
+			appended[i] = domain.Appended{Message: chatsql.AsStored(m, r.drafts[i], row.CreatedAt), Outcome: domain.Stored}
 		case row.KnownContent == nil:
 			appended[i] = domain.Appended{Message: m, Outcome: domain.Deleted}
-		case bytes.Equal(row.KnownContent, b.drafts.ContentHashes[i]):
-			appended[i] = domain.Appended{Message: chatsql.AsStored(m, b.in.Drafts[i], row.CreatedAt), Outcome: domain.Repeated}
+		case bytes.Equal(row.KnownContent, r.hashes[i]):
+			appended[i] = domain.Appended{Message: chatsql.AsStored(m, r.drafts[i], row.CreatedAt), Outcome: domain.Repeated}
 		default:
 			return nil, domain.ConflictError{Draft: i}
 		}
@@ -179,19 +187,4 @@ func (g *Gateway) readBack(ctx context.Context, tenant access.Tenant, target dom
 		appended[places[m.Seq]].Message = m
 	}
 	return nil
-}
-
-// queueExtractionSQL queues the job that reads what the user said. $5 says whether that counts as a turn.
-const queueExtractionSQL = `
-	INSERT INTO chat_job AS j (tenant, chat_id, kind, turns)
-	SELECT tenant, id, 'extraction', $5::boolean::integer FROM chat
-	WHERE tenant = $1 AND id = $2 AND $3::text IN ('', agent_id) AND $4::text IN ('', user_id) AND memory` + chatsql.MergeJobSQL
-
-func countSaid(drafts []domain.Draft) (said int) {
-	for _, draft := range drafts {
-		if draft.Role == domain.RoleUser && draft.Indexable() {
-			said++
-		}
-	}
-	return said
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
-// appendInSteps is Append for drafts that may edit messages or start branches.
+// appendInSteps is Append under the chat's lock. It is for drafts that may edit messages or start branches, and for a chat that is busy.
 func (g *Gateway) appendInSteps(ctx context.Context, tenant access.Tenant, target domain.ChatTarget, in domain.Append) (appended []domain.Appended, err error) {
 	target.Restricted = target.Restricted || in.ByUser
 	err = g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
@@ -49,6 +49,9 @@ type knownKey struct {
 }
 
 func (s *appendSteps) run(ctx context.Context) ([]domain.Appended, error) {
+	if err := s.check(ctx); err != nil {
+		return nil, err
+	}
 	known, err := s.readKeys(ctx)
 	if err != nil {
 		return nil, err
@@ -78,6 +81,16 @@ func (s *appendSteps) run(ctx context.Context) ([]domain.Appended, error) {
 		s.appended[place].Outcome = domain.Replaced
 	}
 	return s.appended, nil
+}
+
+func (s *appendSteps) check(ctx context.Context) error {
+	if s.Chat.DeletedByUser {
+		return domain.ErrChatNotFound
+	}
+	if s.in.ReadAtRevision == 0 {
+		return nil
+	}
+	return s.CheckUnchanged(ctx, s.in.ReadAtRevision, domain.OpReplaced, domain.OpLeft)
 }
 
 func (s *appendSteps) readKeys(ctx context.Context) ([]knownKey, error) {
@@ -157,7 +170,8 @@ func (s *appendSteps) appendUpTo(ctx context.Context, end int) error {
 	}
 	var batch pgx.Batch
 	batch.Queue(catchUpSQL, s.Args(nil))
-	sent := queueAppend(&batch, s.Tenant, s.target, domain.Append{Drafts: s.in.Drafts[start:end], ReadAtRevision: s.in.ReadAtRevision})
+	sent := &appendRequest{target: s.target, drafts: s.in.Drafts[start:end]}
+	queueAppends(&batch, s.Tenant, sent)
 	batch.Queue(stateSQL, s.Args(nil)).Query(postgres.ForEach(func() {}, &s.Chat.HeadSeq, &s.Chat.LastSeq))
 	if err := s.Tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return err

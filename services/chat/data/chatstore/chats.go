@@ -159,9 +159,10 @@ func (g *Gateway) ListScopes(ctx context.Context, tenant access.Tenant, query do
 type Gateway struct {
 	db         *postgres.DB
 	partitions *chatsql.Partitions
+	groups     *appendGroups
 }
 
 // NewGateway returns a Gateway.
 func NewGateway(db *postgres.DB, partitions *chatsql.Partitions) *Gateway {
-	return &Gateway{db: db, partitions: partitions}
+	return &Gateway{db: db, partitions: partitions, groups: &appendGroups{db: db, queues: map[access.Tenant]*appendQueue{}}}
 }

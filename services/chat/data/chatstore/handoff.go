@@ -14,12 +14,7 @@ import (
 // HandOff implements domain.IMessageGateway.
 func (g *Gateway) HandOff(ctx context.Context, tenant access.Tenant, chat domain.NewChat, note domain.HandoffNote) (domain.Chat, error) {
 	const (
-		linkSQL    = `INSERT INTO handoff_note (tenant, chat_id, source_chat_id, source_seqs, source) VALUES ($1, $2, $3, $4, $5)`
-		changedSQL = `
-			SELECT EXISTS (SELECT FROM deleted_message WHERE tenant = $1 AND chat_id = $2 AND revision > $3)
-			    OR EXISTS (
-			       SELECT FROM message_change
-			       WHERE tenant = $1 AND chat_id = $2 AND revision > $3 AND op IN ('replaced', 'excluded', 'forgotten'))`
+		linkSQL  = `INSERT INTO handoff_note (tenant, chat_id, source_chat_id, source_seqs, source) VALUES ($1, $2, $3, $4, $5)`
 		titleSQL = `UPDATE chat SET title_seq = 1 WHERE tenant = @tenant AND id = @chat`
 	)
 	id, args, err := g.toCreate(ctx, tenant, chat)
@@ -32,23 +27,21 @@ func (g *Gateway) HandOff(ctx context.Context, tenant access.Tenant, chat domain
 		if err != nil {
 			return err
 		}
-		var changed bool
-		if err := tx.QueryRow(ctx, changedSQL, tenant, chatsql.Key(chatsql.ChatEntity, source.ID), note.Source.Revision).Scan(&changed); err != nil {
+		log := chatsql.LockedLog{Tx: tx, Tenant: tenant, Chat: source}
+		if err := log.CheckUnchanged(ctx, note.Source.Revision, domain.OpReplaced, domain.OpExcluded, domain.OpForgotten); err != nil {
 			return err
 		}
-		if changed || source.ResetRevision != note.Source.ResetRevision {
+		if source.ResetRevision != note.Source.ResetRevision {
 			return domain.ErrSourcesDeleted
 		}
 		quoted, err := nameQuoted(ctx, tx, tenant, note)
 		if err != nil {
 			return err
 		}
-		var drafts chatsql.DraftColumns
-		drafts.Add(chatsql.NewKey(), note.Draft)
 		var batch pgx.Batch
 		batch.Queue(chatsql.IndexPlansSQL)
 		batch.Queue(insertChatSQL, args)
-		batch.Queue(appendSQL, drafts.Args(id, "", "", 0, tenant)...)
+		queueAppends(&batch, tenant, &appendRequest{target: domain.ChatTarget{ChatID: chatsql.PublicID(chatsql.ChatEntity, id)}, drafts: []domain.Draft{note.Draft}})
 		batch.Queue(linkSQL, tenant, id, chatsql.Key(chatsql.ChatEntity, source.ID), quoted.Seqs, quoted)
 		batch.Queue(titleSQL, args)
 		batch.Queue(chatsql.SelectChatSQL+` AND c.id = @chat`, args).Query(postgres.Into(&opened, chatsql.ToChat))
