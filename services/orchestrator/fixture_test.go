@@ -32,6 +32,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/feed"
 	"github.com/threadkeep/threadkeep/services/chat/jobqueue"
 	"github.com/threadkeep/threadkeep/services/chat/leases"
+	"github.com/threadkeep/threadkeep/services/chat/live"
 	"github.com/threadkeep/threadkeep/services/orchestrator"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/test/modeltest"
@@ -106,6 +107,7 @@ func (f *fixture) replica(options ...fx.Option) *fixture {
 			func(chats *chats.Service) domain.IChatGateway { return chats },
 			func(chats *chats.Service) domain.IConversationGateway { return chats },
 			func(chats *chats.Service) domain.IMessageGateway { return chats },
+			func(steps *live.Service) domain.IStepGateway { return steps },
 			func(leases *leases.Service) domain.ILeaseGateway { return leases },
 			func(removals *feed.Removals) domain.IRemovalGateway { return removals },
 			func(queue *jobqueue.Queue) domain.IJobGateway { return queue },

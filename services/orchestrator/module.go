@@ -60,6 +60,7 @@ type deps struct {
 	Chats          domain.IChatGateway
 	Messages       domain.IMessageGateway
 	Leases         domain.ILeaseGateway
+	Steps          domain.IStepGateway
 	Queue          domain.IJobGateway
 	Consolidations domain.IConsolidationGateway
 	Recaller       domain.IRecallGateway
@@ -74,7 +75,7 @@ type deps struct {
 
 func newServices(lifecycle fx.Lifecycle, d deps) (*turn.Service, *jobs.Runner) {
 	turns := turn.NewService(turn.Deps{
-		Agents: d.Agents, Pauses: d.Pauses, Meters: d.Meters,
+		Agents: d.Agents, Pauses: d.Pauses, Steps: d.Steps, Meters: d.Meters,
 		Chats: d.Chats, Messages: d.Messages, Leases: d.Leases, Queue: d.Queue, Recaller: d.Recaller, Outside: d.Outside,
 		Traces: d.Traces, Metrics: d.Metrics, Models: d.Models, Toolbox: d.Toolbox, Limits: d.Settings.limits(), Log: d.Log,
 	})

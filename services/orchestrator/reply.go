@@ -2,8 +2,6 @@ package orchestrator
 
 import (
 	"context"
-	"encoding/json"
-	"io"
 	"net/http"
 	"time"
 
@@ -18,8 +16,7 @@ import (
 )
 
 const (
-	jsonType   = "application/json"
-	streamType = "text/event-stream"
+	jsonType = "application/json"
 	// keepAlive stops proxies from closing a stream while a model thinks.
 	keepAlive = 15 * time.Second
 )
@@ -27,7 +24,7 @@ const (
 // turnReplies documents a route that answers with either T or an event stream.
 func turnReplies[T any](api huma.API) map[string]*huma.Response {
 	replies := httpapi.AlsoReplies[T](api, "200", "The reply, or with stream set its server-sent events.")
-	replies["200"].Content[streamType] = &huma.MediaType{Schema: httpapi.EventsOf[dtos.TurnEvent](api)}
+	replies["200"].Content[httpapi.EventStreamType] = &huma.MediaType{Schema: httpapi.EventsOf[dtos.TurnEvent](api)}
 	return replies
 }
 
@@ -46,64 +43,33 @@ func reply[T any](ctx context.Context, running *turn.Turn, stream bool, shape fu
 }
 
 func streamTurn(ctx context.Context, w http.ResponseWriter, running *turn.Turn) {
-	w.Header().Set("Content-Type", streamType)
-	w.Header().Set("Cache-Control", "no-cache")
-	w.Header().Set("X-Accel-Buffering", "no") // nginx would hold the events back.
-	out := eventWriter{w: w}
-	out.comment("ok")
-	out.send(dtos.StartEvent(running.ChatID, running.UserMessageID))
+	out := httpapi.NewEventWriter(w)
+	_ = out.Send("", dtos.StartEvent(running.ChatID, running.UserMessageID))
 
 	quiet := time.NewTicker(keepAlive)
 	defer quiet.Stop()
-	for out.flush() == nil {
+	for out.Flush("") == nil {
 		select {
 		case <-ctx.Done():
 			return
 		case <-quiet.C:
-			out.comment("ping")
+			out.Write(":ping\n\n")
 		case <-running.Updated():
-			out.sendAll(running.Events())
+			sendEvents(out, running.Events())
 		case <-running.Done():
-			out.sendAll(running.Events())
+			sendEvents(out, running.Events())
 			if result, err := running.Wait(ctx); err != nil {
-				out.send(dtos.ErrorEvent(httpapi.Report(ctx, err)))
+				_ = out.Send("", dtos.ErrorEvent(httpapi.Report(ctx, err)))
 			} else {
-				out.send(dtos.DoneEvent(result))
+				_ = out.Send("", dtos.DoneEvent(result))
 			}
 			return
 		}
 	}
 }
 
-// eventWriter writes server-sent events, and keeps the first error for flush.
-type eventWriter struct {
-	w   http.ResponseWriter
-	err error
-}
-
-func (e *eventWriter) write(text string) {
-	if e.err == nil {
-		_, e.err = io.WriteString(e.w, text)
-	}
-}
-
-func (e *eventWriter) comment(text string) { e.write(":" + text + "\n\n") }
-
-func (e *eventWriter) send(event dtos.TurnEvent) {
-	// JSON escapes line breaks, so no text can end the event or forge another.
-	data, _ := json.Marshal(event) // It holds only strings and numbers.
-	e.write("data: " + string(data) + "\n\n")
-}
-
-func (e *eventWriter) sendAll(events []domain.Event) {
+func sendEvents(out *httpapi.EventWriter, events []domain.Event) {
 	for _, event := range events {
-		e.send(dtos.FromEvent(event))
+		_ = out.Send("", dtos.FromEvent(event)) // The next flush reports a failure.
 	}
-}
-
-func (e *eventWriter) flush() error {
-	if e.err == nil {
-		e.err = http.NewResponseController(e.w).Flush()
-	}
-	return e.err
 }

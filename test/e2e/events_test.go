@@ -14,6 +14,7 @@ import (
 
 	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/test/harness"
+	"github.com/threadkeep/threadkeep/test/modeltest"
 )
 
 // watcher reads a chat's events.
@@ -142,4 +143,71 @@ func TestAUsersStreamHidesTheOperatorsEntriesAndEndsWithItsKey(t *testing.T) {
 		_, err = watchBySSE(t, tk, chat.ID, from).next()
 		require.ErrorContains(t, err, "VALIDATION_FAILED")
 	}
+}
+
+// expectTokens reads tokens until they amount to the text.
+func (w watcher) expectTokens(want string) (last client.ChatEvent) {
+	w.t.Helper()
+	got := ""
+	for len(got) < len(want) {
+		last = w.expect("token")
+		got += last.Token
+	}
+	require.Equal(w.t, want, got)
+	return last
+}
+
+func TestReadersAndARetryThatJoinARunningTurnGetItsTokensAsTheyCome(t *testing.T) {
+	t.Parallel()
+	const first, rest = "Let me look.", "\n\nNothing is planned."
+	looked, answered := make(chan struct{}), make(chan struct{})
+	system, model := startWithModel(t, "openai", func(r modeltest.Request) modeltest.Reply {
+		if len(r.ToolResults()) > 0 {
+			return modeltest.Reply{Text: strings.TrimSpace(rest), Hold: answered}
+		}
+		reply := modeltest.Call("memory_search", `{"query": "plans"}`)
+		reply.Text, reply.Hold = first, looked
+		return reply
+	}, harness.Replicas(2))
+	key := system.NewTenant(t).Key
+	tk := client.New(system.URL, key)
+	chat := newChat(t, tk)
+	_, err := tk.UpdateChat(t.Context(), chat.ID, client.ChatPatch{Title: new("Plans")})
+	require.NoError(t, err)
+	request := client.TurnRequest{ChatID: chat.ID, ExternalID: "turn", Message: client.Text("Any plans?")}
+	stream := func(replica int) watcher {
+		next, stop := iter.Pull2(client.New(system.Replicas(harness.Orchestrator)[replica].URL, key).StreamTurn(t.Context(), request))
+		t.Cleanup(stop)
+		return watcher{t, func() (client.ChatEvent, error) {
+			event, err, _ := next()
+			return client.ChatEvent{Event: event}, err
+		}}
+	}
+
+	early, original := watchBySocket(t, system.Replicas(harness.Chat)[0].URL, key, chat.ID, ""), stream(0)
+	original.expect("start")
+	early.expect("message Any plans?")
+	late, retry := watchBySSE(t, client.New(system.Replicas(harness.Chat)[1].URL, key), chat.ID, client.Watch{}), stream(1)
+	var at client.ChatEvent
+	for _, w := range []watcher{retry, early, late} {
+		w.expect("start")
+		at = w.expectTokens(first)
+	}
+
+	close(looked)
+	returning := watchBySSE(t, tk, chat.ID, client.Watch{LastEventID: at.EventID})
+	for _, w := range []watcher{retry, early, late, returning} {
+		w.expect("tool", "tool")
+		w.expectTokens(rest)
+	}
+	close(answered)
+	retry.expect("done " + first + rest)
+	for _, w := range []watcher{early, late, returning} {
+		w.expect("done "+first+rest, "message "+first+rest)
+	}
+	require.Len(t, model.Requests(), 2)
+
+	afterwards := watchBySocket(t, system.URL, key, chat.ID, "")
+	say(t, tk, chat, "Thanks.")
+	afterwards.expect("message Thanks.")
 }

@@ -56,6 +56,12 @@ type ILeaseGateway interface {
 	CancelTurn(ctx context.Context, caller access.Caller, in chat.ChatRef) (bool, error)
 }
 
+// IStepGateway carries a running turn's events between replicas.
+type IStepGateway interface {
+	AddSteps(ctx context.Context, caller access.Caller, in chat.NewSteps) (watched bool, err error)
+	Steps(ctx context.Context, caller access.Caller, in chat.StepQuery) (chat.StepPage, error)
+}
+
 // IJobGateway is the chat store's queue of jobs.
 type IJobGateway interface {
 	QueueCompaction(ctx context.Context, caller access.Caller, in chat.Compaction) error

@@ -35,6 +35,9 @@ func New(store domain.ILeaseGateway, tenant access.Tenant, terms chat.ChatLease)
 	return Lease{store: store, caller: access.TenantCaller(tenant), terms: terms}
 }
 
+// Holder names this one attempt to hold the lease.
+func (l Lease) Holder() string { return l.terms.Holder }
+
 // Acquire takes the lease if it is free, and says who has it.
 func (l Lease) Acquire(ctx context.Context) (chat.LeaseState, error) {
 	return l.store.AcquireLease(ctx, l.caller, l.terms)

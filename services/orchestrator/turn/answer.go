@@ -96,12 +96,12 @@ func (r *run) loopInput(span domain.ISpan, onRecall func(chat.Recalled)) loop.In
 		Models: r.chain, Options: r.settings.Options, Span: span,
 		Tools:     append(toolrouting.Route(own, r.agent.Definition.ToolRouting, r.chain[0], r.settings.ToolChoice.Name), tools.OfCaller(r.settings.Tools)...),
 		MaxRounds: r.Limits.MaxToolRounds, WantedRepeats: llm.LargestCount(question.Content.Text),
-		OnText: func(text string) { r.turn.publish(domain.Event{Token: text}) },
-		OnCall: func(call loop.Call) { r.turn.publish(domain.Event{Tool: toolRef(call)}) },
+		OnText: func(text string) { r.emit(domain.Event{Token: text}) },
+		OnCall: func(call loop.Call) { r.emit(domain.Event{Tool: toolRef(call)}) },
 	}
 	// Reasoning often quotes the system prompt, which a restricted key may not read.
 	if r.in.Stream && !r.caller.Restricted() {
-		in.OnReasoning = func(text string) { r.turn.publish(domain.Event{Reasoning: text}) }
+		in.OnReasoning = func(text string) { r.emit(domain.Event{Reasoning: text}) }
 	}
 	return in
 }

@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
-	"github.com/threadkeep/threadkeep/internal/wait"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	agent "github.com/threadkeep/threadkeep/services/agent/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/lease"
 	"github.com/threadkeep/threadkeep/services/orchestrator/prompt"
+	"github.com/threadkeep/threadkeep/services/orchestrator/relay"
 	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
 	"github.com/threadkeep/threadkeep/services/orchestrator/usage"
 )
@@ -51,6 +51,9 @@ type run struct {
 	earlier  storedResult
 	degraded domain.Degraded
 	turn     *Turn
+	// A request that answers sends its events to other replicas. One that waits may follow those of another.
+	sender   *relay.Sender
+	follower relay.Follower
 }
 
 // open finds the chat, tries to make it ours, and stores the user's message.
@@ -190,9 +193,7 @@ func (r *run) finish(ctx context.Context) (result domain.TurnResult, err error) 
 		return domain.TurnResult{}, err
 	case last.found():
 		how = domain.OutcomeReplayed
-		if text := last.reply.Content.Text; text != "" {
-			r.turn.publish(domain.Event{Token: text})
-		}
+		r.replay(last.reply)
 	default:
 		if last, err = r.answerAndStore(ctx); err != nil {
 			return domain.TurnResult{}, err
@@ -207,52 +208,6 @@ func (r *run) finish(ctx context.Context) (result domain.TurnResult, err error) 
 		r.turn.publish(domain.Event{Tool: chat.ToolRef{CallID: call.ID, Name: call.Name, Status: string(domain.ToolRequested)}, Arguments: call.Arguments})
 	}
 	return domain.TurnResult{UserMessage: r.present(r.question()), Reply: r.present(last.reply), Degraded: last.degraded()}, nil
-}
-
-// awaitOthers returns a result that another request stored, or none once this
-// request holds the lease and must answer. A retry waits here for the running
-// turn, and takes over if that turn's replica has died.
-func (r *run) awaitOthers(ctx context.Context) (latest storedResult, err error) {
-	settled := func() bool { return latest.complete() || latest.follows(r.earlier) }
-	for latest = r.earlier; err == nil && !settled(); {
-		if r.held {
-			return storedResult{}, nil
-		}
-		if latest, err = r.nextResult(ctx); err == nil && !settled() {
-			latest, err = r.takeOver(ctx)
-		}
-	}
-	if r.held {
-		r.lease.Release(ctx)
-	}
-	return latest, err
-}
-
-// nextResult waits until no request is answering the message. It only watches
-// the lease, since taking it even briefly could turn the chat's next turn away.
-func (r *run) nextResult(ctx context.Context) (storedResult, error) {
-	for {
-		if err := wait.For(ctx, pollEvery); err != nil {
-			return storedResult{}, err
-		}
-		now, err := r.Chats.GetChat(ctx, r.tenantCaller, chat.ChatRef{ChatID: r.chat.ID})
-		if err != nil {
-			return storedResult{}, err
-		}
-		if now.ActiveTurn == nil || now.ActiveTurn.ExternalID != r.in.ExternalID {
-			return r.latestResult(ctx)
-		}
-	}
-}
-
-// takeOver tries for the lease, and then looks again in case another retry was quicker.
-func (r *run) takeOver(ctx context.Context) (storedResult, error) {
-	state, err := r.lease.Acquire(ctx)
-	if err != nil {
-		return storedResult{}, err
-	}
-	r.held = state.Held
-	return r.latestResult(ctx)
 }
 
 // answerAndStore runs the model under the lease and the turn's trace. Its error
@@ -271,7 +226,9 @@ func (r *run) answerAndStore(ctx context.Context) (storedResult, error) {
 	span := r.Traces.Start(trace, domain.SpanStart{Kind: domain.SpanTurn, Name: "turn", Input: prompt.MessageText(r.question())})
 	named := r.nameChat(ctx)
 
+	r.sender = relay.Start(ctx, r.Steps, r.caller.Tenant, r.chat.ID, r.lease.Holder(), r.question().ID)
 	reply, failure := r.ask(ctx, span)
+	r.sender.Finish(ctx)
 	if failure != nil && ctx.Err() != nil {
 		failure = context.Cause(ctx)
 	}
@@ -295,6 +252,12 @@ func (r *run) answerAndStore(ctx context.Context) (storedResult, error) {
 		r.compactIfDue(ctx, reply, stored.reply)
 	}
 	return stored, err
+}
+
+// emit gives an event of the answer to this request's client, and to all who follow the chat.
+func (r *run) emit(event domain.Event) {
+	r.turn.publish(event)
+	r.sender.Add(event)
 }
 
 func (r *run) present(m chat.Message) chat.Message {

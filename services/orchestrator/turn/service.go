@@ -34,6 +34,7 @@ type Deps struct {
 	Chats    domain.IChatGateway
 	Messages domain.IMessageGateway
 	Leases   domain.ILeaseGateway
+	Steps    domain.IStepGateway
 	Queue    domain.IJobGateway
 	Recaller domain.IRecallGateway
 	Outside  domain.IOutsideToolGateway

@@ -3,6 +3,7 @@ package turn
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
@@ -17,13 +18,18 @@ type Turn struct {
 	done    chan struct{}
 	result  domain.TurnResult
 	err     error
+	// streamed is true once somebody waits for the events.
+	streamed atomic.Bool
 
 	mu     sync.Mutex
 	unread []domain.Event
 }
 
 // Updated signals that Events has more to return.
-func (t *Turn) Updated() <-chan struct{} { return t.updated }
+func (t *Turn) Updated() <-chan struct{} {
+	t.streamed.Store(true)
+	return t.updated
+}
 
 // Events returns the events since it was last called.
 func (t *Turn) Events() []domain.Event {
