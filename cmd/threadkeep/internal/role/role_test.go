@@ -61,7 +61,7 @@ func TestBothShapesServeExactlyTheDocumentedRoutes(t *testing.T) {
 	var documented []string
 	for path, item := range httpapi.Document(role.Catalog()).Paths {
 		for method, op := range map[string]*huma.Operation{
-			http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPatch: item.Patch, http.MethodDelete: item.Delete,
+			http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPut: item.Put, http.MethodPatch: item.Patch, http.MethodDelete: item.Delete,
 		} {
 			if op != nil {
 				documented = append(documented, method+" "+path)
