@@ -161,15 +161,16 @@ func TestReadersAndARetryThatJoinARunningTurnGetItsTokensAsTheyCome(t *testing.T
 	t.Parallel()
 	const first, rest = "Let me look.", "\n\nNothing is planned."
 	looked, answered := make(chan struct{}), make(chan struct{})
-	system, model := startWithModel(t, "openai", func(r modeltest.Request) modeltest.Reply {
+	system, model := startWithModel(t, "anthropic", func(r modeltest.Request) modeltest.Reply {
 		if len(r.ToolResults()) > 0 {
 			return modeltest.Reply{Text: strings.TrimSpace(rest), Hold: answered}
 		}
 		reply := modeltest.Call("memory_search", `{"query": "plans"}`)
-		reply.Text, reply.Hold = first, looked
+		reply.Thinking, reply.Text, reply.Hold = "Pondering.", first, looked
 		return reply
 	}, harness.Replicas(2))
-	key := system.NewTenant(t).Key
+	tenant := system.NewTenant(t)
+	key, browser := tenant.Key, system.BoundKey(t, tenant, "", user)
 	tk := client.New(system.URL, key)
 	chat := newChat(t, tk)
 	_, err := tk.UpdateChat(t.Context(), chat.ID, client.ChatPatch{Title: new("Plans")})
@@ -184,13 +185,15 @@ func TestReadersAndARetryThatJoinARunningTurnGetItsTokensAsTheyCome(t *testing.T
 		}}
 	}
 
-	early, original := watchBySocket(t, system.Replicas(harness.Chat)[0].URL, key, chat.ID, ""), stream(0)
+	early, original := watchBySocket(t, system.Replicas(harness.Chat)[0].URL, browser, chat.ID, ""), stream(0)
 	original.expect("start")
 	early.expect("message Any plans?")
 	late, retry := watchBySSE(t, client.New(system.Replicas(harness.Chat)[1].URL, key), chat.ID, client.Watch{}), stream(1)
 	var at client.ChatEvent
+	early.expect("start")
+	retry.expect("start", "reasoning")
+	late.expect("start", "reasoning")
 	for _, w := range []watcher{retry, early, late} {
-		w.expect("start")
 		at = w.expectTokens(first)
 	}
 

@@ -181,7 +181,9 @@ func (s *Stream) sendEdited(ctx context.Context, change domain.MessageChange) er
 func (s *Stream) sendSteps(page *domain.StepPage) error {
 	for ; len(page.Steps) > 0 && page.Steps[0].AfterSeq <= s.at.Seq; page.Steps = page.Steps[1:] {
 		next := page.Steps[0]
-		if s.at.Step = next.Number; next.Step.Type == domain.StepEnd {
+		// Reasoning often quotes the system prompt, which a restricted key may not read.
+		hidden := next.Step.Type == domain.StepReasoning && s.caller.Restricted()
+		if s.at.Step = next.Number; hidden || next.Step.Type == domain.StepEnd {
 			continue
 		}
 		s.at.InTurn = true

@@ -59,7 +59,9 @@ func (r *run) nextResult(ctx context.Context) (storedResult, error) {
 func (r *run) follow(ctx context.Context) error {
 	events, err := r.follower.Next(ctx, r.Steps, r.caller.Tenant, r.chat.ID)
 	for _, event := range events {
-		r.turn.publish(event)
+		if event.Reasoning == "" || !r.caller.Restricted() {
+			r.turn.publish(event)
+		}
 	}
 	return err
 }
