@@ -41,10 +41,15 @@ CREATE UNIQUE INDEX message_change_by_seq ON message_change (tenant, chat_id, se
 
 CALL guard_tenant_rows('message_change');
 
--- Whether a message is of a sort that memory holds. Draft.Indexable says the same in Go.
+-- Whether a message is of a sort that memory holds, not counting events. Draft.Indexable says the same in Go.
 CREATE FUNCTION is_indexed(kind text, role text, memory boolean, off_branch boolean) RETURNS boolean
     LANGUAGE sql IMMUTABLE
     RETURN memory AND NOT off_branch AND (kind = 'handoff_context' OR kind = 'message' AND role <> 'system');
+
+-- An event is indexed too, but only a search that asks for events finds it, and nothing is learned from it.
+CREATE FUNCTION is_indexed_event(kind text, memory boolean, off_branch boolean) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN memory AND NOT off_branch AND kind = 'event';
 
 CREATE OR REPLACE FUNCTION is_withheld(s fact_source) RETURNS boolean
     LANGUAGE sql STABLE
@@ -88,7 +93,7 @@ CREATE OR REPLACE FUNCTION count_sources(generation_id text, after_tenant text, 
                SELECT (
                    SELECT count(*) FROM message m
                    WHERE m.chat_id = c.id AND m.agent_hash = c.agent_hash AND c.memory AND m.seq > c.cleared_seq
-                     AND m.tenant = c.tenant AND is_indexed(m.kind, m.role, m.memory, m.off_branch))
+                     AND m.tenant = c.tenant AND (is_indexed(m.kind, m.role, m.memory, m.off_branch) OR is_indexed_event(m.kind, m.memory, m.off_branch)))
                FROM chat c WHERE c.tenant = s.tenant AND c.id = s.id AND c.archived_at IS NULL
            ), -1),
            EXISTS (SELECT FROM pending_change p WHERE p.source_id = s.source_id AND p.generation = generation_id)

@@ -26,6 +26,8 @@ type HitKind string
 const (
 	HitMessage HitKind = "message"
 	HitFact    HitKind = "fact"
+	// HitEvent is found only by a search that names it in Kinds.
+	HitEvent HitKind = "event"
 )
 
 // An Exclusion names what is already in the caller's prompt: a chat, or its messages from FromSeq on.
@@ -36,18 +38,24 @@ type Exclusion struct {
 
 // A SearchRequest asks what memory holds on a subject.
 type SearchRequest struct {
-	AgentID string      `json:"agentId,omitempty"`
-	UserID  string      `json:"userId,omitempty"`
-	Query   string      `json:"query"`
-	Scope   SearchScope `json:"scope,omitempty"`
+	AgentID string `json:"agentId,omitempty"`
+	UserID  string `json:"userId,omitempty"`
+	// Query may be empty, to browse: the newest then come first.
+	Query string      `json:"query,omitempty"`
+	Scope SearchScope `json:"scope,omitempty"`
 	// Limit is 10 by default and 50 at most.
-	Limit   int       `json:"limit,omitempty"`
-	Kinds   []HitKind `json:"kinds,omitempty"`
-	ChatID  string    `json:"chatId,omitempty"`
-	Role    Role      `json:"role,omitempty"`
-	After   time.Time `json:"after,omitzero"`
-	Before  time.Time `json:"before,omitzero"`
-	Exclude Exclusion `json:"exclude,omitzero"`
+	Limit int `json:"limit,omitempty"`
+	// Offset skips hits. With Limit it is 200 at most.
+	Offset       int     `json:"offset,omitempty"`
+	MinRelevance float64 `json:"minRelevance,omitempty"`
+	// Metadata is a JSON object. A message or its chat must have each key, with the value or one of the list of values.
+	Metadata json.RawMessage `json:"metadata,omitempty"`
+	Kinds    []HitKind       `json:"kinds,omitempty"`
+	ChatID   string          `json:"chatId,omitempty"`
+	Role     Role            `json:"role,omitempty"`
+	After    time.Time       `json:"after,omitzero"`
+	Before   time.Time       `json:"before,omitzero"`
+	Exclude  Exclusion       `json:"exclude,omitzero"`
 	// Now is the time that "last week" is relative to. Its offset is the user's time zone.
 	Now time.Time `json:"now,omitzero"`
 	// Context is how many neighbouring messages to attach on each side, up to 5.
@@ -82,6 +90,15 @@ type Hit struct {
 	Score     float64     `json:"score"`
 	CreatedAt time.Time   `json:"createdAt"`
 	Context   []Neighbour `json:"context,omitempty"`
+	// Relevance is from 0 to 1. Unlike Score it is comparable between searches.
+	Relevance float64 `json:"relevance"`
+	AgentID   string  `json:"agentId,omitempty"`
+	UserID    string  `json:"userId,omitempty"`
+	// Bank and Key are a fact's, and ChatTitle and Metadata a message's.
+	Bank      Bank            `json:"bank,omitempty"`
+	Key       string          `json:"key,omitempty"`
+	ChatTitle string          `json:"chatTitle,omitempty"`
+	Metadata  json.RawMessage `json:"metadata,omitempty"`
 }
 
 // A Neighbour is a message near a hit.
@@ -103,9 +120,12 @@ func (c *Client) Search(ctx context.Context, search SearchRequest) (SearchResult
 
 // A ContextRequest asks for the memory block of a prompt.
 type ContextRequest struct {
-	AgentID string `json:"agentId,omitempty"`
-	UserID  string `json:"userId,omitempty"`
-	Query   string `json:"query,omitempty"`
+	AgentID string      `json:"agentId,omitempty"`
+	UserID  string      `json:"userId,omitempty"`
+	Query   string      `json:"query,omitempty"`
+	Scope   SearchScope `json:"scope,omitempty"`
+	// MinRelevance replaces the floor below which nothing is recalled. new(0.0) fills the block.
+	MinRelevance *float64 `json:"minRelevance,omitempty"`
 	// MaxTokens bounds the part that is not pinned. new(0) asks for pinned facts alone.
 	MaxTokens *int      `json:"maxTokens,omitempty"`
 	Exclude   Exclusion `json:"exclude,omitzero"`
@@ -194,6 +214,8 @@ type ToolCall struct {
 	AgentID   string          `json:"agentId,omitempty"`
 	UserID    string          `json:"userId,omitempty"`
 	Arguments json.RawMessage `json:"arguments"`
+	// Now is the time that "last week" is relative to. Its offset is the user's time zone.
+	Now time.Time `json:"now,omitzero"`
 }
 
 // Tools returns the brain tools, for an orchestrator of the caller's own.

@@ -24,6 +24,7 @@ var (
 	appendCall       = rpc.Query(&chatCalls, "chat/append", (*chats.Service).Append)
 	listMessagesCall = rpc.Query(&chatCalls, "chat/listMessages", (*chats.Service).ListMessages)
 	getMessageCall   = rpc.Query(&chatCalls, "chat/getMessage", (*chats.Service).GetMessage)
+	headingsCall     = rpc.Query(&chatCalls, "chat/headings", (*chats.Service).Headings)
 	recallCall       = rpc.Query(&chatCalls, "chat/recall", (*chats.Service).Recall)
 	handOffCall      = rpc.Query(&chatCalls, "chat/handOff", (*chats.Service).HandOff)
 	clearCall        = rpc.Command(&chatCalls, "chat/clear", (*chats.Service).Clear)
@@ -111,6 +112,11 @@ func (r *Remote) ListMessages(ctx context.Context, caller access.Caller, in doma
 // GetMessage is [chats.Service.GetMessage].
 func (r *Remote) GetMessage(ctx context.Context, caller access.Caller, in domain.MessageRef) (domain.Message, error) {
 	return getMessageCall(ctx, r.client, caller, in)
+}
+
+// Headings is [chats.Service.Headings].
+func (r *Remote) Headings(ctx context.Context, caller access.Caller, in domain.HeadingQuery) ([]domain.Heading, error) {
+	return headingsCall(ctx, r.client, caller, in)
 }
 
 // Recall is [chats.Service.Recall].

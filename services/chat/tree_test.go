@@ -122,7 +122,7 @@ func TestEditsAndBranchesAgreeWithAModelOfTheTree(t *testing.T) {
 		recalled := func() map[string]string {
 			all := map[string]string{}
 			for seq, n := range m.nodes {
-				if !n.event && m.current(seq) {
+				if m.current(seq) {
 					all[n.id] = n.text
 				}
 			}

@@ -15,6 +15,7 @@ var (
 	factCalls rpc.Calls[*facts.Service]
 
 	statsCall      = rpc.Query(&factCalls, "fact/stats", (*facts.Service).Stats)
+	activeCall     = rpc.Query(&factCalls, "fact/active", (*facts.Service).Active)
 	blockFactsCall = rpc.Query(&factCalls, "fact/blockFacts", (*facts.Service).BlockFacts)
 )
 
@@ -39,6 +40,11 @@ func NewRemote(client *rpc.Client) *Remote { return &Remote{client: client} }
 // Stats is [facts.Service.Stats].
 func (r *Remote) Stats(ctx context.Context, caller access.Caller, in access.Filter) ([]domain.BankStats, error) {
 	return statsCall(ctx, r.client, caller, in)
+}
+
+// Active is [facts.Service.Active].
+func (r *Remote) Active(ctx context.Context, caller access.Caller, ids []string) ([]domain.Fact, error) {
+	return activeCall(ctx, r.client, caller, ids)
 }
 
 // BlockFacts is [facts.Service.BlockFacts].

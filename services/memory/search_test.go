@@ -34,7 +34,9 @@ func TestAMessageIsFoundWithItsOwnDateAndNeighbours(t *testing.T) {
 	require.True(t, result.Fresh)
 	require.Len(t, result.Hits, 1)
 	hit := result.Hits[0]
+	require.Greater(t, hit.Relevance, 0.5)
 	require.Equal(t, client.Hit{
+		AgentID: "support", UserID: "ada", Relevance: hit.Relevance,
 		Kind: client.HitMessage, ID: said[3].ID, ChatID: said[3].ChatID, Seq: 4, ExternalID: "m-4", Role: client.RoleUser, Name: "Ada",
 		Text: "My puppy keeps chewing the sofa.", CreatedAt: lastYear, Score: hit.Score, Context: hit.Context,
 	}, hit)
@@ -191,20 +193,20 @@ func TestABadSearchNamesItsField(t *testing.T) {
 	r := newRig(t)
 	r.startServer()
 	for fields, field := range map[string]string{
-		`"query": "x"`:                                                   "agentId",
-		`"agentId": "a"`:                                                 "query",
-		`"agentId": "a", "query": " \n"`:                                 "query",
-		`"agentId": "a", "query": "x", "userId": ""`:                     "userId",
-		`"agentId": "a", "query": "x", "limit": 0`:                       "limit",
-		`"agentId": "a", "query": "x", "limit": 51`:                      "limit",
-		`"agentId": "a", "query": "x", "scope": "all"`:                   "scope",
-		`"agentId": "a", "query": "x", "kinds": ["x"]`:                   "kinds[0]",
-		`"agentId": "a", "query": "x", "context": 6`:                     "context",
-		`"agentId": "a", "query": "x", "waitMs": 30001`:                  "waitMs",
-		`"agentId": "a", "query": "x", "now": "today"`:                   "now",
-		`"agentId": "a", "query": "x", "exclude": {}`:                    "exclude.chatId",
-		`"agentId": "a", "query": "x", "topK": 3`:                        "topK",
-		`"agentId": "a", "query": "` + strings.Repeat("語", 16_001) + `"`: "query",
+		`"query": "x"`:                                                                                    "agentId",
+		`"agentId": "a", "query": ""`:                                                                     "query",
+		`"agentId": "a", "query": " \n"`:                                                                  "query",
+		`"agentId": "a", "query": "x", "userId": ""`:                                                      "userId",
+		`"agentId": "a", "query": "x", "limit": 0`:                                                        "limit",
+		`"agentId": "a", "query": "x", "limit": 51`:                                                       "limit",
+		`"agentId": "a", "query": "x", "scope": "all"`:                                                    "scope",
+		`"agentId": "a", "query": "x", "kinds": ["x"]`:                                                    "kinds[0]",
+		`"agentId": "a", "query": "x", "context": 6`:                                                      "context",
+		`"agentId": "a", "query": "x", "waitMs": 30001`:                                                   "waitMs",
+		`"agentId": "a", "query": "x", "now": "today"`:                                                    "now",
+		`"agentId": "a", "query": "x", "exclude": {}`:                                                     "exclude.chatId",
+		`"agentId": "a", "query": "x", "topK": 3`:                                                         "topK",
+		`"agentId": "a", "query": "` + strings.Repeat("語", 16_001) + `"`:                                  "query",
 		`"agentId": "a", "query": "x", "after": "2025-01-02T00:00:00Z", "before": "2025-01-01T00:00:00Z"`: "before",
 	} {
 		status, reply := r.post("{" + fields + "}")

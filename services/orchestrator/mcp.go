@@ -2,6 +2,7 @@ package orchestrator
 
 import (
 	"context"
+	_ "embed"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -29,11 +30,14 @@ const (
 	userHeader  = "X-User-Id"
 )
 
+//go:embed mcp_instructions.txt
+var mcpInstructions string
+
 var errOrigin = access.ErrForbidden.Saying("This origin may not call /mcp. Add it to CORS_ORIGINS.")
 
 // mountMCP serves the brain tools over MCP. It keeps no sessions, so any replica can answer.
 func mountMCP(toolbox *tools.Toolbox, guard httpapi.Guard, settings httpapi.Settings) []httpapi.Mount {
-	server := mcp.NewServer(&mcp.Implementation{Name: "threadkeep", Version: version.String()}, nil)
+	server := mcp.NewServer(&mcp.Implementation{Name: "threadkeep", Version: version.String()}, &mcp.ServerOptions{Instructions: mcpInstructions})
 	for _, spec := range toolbox.Specs() {
 		server.AddTool(&mcp.Tool{
 			Name: spec.Name, Description: spec.Description, InputSchema: spec.Schema,

@@ -30,7 +30,9 @@ var Module = fx.Module("orchestrator",
 	settings.Provide[Settings](),
 	traceOptions,
 	mcpOptions,
-	ProvideTools(tools.Memory),
+	ProvideTools(func(search domain.IMemoryGateway, blocks domain.IRecallGateway, s Settings) []domain.Tool {
+		return tools.Memory(search, blocks, s.MemoryTokens)
+	}),
 	fx.Provide(
 		fx.Annotate(metrics.New, fx.As(new(domain.IMetricsGateway))),
 		fx.Annotate(tools.NewToolbox, fx.ParamTags(`group:"brain tools"`)),

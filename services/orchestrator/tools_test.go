@@ -31,6 +31,9 @@ func TestTheModelAndOutsideCallersAreOfferedTheSameTools(t *testing.T) {
 
 	var names []string
 	for _, tool := range tools {
+		if tool.Name == "memory_context" {
+			continue // A turn has the block in its prompt.
+		}
 		names = append(names, tool.Name)
 		require.Contains(t, string(f.lastRequest().Body), string(tool.InputSchema))
 	}
@@ -56,13 +59,13 @@ func TestAnOutsideCallTakesItsScopeFromTheKeyAndNeverFromTheArguments(t *testing
 		`{"query": "job", "userId": "bob"}`:    "arguments.userId",
 		`{"query": "job", "before": "Friday"}`: "arguments.before",
 		`{"query": "job", "limit": 51}`:        "arguments.limit",
-		`{}`:                                   "arguments.query",
+		`{"now": "soon"}`:                      "arguments.now",
 	} {
 		_, err = call("memory_search", "", arguments)
 		require.Equal(t, field, refusal(t, err, http.StatusUnprocessableEntity, "VALIDATION_FAILED").Fields[0].Field)
 	}
 	require.Equal(t, []memory.SearchInput{{
-		AgentID: agent, UserID: "ana", Query: "job",
+		AgentID: agent, UserID: "ana", Query: "job", Wait: new(2 * time.Second),
 		Filter: memory.Filter{Kinds: []memory.Kind{memory.KindFact}, After: time.Date(2024, 5, 1, 0, 0, 0, 0, time.UTC)},
 	}}, f.memory.searched())
 }

@@ -69,8 +69,8 @@ func TestMCPOffersTheBrainToolsInTheScopeOfTheKeyAndHeaders(t *testing.T) {
 
 	text, _ = searchOverMCP(t, bound, map[string]any{"query": "bicycle", "userId": other})
 	require.NotContains(t, text, "purple", "a model never chooses whose memory it reads")
-	text, failed := searchOverMCP(t, bound, nil)
-	require.True(t, failed && strings.Contains(text, "query"), text)
+	text, failed := searchOverMCP(t, bound, map[string]any{"limit": 51})
+	require.True(t, failed && strings.Contains(text, "limit"), text)
 	text, failed = searchOverMCP(t, connectMCP(t, tenant.Key, mcpHeaders{}), query)
 	require.True(t, failed && strings.Contains(text, "X-Agent-Id"), text)
 

@@ -140,8 +140,8 @@ func (s *Service) Recall(ctx context.Context, caller access.Caller, windows []do
 	for i, w := range windows {
 		seq, neighbours := max(w.Seq, 1), max(w.Context, 0)
 		queries[i] = domain.LogQuery{Target: domain.TargetOf(caller, w.ChatID), Selections: []domain.Selection{
-			{Recallable: true, BeforeSeq: seq, Limit: neighbours, FirstChars: w.FirstChars},
-			{Recallable: true, Ascending: true, AfterSeq: seq - 1, Limit: neighbours + 1, FirstChars: w.FirstChars},
+			{Recallable: true, Events: w.Events, BeforeSeq: seq, Limit: neighbours, FirstChars: w.FirstChars},
+			{Recallable: true, Events: w.Events, Ascending: true, AfterSeq: seq - 1, Limit: neighbours + 1, FirstChars: w.FirstChars},
 		}}
 	}
 	logs, err := s.deps.Logs.Read(ctx, caller.Tenant, queries)
@@ -164,6 +164,14 @@ func (s *Service) Recall(ctx context.Context, caller access.Caller, windows []do
 		}
 	}
 	return excerpts, nil
+}
+
+// Headings returns the chats that the query picks and the caller reaches, in no order.
+func (s *Service) Headings(ctx context.Context, caller access.Caller, query domain.HeadingQuery) ([]domain.Heading, error) {
+	headings, err := s.deps.Chats.Headings(ctx, caller.Tenant, query)
+	return slices.DeleteFunc(headings, func(h domain.Heading) bool {
+		return !caller.Reaches(access.Owner{AgentID: h.AgentID, UserID: h.UserID})
+	}), err
 }
 
 // ResolveImported maps messages from their ids in an export to their ids here,

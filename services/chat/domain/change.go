@@ -2,6 +2,7 @@ package domain
 
 import (
 	"context"
+	"encoding/json"
 	"math"
 	"slices"
 	"time"
@@ -128,10 +129,12 @@ type Item struct {
 	CreatedAt time.Time
 
 	// Set for a message.
-	Seq        int64  `json:",omitempty"`
-	ExternalID string `json:",omitempty"`
-	Role       Role   `json:",omitempty"`
-	Name       string `json:",omitempty"`
+	Seq        int64           `json:",omitempty"`
+	ExternalID string          `json:",omitempty"`
+	Role       Role            `json:",omitempty"`
+	Name       string          `json:",omitempty"`
+	Event      bool            `json:",omitempty"`
+	Metadata   json.RawMessage `json:",omitempty"`
 
 	// Set for a fact.
 	Importance float64  `json:",omitempty"`
@@ -187,6 +190,8 @@ type Unindexed struct {
 	// HiddenSources and HiddenItems may still be in the index, and must not be returned.
 	HiddenSources []string
 	HiddenItems   []string
+	// Retagged names the messages whose metadata has changed since they were indexed.
+	Retagged []Window `json:",omitempty"`
 	// Pending is true if the index lacks any change in the scope.
 	Pending bool
 	// Mark is the generation's mark; see GenerationMark.

@@ -68,6 +68,25 @@ func (c Chat) Recalls(m Message) bool {
 	return c.Memory && m.Seq > c.ClearedSeq && !m.OffBranch && m.Indexable()
 }
 
+// IndexesEvent reports whether the message is an event that a search for events may return.
+func (c Chat) IndexesEvent(m Message) bool {
+	return c.Memory && m.Seq > c.ClearedSeq && !m.OffBranch && !m.NoMemory && m.Kind == KindEvent
+}
+
+// HeadingQuery picks chats by their ids, or else those of an owner by their metadata.
+type HeadingQuery struct {
+	ChatIDs []string
+	Owner   access.Filter
+	// Containing lists JSON objects. The answer has every chat whose metadata contains one, and perhaps a few more.
+	Containing []string
+}
+
+// Heading is what a search needs to know of a chat.
+type Heading struct {
+	ID, AgentID, UserID, Title string
+	Metadata                   json.RawMessage `json:",omitempty"`
+}
+
 // ActiveTurn describes the turn that is running in a chat.
 type ActiveTurn struct {
 	ExternalID string

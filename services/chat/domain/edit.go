@@ -44,7 +44,7 @@ func (op ChangeOp) Hides() bool {
 
 // Adds reports whether the change may give the index something to hold that it lacks.
 func (op ChangeOp) Adds() bool {
-	return slices.Contains([]ChangeOp{OpReplaced, OpGrew, OpReturned, OpIncluded}, op)
+	return slices.Contains([]ChangeOp{OpReplaced, OpGrew, OpEdited, OpReturned, OpIncluded}, op)
 }
 
 // Undoes lists the earlier changes to a message that this one makes void.

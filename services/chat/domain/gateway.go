@@ -16,6 +16,9 @@ type IChatGateway interface {
 	// ListChats returns up to query.Limit chats, most recently active first.
 	ListChats(ctx context.Context, tenant access.Tenant, query ChatQuery) ([]Chat, error)
 
+	// Headings returns the chats that a query picks, in no order.
+	Headings(ctx context.Context, tenant access.Tenant, query HeadingQuery) ([]Heading, error)
+
 	// UpdateChat applies a patch under the chat's lock, all or nothing. A switch
 	// of branch fails with ArchivedError, or with ErrChatBusy during a turn.
 	UpdateChat(ctx context.Context, tenant access.Tenant, target ChatTarget, patch ChatPatch) (Chat, error)

@@ -251,6 +251,8 @@ type Window struct {
 	Context int
 	// FirstChars, if set, cuts each text to that length.
 	FirstChars int
+	// Events also reads the events that the index holds.
+	Events bool
 }
 
 // Excerpt answers a Window with messages that memory may return, oldest first.

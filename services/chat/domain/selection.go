@@ -58,6 +58,8 @@ type Selection struct {
 	Instructions bool
 	// Recallable keeps only what Chat.Recalls.
 	Recallable bool
+	// Events widens Recallable to the events that the index holds.
+	Events bool
 	// Restricted keeps only what a restricted key may see.
 	Restricted bool
 	Limit      int
@@ -80,7 +82,7 @@ func (s Selection) Matches(chat Chat, m Message) bool {
 		(s.ExternalID == "" || m.ExternalID == s.ExternalID) &&
 		(s.ReplyToSeq == 0 || m.ReplyToSeq == s.ReplyToSeq) &&
 		(!s.Restricted || !m.HiddenFromUser()) &&
-		(!s.Recallable || chat.Recalls(m))
+		(!s.Recallable || chat.Recalls(m) || s.Events && chat.IndexesEvent(m))
 }
 
 // Full reports whether messages reach one of the selection's limits, so that more may follow.

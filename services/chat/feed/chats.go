@@ -24,7 +24,7 @@ func (*ChatReader) Kind() domain.SourceKind { return domain.SourceChat }
 
 // Changes implements SourceReader.
 func (r *ChatReader) Changes(ctx context.Context, query domain.ChangesQuery) ([]domain.Changes, error) {
-	limits := domain.Selection{Recallable: true, Ascending: true, Limit: query.MaxItems, MaxBytes: query.MaxBytes}
+	limits := domain.Selection{Recallable: true, Events: true, Ascending: true, Limit: query.MaxItems, MaxBytes: query.MaxBytes}
 	reads := make([]domain.LogQuery, len(query.Sources))
 	for i, source := range query.Sources {
 		newer := limits
@@ -107,7 +107,7 @@ func (p *chatPage) addChanged(ctx context.Context) error {
 			continue
 		}
 		// A reply that is saved as it streams is embedded when it pauses, and not for every token.
-		later := change.Op == domain.OpGrew && change.Age < domain.QuietTime
+		later := (change.Op == domain.OpGrew || change.Op == domain.OpEdited) && change.Age < domain.QuietTime
 		// With the seqs in order, a selection that its limits cut short still answers the first changes.
 		if later || len(again.Seqs) > 0 && change.Seq < again.Seqs[len(again.Seqs)-1] {
 			page.Later, page.More = later, !later
@@ -142,6 +142,7 @@ func (p *chatPage) add(messages []domain.Message) {
 	for _, m := range messages {
 		p.changes.Added = append(p.changes.Added, domain.Item{
 			ID: m.ID, Text: m.Content.IndexedText(), CreatedAt: m.CreatedAt, Seq: m.Seq, ExternalID: m.ExternalID, Role: m.Role, Name: m.Name,
+			Event: m.Kind == domain.KindEvent, Metadata: m.Metadata,
 		})
 	}
 }

@@ -33,6 +33,9 @@ type IFactReader interface {
 	// BlockFacts answers a query whose owner is complete.
 	BlockFacts(ctx context.Context, tenant access.Tenant, query BlockQuery) (BlockFacts, error)
 
+	// Active returns those of the facts that may be recalled, without their sources and in no order.
+	Active(ctx context.Context, tenant access.Tenant, ids []string) ([]Fact, error)
+
 	// Stats covers the banks that a search of the filter's scope sees. A sort of bank without active facts is absent.
 	Stats(ctx context.Context, tenant access.Tenant, filter access.Filter) ([]BankStats, error)
 }

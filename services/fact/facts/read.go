@@ -60,6 +60,12 @@ func (s *Service) BlockFacts(ctx context.Context, caller access.Caller, in domai
 	return s.store.BlockFacts(ctx, caller.Tenant, in)
 }
 
+// Active returns those of the facts that may be recalled and that the caller sees, in no order.
+func (s *Service) Active(ctx context.Context, caller access.Caller, ids []string) ([]domain.Fact, error) {
+	facts, err := s.store.Active(ctx, caller.Tenant, ids)
+	return slices.DeleteFunc(facts, func(fact domain.Fact) bool { return !fact.Owner.SeenBy(caller) }), err
+}
+
 // Get returns a fact of any status.
 func (s *Service) Get(ctx context.Context, caller access.Caller, id string) (domain.Fact, error) {
 	fact, err := s.store.Get(ctx, caller.Tenant, id)

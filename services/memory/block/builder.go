@@ -21,6 +21,8 @@ import (
 const (
 	// tokensPerHit sizes the search. It is half of what a line costs, so that facts below the cut are seen too.
 	tokensPerHit = 20
+	// relevanceFloor is the least relevance of what a block recalls, unless the caller names another.
+	relevanceFloor = 0.0
 	// searchTimeout keeps a stalled index from holding up the pinned facts.
 	searchTimeout = 5 * time.Second
 )
@@ -43,7 +45,8 @@ func NewBuilder(memory *search.Service, meter domain.IMeter, facts domain.IFactR
 // and only the last part depends on the index.
 func (b *Builder) Context(ctx context.Context, caller access.Caller, in domain.ContextInput) (domain.ContextResult, error) {
 	owner, err := caller.Owner(in.AgentID, in.UserID)
-	if err = cmp.Or(err, in.Validate()); err != nil {
+	_, scopeErr := domain.SearchInput{AgentID: in.AgentID, UserID: in.UserID, Scope: in.Scope}.Owners(caller)
+	if err = cmp.Or(err, scopeErr, in.Validate()); err != nil {
 		return domain.ContextResult{}, err
 	}
 	found := b.search(ctx, caller, in)
@@ -60,6 +63,12 @@ func (b *Builder) Context(ctx context.Context, caller access.Caller, in domain.C
 	facts, err := b.facts.BlockFacts(ctx, caller, outdated.WithMessages(query, found.Hits))
 	if err != nil {
 		return domain.ContextResult{}, err
+	}
+	if in.Scope == domain.ScopeAgent || in.Scope == domain.ScopePeer {
+		// These hits have other owners, whose facts lie outside the four banks.
+		if facts.Found, err = b.memory.Describe(ctx, caller, found.Hits); err != nil {
+			return domain.ContextResult{}, err
+		}
 	}
 	result := compose(facts, found.Hits, in)
 	result.Degraded, result.Fresh = slices.Concat(found.Degraded, result.Degraded), found.Fresh
@@ -85,6 +94,7 @@ func (b *Builder) search(ctx context.Context, caller access.Caller, in domain.Co
 	wanted := domain.SearchInput{
 		AgentID: in.AgentID, UserID: in.UserID, Query: query, Limit: min(max(in.MaxTokens/tokensPerHit, domain.DefaultLimit), domain.MaxLimit),
 		Filter: domain.Filter{Exclude: in.Exclude}, Now: in.Now, Wait: in.Wait,
+		Scope: in.Scope, MinRelevance: *cmp.Or(in.MinRelevance, new(relevanceFloor)),
 	}
 	found, err := b.memory.Find(limited, caller, wanted)
 	if err == nil && len(found.Hits) == wanted.Limit && repetitive(found.Hits) {

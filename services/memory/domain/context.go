@@ -24,6 +24,10 @@ const (
 type ContextInput struct {
 	AgentID string `json:"agentId"`
 	UserID  string `json:"userId"`
+	// Scope widens the search. Pinned facts and directives stay those of the agent and the user.
+	Scope SearchScope `json:"scope,omitempty"`
+	// MinRelevance replaces the block's own floor.
+	MinRelevance *float64 `json:"minRelevance,omitempty"`
 	// Query may be blank. Only its first MaxQueryLength characters are used.
 	Query string `json:"query"`
 	// MaxTokens bounds the part that is not pinned. Zero asks for pinned facts alone.

@@ -12,12 +12,14 @@ import (
 // IChatStore is the chat store, which alone knows what memory may return.
 type IChatStore interface {
 	Recall(ctx context.Context, caller access.Caller, windows []chat.Window) ([]chat.Excerpt, error)
+	Headings(ctx context.Context, caller access.Caller, query chat.HeadingQuery) ([]chat.Heading, error)
 	Clear(ctx context.Context, caller access.Caller, in chat.Clearing) error
 }
 
 // IFactReader reads facts from their own store, which unlike the index is never behind.
 type IFactReader interface {
 	BlockFacts(ctx context.Context, caller access.Caller, in fact.BlockQuery) (fact.BlockFacts, error)
+	Active(ctx context.Context, caller access.Caller, ids []string) ([]fact.Fact, error)
 	Stats(ctx context.Context, caller access.Caller, in access.Filter) ([]fact.BankStats, error)
 }
 

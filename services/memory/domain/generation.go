@@ -39,6 +39,10 @@ func (m Model) String() string {
 	return m.Provider + "/" + m.Name
 }
 
+// IndexFormat rises whenever an index must be built again to serve every feature.
+// Format 2 added events, metadata and the dates in a text.
+const IndexFormat = 2
+
 // IndexSpec is the backend and the model that a generation is built with.
 type IndexSpec struct {
 	Backend Backend
@@ -48,7 +52,7 @@ type IndexSpec struct {
 // Suits reports whether a generation needs no rebuild to meet the spec. A
 // model that has only moved to another server is still the same model.
 func (s IndexSpec) Suits(g Generation) bool {
-	return s.Backend == g.Backend && s.Model.String() == g.Model.String()
+	return g.Format == IndexFormat && s.Backend == g.Backend && s.Model.String() == g.Model.String()
 }
 
 // GenerationState is where a generation stands in its life.
@@ -67,6 +71,7 @@ type Generation struct {
 	ID        string          `json:"id"`
 	Backend   Backend         `json:"backend"`
 	Model     Model           `json:"model"`
+	Format    int             `json:"format"`
 	State     GenerationState `json:"state"`
 	CreatedAt time.Time       `json:"createdAt"`
 	// Mark is a counter that the chat store also keeps. It is zero until the

@@ -2,6 +2,7 @@
 package domain
 
 import (
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -10,19 +11,21 @@ import (
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
-// Kind tells a message from a fact.
+// Kind says what an item is.
 type Kind string
 
 // The kinds of item that memory holds.
 const (
 	KindMessage Kind = "message"
 	KindFact    Kind = "fact"
+	// KindEvent is an entry in a chat that only a search for events finds.
+	KindEvent Kind = "event"
 )
 
 // Source is a chat or a bank of facts: the unit that is indexed and has a cursor.
 type Source struct {
 	ID string
-	// Kind is the kind of every item in the source.
+	// Kind is the kind of the source's items, a chat's events apart.
 	Kind Kind
 	// AgentID and UserID never change. A bank leaves empty the side on which it is shared.
 	AgentID string
@@ -37,17 +40,21 @@ type Item struct {
 	Text      string    `json:"text"`
 	CreatedAt time.Time `json:"createdAt"`
 
-	// The next five are set only for a message.
-	ChatID     string `json:"chatId,omitempty"`
-	Seq        int64  `json:"seq,omitempty"`
-	ExternalID string `json:"externalId,omitempty"`
-	Role       string `json:"role,omitempty"`
-	Name       string `json:"name,omitempty"`
+	// The next six are set only for a message or an event.
+	ChatID     string          `json:"chatId,omitempty"`
+	Seq        int64           `json:"seq,omitempty"`
+	ExternalID string          `json:"externalId,omitempty"`
+	Role       string          `json:"role,omitempty"`
+	Name       string          `json:"name,omitempty"`
+	Metadata   json.RawMessage `json:"metadata,omitempty"`
 
 	// Importance, from 0 to 1, and Entities are set only for a fact. They are
 	// ranking signals, and a hit need not carry them.
 	Importance float64  `json:"importance,omitempty"`
 	Entities   []string `json:"entities,omitempty"`
+
+	// Tags are those of the metadata before it was scrubbed. An index keeps only their hashes.
+	Tags []Tag `json:"-"`
 }
 
 // Cursor is how far the index has read a source. Only the chat store gives it
@@ -101,6 +108,7 @@ func (f OwnerFilter) Covers(source Source) bool {
 // Scrubbed is the item without credentials. Every item passes through it on its way in from the chat store.
 func (i Item) Scrubbed() Item {
 	i.Text, i.Name = scrub.Credentials(i.Text), scrub.Credentials(i.Name)
+	i.Metadata = ScrubbedMetadata(i.Metadata)
 	return i
 }
 

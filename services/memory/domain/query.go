@@ -10,12 +10,16 @@ import (
 
 // Query is a search as a gateway sees it: checked, scoped and with its defaults filled in.
 type Query struct {
-	// Text is scrubbed, and may hold only stop words or punctuation.
-	Text  string
+	// Text is scrubbed, and may hold only stop words or punctuation. Without it a search browses: the newest items come first.
+	Text string
+	// Limit may be up to MaxDepth. Raising it leaves the first hits as they were.
 	Limit int
+	// MinRelevance leaves out the hits below it.
+	MinRelevance float64
 	// Now anchors relative dates in Text. Its location is the user's time zone.
 	Now    time.Time
 	Filter Filter
+	Tags   TagFilter
 	Hidden Hidden
 	// Disable lists the signals that ranking leaves out. A backend that ranks by itself ignores it.
 	Disable []rank.Signal
@@ -23,6 +27,7 @@ type Query struct {
 
 // Filter narrows a search. A zero field lets everything through.
 type Filter struct {
+	// Kinds is every kind but events if it is empty.
 	Kinds []Kind `json:"kinds,omitempty"`
 	// ChatID and Role leave out every fact, since a fact has neither.
 	ChatID string `json:"chatId,omitempty"`
@@ -40,9 +45,14 @@ type Exclusion struct {
 	FromSeq int64 `json:"fromSeq,omitempty"`
 }
 
+// AdmitsKind reports whether items of a kind may pass the filter.
+func (f Filter) AdmitsKind(kind Kind) bool {
+	return len(f.Kinds) == 0 && kind != KindEvent || slices.Contains(f.Kinds, kind)
+}
+
 // Admits reports whether the item passes the filter.
 func (f Filter) Admits(item Item) bool {
-	return (len(f.Kinds) == 0 || slices.Contains(f.Kinds, item.Kind)) &&
+	return f.AdmitsKind(item.Kind) &&
 		(f.ChatID == "" || f.ChatID == item.ChatID) &&
 		(f.Role == "" || f.Role == item.Role) &&
 		(f.After.IsZero() || !item.CreatedAt.Before(f.After)) &&
@@ -67,10 +77,19 @@ type Hit struct {
 	Item
 	Truncated bool    `json:"truncated"`
 	Score     float64 `json:"score"`
+	// Relevance is from 0 to 1, and comparable between searches. It is 1 where nothing measures it.
+	Relevance float64 `json:"relevance"`
 	// Repeats holds the ids of better hits that this reply only says again. A backend need not know.
 	Repeats []string `json:"-"`
 	// Context holds the neighbouring messages in order of seq. The service fills it, not a gateway.
 	Context []Neighbour `json:"context,omitempty"`
+
+	// The service fills these too. A shared bank lacks an agent or a user.
+	AgentID   string `json:"agentId,omitempty"`
+	UserID    string `json:"userId,omitempty"`
+	ChatTitle string `json:"chatTitle,omitempty"`
+	Bank      string `json:"bank,omitempty"`
+	Key       string `json:"key,omitempty"`
 }
 
 // Neighbour is a message, or part of one, read from the chat store.

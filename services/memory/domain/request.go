@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
@@ -18,14 +19,16 @@ const (
 
 // The limits of a search.
 const (
-	DefaultLimit   = 10
-	MaxLimit       = 50
+	DefaultLimit = 10
+	MaxLimit     = 50
+	// MaxDepth bounds a search's offset and limit together.
+	MaxDepth       = 200
 	MaxContext     = 5
 	MaxQueryLength = 16_000
 	MaxWait        = 30 * time.Second
 )
 
-// SearchInput is a request to search. Only Query is required, and AgentID unless the caller is bound to one.
+// SearchInput is a request to search. Only AgentID is required, unless the caller is bound to one.
 type SearchInput struct {
 	AgentID string      `json:"agentId"`
 	UserID  string      `json:"userId"`
@@ -33,6 +36,10 @@ type SearchInput struct {
 	Scope   SearchScope `json:"scope"`
 	Limit   int         `json:"limit"`
 	Filter  Filter      `json:"filter"`
+	Offset  int         `json:"offset,omitempty"`
+	// Metadata is a JSON object of the values that a hit, or its chat, must have.
+	Metadata     json.RawMessage `json:"metadata,omitempty"`
+	MinRelevance float64         `json:"minRelevance,omitempty"`
 	// Now is the time that relative dates in the query refer to, in the user's time zone.
 	Now time.Time `json:"now,omitzero"`
 	// Context is the number of neighbouring messages to attach on each side of a hit.

@@ -17,6 +17,9 @@ func (in SearchInput) Owners(caller access.Caller) (OwnerFilter, error) {
 	if err != nil {
 		return OwnerFilter{}, err
 	}
+	if caller.Restricted() && in.Filter.AdmitsKind(KindEvent) {
+		return OwnerFilter{}, access.ErrForbidden.Saying("A key that is bound to a user cannot search events, unless it is trusted.")
+	}
 	if in.Scope == ScopePeer {
 		if caller.AgentID != "" {
 			return OwnerFilter{}, access.ErrForbidden.Saying("A key that is bound to an agent cannot search with scope peer.")
@@ -41,28 +44,37 @@ func (in SearchInput) Owners(caller access.Caller) (OwnerFilter, error) {
 // Validate checks the request's limits.
 func (in SearchInput) Validate() error {
 	switch {
-	case strings.TrimSpace(in.Query) == "":
+	case in.Query != "" && strings.TrimSpace(in.Query) == "":
 		return apperr.Field("query", "must not be blank")
 	case utf8.RuneCountInString(in.Query) > MaxQueryLength:
 		return apperr.Field("query", "must be at most %d characters long", MaxQueryLength)
 	case in.Limit < 0 || in.Limit > MaxLimit:
 		return apperr.Field("limit", "must be from 1 to %d", MaxLimit)
+	case in.Offset < 0 || in.Offset > MaxDepth-cmp.Or(in.Limit, DefaultLimit):
+		return apperr.Field("offset", "must be from 0 to %d less the limit", MaxDepth)
 	case in.Wait != nil && (*in.Wait < 0 || *in.Wait > MaxWait):
 		return apperr.Field("waitMs", "must be from 0 to %d", MaxWait.Milliseconds())
 	}
-	return cmp.Or(ValidateContext(in.Context), in.Filter.validate())
+	return cmp.Or(ValidateContext(in.Context), validateRelevance(in.MinRelevance), in.Filter.validate())
+}
+
+func validateRelevance(least float64) error {
+	if least < 0 || least > 1 {
+		return apperr.Field("minRelevance", "must be from 0 to 1")
+	}
+	return nil
 }
 
 func (f Filter) validate() error {
 	for _, kind := range f.Kinds {
-		if kind != KindMessage && kind != KindFact {
-			return apperr.Field("kinds", "may hold only message and fact")
+		if kind != KindMessage && kind != KindFact && kind != KindEvent {
+			return apperr.Field("kinds", "may hold only message, fact and event")
 		}
 	}
 	switch chat.Role(f.Role) {
-	case "", chat.RoleUser, chat.RoleAssistant, chat.RoleSystem:
+	case "", chat.RoleUser, chat.RoleAssistant, chat.RoleSystem, chat.RoleTool:
 	default:
-		return apperr.Field("role", "must be user, assistant or system")
+		return apperr.Field("role", "must be user, assistant, system or tool")
 	}
 	switch {
 	case !f.After.IsZero() && !f.Before.IsZero() && f.Before.Before(f.After):
@@ -87,6 +99,11 @@ func ValidateContext(neighbours int) error {
 func (in ContextInput) Validate() error {
 	if in.MaxTokens < 0 || in.MaxTokens > MaxContextTokens {
 		return apperr.Field("maxTokens", "must be from 0 to %d", MaxContextTokens)
+	}
+	if in.MinRelevance != nil {
+		if err := validateRelevance(*in.MinRelevance); err != nil {
+			return err
+		}
 	}
 	return Filter{Exclude: in.Exclude}.validate()
 }

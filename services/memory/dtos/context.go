@@ -8,20 +8,22 @@ import (
 
 // ContextRequest asks for the memory block of a prompt.
 type ContextRequest struct {
-	AgentID   string           `json:"agentId,omitempty" minLength:"1" maxLength:"256" doc:"Required unless the key is bound to an agent."`
-	UserID    string           `json:"userId,omitempty" minLength:"1" maxLength:"256" doc:"The user \"default\" if omitted."`
-	Query     string           `json:"query,omitempty" maxLength:"16000" doc:"Usually the user's message. Without it the block holds only pinned facts, directives and open decisions."`
-	MaxTokens *int             `json:"maxTokens,omitempty" minimum:"0" maximum:"100000" doc:"Bounds the part that is not pinned. MEMORY_INJECTION_TOKENS if omitted."`
-	Exclude   *SearchExclusion `json:"exclude,omitempty" doc:"What is already in the caller's prompt."`
-	Now       time.Time        `json:"now,omitzero" required:"false" doc:"The time that \"last week\" is relative to. Its offset is the time zone of the block's dates."`
-	WaitMs    *int             `json:"waitMs,omitempty" minimum:"0" maximum:"30000" doc:"Wait up to this long until earlier writes in the scope are in the index."`
+	AgentID      string           `json:"agentId,omitempty" minLength:"1" maxLength:"256" doc:"Required unless the key is bound to an agent."`
+	UserID       string           `json:"userId,omitempty" minLength:"1" maxLength:"256" doc:"The user \"default\" if omitted."`
+	Query        string           `json:"query,omitempty" maxLength:"16000" doc:"Usually the user's message. Without it the block holds only pinned facts, directives and open decisions."`
+	Scope        string           `json:"scope,omitempty" enum:"user,agent,peer" default:"user" doc:"As for a search. Pinned facts and directives stay those of this agent and user."`
+	MinRelevance *float64         `json:"minRelevance,omitempty" minimum:"0" maximum:"1" doc:"Replaces the floor below which nothing is recalled. 0 fills the block."`
+	MaxTokens    *int             `json:"maxTokens,omitempty" minimum:"0" maximum:"100000" doc:"Bounds the part that is not pinned. MEMORY_INJECTION_TOKENS if omitted."`
+	Exclude      *SearchExclusion `json:"exclude,omitempty" doc:"What is already in the caller's prompt."`
+	Now          time.Time        `json:"now,omitzero" required:"false" doc:"The time that \"last week\" is relative to. Its offset is the time zone of the block's dates."`
+	WaitMs       *int             `json:"waitMs,omitempty" minimum:"0" maximum:"30000" doc:"Wait up to this long until earlier writes in the scope are in the index."`
 }
 
 // ToDomain returns the request as the service takes it.
 func (r ContextRequest) ToDomain(defaultTokens int) domain.ContextInput {
 	in := domain.ContextInput{
 		AgentID: r.AgentID, UserID: r.UserID, Query: r.Query, MaxTokens: defaultTokens,
-		Exclude: r.Exclude.ToDomain(), Now: r.Now, Wait: ToWait(r.WaitMs),
+		Exclude: r.Exclude.ToDomain(), Now: r.Now, Wait: ToWait(r.WaitMs), Scope: domain.SearchScope(r.Scope), MinRelevance: r.MinRelevance,
 	}
 	if r.MaxTokens != nil {
 		in.MaxTokens = *r.MaxTokens

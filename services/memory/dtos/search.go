@@ -2,7 +2,10 @@
 package dtos
 
 import (
+	"encoding/json"
 	"time"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
@@ -10,21 +13,32 @@ import (
 
 // SearchRequest asks what memory holds on a subject.
 type SearchRequest struct {
-	AgentID string           `json:"agentId,omitempty" minLength:"1" maxLength:"256" doc:"Required unless the key is bound to an agent or scope is peer."`
-	UserID  string           `json:"userId,omitempty" minLength:"1" maxLength:"256" doc:"The user \"default\" if omitted."`
-	Query   string           `json:"query" minLength:"1" maxLength:"16000"`
-	Scope   string           `json:"scope,omitempty" enum:"user,agent,peer" default:"user" doc:"This agent and user, this agent with all its users, or this user with every agent."`
-	Limit   int              `json:"limit,omitempty" minimum:"1" maximum:"50" default:"10"`
-	Kinds   []domain.Kind    `json:"kinds,omitempty" enum:"message,fact" maxItems:"16"`
-	ChatID  string           `json:"chatId,omitempty" minLength:"1" maxLength:"256" doc:"Only messages of this chat."`
-	Role    string           `json:"role,omitempty" enum:"user,assistant,system" doc:"Only messages with this role."`
-	After   time.Time        `json:"after,omitzero" required:"false" doc:"Only what was created at or after this time."`
-	Before  time.Time        `json:"before,omitzero" required:"false" doc:"Only what was created before this time."`
-	Exclude *SearchExclusion `json:"exclude,omitempty" doc:"What is already in the caller's prompt."`
-	Now     time.Time        `json:"now,omitzero" required:"false" doc:"The time that \"last week\" is relative to. Its offset is the user's time zone."`
-	Context int              `json:"context,omitempty" minimum:"0" maximum:"5" doc:"Neighbouring messages to attach on each side of a hit."`
-	WaitMs  *int             `json:"waitMs,omitempty" minimum:"0" maximum:"30000" doc:"Wait up to this long until earlier writes and deletes in the scope are in the index."`
-	Disable []rank.Signal    `json:"disable,omitempty" enum:"keyword,vector,neighbours,chat,speaker,date,form,diversity,rerank" maxItems:"16" doc:"Ranking signals to leave out, to measure what each one earns."`
+	AgentID      string           `json:"agentId,omitempty" minLength:"1" maxLength:"256" doc:"Required unless the key is bound to an agent or scope is peer."`
+	UserID       string           `json:"userId,omitempty" minLength:"1" maxLength:"256" doc:"The user \"default\" if omitted."`
+	Query        string           `json:"query,omitempty" minLength:"1" maxLength:"16000" doc:"Without it the newest come first."`
+	Scope        string           `json:"scope,omitempty" enum:"user,agent,peer" default:"user" doc:"This agent and user, this agent with all its users, or this user with every agent."`
+	Limit        int              `json:"limit,omitempty" minimum:"1" maximum:"50" default:"10"`
+	Offset       int              `json:"offset,omitempty" minimum:"0" maximum:"199" doc:"Hits to skip. With the limit, at most 200."`
+	MinRelevance float64          `json:"minRelevance,omitempty" minimum:"0" maximum:"1" doc:"Only hits of at least this relevance."`
+	Metadata     MessageMetadata  `json:"metadata,omitzero" required:"false" doc:"Only messages that have, themselves or on their chat, each of these keys with its value or one of its list of values."`
+	Kinds        []domain.Kind    `json:"kinds,omitempty" enum:"message,fact,event" maxItems:"16" doc:"All but events if omitted."`
+	ChatID       string           `json:"chatId,omitempty" minLength:"1" maxLength:"256" doc:"Only messages of this chat."`
+	Role         string           `json:"role,omitempty" enum:"user,assistant,system,tool" doc:"Only messages with this role."`
+	After        time.Time        `json:"after,omitzero" required:"false" doc:"Only what was created at or after this time."`
+	Before       time.Time        `json:"before,omitzero" required:"false" doc:"Only what was created before this time."`
+	Exclude      *SearchExclusion `json:"exclude,omitempty" doc:"What is already in the caller's prompt."`
+	Now          time.Time        `json:"now,omitzero" required:"false" doc:"The time that \"last week\" is relative to. Its offset is the user's time zone."`
+	Context      int              `json:"context,omitempty" minimum:"0" maximum:"5" doc:"Neighbouring messages to attach on each side of a hit."`
+	WaitMs       *int             `json:"waitMs,omitempty" minimum:"0" maximum:"30000" doc:"Wait up to this long until earlier writes and deletes in the scope are in the index."`
+	Disable      []rank.Signal    `json:"disable,omitempty" enum:"keyword,vector,neighbours,chat,speaker,date,form,diversity,rerank" maxItems:"16" doc:"Ranking signals to leave out, to measure what each one earns."`
+}
+
+// MessageMetadata is a JSON object of the caller's own.
+type MessageMetadata struct{ json.RawMessage }
+
+// Schema implements huma.SchemaProvider.
+func (MessageMetadata) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeObject, AdditionalProperties: true}
 }
 
 // SearchExclusion is a chat, or its end, that a search leaves out.
@@ -55,6 +69,7 @@ func (r SearchRequest) ToDomain() domain.SearchInput {
 		AgentID: r.AgentID, UserID: r.UserID, Query: r.Query, Scope: domain.SearchScope(r.Scope), Limit: r.Limit,
 		Filter: domain.Filter{Kinds: r.Kinds, ChatID: r.ChatID, Role: r.Role, After: r.After, Before: r.Before, Exclude: r.Exclude.ToDomain()},
 		Now:    r.Now, Context: r.Context, Wait: ToWait(r.WaitMs), Disable: r.Disable,
+		Offset: r.Offset, MinRelevance: r.MinRelevance, Metadata: r.Metadata.RawMessage,
 	}
 }
 
@@ -67,18 +82,25 @@ type SearchResult struct {
 
 // SearchHit is a recalled message or fact, scrubbed of credentials.
 type SearchHit struct {
-	Kind       domain.Kind    `json:"kind" enum:"message,fact"`
-	ID         string         `json:"id"`
-	ChatID     string         `json:"chatId,omitempty"`
-	Seq        int64          `json:"seq,omitempty"`
-	ExternalID string         `json:"externalId,omitempty"`
-	Role       string         `json:"role,omitempty"`
-	Name       string         `json:"name,omitempty"`
-	Text       string         `json:"text"`
-	Truncated  bool           `json:"truncated" doc:"The text is the best passage of a longer message."`
-	Score      float64        `json:"score" doc:"Comparable only within one reply."`
-	CreatedAt  time.Time      `json:"createdAt"`
-	Context    []HitNeighbour `json:"context,omitempty" doc:"The messages around the hit, in order of seq."`
+	Kind       domain.Kind     `json:"kind" enum:"message,fact,event"`
+	ID         string          `json:"id"`
+	AgentID    string          `json:"agentId,omitempty"`
+	UserID     string          `json:"userId,omitempty"`
+	Bank       string          `json:"bank,omitempty" enum:"own,agent,user,tenant" doc:"A fact's."`
+	Key        string          `json:"key,omitempty" doc:"A fact's."`
+	ChatID     string          `json:"chatId,omitempty"`
+	ChatTitle  string          `json:"chatTitle,omitempty"`
+	Metadata   MessageMetadata `json:"metadata,omitzero" required:"false" doc:"The message's own."`
+	Seq        int64           `json:"seq,omitempty"`
+	ExternalID string          `json:"externalId,omitempty"`
+	Role       string          `json:"role,omitempty"`
+	Name       string          `json:"name,omitempty"`
+	Text       string          `json:"text"`
+	Truncated  bool            `json:"truncated" doc:"The text is the best passage of a longer message."`
+	Score      float64         `json:"score" doc:"Comparable only within one reply."`
+	Relevance  float64         `json:"relevance" minimum:"0" maximum:"1" doc:"How well the hit matches the query. Comparable between searches."`
+	CreatedAt  time.Time       `json:"createdAt"`
+	Context    []HitNeighbour  `json:"context,omitempty" doc:"The messages around the hit, in order of seq."`
 }
 
 // HitNeighbour is a message near a hit.
@@ -99,7 +121,8 @@ func FromSearchResult(result domain.SearchResult) SearchResult {
 	for i, hit := range result.Hits {
 		hits[i] = SearchHit{
 			Kind: hit.Kind, ID: hit.ID, ChatID: hit.ChatID, Seq: hit.Seq, ExternalID: hit.ExternalID, Role: hit.Role, Name: hit.Name,
-			Text: hit.Text, Truncated: hit.Truncated, Score: hit.Score, CreatedAt: hit.CreatedAt.UTC(),
+			Text: hit.Text, Truncated: hit.Truncated, Score: hit.Score, CreatedAt: hit.CreatedAt.UTC(), Relevance: hit.Relevance,
+			AgentID: hit.AgentID, UserID: hit.UserID, Bank: hit.Bank, Key: hit.Key, ChatTitle: hit.ChatTitle, Metadata: MessageMetadata{RawMessage: hit.Metadata},
 		}
 		for _, near := range hit.Context {
 			hits[i].Context = append(hits[i].Context, HitNeighbour{

@@ -199,10 +199,14 @@ func toChange(from domain.Cursor, page chat.Changes) domain.Change {
 	}
 	change := domain.Change{Source: source, From: from, To: domain.Cursor(page.Next), Gone: page.Gone, Reset: page.Reset, Removed: page.Removed}
 	for _, added := range page.Added {
+		kind := source.Kind
+		if added.Event {
+			kind = domain.KindEvent
+		}
 		change.Added = append(change.Added, domain.Item{
-			Kind: source.Kind, ID: added.ID, Text: added.Text, CreatedAt: added.CreatedAt,
+			Kind: kind, ID: added.ID, Text: added.Text, CreatedAt: added.CreatedAt,
 			ChatID: chatID, Seq: added.Seq, ExternalID: added.ExternalID, Role: string(added.Role), Name: added.Name,
-			Importance: added.Importance, Entities: added.Entities,
+			Importance: added.Importance, Entities: added.Entities, Metadata: added.Metadata, Tags: domain.TagsOf(added.Metadata),
 		}.Scrubbed())
 	}
 	return change

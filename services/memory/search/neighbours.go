@@ -47,8 +47,8 @@ func (s *Service) attachContext(ctx context.Context, owners domain.OwnerFilter, 
 		hits    []*domain.Hit
 	)
 	for i, hit := range result.Hits {
-		if hit.Kind == domain.KindMessage {
-			windows = append(windows, chat.Window{ChatID: hit.ChatID, Seq: hit.Seq, Context: width, FirstChars: readLength})
+		if hit.ChatID != "" {
+			windows = append(windows, chat.Window{ChatID: hit.ChatID, Seq: hit.Seq, Context: width, FirstChars: readLength, Events: hit.Kind == domain.KindEvent})
 			hits = append(hits, &result.Hits[i])
 		}
 	}
@@ -70,7 +70,7 @@ func (s *Service) attachContext(ctx context.Context, owners domain.OwnerFilter, 
 
 // reader is a caller for whom no chat outside the scope exists.
 func reader(f domain.OwnerFilter) access.Caller {
-	return access.Caller{Tenant: f.Tenant, AgentID: f.AgentID, UserID: f.UserID}
+	return access.Caller{Tenant: f.Tenant, AgentID: f.AgentID, UserID: f.UserID, Trusted: true}
 }
 
 // neighbours returns the messages other than the one at seq. They are scrubbed

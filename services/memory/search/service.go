@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/threadkeep/threadkeep/internal/scrub"
 	"github.com/threadkeep/threadkeep/internal/wait"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
@@ -55,10 +57,14 @@ func NewService(
 func (s *Service) Find(ctx context.Context, caller access.Caller, in domain.SearchInput) (domain.SearchResult, error) {
 	started := time.Now()
 	owners, err := in.Owners(caller)
-	if err = cmp.Or(err, in.Validate()); err != nil {
+	conditions, filterErr := domain.ParseTagConditions(in.Metadata)
+	if err = cmp.Or(err, in.Validate(), filterErr); err != nil {
 		return domain.SearchResult{}, err
 	}
-	query := domain.Query{Text: scrub.Credentials(in.Query), Limit: cmp.Or(in.Limit, domain.DefaultLimit), Now: in.Now, Filter: in.Filter, Disable: in.Disable}
+	query := domain.Query{
+		Text: scrub.Credentials(in.Query), Limit: in.Offset + cmp.Or(in.Limit, domain.DefaultLimit), MinRelevance: in.MinRelevance,
+		Now: in.Now, Filter: in.Filter, Tags: domain.TagFilter{Conditions: conditions}, Disable: in.Disable,
+	}
 	if query.Now.IsZero() {
 		query.Now = started.UTC()
 	}
@@ -78,6 +84,7 @@ func (s *Service) Find(ctx context.Context, caller access.Caller, in domain.Sear
 	if err != nil {
 		return domain.SearchResult{}, unavailable(err)
 	}
+	result.Hits = result.Hits[min(in.Offset, len(result.Hits)):]
 	if in.Context > 0 {
 		s.attachContext(ctx, owners, &result, in.Context)
 	}
@@ -107,7 +114,7 @@ func (s *Service) search(ctx context.Context, owners domain.OwnerFilter, query d
 		return domain.SearchResult{}, err
 	}
 	query.Hidden = domain.Hidden{Sources: unindexed.HiddenSources, Items: unindexed.HiddenItems}
-	matches, err := s.index.Search(ctx, owners, generation, query)
+	matches, err := s.searchByMetadata(ctx, owners, generation, query, unindexed.Retagged)
 	if err != nil {
 		return domain.SearchResult{}, err
 	}
@@ -116,7 +123,9 @@ func (s *Service) search(ctx context.Context, owners domain.OwnerFilter, query d
 	}
 
 	result := domain.SearchResult{Hits: matches.Hits, Degraded: matches.Degraded, Fresh: fresh}
-	if generation.State == domain.Filling {
+	if generation.Format < domain.IndexFormat && (len(query.Tags.Conditions) > 0 || query.Filter.AdmitsKind(domain.KindEvent)) {
+		result.Degraded = append(result.Degraded, domain.DegradedIndex)
+	} else if generation.State == domain.Filling {
 		vectors, err := s.index.EmbeddingBacklog(ctx, owners, generation)
 		if err != nil || unindexed.Pending || vectors.Pending > 0 {
 			result.Degraded = append(result.Degraded, domain.DegradedIndex)
@@ -180,25 +189,33 @@ func unavailable(err error) error {
 	return err
 }
 
-// Search returns the messages and facts that best match a query, but for the replies that say
+// Search is Find with all that a caller is told of each hit, but for the replies that say
 // nothing except what a retired fact did.
 func (s *Service) Search(ctx context.Context, caller access.Caller, in domain.SearchInput) (domain.SearchResult, error) {
 	result, err := s.Find(ctx, caller, in)
 	if err != nil {
 		return domain.SearchResult{}, err
 	}
+	var retired []fact.Retired
+	group, ctx := errgroup.WithContext(ctx)
 	replies := slices.DeleteFunc(slices.Clone(result.Hits), func(hit domain.Hit) bool { return !hit.IsReply() })
-	owners, err := in.Owners(caller)
-	if err != nil || len(replies) == 0 || owners.AgentID == "" || owners.UserID == "" {
-		return result, err
+	if owners, _ := in.Owners(caller); len(replies) > 0 && owners.AgentID != "" && owners.UserID != "" {
+		group.Go(func() error {
+			query := fact.BlockQuery{Owner: access.Owner{AgentID: owners.AgentID, UserID: owners.UserID}, NoPinned: true}
+			facts, err := s.facts.BlockFacts(ctx, caller, outdated.WithMessages(query, replies))
+			retired = facts.Retired
+			return err
+		})
 	}
-	owner := access.Owner{AgentID: owners.AgentID, UserID: owners.UserID}
-	facts, err := s.facts.BlockFacts(ctx, caller, outdated.WithMessages(fact.BlockQuery{Owner: owner, NoPinned: true}, replies))
-	if err != nil {
+	group.Go(func() error {
+		_, err := s.Describe(ctx, caller, result.Hits)
+		return err
+	})
+	if err := group.Wait(); err != nil {
 		return domain.SearchResult{}, err
 	}
 	result.Hits = slices.DeleteFunc(result.Hits, func(hit domain.Hit) bool {
-		return hit.IsReply() && hit.Text != "" && outdated.Trim(hit, facts.Retired) == ""
+		return hit.IsReply() && hit.Text != "" && outdated.Trim(hit, retired) == ""
 	})
 	return result, nil
 }

@@ -28,6 +28,8 @@ type Tool struct {
 
 	// Server is the MCP server that has the tool, and is empty for a brain tool.
 	Server string
+	// NotInTurns keeps a brain tool for outside callers.
+	NotInTurns bool
 	// Accepts is an outside tool's own schema, of which providers take only a looser form.
 	Accepts json.RawMessage
 	// Run returns a JSON object; an outside tool may return any text. The message
@@ -40,7 +42,7 @@ type Tool struct {
 type Invocation struct {
 	Caller access.Caller
 	Owner  access.Owner
-	// Turn is zero for a call from outside a turn.
+	// Turn has at most its Now for a call from outside a turn.
 	Turn TurnRef
 	// Arguments is an object that satisfies the tool's schema.
 	Arguments json.RawMessage
@@ -82,6 +84,8 @@ type CallInput struct {
 	AgentID   string
 	UserID    string
 	Arguments json.RawMessage
+	// Now is the caller's time, in the user's zone, or zero.
+	Now time.Time
 	// Traceparent is the caller's W3C header, if it sent one.
 	Traceparent string
 }

@@ -2,6 +2,7 @@ package dtos
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -34,6 +35,7 @@ type ToolCall struct {
 	AgentID   string     `json:"agentId,omitempty" minLength:"1" maxLength:"256"`
 	UserID    string     `json:"userId,omitempty" minLength:"1" maxLength:"256"`
 	Arguments ToolObject `json:"arguments"`
+	Now       time.Time  `json:"now,omitzero" required:"false" doc:"The time that \"last week\" is relative to. Its offset is the user's time zone."`
 }
 
 // CallTool is the input of a tool call.
@@ -46,7 +48,7 @@ type CallTool struct {
 // ToDomain returns the call as the toolbox takes it.
 func (c CallTool) ToDomain() domain.CallInput {
 	return domain.CallInput{
-		Name: c.Name, AgentID: c.Body.AgentID, UserID: c.Body.UserID,
+		Name: c.Name, AgentID: c.Body.AgentID, UserID: c.Body.UserID, Now: c.Body.Now,
 		Arguments: c.Body.Arguments.RawMessage, Traceparent: c.Traceparent,
 	}
 }

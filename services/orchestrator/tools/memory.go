@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"math"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -16,16 +18,21 @@ import (
 
 // The names of the tools that read memory.
 const (
-	MemorySearch = "memory_search"
-	MemoryGet    = "memory_get"
+	MemorySearch  = "memory_search"
+	MemoryGet     = "memory_get"
+	MemoryContext = "memory_context"
 )
 
 // pageTokens is how much of one message memory_get gives a turn at a time.
 const pageTokens = 3000
 
-// Memory returns memory_search and memory_get.
-func Memory(gateway domain.IMemoryGateway) []domain.Tool {
-	tools := memoryTools{gateway}
+// outsideWait is how long a call from outside a turn waits for the index. Such a caller
+// has no history to fall back on, and may have retained something a moment ago.
+const outsideWait = 2 * time.Second
+
+// Memory returns memory_search, memory_get and memory_context, whose block has blockTokens.
+func Memory(gateway domain.IMemoryGateway, blocks domain.IRecallGateway, blockTokens int) []domain.Tool {
+	tools := memoryTools{gateway, blocks, blockTokens}
 	return []domain.Tool{{
 		ToolSpec: domain.ToolSpec{
 			Name: MemorySearch,
@@ -35,13 +42,14 @@ func Memory(gateway domain.IMemoryGateway) []domain.Tool {
 			Schema: json.RawMessage(`{
 				"type": "object",
 				"properties": {
-					"query":  {"type": "string", "description": "A question, or the words to look for."},
+					"query":  {"type": "string", "description": "A question, or the words to look for. Omit it for the newest."},
 					"limit":  {"type": "integer", "minimum": 1, "maximum": 50},
 					"kinds":  {"type": "array", "items": {"type": "string", "enum": ["message", "fact"]}},
 					"after":  {"type": "string", "description": "Only from this date on: YYYY-MM-DD or RFC 3339."},
-					"before": {"type": "string", "description": "Only before this date."}
+					"before": {"type": "string", "description": "Only before this date."},
+					"minRelevance": {"type": "number", "minimum": 0, "maximum": 1},
+					"now":    {"type": "string", "description": "The user's time, in RFC 3339."}
 				},
-				"required": ["query"],
 				"additionalProperties": false
 			}`),
 		},
@@ -64,6 +72,23 @@ func Memory(gateway domain.IMemoryGateway) []domain.Tool {
 			}`),
 		},
 		Run: typed(tools.get),
+	}, {
+		ToolSpec: domain.ToolSpec{
+			Name: MemoryContext,
+			Description: "Get what to keep in mind for this user: pinned facts, standing directives, and what earlier conversations say on a subject. " +
+				"Call it first, with the user's message as the query.",
+			ReadOnly: true,
+			Schema: json.RawMessage(`{
+				"type": "object",
+				"properties": {
+					"query": {"type": "string", "description": "The user's message, or the task at hand."},
+					"now":   {"type": "string", "description": "The user's time, in RFC 3339."}
+				},
+				"additionalProperties": false
+			}`),
+		},
+		NotInTurns: true, // A turn has the block in its prompt.
+		Run:        typed(tools.block),
 	}}
 }
 
@@ -79,6 +104,9 @@ type Recalled struct {
 	CreatedAt  time.Time   `json:"createdAt"`
 	Text       string      `json:"text"`
 	Truncated  bool        `json:"truncated"`
+	// Key and Relevance are set by a search. With its key a model can supersede a fact.
+	Key       string  `json:"key,omitempty"`
+	Relevance float64 `json:"relevance,omitempty"`
 }
 
 // SearchResult is the result of memory_search, best hit first.
@@ -92,6 +120,15 @@ type searchArguments struct {
 	Limit         int
 	Kinds         []memory.Kind
 	After, Before string
+	MinRelevance  float64
+	Now           string
+}
+
+type contextArguments struct{ Query, Now string }
+
+type contextResult struct {
+	Text     string               `json:"text"`
+	Degraded []memory.Degradation `json:"degraded"`
 }
 
 type getArguments struct {
@@ -106,16 +143,41 @@ type getResult struct {
 	Context    []Recalled `json:"context,omitempty"`
 }
 
-type memoryTools struct{ memory domain.IMemoryGateway }
+type memoryTools struct {
+	memory      domain.IMemoryGateway
+	blocks      domain.IRecallGateway
+	blockTokens int
+}
+
+func (t memoryTools) block(ctx context.Context, call domain.Invocation, in contextArguments) (contextResult, error) {
+	now, err := parseDate("arguments.now", in.Now)
+	if err != nil {
+		return contextResult{}, err
+	}
+	block, err := t.blocks.Context(ctx, call.Caller, memory.ContextInput{
+		AgentID: call.Owner.AgentID, UserID: call.Owner.UserID, Query: in.Query, MaxTokens: t.blockTokens,
+		Now: cmp.Or(call.Turn.Now, now), Wait: waitFor(call),
+	})
+	return contextResult{Text: block.Text, Degraded: append([]memory.Degradation{}, block.Degraded...)}, err
+}
+
+func waitFor(call domain.Invocation) *time.Duration {
+	if call.Turn.ChatID != "" {
+		return nil
+	}
+	return new(outsideWait)
+}
 
 func (t memoryTools) search(ctx context.Context, call domain.Invocation, in searchArguments) (SearchResult, error) {
 	after, afterErr := parseDate("arguments.after", in.After)
 	before, beforeErr := parseDate("arguments.before", in.Before)
-	if err := cmp.Or(afterErr, beforeErr); err != nil {
+	now, nowErr := parseDate("arguments.now", in.Now)
+	if err := cmp.Or(afterErr, beforeErr, nowErr); err != nil {
 		return SearchResult{}, err
 	}
 	found, err := t.memory.Search(ctx, call.Caller, memory.SearchInput{
-		AgentID: call.Owner.AgentID, UserID: call.Owner.UserID, Query: in.Query, Limit: in.Limit, Now: call.Turn.Now,
+		AgentID: call.Owner.AgentID, UserID: call.Owner.UserID, Query: strings.TrimSpace(in.Query), Limit: in.Limit,
+		MinRelevance: in.MinRelevance, Now: cmp.Or(call.Turn.Now, now), Wait: waitFor(call),
 		Filter: memory.Filter{
 			Kinds: in.Kinds, After: after, Before: before,
 			// Otherwise the best hit for a question would be the question.
@@ -127,7 +189,9 @@ func (t memoryTools) search(ctx context.Context, call domain.Invocation, in sear
 	}
 	result := SearchResult{Hits: []Recalled{}, Degraded: append([]memory.Degradation{}, found.Degraded...)}
 	for _, hit := range found.Hits {
-		result.Hits = append(result.Hits, recalled(hit.Item, hit.Truncated))
+		shown := recalled(hit.Item, hit.Truncated)
+		shown.Key, shown.Relevance = hit.Key, math.Ceil(100*hit.Relevance)/100
+		result.Hits = append(result.Hits, shown)
 	}
 	report(call, result.Hits...)
 	return result, nil

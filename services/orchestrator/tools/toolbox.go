@@ -101,13 +101,12 @@ func (b *Toolbox) With(outside []domain.Tool) *Toolbox {
 	return &wider
 }
 
-// Only returns a toolbox of the tools that are named. With nil it keeps them all.
+// Only returns a toolbox for a turn, of the tools that are named. With nil it keeps all that a turn may have.
 func (b *Toolbox) Only(names []string) *Toolbox {
-	if names == nil {
-		return b
-	}
 	narrower := *b
-	narrower.tools = slices.DeleteFunc(slices.Clone(b.tools), func(tool checkedTool) bool { return !slices.Contains(names, tool.Name) })
+	narrower.tools = slices.DeleteFunc(slices.Clone(b.tools), func(tool checkedTool) bool {
+		return tool.NotInTurns || names != nil && !slices.Contains(names, tool.Name)
+	})
 	return &narrower
 }
 
@@ -164,7 +163,7 @@ func (b *Toolbox) Call(ctx context.Context, caller access.Caller, in domain.Call
 	ctx, meter := b.meters.Open(ctx, trace)
 	defer meter.Wait()
 	span := b.traces.Start(trace, domain.SpanStart{Kind: domain.SpanTool, Name: tool.Name, Input: string(in.Arguments)})
-	result, err := b.run(ctx, tool, string(in.Arguments), domain.Invocation{Caller: caller, Owner: owner, Span: span})
+	result, err := b.run(ctx, tool, string(in.Arguments), domain.Invocation{Caller: caller, Owner: owner, Turn: domain.TurnRef{Now: in.Now}, Span: span})
 	span.End(domain.SpanResult{Output: result, Err: err})
 	if err != nil {
 		return domain.CallResult{}, err

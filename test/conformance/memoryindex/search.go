@@ -16,6 +16,51 @@ var searchCases = map[string]func(*fixture){
 		require.Empty(f, f.find("anything"))
 	},
 
+	"without a query the newest come first": func(f *fixture) {
+		chat := f.chat("support", "ada")
+		said := chat.say("One.", "Two.", "Three.")
+		late := chat.item("Imported late, and older than the rest.")
+		late.CreatedAt = epoch.AddDate(-1, 0, 0)
+		chat.apply(domain.Change{Added: []domain.Item{late}})
+		f.chat("support", "bo").say("1", "2", "3", "4")
+
+		require.Equal(f, ids(said[2], said[1]), hitIDs(f.search(f.scope("support", "ada"), domain.Query{Limit: 2})))
+		older := domain.Query{Filter: domain.Filter{Before: said[1].CreatedAt}}
+		require.Equal(f, ids(said[0], late), hitIDs(f.search(f.scope("support", "ada"), older)))
+	},
+
+	"an event is found only if events are asked for": func(f *fixture) {
+		chat := f.chat("support", "ada")
+		message, event := chat.item("The refund is late."), chat.item("The refund was issued.")
+		event.Kind = domain.KindEvent
+		chat.apply(domain.Change{Added: []domain.Item{message, event}})
+
+		require.Equal(f, ids(message), f.find("refund"))
+		hits := f.search(f.scope("support", "ada"), domain.Query{Text: "refund", Filter: domain.Filter{Kinds: []domain.Kind{domain.KindEvent}}})
+		require.Equal(f, ids(event), hitIDs(hits))
+		require.Equal(f, chat.ID, hits[0].ChatID)
+	},
+
+	"a tag is met by an item, by its source or by newer tags": func(f *fixture) {
+		chat, tagged := f.chat("support", "ada"), f.chat("support", "ada")
+		red, outdated, retagged := chat.item("A parcel."), chat.item("A parcel again."), chat.item("One more parcel.")
+		red.Metadata = []byte(`{"colour":"red"}`)
+		red.Tags = domain.TagsOf(red.Metadata)
+		outdated.Tags = red.Tags
+		chat.apply(domain.Change{Added: []domain.Item{red, outdated, retagged, chat.item("A plain parcel.")}})
+		inTagged := tagged.say("The last parcel.")[0]
+
+		query := domain.Query{Text: "parcel", Tags: domain.TagFilter{
+			Conditions: []domain.TagCondition{{Tags: red.Tags, Sources: []string{tagged.ID}}},
+			Retagged:   map[string][]domain.Tag{outdated.ID: nil, retagged.ID: red.Tags},
+		}}
+		hits := f.search(f.scope("support", "ada"), query)
+		require.ElementsMatch(f, ids(red, retagged, inTagged), hitIDs(hits))
+		require.Equal(f, red.Metadata, hits[slices.Index(hitIDs(hits), red.ID)].Metadata)
+		query.Tags.Conditions = append(query.Tags.Conditions, domain.TagCondition{Tags: domain.TagsOf([]byte(`{"size":1}`))})
+		require.Empty(f, f.search(f.scope("support", "ada"), query))
+	},
+
 	"a hit is the message as it was given": func(f *fixture) {
 		chat := f.chat("support", "ada")
 		message := chat.item("  Zoë's \"annual\" plan costs 40 €.\n")

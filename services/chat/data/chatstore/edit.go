@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/threadkeep/threadkeep/internal/jsonobject"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/data/chatsql"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
@@ -55,7 +56,20 @@ func editLocked(ctx context.Context, log *chatsql.LockedLog, which domain.Select
 			return m, err
 		}
 	}
-	return m, nil
+	if jsonobject.Equal(found[0].Metadata, m.Metadata) {
+		return m, nil
+	}
+	return m, markRetagged(ctx, log, m.Seq)
+}
+
+// markRetagged tells searches, until the index has the edit, that the message's metadata there is out of date.
+// The mark is a row of hidden_item that names no item; feedstore's Unindexed reads it.
+func markRetagged(ctx context.Context, log *chatsql.LockedLog, seq int64) error {
+	const sql = `
+		SELECT queue_change('chat-' || id, agent_id, user_id, revision, ARRAY['metadata:' || @seq::bigint])
+		FROM chat WHERE tenant = @tenant AND id = @chat`
+	_, err := log.Tx.Exec(ctx, sql, log.Args(pgx.NamedArgs{"seq": seq}))
+	return err
 }
 
 func rewrite(ctx context.Context, log *chatsql.LockedLog, m domain.Message) error {
@@ -115,7 +129,7 @@ func followEdit(ctx context.Context, log *chatsql.LockedLog, m domain.Message, o
 	if scored && m.Feedback != nil {
 		batch.Queue(sendScoreSQL, args)
 	}
-	if op.Adds() && m.Role == domain.RoleUser {
+	if op.Adds() && op != domain.OpEdited && m.Role == domain.RoleUser {
 		queueRereading(&batch, log, m.Seq, m.Seq)
 	}
 	return log.Tx.SendBatch(ctx, &batch).Close()

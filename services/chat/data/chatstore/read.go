@@ -62,6 +62,35 @@ func (g *Gateway) Read(ctx context.Context, tenant access.Tenant, queries []doma
 	return logs, g.addSiblings(ctx, tenant, shown...)
 }
 
+// Headings implements domain.IChatGateway.
+func (g *Gateway) Headings(ctx context.Context, tenant access.Tenant, query domain.HeadingQuery) (headings []domain.Heading, err error) {
+	const (
+		byIDSQL = `SELECT 'chat-' || id, agent_id, user_id, title, NULL::json FROM chat WHERE tenant = @tenant AND id = ANY (@ids)`
+		// jsonb refuses some JSON, such as a number beyond its range, so the caller must judge those chats.
+		byMetadataSQL = `
+			SELECT 'chat-' || id, agent_id, user_id, '', metadata
+			FROM chat
+			WHERE tenant = @tenant AND metadata IS NOT NULL
+			  AND CASE WHEN pg_input_is_valid(metadata::text, 'jsonb') THEN metadata::jsonb @> ANY (@objects::text[]::jsonb[]) ELSE true END`
+	)
+	ids := make([][16]byte, len(query.ChatIDs))
+	for i, id := range query.ChatIDs {
+		ids[i] = chatsql.Key(chatsql.ChatEntity, id)
+	}
+	sql := byIDSQL
+	if len(ids) == 0 {
+		sql = byMetadataSQL + chatsql.OwnerConditions(query.Owner).And()
+	}
+	args := pgx.NamedArgs{"tenant": tenant, "ids": ids, "agent": query.Owner.AgentID, "user": query.Owner.UserID, "objects": query.Containing}
+	batch := chatsql.Indexed(g.db, tenant)
+	batch.Queue(sql, args).Query(postgres.Into(&headings, func(row pgx.CollectableRow) (h domain.Heading, err error) {
+		err = row.Scan(&h.ID, &h.AgentID, &h.UserID, &h.Title, (*[]byte)(&h.Metadata))
+		return h, err
+	}))
+	err = batch.Send(ctx)
+	return headings, err
+}
+
 // selectLocked answers a selection inside a transaction, without SiblingSeqs.
 func selectLocked(ctx context.Context, log *chatsql.LockedLog, selection domain.Selection) ([]domain.Message, error) {
 	sql, args := selectionSQL(log.Tenant, log.Chat.ID, selection)
@@ -114,8 +143,9 @@ func selectionSQL(tenant access.Tenant, chatID string, s domain.Selection) (stri
 	where.AddIf(s.ReplyToSeq != 0, `reply_to_seq = @replyTo`)
 	where.AddIf(s.Restricted, `kind <> 'summary' AND NOT `+operatorsSQL)
 	where.AddIf(s.Recallable, `
-		seq > (SELECT CASE WHEN memory THEN cleared_seq ELSE last_seq END FROM chat WHERE tenant = @tenant AND id = @chat)
-		AND is_indexed(kind, role, memory, off_branch)`)
+		seq > (SELECT CASE WHEN memory THEN cleared_seq ELSE last_seq END FROM chat WHERE tenant = @tenant AND id = @chat)`)
+	where.AddIf(s.Recallable && !s.Events, `is_indexed(kind, role, memory, off_branch)`)
+	where.AddIf(s.Recallable && s.Events, `(is_indexed(kind, role, memory, off_branch) OR is_indexed_event(kind, memory, off_branch))`)
 	order := ` ORDER BY seq DESC`
 	if s.Ascending {
 		order = ` ORDER BY seq`

@@ -105,14 +105,16 @@ func (g *Gateway) aboutGeneration(ctx context.Context, tenant access.Tenant, que
 func (g *Gateway) Unindexed(ctx context.Context, tenant access.Tenant, scope domain.FeedScope) (domain.Unindexed, error) {
 	condition, args := inScope(tenant, scope)
 	sql := `
-		SELECT hidden.sources, hidden.items, NOT g.queued OR EXISTS (SELECT FROM pending_change WHERE ` + condition + `), g.mark, now()
+		SELECT hidden.sources, hidden.items, hidden.retagged, NOT g.queued OR EXISTS (SELECT FROM pending_change WHERE ` + condition + `), g.mark, now()
 		FROM index_generation g, (
 			SELECT array_agg(item_id) FILTER (WHERE item_id = source_id) AS sources,
-			       array_agg(item_id) FILTER (WHERE item_id <> source_id) AS items
+			       array_agg(item_id) FILTER (WHERE item_id <> source_id AND item_id NOT LIKE 'metadata:%') AS items,
+			       jsonb_agg(DISTINCT jsonb_build_object('ChatID', source_id, 'Seq', split_part(item_id, ':', 2)::bigint))
+			           FILTER (WHERE item_id LIKE 'metadata:%') AS retagged
 			FROM hidden_item WHERE ` + condition + `
 		) hidden`
 	var u domain.Unindexed
-	err := g.aboutGeneration(ctx, tenant, sql, args, &u.HiddenSources, &u.HiddenItems, &u.Pending, &u.Mark, &u.AsOf)
+	err := g.aboutGeneration(ctx, tenant, sql, args, &u.HiddenSources, &u.HiddenItems, &u.Retagged, &u.Pending, &u.Mark, &u.AsOf)
 	return u, err
 }
 

@@ -139,3 +139,16 @@ func (g *FactGateway) Stats(ctx context.Context, tenant access.Tenant, filter ac
 	return postgres.Collect(ctx, g.db, string(tenant), pgx.RowToStructByPos[domain.BankStats], sql,
 		pgx.NamedArgs{"tenant": tenant, "agent": filter.AgentID, "user": filter.UserID})
 }
+
+// Active implements domain.IFactReader.
+func (g *FactGateway) Active(ctx context.Context, tenant access.Tenant, ids []string) (facts []domain.Fact, err error) {
+	const sql = `
+		SELECT ` + unsourcedColumns + `
+		FROM (SELECT * FROM fact WHERE tenant = @tenant AND id = ANY (@ids) OFFSET 0) f,
+		     LATERAL (SELECT * FROM bank WHERE tenant = @tenant AND id = f.bank_id OFFSET 0) b
+		WHERE f.status = 'active' AND NOT f.suspended`
+	err = g.snapshot(ctx, tenant, func(batch *pgx.Batch) {
+		batch.Queue(sql, pgx.NamedArgs{"tenant": tenant, "ids": factKeys(ids)}).Query(postgres.Into(&facts, toFact))
+	})
+	return facts, err
+}

@@ -25,13 +25,13 @@ func New(db *postgres.DB) *Gateway { return &Gateway{db: db} }
 // List returns every generation, oldest first.
 func (g *Gateway) List(ctx context.Context) (domain.Generations, error) {
 	const sql = `
-		SELECT id, backend, provider, model, base_url, state, mark, created_at, now() - changed_at
+		SELECT id, backend, provider, model, base_url, format, state, mark, created_at, now() - changed_at
 		FROM catalog
 		ORDER BY id`
 	all, err := postgres.Collect(ctx, g.db, postgres.NoTenant, func(row pgx.CollectableRow) (one domain.Generation, err error) {
 		var id uuid.UUID
 		err = row.Scan(&id, &one.Backend, &one.Model.Provider, &one.Model.Name, &one.Model.BaseURL,
-			&one.State, &one.Mark, &one.CreatedAt, &one.InState)
+			&one.Format, &one.State, &one.Mark, &one.CreatedAt, &one.InState)
 		one.ID = domain.GenerationEntity.Format(id)
 		return one, err
 	}, sql)
@@ -44,10 +44,10 @@ func (g *Gateway) List(ctx context.Context) (domain.Generations, error) {
 // Begin adds a filling generation, unless there is one.
 func (g *Gateway) Begin(ctx context.Context, spec domain.IndexSpec) error {
 	const sql = `
-		INSERT INTO catalog (id, backend, provider, model, base_url, state)
-		VALUES ($1, $2, $3, $4, $5, 'filling')
+		INSERT INTO catalog (id, backend, provider, model, base_url, format, state)
+		VALUES ($1, $2, $3, $4, $5, $6, 'filling')
 		ON CONFLICT DO NOTHING`
-	_, err := g.db.Exec(ctx, sql, entityid.NewUUID(), spec.Backend, spec.Model.Provider, spec.Model.Name, spec.Model.BaseURL)
+	_, err := g.db.Exec(ctx, sql, entityid.NewUUID(), spec.Backend, spec.Model.Provider, spec.Model.Name, spec.Model.BaseURL, domain.IndexFormat)
 	return err
 }
 

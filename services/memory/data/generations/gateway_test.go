@@ -102,6 +102,7 @@ func TestAMarkNeverFallsAndAModelsAddressCanMove(t *testing.T) {
 
 	got := f.list()[0]
 	require.Equal(f, domain.Generation{
-		ID: id, Backend: someSpec.Backend, Model: moved, State: domain.Filling, Mark: 7, CreatedAt: got.CreatedAt, InState: got.InState,
+		Format: domain.IndexFormat,
+		ID:     id, Backend: someSpec.Backend, Model: moved, State: domain.Filling, Mark: 7, CreatedAt: got.CreatedAt, InState: got.InState,
 	}, got)
 }

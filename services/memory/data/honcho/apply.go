@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -171,18 +172,21 @@ func (w writer) sweep(ctx context.Context) error {
 // add uploads the new items, and queues the statements that make them count.
 func (w writer) add(ctx context.Context, commit *pgx.Batch) error {
 	const sql = `
-		INSERT INTO honcho_item (tenant, generation, source_id, id, kind, session)
-		SELECT $6, $1, $2, unnest($3::text[]), $4, $5`
+		INSERT INTO honcho_item (tenant, generation, source_id, id, kind, session, created_at, tags)
+		SELECT $6, $1, $2, unnest($3::text[]), unnest($4::text[]), $5, unnest($7::timestamptz[]), unnest($8::text[])`
 	if w.change.Gone || len(w.change.Added) == 0 {
 		return nil
 	}
-	var ids []string
+	var ids, kinds, tags []string
+	var times []time.Time
 	var parts []message
 	for _, item := range w.change.Added {
 		ids, parts = append(ids, item.ID), append(parts, toMessages(w.change.Source, item)...)
+		kinds = append(kinds, string(item.Kind))
+		times, tags = append(times, item.CreatedAt), append(tags, strings.Join(keysOf(item.Tags), " "))
 	}
 	session, err := w.upload(ctx, parts, commit)
-	commit.Queue(sql, w.generation, w.change.Source.ID, ids, w.change.Source.Kind, session, w.tenant)
+	commit.Queue(sql, w.generation, w.change.Source.ID, ids, kinds, session, w.tenant, times, tags)
 	return err
 }
 

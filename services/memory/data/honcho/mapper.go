@@ -35,6 +35,8 @@ type label struct {
 	Role       string `json:"role,omitempty"`
 	Name       string `json:"name,omitempty"`
 	ExternalID string `json:"externalId,omitempty"`
+	// Metadata is the item's own, as text, since Honcho limits the depth and the keys of an object.
+	Metadata string `json:"metadata,omitempty"`
 	// Part numbers the parts of an item, and Split is true if it has several.
 	Part  string `json:"part"`
 	Split bool   `json:"split,omitempty"`
@@ -44,6 +46,14 @@ type label struct {
 func keyOf(id string) string {
 	sum := sha256.Sum256([]byte(id))
 	return hex.EncodeToString(sum[:16])
+}
+
+func keysOf(tags []domain.Tag) []string {
+	keys := make([]string, len(tags))
+	for i, tag := range tags {
+		keys[i] = keyOf(string(tag))
+	}
+	return keys
 }
 
 // nobody is the key of the side on which a bank is shared.
@@ -59,7 +69,7 @@ func toMessages(source domain.Source, item domain.Item) []message {
 	parts := split(item.Text)
 	about := label{
 		Item: item.ID, Source: source.ID, Kind: item.Kind, Agent: keyOf(source.AgentID), User: keyOf(source.UserID),
-		Seq: item.Seq, Role: item.Role, Name: item.Name, ExternalID: item.ExternalID, Split: len(parts) > 1,
+		Seq: item.Seq, Role: item.Role, Name: item.Name, ExternalID: item.ExternalID, Split: len(parts) > 1, Metadata: string(item.Metadata),
 	}
 	// A bank that one user shares between agents is outside every agent's scope, and the reverse.
 	if source.AgentID != "" || source.UserID == "" {
@@ -82,10 +92,13 @@ func toMessages(source domain.Source, item domain.Item) []message {
 func toHit(part message) domain.Hit {
 	about := part.Metadata
 	item := domain.Item{Kind: about.Kind, ID: about.Item, Text: part.Content, CreatedAt: part.CreatedAt.UTC()}
-	if about.Kind == domain.KindMessage {
+	if about.Metadata != "" {
+		item.Metadata = []byte(about.Metadata)
+	}
+	if about.Kind != domain.KindFact {
 		item.ChatID, item.Seq, item.ExternalID, item.Role, item.Name = about.Source, about.Seq, about.ExternalID, about.Role, about.Name
 	}
-	return domain.Hit{Item: item, Truncated: about.Split}
+	return domain.Hit{Item: item, Truncated: about.Split, Relevance: 1}
 }
 
 // split cuts text into parts that are not blank, at the ends of lines or words where it can.

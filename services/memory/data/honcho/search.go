@@ -26,14 +26,22 @@ const (
 func (g *Gateway) Search(ctx context.Context, scope domain.OwnerFilter, generation domain.Generation, query domain.Query) (domain.Matches, error) {
 	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
+	tagged, possible, err := g.tagged(ctx, scope, generation, query.Tags)
+	if err != nil || !possible {
+		return domain.Matches{}, err
+	}
+	wanted := slices.Concat(inScope(scope), admitted(query.Filter), tagged, none("source", query.Hidden.Sources), none("item", query.Hidden.Items))
+	if query.Text == "" {
+		hits, err := g.browse(ctx, scope, generation, query, wanted)
+		return domain.Matches{Hits: hits}, err
+	}
 	var (
 		hits            []domain.Hit
 		seen, leftovers []string
 		degraded        []domain.Degradation
 	)
 	for range maxRounds {
-		conditions := slices.Concat(inScope(scope), admitted(query.Filter),
-			none("source", query.Hidden.Sources), none("item", slices.Concat(query.Hidden.Items, seen)))
+		conditions := slices.Concat(wanted, none("item", seen))
 		if len(leftovers) > 0 {
 			conditions = append(conditions, filter{"NOT": []filter{{"session_id": oneOf(leftovers...)}}})
 		}
@@ -109,6 +117,7 @@ func admitted(f domain.Filter) (conditions []filter) {
 		}
 	}
 	add(len(f.Kinds) > 0, labelled("kind", oneOf(f.Kinds...)))
+	add(len(f.Kinds) == 0, labelled("kind", filter{"ne": domain.KindEvent}))
 	add(f.ChatID != "", labelled("source", oneOf(f.ChatID)))
 	add(f.Role != "", filter{"peer_id": f.Role})
 	add(!f.After.IsZero(), filter{"created_at": filter{"gte": f.After.UTC()}})

@@ -47,27 +47,28 @@ func forEachSpan(first, span int32, documents []document, visit func(first int32
 func (w *writer) queueItems(batch *pgx.Batch, scope int64, first int32, documents []document) {
 	const sql = `
 		INSERT INTO item (tenant, scope, ordinal, source, id, kind, seq, external_id, role, name,
-		                  importance, digest, passages, created_at)
+		                  importance, digest, passages, created_at, metadata)
 		SELECT $14, $1, *
 		FROM unnest($2::integer[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::text[], $8::text[], $9::text[],
-		            $10::float8[], $11::bytea[], $12::integer[], $13::timestamptz[])`
+		            $10::float8[], $11::bytea[], $12::integer[], $13::timestamptz[], $15::text[])`
 	var (
-		ordinals, passages                             []int32
-		sources, ids, kinds, externalIDs, roles, names []string
-		seqs                                           []int64
-		digests                                        [][]byte
-		importances                                    []float64
-		times                                          []time.Time
+		ordinals, passages                                       []int32
+		sources, ids, kinds, externalIDs, roles, names, metadata []string
+		seqs                                                     []int64
+		digests                                                  [][]byte
+		importances                                              []float64
+		times                                                    []time.Time
 	)
 	for i := range documents {
 		doc := &documents[i]
 		ordinals, passages = append(ordinals, first+int32(i)), append(passages, int32(len(doc.passages)))
 		sources, ids, kinds = append(sources, doc.source), append(ids, doc.ID), append(kinds, string(doc.Kind))
 		externalIDs, roles, names = append(externalIDs, doc.ExternalID), append(roles, doc.Role), append(names, doc.Name)
+		metadata = append(metadata, string(doc.Metadata))
 		seqs, digests = append(seqs, doc.Seq), append(digests, doc.digest)
 		importances, times = append(importances, doc.Importance), append(times, doc.CreatedAt)
 	}
-	batch.Queue(sql, scope, ordinals, sources, ids, kinds, seqs, externalIDs, roles, names, importances, digests, passages, times, w.tenant)
+	batch.Queue(sql, scope, ordinals, sources, ids, kinds, seqs, externalIDs, roles, names, importances, digests, passages, times, w.tenant, metadata)
 }
 
 func (w *writer) queuePassages(batch *pgx.Batch, scope int64, first int32, documents []document) {
@@ -109,6 +110,7 @@ func (w *writer) queuePage(batch *pgx.Batch, scope int64, first int32, documents
 			createdAt: doc.CreatedAt.UnixMicro(),
 			length:    int32(doc.length),
 			role:      roleOf(doc.Role),
+			event:     doc.Kind == domain.KindEvent,
 		})
 	}
 	if len(entries) > 0 {
@@ -165,6 +167,9 @@ func (g *Gateway) analyse(ctx context.Context, generation domain.Generation, cha
 			own[i] = document{Item: item, source: change.Source.ID, digest: lexicon.DigestOf(item.Text)}
 			if strings.TrimSpace(item.Text) != "" {
 				own[i].counts, own[i].length = countTerms(strings.Join(append([]string{item.Text}, item.Entities...), "\n"))
+				for _, tag := range item.Tags {
+					own[i].counts[termOf(tag)] = 1
+				}
 				worded = append(worded, &own[i])
 			}
 		}

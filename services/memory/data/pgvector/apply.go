@@ -204,9 +204,9 @@ func (w *writer) lockScope(ctx context.Context, o owner) (*scopeRow, error) {
 		INSERT INTO scope (tenant, generation, agent_key, user_key)
 		VALUES ($4, $1, $2, $3)
 		ON CONFLICT (generation, tenant, agent_key, user_key) DO UPDATE SET indexed_at = now()
-		RETURNING id, next_ordinal, messages, facts, passages`
+		RETURNING id, next_ordinal, messages, facts, passages, events`
 	var s scopeRow
-	err := w.tx.QueryRow(ctx, sql, w.generation, o.agent, o.user, w.tenant).Scan(&s.id, &s.nextOrdinal, &s.messages, &s.facts, &s.passages)
+	err := w.tx.QueryRow(ctx, sql, w.generation, o.agent, o.user, w.tenant).Scan(&s.id, &s.nextOrdinal, &s.messages, &s.facts, &s.passages, &s.events)
 	return &s, err
 }
 
@@ -233,7 +233,7 @@ func (w *writer) queueCounters(batch *pgx.Batch, o owner, s *scopeRow) {
 	}
 	const sql = `
 		UPDATE scope
-		SET next_ordinal = $4, messages = $5, facts = $6, passages = $7
+		SET next_ordinal = $4, messages = $5, facts = $6, passages = $7, events = $9
 		WHERE generation = $1 AND tenant = $8 AND agent_key = $2 AND user_key = $3`
-	batch.Queue(sql, w.generation, o.agent, o.user, s.nextOrdinal, s.messages, s.facts, s.passages, w.tenant)
+	batch.Queue(sql, w.generation, o.agent, o.user, s.nextOrdinal, s.messages, s.facts, s.passages, w.tenant, s.events)
 }

@@ -23,7 +23,8 @@ func (s *search) firstPass(ctx context.Context, query domain.Query) (*rank.First
 	s.queueHidden(batch, query.Hidden.Items, filter)
 	snapshots, renewed := s.queuePages(batch)
 	var rows []postingRow
-	s.queuePostings(batch, &rows)
+	s.queuePostings(batch, s.terms, &rows)
+	tags := s.queueTags(batch, query.Tags)
 	if err := batch.Send(ctx); err != nil {
 		return nil, err
 	}
@@ -37,6 +38,7 @@ func (s *search) firstPass(ctx context.Context, query domain.Query) (*rank.First
 			s.visible.addPage(scope.id, p, filter)
 		}
 	}
+	tags.apply(s.visible)
 	return rank.NewFirstPass(s.query, s.visible.entries, s.visible.postings(len(s.terms), rows)), nil
 }
 
@@ -82,7 +84,7 @@ func (s *search) queuePages(batch *postgres.Batch) (snapshots []*snapshot, renew
 }
 
 // queuePostings reads blocks in the order of the pages, which is that of the visible list.
-func (s *search) queuePostings(batch *postgres.Batch, rows *[]postingRow) {
+func (s *search) queuePostings(batch *postgres.Batch, terms []int64, rows *[]postingRow) {
 	// OFFSET 0, here and elsewhere, keeps a subquery as one index lookup for each outer row.
 	const sql = `
 		SELECT wanted.scope, wanted.block, found.term, found.entries
@@ -97,13 +99,16 @@ func (s *search) queuePostings(batch *postgres.Batch, rows *[]postingRow) {
 		row    postingRow
 		term   int64
 	)
+	if len(terms) == 0 {
+		return
+	}
 	for _, scope := range s.scopes {
 		for block := int32(0); block*blockSize < scope.nextOrdinal; block++ {
 			scopes, blocks = append(scopes, scope.id), append(blocks, block)
 		}
 	}
-	batch.Queue(sql, scopes, blocks, s.terms, s.tenant).Query(forEach([]any{&row.scope, &row.block, &term, &row.entries}, func() {
-		row.term = slices.Index(s.terms, term)
+	batch.Queue(sql, scopes, blocks, terms, s.tenant).Query(forEach([]any{&row.scope, &row.block, &term, &row.entries}, func() {
+		row.term = slices.Index(terms, term)
 		*rows = append(*rows, row)
 	}))
 }

@@ -33,6 +33,9 @@ func hashOf(text string) uint64 {
 	return le.Uint64(sum[:])
 }
 
+// termOf stands for a tag among the terms of the postings. No word of a query starts with a quote, as a tag does.
+func termOf(tag domain.Tag) uint64 { return hashOf(string(tag)) }
+
 func offsetOf(record []byte, span int32) int32 {
 	return int32(le.Uint16(record)) & (span - 1)
 }
@@ -44,7 +47,11 @@ type entry struct {
 	createdAt int64
 	length    int32
 	role      rank.Role
+	event     bool
 }
+
+// eventBit marks an event in the byte of an entry's role.
+const eventBit = 0x80
 
 func appendEntry(packed []byte, ordinal int32, e entry) []byte {
 	packed = le.AppendUint16(packed, uint16(ordinal%pageSize))
@@ -52,6 +59,9 @@ func appendEntry(packed []byte, ordinal int32, e entry) []byte {
 	packed = le.AppendUint64(packed, uint64(e.seq))
 	packed = le.AppendUint64(packed, uint64(e.createdAt))
 	packed = le.AppendUint32(packed, uint32(e.length))
+	if e.event {
+		e.role |= eventBit
+	}
 	return append(packed, byte(e.role))
 }
 
@@ -60,7 +70,7 @@ func (e *entry) read(record *[entrySize]byte) {
 	e.seq = int64(le.Uint64(record[10:]))
 	e.createdAt = int64(le.Uint64(record[18:]))
 	e.length = int32(le.Uint32(record[26:]))
-	e.role = rank.Role(record[30])
+	e.role, e.event = rank.Role(record[30]&^eventBit), record[30]&eventBit != 0
 }
 
 func appendPosting(packed []byte, ordinal int32, count int) []byte {
@@ -126,11 +136,15 @@ func findTerms(packed []byte, wanted []int64) []int {
 	return found
 }
 
-func kindOf(role rank.Role) domain.Kind {
-	if role == rank.Fact {
+func (e *entry) kind() domain.Kind {
+	switch {
+	case e.event:
+		return domain.KindEvent
+	case e.role == rank.Fact:
 		return domain.KindFact
+	default:
+		return domain.KindMessage
 	}
-	return domain.KindMessage
 }
 
 func roleOf(role string) rank.Role {
@@ -141,6 +155,8 @@ func roleOf(role string) rank.Role {
 		return rank.User
 	case "assistant":
 		return rank.Assistant
+	case "tool":
+		return rank.Tool
 	default:
 		return rank.System
 	}

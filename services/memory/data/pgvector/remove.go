@@ -95,7 +95,7 @@ func (w *writer) findLost(ctx context.Context, scope *scopeRow, sourceID string,
 			if e.read((*[entrySize]byte)(record)); e.source == hash && !removed[ordinal] {
 				removed[ordinal] = true
 				// The number of its passages is lost too, but that count only chooses a plan.
-				scope.tally(kindOf(e.role), 0, -1)
+				scope.tally(e.kind(), 0, -1)
 				source.items--
 			}
 		}

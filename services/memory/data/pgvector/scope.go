@@ -37,6 +37,8 @@ type scopeRow struct {
 	id                        int64
 	nextOrdinal               int32
 	messages, facts, passages int
+	// events counts those of messages that are events.
+	events int
 	// embedded is the ordinal below which every passage has its vector. Only a search reads it.
 	embedded int32
 }
@@ -47,6 +49,9 @@ func (s *scopeRow) tally(kind domain.Kind, passages, sign int) {
 		s.facts += sign
 	} else {
 		s.messages += sign
+	}
+	if kind == domain.KindEvent {
+		s.events += sign
 	}
 	s.passages += sign * passages
 }
@@ -71,7 +76,7 @@ func covered(columns string, scope domain.OwnerFilter, generation domain.Generat
 
 // Count sums the counters of the covered scopes.
 func (g *Gateway) Count(ctx context.Context, scope domain.OwnerFilter, generation domain.Generation) (domain.Counts, error) {
-	scopes, args := covered(`messages, facts, indexed_at`, scope, generation)
+	scopes, args := covered(`messages - events AS messages, facts, indexed_at`, scope, generation)
 	sql := `SELECT coalesce(sum(messages), 0), coalesce(sum(facts), 0), max(indexed_at) FROM (` + scopes + `) covered`
 	var (
 		counts    domain.Counts

@@ -66,15 +66,34 @@ func (g *Gateway) Search(ctx context.Context, scope domain.OwnerFilter, generati
 	if err := s.measureSimilarity(ctx); err != nil {
 		return domain.Matches{}, fmt.Errorf("compare vectors: %w", err)
 	}
-	indexes, candidates, err := s.loadCandidates(ctx, pass)
+	picks, err := s.pick(ctx, pass, query)
 	if err != nil {
 		return domain.Matches{}, fmt.Errorf("load candidates: %w", err)
 	}
-	ranked := rank.Rank(s.query, pass.Corpus(), candidates, query.Limit)
-	if matches.Hits, err = s.loadHits(ctx, ranked, indexes, candidates); err != nil {
+	if matches.Hits, err = s.loadHits(ctx, picks); err != nil {
 		return domain.Matches{}, fmt.Errorf("load hits: %w", err)
 	}
 	return matches, nil
+}
+
+// pick chooses the hits. Those past a first page come from a longer shortlist, which must not reorder that page.
+func (s *search) pick(ctx context.Context, pass *rank.FirstPass, query domain.Query) ([]rank.Ranked, error) {
+	if query.Text == "" {
+		return rank.Newest(s.visible.entries, query.Limit), nil
+	}
+	candidates, err := s.loadCandidates(ctx, pass, pass.Shortlist(domain.MaxLimit))
+	if err != nil {
+		return nil, err
+	}
+	picks := rank.Rank(s.query, pass.Corpus(), candidates, min(query.Limit, domain.MaxLimit), query.MinRelevance)
+	if query.Limit <= domain.MaxLimit {
+		return picks, nil
+	}
+	if candidates, err = s.loadCandidates(ctx, pass, pass.Shortlist(domain.MaxDepth)); err != nil {
+		return nil, err
+	}
+	picks = rank.Extend(picks, rank.Rank(s.query, pass.Corpus(), candidates, domain.MaxDepth, query.MinRelevance))
+	return picks[:min(len(picks), query.Limit)], nil
 }
 
 // findScopes also tells the query who has spoken there lately, so that it can tell a speaker from a subject.
@@ -120,8 +139,8 @@ func (s *search) items() (items int) {
 	return items
 }
 
-// loadCandidates returns the shortlist's candidates, and the index of each in the visible list.
-func (s *search) loadCandidates(ctx context.Context, pass *rank.FirstPass) ([]int, []rank.Candidate, error) {
+// loadCandidates reads what ranking needs to know of the entries on a shortlist.
+func (s *search) loadCandidates(ctx context.Context, pass *rank.FirstPass, shortlist []int) ([]rank.Candidate, error) {
 	const sql = `
 		SELECT wanted.n - 1, item.name, item.importance, item.digest, passage.similarity, passage.terms
 		FROM unnest($2::bigint[], $3::integer[]) WITH ORDINALITY AS wanted (scope, ordinal, n),
@@ -133,7 +152,6 @@ func (s *search) loadCandidates(ctx context.Context, pass *rank.FirstPass) ([]in
 		              FROM passage
 		              WHERE tenant = $4 AND scope = wanted.scope AND ordinal = wanted.ordinal
 		              ORDER BY part) AS passage`
-	shortlist := pass.Shortlist()
 	scopes, ordinals := s.visible.locations(shortlist)
 	var (
 		details = make([]rank.Detail, len(shortlist))
@@ -152,24 +170,24 @@ func (s *search) loadCandidates(ctx context.Context, pass *rank.FirstPass) ([]in
 			details[n] = row
 		}))
 	if err := batch.Send(ctx); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	indexes, candidates := make([]int, 0, len(shortlist)), make([]rank.Candidate, 0, len(shortlist))
+	candidates := make([]rank.Candidate, 0, len(shortlist))
 	for i, detail := range details {
 		if len(detail.Passages) > 0 {
-			indexes, candidates = append(indexes, shortlist[i]), append(candidates, pass.Candidate(shortlist[i], detail))
+			candidates = append(candidates, pass.Candidate(shortlist[i], detail))
 		}
 	}
-	return indexes, candidates, nil
+	return candidates, nil
 }
 
 // loadHits reads the text of the ranked candidates, in their order.
-func (s *search) loadHits(ctx context.Context, ranked []rank.Ranked, indexes []int, candidates []rank.Candidate) ([]domain.Hit, error) {
+func (s *search) loadHits(ctx context.Context, ranked []rank.Ranked) ([]domain.Hit, error) {
 	const sql = `
 		SELECT wanted.n - 1, item.kind, item.id, item.chat_id, item.seq, item.external_id, item.role, item.name,
-		       item.importance, item.created_at, item.passages > 1, passage.text
+		       item.importance, item.created_at, item.passages > 1, passage.text, NULLIF(item.metadata, '')
 		FROM unnest($1::bigint[], $2::integer[], $3::integer[]) WITH ORDINALITY AS wanted (scope, ordinal, part, n),
-		     LATERAL (SELECT *, CASE kind WHEN 'message' THEN source ELSE '' END AS chat_id
+		     LATERAL (SELECT *, CASE WHEN kind IN ('message', 'event') THEN source ELSE '' END AS chat_id
 		              FROM item
 		              WHERE tenant = $4 AND scope = wanted.scope AND ordinal = wanted.ordinal
 		              OFFSET 0) AS item,
@@ -180,7 +198,7 @@ func (s *search) loadHits(ctx context.Context, ranked []rank.Ranked, indexes []i
 		ORDER BY wanted.n`
 	winners, parts := make([]int, len(ranked)), make([]int32, len(ranked))
 	for i, r := range ranked {
-		winners[i], parts[i] = indexes[r.Index], int32(candidates[r.Index].Part)
+		winners[i], parts[i] = r.Entry, int32(r.Part)
 	}
 	scopes, ordinals := s.visible.locations(winners)
 	var (
@@ -193,10 +211,10 @@ func (s *search) loadHits(ctx context.Context, ranked []rank.Ranked, indexes []i
 	batch.Queue(sql, scopes, ordinals, parts, s.tenant).Query(forEach(
 		[]any{
 			&n, &hit.Kind, &hit.ID, &hit.ChatID, &hit.Seq, &hit.ExternalID, &hit.Role, &hit.Name,
-			&hit.Importance, &hit.CreatedAt, &hit.Truncated, &hit.Text,
+			&hit.Importance, &hit.CreatedAt, &hit.Truncated, &hit.Text, (*[]byte)(&hit.Metadata),
 		},
 		func() {
-			hit.Score, hit.CreatedAt = ranked[n].Score, hit.CreatedAt.UTC()
+			hit.Score, hit.Relevance, hit.CreatedAt = ranked[n].Score, ranked[n].Relevance, hit.CreatedAt.UTC()
 			ids[n], hit.Repeats = hit.ID, nil
 			for _, above := range ranked[n].Repeats {
 				hit.Repeats = append(hit.Repeats, ids[above])

@@ -143,10 +143,11 @@ type itemFilter struct {
 	hiddenFrom map[uint64]int64
 	hidden     map[location]bool
 
-	roles         [rank.System + 1]bool
-	oneChat       bool
-	chat          uint64
-	after, before int64
+	roles            [rank.Tool + 1]bool
+	messages, events bool
+	oneChat          bool
+	chat             uint64
+	after, before    int64
 }
 
 func newItemFilter(query domain.Query) *itemFilter {
@@ -154,17 +155,17 @@ func newItemFilter(query domain.Query) *itemFilter {
 	f := &itemFilter{
 		hiddenFrom: map[uint64]int64{},
 		hidden:     map[location]bool{},
+		messages:   filter.AdmitsKind(domain.KindMessage),
+		events:     filter.AdmitsKind(domain.KindEvent),
 		oneChat:    filter.ChatID != "",
 		chat:       hashOf(filter.ChatID),
 		after:      ceilMicro(filter.After, math.MinInt64),
 		before:     ceilMicro(filter.Before, math.MaxInt64),
 	}
-	for role := range rank.System + 1 {
-		kind := kindOf(role)
-		f.roles[role] = (len(filter.Kinds) == 0 || slices.Contains(filter.Kinds, kind)) &&
-			(filter.Role == "" || roleOf(filter.Role) == role) &&
-			(filter.ChatID == "" || kind == domain.KindMessage)
+	for role := range rank.Tool + 1 {
+		f.roles[role] = filter.Role == "" || roleOf(filter.Role) == role
 	}
+	f.roles[rank.Fact] = f.roles[rank.Fact] && filter.ChatID == "" && filter.AdmitsKind(domain.KindFact)
 	if filter.Exclude.ChatID != "" {
 		f.hiddenFrom[hashOf(filter.Exclude.ChatID)] = filter.Exclude.FromSeq
 	}
@@ -182,10 +183,13 @@ func ceilMicro(bound time.Time, unset int64) int64 {
 	return bound.Add(time.Microsecond - 1).UnixMicro()
 }
 
-// sees is false for what is deleted or already in the caller's prompt. Such an
+// sees is false for what is deleted, already in the caller's prompt, or an event that was not asked for. Such an
 // item lends nothing to its neighbours either, or the question being asked
 // would lift the messages just before it.
 func (f *itemFilter) sees(at location, e *entry) bool {
+	if e.event && !f.events {
+		return false
+	}
 	if len(f.hiddenFrom) > 0 {
 		if from, ok := f.hiddenFrom[e.source]; ok && e.seq >= from {
 			return false
@@ -196,5 +200,6 @@ func (f *itemFilter) sees(at location, e *entry) bool {
 
 // admits says whether an item that the search sees may be a hit.
 func (f *itemFilter) admits(e *entry) bool {
-	return f.roles[e.role] && (!f.oneChat || e.source == f.chat) && f.after <= e.createdAt && e.createdAt < f.before
+	return f.roles[e.role] && (f.messages || e.event || e.role == rank.Fact) &&
+		(!f.oneChat || e.source == f.chat) && f.after <= e.createdAt && e.createdAt < f.before
 }

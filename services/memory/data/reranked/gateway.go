@@ -29,7 +29,7 @@ func New(inner domain.IMemoryGateway, scorer rerank.Scorer, settings rerank.Sett
 
 // Search keeps the inner gateway's order, and says so, if the scores fail or come late.
 func (g *Gateway) Search(ctx context.Context, scope domain.OwnerFilter, generation domain.Generation, query domain.Query) (domain.Matches, error) {
-	if slices.Contains(query.Disable, rank.Rerank) {
+	if query.Text == "" || slices.Contains(query.Disable, rank.Rerank) {
 		return g.IMemoryGateway.Search(ctx, scope, generation, query)
 	}
 	limit := query.Limit

@@ -20,6 +20,7 @@ const (
 	User
 	Assistant
 	System
+	Tool
 )
 
 // match says how well one message or fact matches the query by itself.
@@ -49,10 +50,10 @@ type chatMatch struct {
 
 // Candidate is a message or fact that may be a hit. FirstPass.Candidate makes them.
 type Candidate struct {
-	// Part is the passage that a hit shows.
-	Part int
-
 	match
+
+	// part is the passage that a hit shows.
+	part int
 	// coverage is the share of the query's term weight found in that passage.
 	coverage   float64
 	digest     lexicon.Digest
@@ -141,7 +142,7 @@ func (f *FirstPass) choosePassage(candidate *Candidate, passages []Passage) {
 		}
 		coverage := ratio(found, f.corpus.totalWeight)
 		if score := coverage + passage.Similarity; score > best {
-			best, candidate.Part, candidate.coverage = score, part, coverage
+			best, candidate.part, candidate.coverage = score, part, coverage
 		}
 		candidate.similarity = max(candidate.similarity, passage.Similarity)
 	}

@@ -14,14 +14,18 @@ import (
 type Ranked struct {
 	// Index points into the candidates that were ranked.
 	Index int
+	// Entry and Part say which item it is, and which of its passages a hit shows.
+	Entry, Part int
+	// Relevance is from 0 to 1, and comparable between results.
+	Relevance float64
 	// Score is above zero, and comparable only within one result.
 	Score float64
 	// Repeats lists the places above this one whose items it only says again.
 	Repeats []int
 }
 
-// Rank returns up to limit candidates, best first.
-func Rank(query Query, corpus Corpus, candidates []Candidate, limit int) []Ranked {
+// Rank returns up to limit candidates of at least minRelevance, best first.
+func Rank(query Query, corpus Corpus, candidates []Candidate, limit int, minRelevance float64) []Ranked {
 	s := newScorer(query, corpus, candidates)
 	ranked := make([]Ranked, 0, len(candidates))
 	for i := range candidates {
@@ -36,14 +40,54 @@ func Rank(query Query, corpus Corpus, candidates []Candidate, limit int) []Ranke
 		if query.Uses(WholeChat) {
 			evidence += s.corpus.chatEvidence(s.chatOf(c))
 		}
-		ranked = append(ranked, Ranked{Index: i, Score: positive(evidence) * s.speakerBoost(c) * s.formBoost(c) * s.recency(c)})
+		ranked = append(ranked, Ranked{
+			Index: i, Entry: c.entry, Part: c.part, Relevance: s.relevance(c),
+			Score: positive(evidence) * s.speakerBoost(c) * s.formBoost(c) * s.recency(c),
+		})
 	}
 	sortBestFirst(ranked)
+	irrelevant := func(r Ranked) bool { return r.Relevance < minRelevance }
 	if !query.Uses(Diversity) {
+		ranked = slices.DeleteFunc(ranked, irrelevant)
 		return ranked[:min(limit, len(ranked))]
 	}
-	originals := s.liftOriginals(ranked, limit)
-	return s.markEchoes(s.spread(ranked, originals, limit))
+	originals := s.liftOriginals(ranked)
+	return s.markEchoes(s.spread(slices.DeleteFunc(ranked, irrelevant), originals, limit))
+}
+
+// Extend appends to a result the other places of a longer one.
+func Extend(first, longer []Ranked) []Ranked {
+	for _, r := range longer {
+		if slices.ContainsFunc(first, func(taken Ranked) bool { return taken.Entry == r.Entry }) {
+			continue
+		}
+		if r.Repeats = nil; len(first) > 0 {
+			r.Score = min(r.Score, first[len(first)-1].Score)
+		}
+		first = append(first, r)
+	}
+	return first
+}
+
+// Newest is the result of a search without a query: up to limit admitted entries, the latest first.
+func Newest(entries []Entry, limit int) []Ranked {
+	newerFirst := func(a, b int) int {
+		return cmp.Or(cmp.Compare(entries[b].CreatedAt, entries[a].CreatedAt),
+			cmp.Compare(entries[b].Chat, entries[a].Chat), cmp.Compare(entries[b].Seq, entries[a].Seq), b-a)
+	}
+	var newest []int
+	for i := range slices.Backward(entries) {
+		if entries[i].Admitted && (len(newest) < limit || newerFirst(i, newest[limit-1]) < 0) {
+			at, _ := slices.BinarySearchFunc(newest, i, newerFirst)
+			newest = slices.Insert(newest, at, i)
+			newest = newest[:min(len(newest), limit)]
+		}
+	}
+	ranked := make([]Ranked, len(newest))
+	for place, i := range newest {
+		ranked[place] = Ranked{Entry: i, Relevance: 1, Score: 1 / float64(place+1)}
+	}
+	return ranked
 }
 
 // scorer scores the candidates of one search.

@@ -10,9 +10,9 @@ import (
 // the earliest message, and after it the earliest fact. An assistant restates a
 // memory in the words of the question, so its echo would otherwise outrank the
 // source, and be recalled and echoed again. It returns the candidates lifted.
-func (s *scorer) liftOriginals(ranked []Ranked, limit int) map[int]bool {
+func (s *scorer) liftOriginals(ranked []Ranked) map[int]bool {
 	lifted := map[int]bool{}
-	for _, place := range s.bestReplies(ranked, limit) {
+	for _, place := range s.bestReplies(ranked) {
 		reply := &s.candidates[place.Index]
 		var message, fact *Ranked
 		for i := range ranked {
@@ -27,6 +27,7 @@ func (s *scorer) liftOriginals(ranked []Ranked, limit int) map[int]bool {
 		for margin, original := range []*Ranked{fact, message} {
 			if original != nil {
 				original.Score = max(original.Score, place.Score+float64(1+margin)*tieBreak)
+				original.Relevance = max(original.Relevance, place.Relevance)
 				lifted[original.Index] = true
 			}
 		}
@@ -37,9 +38,9 @@ func (s *scorer) liftOriginals(ranked []Ranked, limit int) map[int]bool {
 
 // bestReplies returns the replies among the best candidates. One of those that has
 // no word of the query owes its place to its chat, so it stands for that chat's best reply.
-func (s *scorer) bestReplies(ranked []Ranked, limit int) []Ranked {
+func (s *scorer) bestReplies(ranked []Ranked) []Ranked {
 	var replies []Ranked
-	for _, place := range ranked[:min(limit, len(ranked))] {
+	for _, place := range ranked[:min(echoDepth, len(ranked))] {
 		c := &s.candidates[place.Index]
 		if c.role == Assistant {
 			replies = append(replies, place)
@@ -49,7 +50,7 @@ func (s *scorer) bestReplies(ranked []Ranked, limit int) []Ranked {
 				return other.role == Assistant && other.terms != nil && other.chatNumber == c.chatNumber
 			})
 			if lender >= 0 {
-				replies = append(replies, Ranked{Index: ranked[lender].Index, Score: place.Score})
+				replies = append(replies, Ranked{Index: ranked[lender].Index, Score: place.Score, Relevance: place.Relevance})
 			}
 		}
 	}

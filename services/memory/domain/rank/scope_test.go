@@ -63,7 +63,7 @@ func pass(query rank.Query, items []item) *rank.FirstPass {
 func search(text string, items []item, disabled ...rank.Signal) []string {
 	query := rank.Parse(text, now, disabled...)
 	s := pass(query, items)
-	shortlist := s.Shortlist()
+	shortlist := s.Shortlist(50)
 	candidates := make([]rank.Candidate, len(shortlist))
 	for i, index := range shortlist {
 		it := items[index]
@@ -73,7 +73,7 @@ func search(text string, items []item, disabled ...rank.Signal) []string {
 		})
 	}
 	var texts []string
-	for _, place := range rank.Rank(query, s.Corpus(), candidates, 10) {
+	for _, place := range rank.Rank(query, s.Corpus(), candidates, 10, 0) {
 		texts = append(texts, items[shortlist[place.Index]].text)
 	}
 	return texts

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Shortlist returns, in ascending order, the entries that are worth loading and ranking.
-func (f *FirstPass) Shortlist() []int {
+// Shortlist returns, in ascending order, the entries that are worth loading to find so many hits.
+func (f *FirstPass) Shortlist(hits int) []int {
 	f.summarise()
 	own, bestOwn := make([]float32, len(f.entries)), float32(0)
 	for i := range own {
@@ -17,7 +17,7 @@ func (f *FirstPass) Shortlist() []int {
 		bestOwn = max(bestOwn, own[i])
 	}
 	chosen := slices.Concat(
-		Best(f.entries, depth, f.estimator(own)),
+		Best(f.entries, depthPerHit*hits, f.estimator(own)),
 		// Copies score the same, so these two lists reach past any number of them.
 		top(f.entries, signalDepth, true, func(i int) float32 { return f.keyword[i] }),
 		top(f.entries, signalDepth, true, func(i int) float32 { return f.entries[i].Similarity }),

@@ -122,6 +122,8 @@ const (
 	replyEchoOverlap  = 0.9
 	// originalShare is how well, beside its echo, an original must match the query by itself.
 	originalShare = 0.5
+	// echoDepth is how many of the best candidates are checked for being echoes.
+	echoDepth = 20
 	// tieBreak is the margin that puts one score above another.
 	tieBreak = 0.001
 )
@@ -131,8 +133,8 @@ const rerankWeight = 1.0
 
 // The shortlist.
 const (
-	// depth is how many items the first estimate puts forward: twice the largest limit.
-	depth = 100
+	// depthPerHit is how many items the first estimate puts forward for each hit that may be wanted.
+	depthPerHit = 2
 	// signalDepth is how many more words and meaning each put forward alone.
 	signalDepth = 15
 	// originalDepth is how many of the earliest good matches join them, so that
