@@ -79,6 +79,7 @@ func TestUpgradingFromTheRelease(t *testing.T) {
 	t.Run("the erasure finishes", d.requireErasure)
 	t.Run("the export imports into another tenant", d.requireImport)
 	t.Run("repeats add nothing and revive nothing", d.requireRepeats)
+	t.Run("files that are imported again add only their other branches", d.requireReimport)
 	t.Run("new appends get the release's hashes", func(t *testing.T) {
 		id, _ := d.chat(t, client.NewChat{UserID: user}, repeatable...)
 		requirePinnedHashes(t, id)
@@ -150,9 +151,31 @@ func (d *tenant) requireRepeats(t *testing.T) {
 	_, err := d.Append(ctx, d.mainChat, changed)
 	require.Equal(t, "IDEMPOTENCY_CONFLICT", client.ErrorCode(err))
 
-	assert.Contains(t, d.importTranscripts(t), "Stored 0 messages, 0 new chats and 0 facts")
 	result := must(d.Import(ctx, bytes.NewReader(d.exportBeforeDeletes)))(t)
 	assert.Zero(t, result.Chats.Stored+result.Messages.Stored+result.Messages.Conflicting+result.Facts.Stored, "%+v", result)
 	assert.EqualValues(t, 2, result.Facts.Deleted)
 	requireSameRecords(t, d.Client, d.export)
+}
+
+// requireReimport allows for one thing: the release left out the replies that had been regenerated.
+func (d *tenant) requireReimport(t *testing.T) {
+	texts := func(query client.MessageQuery) (all []string) {
+		for _, chat := range must(client.Collect(d.Chats(t.Context(), client.ChatQuery{UserID: "importer"})))(t) {
+			for _, m := range must(client.Collect(d.Messages(t.Context(), chat.ID, query)))(t) {
+				all = append(all, m.Content.Text)
+			}
+		}
+		return all
+	}
+	before, regenerated := texts(client.MessageQuery{AllBranches: true}), []string{"A regenerated answer.", "Rye.", "A first try."}
+	for _, text := range regenerated {
+		require.NotContains(t, before, text)
+	}
+	require.Contains(t, d.importTranscripts(t), "Stored 3 messages, 0 new chats and 0 facts")
+	require.ElementsMatch(t, before, texts(client.MessageQuery{}), "the current branches")
+	require.ElementsMatch(t, append(before, regenerated...), texts(client.MessageQuery{AllBranches: true}))
+
+	export := d.exported(t)
+	require.Contains(t, d.importTranscripts(t), "Stored 0 messages, 0 new chats and 0 facts")
+	require.Equal(t, records(t, export), records(t, d.exported(t)))
 }
