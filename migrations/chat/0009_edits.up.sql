@@ -20,6 +20,8 @@ ALTER TABLE chat
     ADD head_behind      boolean NOT NULL DEFAULT false,
     ADD branched         boolean NOT NULL DEFAULT false,
     ADD window_after_seq bigint NOT NULL DEFAULT 0,
+    -- What last_seq was when the window last moved. A summary from before then starts somewhere else.
+    ADD window_moved_seq bigint NOT NULL DEFAULT 0,
     -- An untrusted key has moved the head or the window, which must not rid it of the system messages.
     ADD moved_by_user    boolean NOT NULL DEFAULT false;
 

@@ -127,6 +127,35 @@ func TestASummaryBelongsToTheBranchAndTheWindowThatItCovers(t *testing.T) {
 	require.Equal(t, "#sr5 #se #sr6 #e #r6 #f", marksOf(f.lastRequest()))
 }
 
+func TestACallersSummaryCountsOnlyIfItWasStoredSinceTheWindowMoved(t *testing.T) {
+	t.Parallel()
+	f := start(t, counting(), nil)
+	summary := func(text string) client.NewMessage {
+		return client.NewMessage{Role: "system", Kind: client.KindSummary, Content: client.Text(text)}
+	}
+	id := f.newChat(client.UserMessage("#a"), client.UserMessage("#b"), summary("#old"))
+	f.patch(id, client.ChatPatch{WindowAfterSeq: new(int64(1))})
+	f.say(id, "#c")
+	require.Equal(t, "#b #c", marksOf(f.lastRequest()))
+
+	var export strings.Builder
+	require.NoError(t, f.Export(t.Context(), client.Owner{}, &export))
+	rival := f.WithKey("rival")
+	_, err := rival.Import(t.Context(), strings.NewReader(export.String()))
+	require.NoError(t, err)
+	copies, err := client.Collect(rival.Chats(t.Context(), client.ChatQuery{}))
+	require.NoError(t, err)
+	_, err = rival.Turn(t.Context(), ask(copies[0].ID, "#d"))
+	require.NoError(t, err)
+	require.Equal(t, "#b #c #r1 #d", marksOf(f.lastRequest()), "an import keeps when the window moved")
+
+	_, err = f.Append(t.Context(), id, summary("#new"))
+	require.NoError(t, err)
+	f.patch(id, client.ChatPatch{WindowAfterSeq: new(int64(1))})
+	f.say(id, "#e")
+	require.Contains(t, marksOf(f.lastRequest()), "#new", "setting the same window moves nothing")
+}
+
 func TestExtractionReadsEditedAndReturningMessagesAndNoneOffTheBranch(t *testing.T) {
 	employer := regexp.MustCompile(`user: I work at (\w+)`)
 	f := startWithFacts(t, hello, func(r modeltest.Request) modeltest.Reply {

@@ -35,6 +35,8 @@ type Chat struct {
 	HeadSeq int64
 	// WindowAfterSeq is the message after which prompts start.
 	WindowAfterSeq int64
+	// WindowMovedSeq is what LastSeq was when the window last moved.
+	WindowMovedSeq int64
 	// Branched is true if a message has ever left the current branch.
 	Branched bool
 	// HeadBehind is true if the head may not be the newest message.

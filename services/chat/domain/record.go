@@ -64,6 +64,7 @@ type ChatRecord struct {
 	// HeadSeq is set if the chat's messages form a tree, and is the seq in this file that ends its current branch.
 	HeadSeq        *int64 `json:"headSeq,omitempty"`
 	WindowAfterSeq int64  `json:"windowAfterSeq,omitempty"`
+	WindowMovedSeq int64  `json:"windowMovedSeq,omitempty"`
 	MovedByUser    bool   `json:"movedByUser,omitempty"`
 }
 
@@ -86,7 +87,7 @@ func (c Chat) Record() ChatRecord {
 	return ChatRecord{
 		Type: RecordChat, ID: c.ID, AgentID: c.AgentID, UserID: c.UserID, ExternalID: c.ExternalID, Title: c.Title, TitleSeq: c.TitleSeq,
 		Metadata: c.Metadata, Memory: &c.Memory, ClearedSeq: c.ClearedSeq, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
-		DeletedByUser: c.DeletedByUser, HeadSeq: head, WindowAfterSeq: c.WindowAfterSeq, MovedByUser: c.MovedByUser,
+		DeletedByUser: c.DeletedByUser, HeadSeq: head, WindowAfterSeq: c.WindowAfterSeq, WindowMovedSeq: c.WindowMovedSeq, MovedByUser: c.MovedByUser,
 	}
 }
 

@@ -89,7 +89,9 @@ func (p ChatPatch) Apply(chat *Chat) (err error) {
 		if *seq < 0 || *seq > chat.LastSeq {
 			return apperr.Field("windowAfterSeq", "must be from 0 to the chat's last seq, which is %d", chat.LastSeq)
 		}
-		chat.WindowAfterSeq = *seq
+		if *seq != chat.WindowAfterSeq {
+			chat.WindowAfterSeq, chat.WindowMovedSeq = *seq, chat.LastSeq
+		}
 	}
 	if p.Memory != nil {
 		chat.Memory = *p.Memory

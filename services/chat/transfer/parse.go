@@ -112,6 +112,7 @@ func parseChat(caller access.Caller, line []byte) (domain.ChatRecord, error) {
 		jsonobject.Normalize("metadata", &r.Metadata),
 		checkSeq("titleSeq", r.TitleSeq, 0),
 		checkSeq("windowAfterSeq", r.WindowAfterSeq, 0),
+		checkSeq("windowMovedSeq", r.WindowMovedSeq, 0),
 		checkSeq("clearedSeq", r.ClearedSeq, 0),
 		domain.NormalizeTime("createdAt", &r.CreatedAt),
 		domain.NormalizeTime("updatedAt", &r.UpdatedAt),

@@ -27,11 +27,14 @@ func SummaryMetadata(of chat.Chat) json.RawMessage {
 }
 
 // startsAtWindow reports whether a summary covers the chat's window from its start, and nothing before it.
-// A caller's own summary, which has no usage, is taken at its word.
+// A caller's own summary, which has no usage, does if it was stored since the window last moved.
 func startsAtWindow(summary chat.Message, of chat.Chat) bool {
+	if summary.Usage == nil {
+		return summary.Seq > of.WindowMovedSeq
+	}
 	var metadata summaryMetadata
 	_ = json.Unmarshal(summary.Metadata, &metadata) // Most have none.
-	return summary.Usage == nil || metadata.WindowAfterSeq == of.WindowAfterSeq
+	return metadata.WindowAfterSeq == of.WindowAfterSeq
 }
 
 // LatestSummary returns the newest summary of a chat's current branch and window, or a zero message.

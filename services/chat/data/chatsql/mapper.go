@@ -18,7 +18,7 @@ const SelectChatSQL = `
 	SELECT c.id, c.agent_id, c.user_id, c.external_id, c.title, c.metadata, c.memory, c.message_count,
 	       c.created_at, c.updated_at, c.archived_at, c.title_seq, c.last_seq, c.cleared_seq, c.revision, c.reset_revision,
 	       turn.started_at, turn.turn_id, c.deleted_by_user,
-	       coalesce(c.head_seq, c.last_seq), c.head_behind, c.branched, c.window_after_seq, c.moved_by_user,
+	       coalesce(c.head_seq, c.last_seq), c.head_behind, c.branched, c.window_after_seq, c.window_moved_seq, c.moved_by_user,
 	       coalesce((SELECT 'chat-' || source_chat_id FROM handoff_note WHERE tenant = @tenant AND chat_id = c.id), '')
 	FROM chat c
 	LEFT JOIN LATERAL (
@@ -38,7 +38,7 @@ func ToChat(row pgx.CollectableRow) (domain.Chat, error) {
 	)
 	err := row.Scan(&id, &c.AgentID, &c.UserID, &c.ExternalID, &c.Title, (*[]byte)(&c.Metadata), &c.Memory, &c.MessageCount,
 		&c.CreatedAt, &c.UpdatedAt, &archivedAt, &c.TitleSeq, &c.LastSeq, &c.ClearedSeq, &c.Revision, &c.ResetRevision, &turnStart, &turnID,
-		&c.DeletedByUser, &c.HeadSeq, &c.HeadBehind, &c.Branched, &c.WindowAfterSeq, &c.MovedByUser, &c.SourceChatID)
+		&c.DeletedByUser, &c.HeadSeq, &c.HeadBehind, &c.Branched, &c.WindowAfterSeq, &c.WindowMovedSeq, &c.MovedByUser, &c.SourceChatID)
 	c.ID = PublicID(ChatEntity, id)
 	c.CreatedAt, c.UpdatedAt, c.ArchivedAt = c.CreatedAt.UTC(), c.UpdatedAt.UTC(), archivedAt.Time.UTC()
 	if turnStart.Valid {

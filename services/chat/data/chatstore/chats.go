@@ -82,6 +82,7 @@ func (g *Gateway) UpdateChat(ctx context.Context, tenant access.Tenant, target d
 			metadata         = @metadata,
 			memory           = @memory,
 			window_after_seq = @window,
+			window_moved_seq = @windowMoved,
 			moved_by_user    = moved_by_user OR @restricted::boolean AND window_after_seq < @window,
 			revision         = CASE WHEN memory = @memory THEN revision ELSE revision + 1 END,
 			reset_revision   = CASE WHEN memory = @memory THEN reset_revision ELSE revision + 1 END
@@ -102,6 +103,7 @@ func (g *Gateway) UpdateChat(ctx context.Context, tenant access.Tenant, target d
 		}
 		args := chatsql.TargetArgs(tenant, target)
 		args["title"], args["metadata"], args["memory"], args["window"] = chat.Title, []byte(chat.Metadata), chat.Memory, chat.WindowAfterSeq
+		args["windowMoved"] = chat.WindowMovedSeq
 		if err := tx.QueryRow(ctx, sql, args).Scan(&chat.TitleSeq, &chat.Revision, &chat.ResetRevision, &chat.MovedByUser); err != nil || chat.Memory {
 			return err
 		}

@@ -54,6 +54,7 @@ type chatRow struct {
 	DeletedByUser  bool      `json:"deleted_by_user"`
 	HeadSeq        int64     `json:"head_seq"`
 	WindowAfterSeq int64     `json:"window_after_seq"`
+	WindowMovedSeq int64     `json:"window_moved_seq"`
 	MovedByUser    bool      `json:"moved_by_user"`
 }
 
@@ -61,7 +62,7 @@ const importedChatsSQL = `
 	json_to_recordset($1) AS r (
 		id uuid, agent_id text, user_id text, agent_hash integer, external_id text, title text, title_seq bigint, metadata text,
 		memory boolean, added bigint, last_seq bigint, cleared_seq bigint, revision bigint, created_at timestamptz, updated_at timestamptz,
-		deleted_by_user boolean, head_seq bigint, window_after_seq bigint, moved_by_user boolean)`
+		deleted_by_user boolean, head_seq bigint, window_after_seq bigint, window_moved_seq bigint, moved_by_user boolean)`
 
 func (t *importTarget) row(now time.Time) chatRow {
 	r := t.record
@@ -75,7 +76,7 @@ func (t *importTarget) row(now time.Time) chatRow {
 		Title: r.Title, TitleSeq: r.TitleSeq, Metadata: string(r.Metadata), Memory: r.Memory == nil || *r.Memory,
 		Added: t.added, LastSeq: t.lastSeq, ClearedSeq: t.clearedSeq, Revision: t.revision,
 		CreatedAt: createdAt, UpdatedAt: cmp.Or(r.UpdatedAt, t.lastAt, createdAt), DeletedByUser: r.DeletedByUser,
-		HeadSeq: t.head, WindowAfterSeq: r.WindowAfterSeq, MovedByUser: r.MovedByUser,
+		HeadSeq: t.head, WindowAfterSeq: r.WindowAfterSeq, WindowMovedSeq: r.WindowMovedSeq, MovedByUser: r.MovedByUser,
 	}
 }
 
@@ -84,10 +85,10 @@ func (p *importPlan) write(ctx context.Context, tx pgx.Tx) error {
 		insertChatsSQL = `
 			INSERT INTO chat (tenant, id, agent_id, user_id, agent_hash, external_id, external_hash, title, title_seq, metadata, memory,
 			                  message_count, last_seq, cleared_seq, revision, created_at, updated_at, deleted_by_user,
-			                  head_seq, window_after_seq, moved_by_user)
+			                  head_seq, window_after_seq, window_moved_seq, moved_by_user)
 			SELECT $2, id, agent_id, user_id, agent_hash, external_id, sha256(convert_to(NULLIF(external_id, ''), 'UTF8')),
 			       title, title_seq, NULLIF(metadata, '')::json, memory, added, last_seq, cleared_seq, revision, created_at, updated_at,
-			       deleted_by_user, head_seq, window_after_seq, moved_by_user
+			       deleted_by_user, head_seq, window_after_seq, window_moved_seq, moved_by_user
 			FROM ` + importedChatsSQL
 		// The index must start over only if messages that it may hold are now cleared.
 		updateChatSQL = `
