@@ -83,15 +83,6 @@ func AlsoReplies[T any](api huma.API, status, description string) map[string]*hu
 	}}
 }
 
-// Document returns the OpenAPI description of the controllers' routes.
-func Document(controllers []Controller) *huma.OpenAPI {
-	api := newAPI(echo.New())
-	for _, controller := range controllers {
-		controller.Routes(api)
-	}
-	return api.OpenAPI()
-}
-
 func newAPI(router *echo.Echo) huma.API {
 	format := huma.Format{Marshal: encodeJSON, Unmarshal: decodeJSON}
 	return humaecho.New(router, huma.Config{
@@ -103,7 +94,7 @@ func newAPI(router *echo.Echo) huma.API {
 				Description: "The chat store and long-term memory of an agent platform.",
 			},
 			Components: &huma.Components{
-				Schemas:         huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer),
+				Schemas:         huma.NewMapRegistry(schemasPath, huma.DefaultSchemaNamer),
 				SecuritySchemes: map[string]*huma.SecurityScheme{bearerScheme: {Type: "http", Scheme: "bearer"}},
 			},
 		},
@@ -134,3 +125,40 @@ func WriteJSON(w http.ResponseWriter, status int, contentType string, body any) 
 func SchemaOf[T any](api huma.API) *huma.Schema {
 	return api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
 }
+
+// RegisterVariant adds an operation that also answers on another route, if the query there has a certain parameter.
+// That route needs the middleware that it returns. OpenAPI cannot give one operation two sets of types.
+func RegisterVariant[In, Out any](
+	api huma.API, op huma.Operation, handler func(context.Context, *In) (*Out, error), parameter string,
+) huma.Middlewares {
+	Register(api, op, handler)
+	variant := &unrouted{API: api}
+	Register(variant, huma.Operation{OperationID: op.OperationID, Method: op.Method, Path: op.Path, DefaultStatus: op.DefaultStatus, Hidden: true}, handler)
+
+	return huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
+		if url := ctx.URL(); url.RawQuery != "" && url.Query().Has(parameter) {
+			next = variant.adapter.serve
+		}
+		next(ctx)
+	}}
+}
+
+// unrouted is an API that keeps an operation's handler instead of giving it a route.
+type unrouted struct {
+	huma.API
+
+	adapter keepingAdapter
+}
+
+func (u *unrouted) Adapter() huma.Adapter { return &u.adapter }
+
+// Middlewares is empty, since the request has passed through them on the route that it came by.
+func (u *unrouted) Middlewares() huma.Middlewares { return nil }
+
+type keepingAdapter struct {
+	huma.Adapter
+
+	serve func(huma.Context)
+}
+
+func (a *keepingAdapter) Handle(_ *huma.Operation, serve func(huma.Context)) { a.serve = serve }

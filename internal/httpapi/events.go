@@ -16,20 +16,15 @@ import (
 
 const contentSchema = "contentSchema"
 
-// EventsOf describes a stream of server-sent events. In OpenAPI that is the
-// schema of one event, whose data is a string of JSON.
+// EventsOf describes a stream of server-sent events. It is text, so that a generated client
+// does not read it as JSON, and its contentSchema is that of each event's data.
 func EventsOf[T any](api huma.API) *huma.Schema {
-	data := &huma.Schema{Type: huma.TypeString, Extensions: map[string]any{
-		"contentMediaType": "application/json", contentSchema: SchemaOf[T](api),
-	}}
-	return &huma.Schema{Type: huma.TypeObject, Required: []string{"data"}, Properties: map[string]*huma.Schema{"data": data}}
+	return &huma.Schema{Type: huma.TypeString, Extensions: map[string]any{"contentMediaType": EventStreamType, contentSchema: SchemaOf[T](api)}}
 }
 
 // eventOf undoes EventsOf, and returns nil for any other schema.
-func eventOf(schema *huma.Schema) (event *huma.Schema) {
-	if data := schema.Properties["data"]; data != nil {
-		event, _ = data.Extensions[contentSchema].(*huma.Schema)
-	}
+func eventOf(schema *huma.Schema) *huma.Schema {
+	event, _ := schema.Extensions[contentSchema].(*huma.Schema)
 	return event
 }
 

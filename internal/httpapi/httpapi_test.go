@@ -223,7 +223,7 @@ func TestARoleDescribesRoutesThatItDoesNotServe(t *testing.T) {
 	require.Contains(t, api.call("GET /openapi.json", "", "Authorization", "").Body.String(), `"operationId":"echo"`)
 
 	page := api.call("GET /docs", "", "Authorization", "").Body.String()
-	require.Contains(t, page, "one of user, assistant")
+	require.Contains(t, page, "Known values: user, assistant.")
 	require.Contains(t, page, "&lt;script&gt;")
 }
 

@@ -75,7 +75,7 @@ func schemaRules(schema *huma.Schema) string {
 		bounds(schema.MinItems, schema.MaxItems, " items"),
 	)
 	if len(schema.Enum) > 0 {
-		rules = append(rules, "one of "+strings.ReplaceAll(strings.Trim(fmt.Sprint(schema.Enum), "[]"), " ", ", "))
+		rules = append(rules, "one of "+listOf(schema.Enum))
 	}
 	if schema.Default != nil {
 		rules = append(rules, fmt.Sprint("default ", schema.Default))

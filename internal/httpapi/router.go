@@ -77,11 +77,10 @@ func NewRouter(parts Parts) (*echo.Echo, error) {
 
 	router.GET("/healthz", func(c echo.Context) error { return c.JSON(http.StatusOK, statusOK) })
 	router.GET("/readyz", readiness(parts.Checks))
-	document := api.OpenAPI
-	if parts.Catalog != nil {
-		document = sync.OnceValue(func() *huma.OpenAPI { return Document(parts.Catalog) })
+	if parts.Catalog == nil {
+		parts.Catalog = parts.Controllers
 	}
-	serveDocument(router, document)
+	serveDocument(router, sync.OnceValue(func() *huma.OpenAPI { return Document(parts.Catalog) }))
 	return router, nil
 }
 

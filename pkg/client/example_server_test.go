@@ -15,7 +15,7 @@ var exampleReplies = map[string]string{
 	"POST /v1/chats/chat-1/messages": `{"items":[{"seq":1},{"seq":2}]}`,
 	"POST /v1/memory/search":         `{"hits":[{"text":"We'll take the annual subscription.","createdAt":"2026-03-01T09:00:00Z"}]}`,
 	"GET /v1/chats":                  `{"items":[{"userId":"u-17","messageCount":2},{"userId":"u-18","messageCount":6}],"nextCursor":null}`,
-	"POST /v1/turns": `data: {"type":"token","token":"Every "}
+	"POST /v1/turns/stream": `data: {"type":"token","token":"Every "}
 
 data: {"type":"token","token":"March."}
 

@@ -136,10 +136,7 @@ func (c *Client) Turn(ctx context.Context, turn TurnRequest) (Turn, error) {
 // its events as they come. The last is either [EventDone] or an error: an
 // [*Error] if the turn failed, or io.ErrUnexpectedEOF if the stream broke off.
 func (c *Client) StreamTurn(ctx context.Context, turn TurnRequest) iter.Seq2[Event, error] {
-	return c.stream(ctx, post("/v1/turns", struct {
-		TurnRequest
-		Stream bool `json:"stream"`
-	}{turn, true}))
+	return c.stream(ctx, post("/v1/turns/stream", turn))
 }
 
 // CancelTurn stops a chat's turn and reports whether one was running. What was

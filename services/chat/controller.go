@@ -71,15 +71,24 @@ func (c *Controller) chatRoutes(api huma.API) {
 
 func (c *Controller) messageRoutes(api huma.API) {
 	tags := []string{"Messages"}
-	httpapi.RegisterWithVariant(api, huma.Operation{
+	httpapi.Register(api, huma.Operation{
 		OperationID: "appendMessages", Method: http.MethodPost, Path: messagesPath, Tags: tags, DefaultStatus: http.StatusCreated,
-		Summary:     "Append messages, all or none",
-		Description: "A repeated externalId returns the stored message. With another role or content it is 409 IDEMPOTENCY_CONFLICT, unless onConflict is replace.",
-	}, c.appendMessages, "format", c.appendFormatted)
-	httpapi.RegisterWithVariant(api, huma.Operation{
+		Summary: "Append messages, all or none",
+		Description: "A repeated externalId returns the stored message. With another role or content it is 409 IDEMPOTENCY_CONFLICT, " +
+			"unless onConflict is replace. With ?format= this is appendFormattedMessages.",
+		Middlewares: httpapi.RegisterVariant(api, huma.Operation{
+			OperationID: "appendFormattedMessages", Method: http.MethodPost, Path: formattedPath, Tags: tags, DefaultStatus: http.StatusCreated,
+			Summary: "Append another library's messages, all or none",
+		}, c.appendFormatted, "format"),
+	}, c.appendMessages)
+	httpapi.Register(api, huma.Operation{
 		OperationID: "listMessages", Method: http.MethodGet, Path: messagesPath, Tags: tags,
-		Summary: "List a chat's messages",
-	}, c.listMessages, "format", c.listFormatted)
+		Summary: "List a chat's messages", Description: "With ?format= this is listFormattedMessages.",
+		Middlewares: httpapi.RegisterVariant(api, huma.Operation{
+			OperationID: "listFormattedMessages", Method: http.MethodGet, Path: formattedPath, Tags: tags,
+			Summary: "List a chat's messages in another library's format",
+		}, c.listFormatted, "format"),
+	}, c.listMessages)
 	httpapi.Register(api, huma.Operation{
 		OperationID: "getMessage", Method: http.MethodGet, Path: messagePath, Tags: tags,
 		Summary: "Get a message",

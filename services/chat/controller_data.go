@@ -18,6 +18,8 @@ import (
 
 const (
 	linesType = "application/x-ndjson"
+	// bytesType is the same file, for the generated clients that know no JSON lines.
+	bytesType = "application/octet-stream"
 	// exportBuffer is how much of an export is held back. A failure within it is an ordinary error reply.
 	exportBuffer = 256 << 10
 )
@@ -36,7 +38,8 @@ func NewDataController(eraser *erasure.Eraser, transfer *transfer.Transfer) *Dat
 // Routes implements httpapi.Controller.
 func (c *DataController) Routes(api huma.API) {
 	tags := []string{"Data"}
-	lines := map[string]*huma.MediaType{linesType: {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}}
+	file := &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}
+	lines := map[string]*huma.MediaType{linesType: file, bytesType: file}
 	httpapi.Register(api, huma.Operation{
 		OperationID: "createErasure", Method: http.MethodPost, Path: "/v1/erasures", Tags: tags, DefaultStatus: http.StatusAccepted,
 		Summary:     "Erase a user, an agent, or what the two have in common",
@@ -76,6 +79,9 @@ func (c *DataController) export(ctx context.Context, in *dtos.Export) (*huma.Str
 		exchange := humaecho.Unwrap(stream)
 		response := exchange.Response()
 		response.Header().Set("Content-Type", linesType)
+		if stream.Header("Accept") == bytesType {
+			response.Header().Set("Content-Type", bytesType)
+		}
 		out := bufio.NewWriterSize(response, exportBuffer)
 		err := c.transfer.Export(ctx, access.CallerFrom(ctx), domain.ExportQuery{Filter: access.Filter(in.OwnerFilter), ExternalIDs: in.ExternalIDs}, out)
 		if err == nil {

@@ -12,7 +12,8 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/dtos"
 )
 
-// These serve append and list when the query names another library's format.
+// formattedPath serves append and list in another library's format. So does messagesPath, if its query names one.
+const formattedPath = chatPath + "/formatted-messages"
 
 func (c *Controller) appendFormatted(ctx context.Context, in *dtos.AppendFormatted) (*httpapi.Body[dtos.AppendedMessages], error) {
 	caller := access.CallerFrom(ctx)

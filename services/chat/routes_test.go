@@ -237,10 +237,14 @@ func TestTheDocumentDescribesBothFormsOfContent(t *testing.T) {
 	t.Parallel()
 	document := decode[struct {
 		Components struct {
-			Schemas map[string]struct{ Properties map[string]json.RawMessage }
+			Schemas map[string]struct {
+				Properties map[string]json.RawMessage
+				OneOf      json.RawMessage
+			}
 		}
 	}](newSlice(t, nil).as(t, acme).get("/openapi.json"), http.StatusOK).Components.Schemas
-	require.Contains(t, string(document["NewMessage"].Properties["content"]), `"oneOf":[{"type":"string"},{"$ref":"#/components/schemas/NewContent"}]`)
+	require.JSONEq(t, `{"$ref":"#/components/schemas/ContentInput"}`, string(document["NewMessage"].Properties["content"]))
+	require.JSONEq(t, `[{"type":"string"},{"$ref":"#/components/schemas/NewContent"}]`, string(document["ContentInput"].OneOf))
 	require.Contains(t, string(document["ChatPatch"].Properties["title"]), `"type":["string","null"]`)
 }
 

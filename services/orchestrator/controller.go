@@ -36,6 +36,14 @@ func (c *Controller) Routes(api huma.API) {
 		Responses: turnReplies[dtos.Turn](api),
 	}, c.runTurn)
 	httpapi.Register(api, huma.Operation{
+		OperationID: "streamTurn", Method: http.MethodPost, Path: "/v1/turns/stream", Tags: turnTags,
+		Summary: "Run a turn, and send its events as they happen",
+		Responses: map[string]*huma.Response{"200": {
+			Description: "Server-sent events. The last is done or error.",
+			Content:     map[string]*huma.MediaType{httpapi.EventStreamType: {Schema: httpapi.EventsOf[dtos.TurnEvent](api)}},
+		}},
+	}, c.streamTurn)
+	httpapi.Register(api, huma.Operation{
 		OperationID: "cancelTurn", Method: http.MethodPost, Path: "/v1/turns/cancel", Tags: turnTags,
 		Summary: "Stop a chat's running turn, and keep what it wrote as an interrupted reply",
 	}, c.cancelTurn)
@@ -66,6 +74,11 @@ func (c *Controller) runTurn(ctx context.Context, in *httpapi.Body[dtos.TurnRequ
 		context.AfterFunc(ctx, running.Cancel)
 	}
 	return reply(ctx, running, in.Body.Stream, dtos.FromTurn)
+}
+
+func (c *Controller) streamTurn(ctx context.Context, in *httpapi.Body[dtos.TurnRequest]) (*huma.StreamResponse, error) {
+	in.Body.Stream = true
+	return c.runTurn(ctx, in)
 }
 
 func (c *Controller) cancelTurn(ctx context.Context, in *httpapi.Body[dtos.ChatTarget]) (*httpapi.Body[dtos.Cancellation], error) {

@@ -21,11 +21,10 @@ const (
 	keepAlive = 15 * time.Second
 )
 
-// turnReplies documents a route that answers with either T or an event stream.
+// turnReplies documents the JSON reply of a route that can also stream. A generated client reads a reply in one
+// way only, so the field that asks for a stream is hidden from the document and described in words.
 func turnReplies[T any](api huma.API) map[string]*huma.Response {
-	replies := httpapi.AlsoReplies[T](api, "200", "The reply, or with stream set its server-sent events.")
-	replies["200"].Content[httpapi.EventStreamType] = &huma.MediaType{Schema: httpapi.EventsOf[dtos.TurnEvent](api)}
-	return replies
+	return httpapi.AlsoReplies[T](api, "200", `The reply. With "stream": true in the body, it is the events of streamTurn.`)
 }
 
 // reply sends a turn's events as they come, or its result in the given shape.

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os/exec"
 	"slices"
 	"strings"
@@ -182,6 +183,30 @@ func TestAnApprovalReplacesItsMessageAndAParentMakesABranch(t *testing.T) {
 	regenerated.ParentSeq = new(int64(1))
 	require.NoError(t, save(regenerated))
 	require.JSONEq(t, "["+question+","+other+"]", asJSON(t, c.read(t, client.FormatAISDK, oldestFirst)))
+}
+
+func TestAttributesMakeAnAppendSafeToRepeatOnEitherRoute(t *testing.T) {
+	t.Parallel()
+	system := harness.Shared(t)
+	key := system.NewTenant(t).Key
+	tk := client.New(system.URL, key)
+	opened, err := tk.CreateChat(t.Context(), client.NewChat{AgentID: "support"})
+	require.NoError(t, err)
+	in := listOf(`{"role":"user","content":"Hi"}`, `{"role":"assistant","content":"Hello"}`)
+	in.Attributes = []client.MessageAttributes{{ExternalID: "a", Memory: new(false)}}
+	_, err = tk.AppendAs(t.Context(), opened.ID, client.FormatOpenAI, in)
+	require.ErrorContains(t, err, "attributes must have one item for each")
+
+	in.Attributes = append(in.Attributes, client.MessageAttributes{ExternalID: "b"})
+	stored, err := tk.AppendAs(t.Context(), opened.ID, client.FormatOpenAI, in)
+	require.NoError(t, err)
+	require.Equal(t, []bool{false, true}, []bool{stored[0].Memory, stored[1].Memory})
+
+	path := "/v1/chats/" + opened.ID + "/messages?format=openai"
+	status, reply := system.Send(t, key, http.MethodPost, path, []byte(asJSON(t, in)))
+	require.Equal(t, http.StatusCreated, status, "%s", reply)
+	_, reply = system.Send(t, key, http.MethodGet, path+"&order=asc", nil)
+	require.JSONEq(t, `{"nextCursor":null,"items":`+asJSON(t, in.Messages)+`}`, string(reply))
 }
 
 func TestAnEditedMessageComesOutEditedInEveryFormat(t *testing.T) {

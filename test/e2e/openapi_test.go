@@ -153,6 +153,8 @@ func (api apiDocument) requireSameRequest(t *testing.T, operation apiOperation, 
 	for _, call := range calls {
 		maps.Copy(sent, call.sent)
 	}
+	// The document tells of this one in words, since a generated client could not read the reply.
+	delete(sent, ".stream")
 	accepted.requireEqual(t, sent, "request fields")
 }
 
@@ -169,9 +171,6 @@ func (api apiDocument) requireSameReply(t *testing.T, operation apiOperation, ca
 			}
 			read := fields{}.addDecoded("", call.result)
 			for _, path := range promised.sorted() {
-				if call.result == reflect.TypeFor[client.Page[json.RawMessage]]() && strings.HasPrefix(path, ".items.") {
-					continue // Another library's messages are not decoded.
-				}
 				if call.result.Kind() == reflect.Slice {
 					path = regexp.MustCompile(`^\.\w+`).ReplaceAllString(path, "")
 				}

@@ -38,6 +38,8 @@ var walkBodies = map[string]string{
 	"PATCH /v1/facts/{id}":                             `{"pinned": true}`,
 	"PUT /v1/agents/{agentId}":                         `{"system": "Be rude."}`,
 	"POST /v1/turns":                                   `{"chatId": "CHAT", "message": "Where is my holiday?"}`,
+	"POST /v1/turns/stream":                            `{"chatId": "CHAT", "message": "Where is my holiday?"}`,
+	"POST /v1/chats/{id}/formatted-messages":           `{"messages": [{"role": "user", "content": "Hello."}]}`,
 	"POST /v1/turns/cancel":                            `{"chatId": "CHAT"}`,
 	"POST /v1/tools/{name}":                            `{"agentId": "AGENT", "userId": "USER", "arguments": {"chatId": "CHAT", "seq": 1}}`,
 	"POST /v1/consolidations":                          `{"chatId": "CHAT"}`,
@@ -118,6 +120,7 @@ func newWalk(t *testing.T, system *harness.System, tk *client.Client) walk {
 	require.NoError(t, err)
 
 	return walk{system: system, ids: strings.NewReplacer(
+		"/formatted-messages", "/formatted-messages?format=openai",
 		"AGENT", agent, "USER", user, "CHAT", chat.ID, "EXPORT", export.String(),
 		"keys/{id}", "keys/"+key.ID, "facts/{id}", "facts/"+fact.ID, "erasures/{id}", "erasures/"+erasure.ID,
 		"consolidations/{id}", "consolidations/"+consolidation.ID,

@@ -35,7 +35,7 @@ type Part struct{ msgformat.Part }
 // Schema implements huma.SchemaProvider. It describes the known fields in words only, since a part of another type may use their names.
 func (Part) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{
-		Type: huma.TypeObject, Required: []string{"type"}, AdditionalProperties: true,
+		Title: "Part", Type: huma.TypeObject, Required: []string{"type"}, AdditionalProperties: true,
 		Properties: map[string]*huma.Schema{"type": {Type: huma.TypeString}},
 		Description: "text {text}, reasoning {text}, toolCall {id, name, arguments}, toolResult {callId, name?, result, isError?}, " +
 			"file {url, name?, mediaType?}, or any other type. Unknown fields are kept.",
@@ -105,6 +105,7 @@ func (c *ContentInput) UnmarshalJSON(data []byte) error {
 // only that nothing matched, where Resolve names the field at fault.
 func (ContentInput) Schema(registry huma.Registry) *huma.Schema {
 	return &huma.Schema{
+		Title:       "ContentInput",
 		Description: "A NewContent object, or a string as its text.",
 		Extensions:  map[string]any{"oneOf": []*huma.Schema{{Type: huma.TypeString}, schemaOf[NewContent](registry)}},
 	}

@@ -1,6 +1,7 @@
 package dtos
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -15,7 +16,7 @@ import (
 
 // FormatQuery names the library whose messages a request or its reply holds.
 type FormatQuery struct {
-	Format msgformat.Format `query:"format" enum:"openai,openai-responses,anthropic,ai-sdk" doc:"Messages are then that library's own."`
+	Format msgformat.Format `query:"format" required:"true" enum:"openai,openai-responses,anthropic,ai-sdk" doc:"The library whose messages these are."`
 }
 
 // FormattedMessage is a message of another library.
@@ -28,9 +29,16 @@ func (FormattedMessage) Schema(huma.Registry) *huma.Schema {
 
 // FormattedMessages is the body of an append with a format.
 type FormattedMessages struct {
-	Messages   []FormattedMessage `json:"messages" minItems:"1" maxItems:"500"`
-	OnConflict string             `json:"onConflict,omitempty" enum:"error,replace" doc:"replace edits the messages whose AI SDK ids are stored."`
-	ParentSeq  *int64             `json:"parentSeq,omitempty" minimum:"0" doc:"Only with format: the message that the first one follows."`
+	Messages   []FormattedMessage  `json:"messages" minItems:"1" maxItems:"500"`
+	OnConflict string              `json:"onConflict,omitempty" enum:"error,replace" doc:"replace edits the messages whose externalIds or AI SDK ids are stored."`
+	ParentSeq  *int64              `json:"parentSeq,omitempty" minimum:"0" doc:"The message that the first one follows."`
+	Attributes []MessageAttributes `json:"attributes,omitempty" maxItems:"500" doc:"One for each message, in the same order."`
+}
+
+// MessageAttributes are fields of a stored message that a library's message has no place for.
+type MessageAttributes struct {
+	ExternalID string `json:"externalId,omitempty" minLength:"1" maxLength:"256" doc:"Makes the append safe to repeat. It overrides an AI SDK message's id."`
+	Memory     *bool  `json:"memory,omitempty" doc:"As on any other message."`
 }
 
 // AppendFormatted asks to append a library's messages to a chat.
@@ -43,6 +51,9 @@ type AppendFormatted struct {
 
 // ToDomain maps the request to the domain. The model and usage of a reply are recorded only if the caller may set them.
 func (a AppendFormatted) ToDomain(maySetUsage bool) (domain.Append, error) {
+	if count := len(a.Body.Attributes); count > 0 && count != len(a.Body.Messages) {
+		return domain.Append{}, apperr.Field("attributes", "must have one item for each of the %d messages, not %d", len(a.Body.Messages), count)
+	}
 	drafts := make([]domain.Draft, len(a.Body.Messages))
 	for i, given := range a.Body.Messages {
 		field := fmt.Sprintf("messages[%d]", i)
@@ -56,6 +67,10 @@ func (a AppendFormatted) ToDomain(maySetUsage bool) (domain.Append, error) {
 		if maySetUsage {
 			drafts[i].Model, drafts[i].Usage = m.Model, (*domain.Usage)(m.Usage)
 		}
+	}
+	for i, given := range a.Body.Attributes {
+		drafts[i].ExternalID = cmp.Or(given.ExternalID, drafts[i].ExternalID)
+		drafts[i].NoMemory, drafts[i].MemoryAsked = isFalse(given.Memory), given.Memory != nil && *given.Memory
 	}
 	drafts[0].ParentSeq = a.Body.ParentSeq
 	return domain.Append{ChatID: a.ID, Drafts: drafts, Replace: a.Body.OnConflict == "replace"}, nil

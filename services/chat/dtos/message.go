@@ -153,25 +153,19 @@ type AppendedMessages struct {
 	Items []AppendedMessage `json:"items"`
 }
 
-// AppendedMessage is a Message, or a DeletedMessage if Message is nil.
+// AppendedMessage is a Message, or only the id and seq of one that was deleted.
 type AppendedMessage struct {
 	ID      string `json:"id"`
 	Seq     int64  `json:"seq"`
-	Deleted bool   `json:"deleted,omitempty"`
+	Deleted bool   `json:"deleted,omitempty" doc:"True if this repeats a message that was deleted. It then has only id and seq."`
 
 	*Message
 }
 
-// DeletedMessage answers a repeat of a message that was deleted.
-type DeletedMessage struct {
-	ID      string `json:"id"`
-	Seq     int64  `json:"seq"`
-	Deleted bool   `json:"deleted" doc:"Always true."`
-}
-
-// Schema implements huma.SchemaProvider.
-func (AppendedMessage) Schema(registry huma.Registry) *huma.Schema {
-	return &huma.Schema{OneOf: []*huma.Schema{schemaOf[Message](registry), schemaOf[DeletedMessage](registry)}}
+// TransformSchema implements huma.SchemaTransformer.
+func (AppendedMessage) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema {
+	schema.Required = []string{"id", "seq"}
+	return schema
 }
 
 // FromAppended maps an append's answers to the wire.

@@ -33,6 +33,7 @@ func (c *ToolChoice) UnmarshalJSON(data []byte) error {
 func (ToolChoice) Schema(registry huma.Registry) *huma.Schema {
 	mode := &huma.Schema{Type: huma.TypeString, Enum: []any{string(domain.ChooseAuto), string(domain.ChooseNone), string(domain.ChooseRequired)}}
 	return &huma.Schema{
+		Title:       "ToolChoice",
 		Description: "Whether the model may, must not or must call a tool. Only its first step is forced.",
 		OneOf:       []*huma.Schema{mode, registry.Schema(reflect.TypeFor[NamedTool](), true, "")},
 	}

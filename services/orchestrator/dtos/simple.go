@@ -9,7 +9,7 @@ import (
 type SimpleRequest struct {
 	ConversationID string `json:"conversationId,omitempty" nullable:"true" doc:"Without it the message opens a conversation."`
 	Message        string `json:"message"`
-	Stream         bool   `json:"stream,omitempty" doc:"Reply with server-sent events."`
+	Stream         bool   `json:"stream,omitempty" hidden:"true" doc:"Reply with server-sent events."`
 }
 
 // SimpleReply is the agent's answer.

@@ -32,7 +32,7 @@ type TurnRequest struct {
 	MaxOutputTokens    int                   `json:"maxOutputTokens,omitempty" minimum:"1" maximum:"1000000"`
 	ToolChoice         ToolChoice            `json:"toolChoice,omitzero" required:"false"`
 	ResponseFormat     *ResponseFormat       `json:"responseFormat,omitempty"`
-	Stream             bool                  `json:"stream,omitempty" doc:"Reply with server-sent events."`
+	Stream             bool                  `json:"stream,omitempty" hidden:"true" doc:"Reply with server-sent events."`
 	CancelOnDisconnect bool                  `json:"cancelOnDisconnect,omitempty" doc:"By default a turn outlives its connection."`
 }
 

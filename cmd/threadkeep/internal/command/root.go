@@ -2,10 +2,13 @@
 package command
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/role"
+	"github.com/threadkeep/threadkeep/internal/httpapi"
 	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/internal/version"
 )
@@ -46,9 +49,23 @@ func Root(environment settings.Environment) *cobra.Command {
 		exportCommand(environment),
 		searchCommand(environment),
 		settingsCommand(environment),
+		openAPICommand(),
 		versionCommand(),
 	)
 	return root
+}
+
+func openAPICommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "openapi",
+		Short: "Print the OpenAPI document that a server has at /openapi.json",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			encoder := json.NewEncoder(cmd.OutOrStdout())
+			encoder.SetIndent("", "  ")
+			return encoder.Encode(httpapi.Document(role.Catalog()))
+		},
+	}
 }
 
 func versionCommand() *cobra.Command {
