@@ -11,7 +11,9 @@ RUN go mod download
 COPY . .
 ARG VERSION=unknown
 RUN go build -trimpath -ldflags "-X github.com/threadkeep/threadkeep/internal/version.release=${VERSION}" -o /out/threadkeep ./cmd/threadkeep
-RUN MODEL_DIR=/out/models go run ./deploy/fetchmodel
+# The second model answers searches from an index that was built with it, until the new one is full.
+RUN MODEL_DIR=/out/models go run ./deploy/fetchmodel \
+ && MODEL_DIR=/out/models EMBEDDING_MODEL=Xenova/all-MiniLM-L6-v2 go run ./deploy/fetchmodel
 
 FROM debian:13.1-slim
 RUN apt-get update \

@@ -19,7 +19,7 @@ func mirror(t *testing.T, serve http.HandlerFunc) embedding.Settings {
 	t.Helper()
 	hub := httptest.NewServer(serve)
 	t.Cleanup(hub.Close)
-	return embedding.Settings{ModelDir: t.TempDir(), HubURL: hub.URL + "/"}
+	return embedding.Settings{Model: embedding.MiniLM, ModelDir: t.TempDir(), HubURL: hub.URL + "/"}
 }
 
 func TestAModelIsDownloadedOnceAndAgainIfDamaged(t *testing.T) {
@@ -36,7 +36,7 @@ func TestAModelIsDownloadedOnceAndAgainIfDamaged(t *testing.T) {
 	require.NoError(t, embedding.Fetch(t.Context(), settings))
 	require.EqualValues(t, 2, requests.Load())
 
-	require.NoError(t, os.Truncate(filepath.Join(settings.ModelDir, embedding.DefaultLocalModel, "tokenizer.json"), 100))
+	require.NoError(t, os.Truncate(filepath.Join(settings.ModelDir, embedding.MiniLM, "tokenizer.json"), 100))
 	require.NoError(t, embedding.Fetch(t.Context(), settings))
 	require.EqualValues(t, 3, requests.Load())
 }
@@ -57,7 +57,7 @@ func TestAFailedDownloadNamesItsCauseAndLeavesNothing(t *testing.T) {
 			_, err := embedding.Open(t.Context(), settings)
 			require.ErrorContains(t, err, cause)
 			require.ErrorContains(t, err, "HF_ENDPOINT")
-			left, err := os.ReadDir(filepath.Join(settings.ModelDir, embedding.DefaultLocalModel))
+			left, err := os.ReadDir(filepath.Join(settings.ModelDir, embedding.MiniLM))
 			require.NoError(t, err)
 			require.Empty(t, left)
 		})

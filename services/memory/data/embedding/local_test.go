@@ -25,11 +25,11 @@ func open(t testing.TB, settings embedding.Settings) embedding.Embedder {
 	return embedder
 }
 
-// cachedModel is the folder of the default model, downloaded if need be.
+// cachedModel is the folder of MiniLM, downloaded if need be.
 func cachedModel(t testing.TB) string {
 	t.Helper()
-	require.NoError(t, embedding.Fetch(t.Context(), embedding.Settings{HubURL: os.Getenv("HF_ENDPOINT")}))
-	dir, err := encoder.Dir("", embedding.DefaultLocalModel)
+	require.NoError(t, embedding.Fetch(t.Context(), embedding.Settings{Model: embedding.MiniLM, HubURL: os.Getenv("HF_ENDPOINT")}))
+	dir, err := encoder.Dir("", embedding.MiniLM)
 	require.NoError(t, err)
 	return dir
 }
@@ -55,6 +55,17 @@ func dot(a, b []float32) float64 {
 		sum += float64(a[i]) * float64(b[i])
 	}
 	return sum
+}
+
+// The numbers were computed from the same weights with NumPy.
+func TestTheMultilingualModelMatchesMeaningAcrossLanguages(t *testing.T) {
+	t.Parallel()
+	embedder := open(t, embedding.Settings{Model: embedding.Multilingual})
+	query := embedQuery(t, embedder, "Wo wohnst du jetzt?")
+	require.InDeltaSlice(t, []float32{0.08366951, -0.03258526, 0.05417614, -0.01418447}, query[:4], 1e-4)
+
+	vectors := embedDocuments(t, embedder, "你现在住在哪里？", "你喜欢吃什么？", strings.Repeat("длинный текст ", 500))
+	require.Greater(t, dot(query, vectors[0]), dot(query, vectors[1])+0.3)
 }
 
 // The vectors were recorded with Python's sentence-transformers, from
@@ -143,7 +154,7 @@ func TestAModelOfOnesOwnIsReadFromAFolderWithItsPromptsAndPooling(t *testing.T) 
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "config_sentence_transformers.json"), []byte(prompts), 0o600))
 
 	own := open(t, embedding.Settings{ModelDir: root, Model: "acme/support"})
-	want := embedDocuments(t, open(t, embedding.Settings{}), "query: refunds", "passage: refunds")
+	want := embedDocuments(t, open(t, embedding.Settings{Model: embedding.MiniLM}), "query: refunds", "passage: refunds")
 	require.Equal(t, want[0], embedQuery(t, own, "refunds"))
 	require.Equal(t, want[1], embedDocuments(t, own, "refunds")[0])
 

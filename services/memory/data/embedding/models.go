@@ -22,12 +22,16 @@ const (
 	MiniLM = "Xenova/all-MiniLM-L6-v2"
 	// MiniLMInt8 is its quantised build: smaller and faster, and a little less exact.
 	MiniLMInt8 = MiniLM + ":int8"
+	// Multilingual matches meaning across some fifty languages.
+	Multilingual = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 )
 
 // release is a model that may be downloaded, because its files are pinned.
 type release struct {
 	repository, revision string
 	tokenizer, graph     pinnedFile
+	// others lists what else the graph needs.
+	others []pinnedFile
 }
 
 // pinnedFile is a path in a repository and what must be found there.
@@ -46,6 +50,13 @@ var catalog = map[string]release{
 	MiniLM: miniLM(pinnedFile{
 		"onnx/model.onnx", 90387606, "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e",
 	}),
+	Multilingual: {
+		repository: Multilingual,
+		revision:   "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+		tokenizer:  pinnedFile{"tokenizer.json", 9081518, "2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8"},
+		graph:      pinnedFile{"model.safetensors", 470641600, "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b"},
+		others:     []pinnedFile{{"config.json", 645, "6300193cb75e01cf80c96decef7187dfb33094d97cc1490b7ead6ff134476e4e"}},
+	},
 }
 
 func miniLM(graph pinnedFile) release {
@@ -82,7 +93,7 @@ func locate(ctx context.Context, settings Settings) (folder, error) {
 
 	source := fmt.Sprintf("%s/%s/resolve/%s/",
 		strings.TrimRight(cmp.Or(settings.HubURL, "https://huggingface.co"), "/"), pinned.repository, pinned.revision)
-	for _, file := range []pinnedFile{pinned.tokenizer, pinned.graph} {
+	for _, file := range append([]pinnedFile{pinned.tokenizer, pinned.graph}, pinned.others...) {
 		if err := file.ensure(ctx, source, dir); err != nil {
 			return folder{}, err
 		}
@@ -94,7 +105,7 @@ func locate(ctx context.Context, settings Settings) (folder, error) {
 func readFolder(dir string) (folder, error) {
 	tokenizer, graph, err := encoder.Files(dir)
 	if err != nil {
-		return folder{}, fmt.Errorf("%w (only %s are downloaded)", err, strings.Join(slices.Sorted(maps.Keys(catalog)), " and "))
+		return folder{}, fmt.Errorf("%w (only %s are downloaded)", err, strings.Join(slices.Sorted(maps.Keys(catalog)), ", "))
 	}
 	var pooling struct {
 		FirstToken bool   `json:"pooling_mode_cls_token"`

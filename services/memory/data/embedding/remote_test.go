@@ -109,7 +109,7 @@ func TestAModelIDLeadsBackToItsModel(t *testing.T) {
 	old := embedding.Settings{}
 	current := embedding.Settings{Provider: embedding.ProviderOpenAI, APIKey: "sesame"}
 	require.Equal(t, "openai/text-embedding-3-small", current.ModelID())
-	require.Equal(t, "local/Xenova/all-MiniLM-L6-v2", current.WithModel(old.ModelID()).ModelID())
+	require.Equal(t, "local/Xenova/all-MiniLM-L6-v2:int8", current.WithModel(old.ModelID()).ModelID())
 }
 
 func TestEveryWrongSettingIsNamed(t *testing.T) {

@@ -16,7 +16,7 @@ const (
 
 // The models used when Settings.Model is empty.
 const (
-	DefaultLocalModel  = MiniLM
+	DefaultLocalModel  = MiniLMInt8
 	DefaultOpenAIModel = "text-embedding-3-small"
 )
 

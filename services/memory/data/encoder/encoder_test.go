@@ -16,8 +16,8 @@ import (
 
 func modelFile(t testing.TB, name string) string {
 	t.Helper()
-	require.NoError(t, embedding.Fetch(t.Context(), embedding.Settings{HubURL: os.Getenv("HF_ENDPOINT")}))
-	dir, err := encoder.Dir("", embedding.DefaultLocalModel)
+	require.NoError(t, embedding.Fetch(t.Context(), embedding.Settings{Model: embedding.MiniLM, HubURL: os.Getenv("HF_ENDPOINT")}))
+	dir, err := encoder.Dir("", embedding.MiniLM)
 	require.NoError(t, err)
 	return filepath.Join(dir, name)
 }
@@ -29,11 +29,24 @@ func loadTokenizer(t testing.TB) *encoder.Tokenizer {
 	return tokenizer
 }
 
-// The ids were recorded with Python's tokenizers library, without special tokens.
+// The ids were recorded with Python's tokenizers library, without special tokens. It drops some
+// combining marks where SentencePiece composes them, so it was given three of the texts in composed form.
 func TestTokensEqualThoseOfHuggingFace(t *testing.T) {
 	t.Parallel()
-	tokenizer := loadTokenizer(t)
-	recorded, err := os.ReadFile("testdata/tokens.jsonl")
+	requireTokens(t, loadTokenizer(t), "testdata/tokens.jsonl")
+
+	require.NoError(t, embedding.Fetch(t.Context(), embedding.Settings{Model: embedding.Multilingual, HubURL: os.Getenv("HF_ENDPOINT")}))
+	dir, err := encoder.Dir("", embedding.Multilingual)
+	require.NoError(t, err)
+	unigram, err := encoder.LoadTokenizer(filepath.Join(dir, "tokenizer.json"))
+	require.NoError(t, err)
+	requireTokens(t, unigram, "testdata/unigram_tokens.jsonl")
+	require.NotContains(t, unigram.Tokens("a </s> b"), unigram.Single(nil).IDs[1])
+}
+
+func requireTokens(t *testing.T, tokenizer *encoder.Tokenizer, path string) {
+	t.Helper()
+	recorded, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.NotEmpty(t, recorded)
 	for line := range strings.Lines(string(recorded)) {
@@ -55,9 +68,9 @@ func TestASpecialTokenInATextIsOnlyText(t *testing.T) {
 func TestAnotherKindOfTokenizerIsRefused(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "tokenizer.json")
-	require.NoError(t, os.WriteFile(path, []byte(`{"normalizer":{"type":"Precompiled"},"model":{"vocab":[["<s>",0]]}}`), 0o600))
+	require.NoError(t, os.WriteFile(path, []byte(`{"normalizer":{"type":"NFC"},"model":{"vocab":[["<s>",0]]}}`), 0o600))
 	_, err := encoder.LoadTokenizer(path)
-	require.ErrorContains(t, err, "not a BERT WordPiece tokenizer")
+	require.ErrorContains(t, err, "neither a WordPiece nor a SentencePiece tokenizer")
 }
 
 func TestAModelGivesOneRowForEachTokenUntilItIsClosed(t *testing.T) {

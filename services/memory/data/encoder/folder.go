@@ -22,9 +22,9 @@ func Dir(root, name string) (string, error) {
 	return filepath.Join(root, filepath.FromSlash(name)), nil
 }
 
-// Files finds the tokenizer and the graph in a model's folder.
+// Files finds the tokenizer and the graph, or else the weights, in a model's folder.
 func Files(dir string) (tokenizer, graph string, err error) {
-	for _, name := range []string{"model.onnx", "onnx/model.onnx"} {
+	for _, name := range []string{"model.onnx", "onnx/model.onnx", weightsFile} {
 		graph = filepath.Join(dir, filepath.FromSlash(name))
 		if _, err := os.Stat(graph); err == nil {
 			return filepath.Join(dir, "tokenizer.json"), graph, nil

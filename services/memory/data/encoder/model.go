@@ -5,6 +5,7 @@ package encoder
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -39,7 +40,7 @@ func (o Output) Row(i int) []float32 {
 	return o.Values[i*o.Width : (i+1)*o.Width]
 }
 
-// Load reads an ONNX file. library is the path of ONNX Runtime's shared
+// Load reads an ONNX file, or a BERT's model.safetensors. library is the path of ONNX Runtime's shared
 // library, or empty to leave the search to the system's loader. A process loads
 // the library once, so only the first path that works is used.
 func Load(library, path string) (*Model, error) {
@@ -57,6 +58,13 @@ func Load(library, path string) (*Model, error) {
 		return nil, fmt.Errorf("configure ONNX Runtime: %w", err)
 	}
 
+	if filepath.Base(path) == weightsFile {
+		session, err := weightsSession(filepath.Dir(path), options)
+		if err != nil {
+			return nil, fmt.Errorf("load %s: %w", path, err)
+		}
+		return &Model{session: session, inputs: []string{inputIDs}}, nil
+	}
 	inputs, output, err := signature(path)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", path, err)
@@ -66,6 +74,17 @@ func Load(library, path string) (*Model, error) {
 		return nil, fmt.Errorf("load %s: %w", path, err)
 	}
 	return &Model{session: session, inputs: inputs}, nil
+}
+
+func weightsSession(dir string, options *ort.SessionOptions) (*ort.DynamicAdvancedSession, error) {
+	graph, err := bertGraph(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := options.AddSessionConfigEntry("session.model_external_initializers_file_folder_path", dir); err != nil {
+		return nil, err
+	}
+	return ort.NewDynamicAdvancedSessionWithONNXData(graph, []string{inputIDs}, []string{hiddenStates}, options)
 }
 
 // Run encodes one sequence.

@@ -7,6 +7,9 @@ const (
 	tokenTypes    = "token_type_ids"
 )
 
+// hiddenStates is the output of a graph that is built from safetensors.
+const hiddenStates = "last_hidden_state"
+
 // Sequence is a model's input: one text or a pair, between the special tokens.
 type Sequence struct {
 	IDs []int64
@@ -24,6 +27,9 @@ func (t *Tokenizer) Single(tokens []int64) Sequence {
 // Pair frames the tokens of two texts that the model compares.
 func (t *Tokenizer) Pair(left, right []int64) Sequence {
 	sequence := t.Single(left)
+	if t.doubleSeparator {
+		sequence.IDs = append(sequence.IDs, t.separator)
+	}
 	sequence.IDs = append(append(sequence.IDs, right...), t.separator)
 	return sequence
 }

@@ -3,38 +3,36 @@ package encoder
 import (
 	"encoding/json"
 	"fmt"
-	"iter"
 	"os"
-	"strings"
-	"unicode"
-	"unicode/utf8"
-
-	"golang.org/x/text/unicode/norm"
+	"slices"
 )
 
-// Tokenizer is BERT's WordPiece tokenizer. It gives the same ids as Hugging
-// Face's, except that "[SEP]" and the like in a text are only text. It is safe
-// for concurrent use.
+// Tokenizer is BERT's WordPiece tokenizer, or the SentencePiece one of most multilingual models. It gives
+// the same ids as Hugging Face's, except that "[SEP]" and the like in a text are only text. It is safe for
+// concurrent use.
 type Tokenizer struct {
-	// starts holds the pieces that begin a word, and continuations the others.
-	starts, continuations     map[string]int64
-	first, separator, unknown int64
-	maxWordRunes              int
-	lowercase, stripAccents   bool
+	cut              func(text string) []int64
+	first, separator int64
+	// doubleSeparator is true if two separators stand between the texts of a pair.
+	doubleSeparator bool
 }
 
 // tokenizerFile is the part of Hugging Face's tokenizer.json that matters here.
 type tokenizerFile struct {
-	Normalizer struct {
-		Type         string `json:"type"`
-		Lowercase    bool   `json:"lowercase"`
-		StripAccents *bool  `json:"strip_accents"`
-	} `json:"normalizer"`
-	Model struct {
+	Normalizer normalizer `json:"normalizer"`
+	Model      struct {
 		Prefix       string          `json:"continuing_subword_prefix"`
 		MaxWordRunes int             `json:"max_input_chars_per_word"`
 		Vocabulary   json.RawMessage `json:"vocab"`
 	} `json:"model"`
+}
+
+type normalizer struct {
+	Type         string       `json:"type"`
+	Lowercase    bool         `json:"lowercase"`
+	StripAccents *bool        `json:"strip_accents"`
+	Charsmap     []byte       `json:"precompiled_charsmap"`
+	Steps        []normalizer `json:"normalizers"`
 }
 
 // LoadTokenizer reads a tokenizer.json.
@@ -47,131 +45,37 @@ func LoadTokenizer(path string) (*Tokenizer, error) {
 	if err := json.Unmarshal(data, &file); err != nil {
 		return nil, fmt.Errorf("read %s: %w", path, err)
 	}
-	var vocabulary map[string]int64
-	if file.Normalizer.Type != "BertNormalizer" || json.Unmarshal(file.Model.Vocabulary, &vocabulary) != nil {
-		return nil, fmt.Errorf("%s is not a BERT WordPiece tokenizer; serve this model over HTTP instead", path)
+	// Newer files follow the character map with steps that only collapse spaces, as the cut into words does anyway.
+	steps := slices.DeleteFunc(file.Normalizer.Steps, func(n normalizer) bool { return n.Type == "Replace" || n.Type == "Strip" })
+	if len(steps) == 1 && steps[0].Type == "Precompiled" {
+		file.Normalizer = steps[0]
 	}
-
-	t := &Tokenizer{
-		starts:        vocabulary,
-		continuations: map[string]int64{},
-		maxWordRunes:  file.Model.MaxWordRunes,
-		lowercase:     file.Normalizer.Lowercase,
-		stripAccents:  file.Normalizer.Lowercase,
+	var t *Tokenizer
+	switch file.Normalizer.Type {
+	case "BertNormalizer":
+		t, err = loadWordPiece(file)
+	case "Precompiled":
+		t, err = loadUnigram(file)
+	default:
+		return nil, fmt.Errorf("%s is neither a WordPiece nor a SentencePiece tokenizer; serve this model over HTTP instead", path)
 	}
-	if file.Normalizer.StripAccents != nil {
-		t.stripAccents = *file.Normalizer.StripAccents
-	}
-	for piece, id := range vocabulary {
-		if rest, ok := strings.CutPrefix(piece, file.Model.Prefix); ok {
-			t.continuations[rest] = id
-		}
-	}
-	for name, id := range map[string]*int64{"[CLS]": &t.first, "[SEP]": &t.separator, "[UNK]": &t.unknown} {
-		var ok bool
-		if *id, ok = vocabulary[name]; !ok {
-			return nil, fmt.Errorf("%s has no %s token", path, name)
-		}
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", path, err)
 	}
 	return t, nil
 }
 
 // Tokens returns the ids of text, without special tokens.
-func (t *Tokenizer) Tokens(text string) []int64 {
-	text = t.normalize(text)
-	ids := make([]int64, 0, len(text)/4+1)
-	for start, end := range Words(text) {
-		ids = t.appendWord(ids, text[start:end])
-	}
-	return ids
-}
+func (t *Tokenizer) Tokens(text string) []int64 { return t.cut(text) }
 
-// appendWord takes the longest known piece again and again. A word with any
-// part that no piece matches is unknown as a whole.
-func (t *Tokenizer) appendWord(ids []int64, word string) []int64 {
-	if utf8.RuneCountInString(word) > t.maxWordRunes {
-		return append(ids, t.unknown)
-	}
-	before := len(ids)
-	for pieces := t.starts; word != ""; pieces = t.continuations {
-		end := len(word)
-		id, ok := pieces[word]
-		for !ok && end > 1 {
-			end--
-			id, ok = pieces[word[:end]]
+// findSpecial stores the id of each named token, and takes it out of the vocabulary so that no text yields it.
+func findSpecial(vocabulary map[string]int64, ids map[string]*int64) error {
+	for name, id := range ids {
+		var ok bool
+		if *id, ok = vocabulary[name]; !ok {
+			return fmt.Errorf("there is no %s token", name)
 		}
-		if !ok {
-			return append(ids[:before], t.unknown)
-		}
-		ids, word = append(ids, id), word[end:]
+		delete(vocabulary, name)
 	}
-	return ids
-}
-
-func (t *Tokenizer) normalize(text string) string {
-	if t.stripAccents {
-		text = norm.NFD.String(text)
-	}
-	return strings.Map(func(r rune) rune {
-		switch {
-		case r == '\t' || r == '\n' || r == '\r':
-			return r
-		case r < ' ' || r == 0x7f || r == utf8.RuneError:
-			return -1
-		case r > 0x7f && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Co):
-			return -1
-		case r > 0x7f && t.stripAccents && unicode.Is(unicode.Mn, r):
-			return -1
-		case t.lowercase:
-			return unicode.ToLower(r)
-		default:
-			return r
-		}
-	}, text)
-}
-
-// Words yields the byte range of each word as BERT sees it: white space parts
-// words, and a punctuation mark or a Han character is a word of its own.
-func Words(text string) iter.Seq2[int, int] {
-	return func(yield func(start, end int) bool) {
-		start := 0
-		for i, r := range text {
-			alone := standsAlone(r)
-			if !alone && !unicode.IsSpace(r) {
-				continue
-			}
-			if start < i && !yield(start, i) {
-				return
-			}
-			start = i + utf8.RuneLen(r)
-			if alone && !yield(i, start) {
-				return
-			}
-		}
-		if start < len(text) {
-			yield(start, len(text))
-		}
-	}
-}
-
-func standsAlone(r rune) bool {
-	if r < utf8.RuneSelf {
-		return unicode.IsPunct(r) || unicode.IsSymbol(r)
-	}
-	return unicode.Is(ideographs, r) || unicode.IsPunct(r)
-}
-
-// ideographs are the blocks that BERT calls Chinese; unicode.Han is wider.
-var ideographs = &unicode.RangeTable{
-	R16: []unicode.Range16{
-		{Lo: 0x3400, Hi: 0x4dbf, Stride: 1},
-		{Lo: 0x4e00, Hi: 0x9fff, Stride: 1},
-		{Lo: 0xf900, Hi: 0xfaff, Stride: 1},
-	},
-	R32: []unicode.Range32{
-		{Lo: 0x20000, Hi: 0x2a6df, Stride: 1},
-		{Lo: 0x2a700, Hi: 0x2b81f, Stride: 1},
-		{Lo: 0x2b920, Hi: 0x2ceaf, Stride: 1},
-		{Lo: 0x2f800, Hi: 0x2fa1f, Stride: 1},
-	},
+	return nil
 }

@@ -43,7 +43,7 @@ func TestALocalModelReadsEachTextAsTheSecondOfAPair(t *testing.T) {
 
 func TestAnEmbeddingModelIsRefusedAsAReranker(t *testing.T) {
 	t.Parallel()
-	require.NoError(t, embedding.Fetch(t.Context(), embedding.Settings{HubURL: os.Getenv("HF_ENDPOINT")}))
+	require.NoError(t, embedding.Fetch(t.Context(), embedding.Settings{Model: embedding.MiniLM, HubURL: os.Getenv("HF_ENDPOINT")}))
 	_, err := rerank.Open(rerank.Settings{Provider: rerank.ProviderLocal, Model: embedding.MiniLM, RuntimeLibrary: testenv.ONNXRuntime(t)})
 	require.ErrorContains(t, err, "no cross-encoder")
 }
