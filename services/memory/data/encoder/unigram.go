@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -113,7 +115,8 @@ func readCharsmap(data []byte) (c charsmap, err error) {
 }
 
 func (c charsmap) apply(text string) string {
-	text = strings.ToValidUTF8(text, string(utf8.RuneError))
+	// The table knows combining marks in one order only.
+	text = norm.NFC.String(strings.ToValidUTF8(text, string(utf8.RuneError)))
 	normal := make([]byte, 0, len(text))
 	for text != "" {
 		replacement, length := c.longestMatch(text)
