@@ -58,7 +58,7 @@ func NewRouter(parts Parts) (*echo.Echo, error) {
 	}
 	router := echo.New()
 	router.HTTPErrorHandler = answerError
-	router.Use(newObserver(parts.Log, parts.Registry).middleware, dropStalledReaders, dropStalledWriters)
+	router.Use(newObserver(parts.Log, parts.Registry).middleware, markOpenAI, dropStalledReaders, dropStalledWriters)
 	if len(parts.Settings.CORSOrigins) > 0 {
 		router.Use(allowOrigins(parts.Settings.CORSOrigins))
 	}
@@ -124,7 +124,7 @@ func allowOrigins(origins []string) echo.MiddlewareFunc {
 	return middleware.CORSWithConfig(middleware.CORSConfig{
 		AllowOrigins:  origins,
 		AllowMethods:  []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete},
-		ExposeHeaders: []string{echo.HeaderRetryAfter, echo.HeaderXRequestID, "X-Trace-Id"},
+		ExposeHeaders: []string{echo.HeaderRetryAfter, echo.HeaderXRequestID, "X-Trace-Id", "X-Chat-Id", "X-Should-Retry"},
 		MaxAge:        int((10 * time.Minute).Seconds()),
 	})
 }

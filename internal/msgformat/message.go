@@ -109,21 +109,25 @@ func Encode(format Format, messages []Message) ([]json.RawMessage, error) {
 	}
 	items, ids := []json.RawMessage{}, callIDs{}
 	for exchange := range exchanges(messages) {
-		// Only Anthropic refuses an id that an earlier exchange has used.
-		if format != Anthropic {
-			clear(ids)
-		}
-		for entries := arrange(format, exchange, ids); len(entries) > 0; {
-			next := slices.IndexFunc(entries, func(e entry) bool { return e.original != nil })
-			if next < 0 {
-				items = append(items, codecs[format].encode(entries)...)
-				break
-			}
-			items = append(append(items, codecs[format].encode(entries[:next])...), entries[next].original)
-			entries = entries[next+1:]
-		}
+		items = append(items, encodeExchange(format, exchange, ids)...)
 	}
 	return items, nil
+}
+
+func encodeExchange(format Format, exchange []Message, ids callIDs) (items []json.RawMessage) {
+	// Only Anthropic refuses an id that an earlier exchange has used.
+	if format != Anthropic {
+		clear(ids)
+	}
+	for entries := arrange(format, exchange, ids); len(entries) > 0; {
+		next := slices.IndexFunc(entries, func(e entry) bool { return e.original != nil })
+		if next < 0 {
+			return append(items, codecs[format].encode(entries)...)
+		}
+		items = append(append(items, codecs[format].encode(entries[:next])...), entries[next].original)
+		entries = entries[next+1:]
+	}
+	return items
 }
 
 // content returns the parts, with the text among them.

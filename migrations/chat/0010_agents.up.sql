@@ -41,6 +41,18 @@ CREATE TABLE paused_turn (
     FOREIGN KEY (tenant, chat_id) REFERENCES chat ON DELETE CASCADE
 );
 
+-- Short digests of a chat's last messages, by which a completion that names no chat finds it.
+CREATE TABLE chat_ending (
+    tenant  text COLLATE "C" NOT NULL,
+    chat_id uuid NOT NULL,
+    digest  integer NOT NULL,
+    set_at  timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (tenant, chat_id, digest),
+    FOREIGN KEY (tenant, chat_id) REFERENCES chat ON DELETE CASCADE
+) WITH (autovacuum_vacuum_scale_factor = 0.02);
+
+CREATE INDEX chat_ending_by_digest ON chat_ending (tenant, digest, set_at);
+
 -- A message's feedback that the trace store has yet to get, or to lose. Each rating is a score of its
 -- own, since that store deletes late, and would take a new rating with an old one of the same id.
 CREATE TABLE score_task (
@@ -57,7 +69,7 @@ CREATE TABLE score_task (
 
 CREATE INDEX score_task_due ON score_task (due_at);
 
-CALL guard_tenant_rows('agent', 'token_usage', 'paused_turn', 'score_task');
+CALL guard_tenant_rows('agent', 'token_usage', 'paused_turn', 'chat_ending', 'score_task');
 
 CREATE FUNCTION claim_scores(batch integer, lease interval) RETURNS SETOF score_task
     LANGUAGE sql SECURITY DEFINER SET search_path FROM CURRENT

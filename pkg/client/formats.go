@@ -56,3 +56,47 @@ func (c *Client) MessagesAs(ctx context.Context, chatID string, format Format, q
 		return c.ListMessagesAs(ctx, chatID, format, q)
 	})
 }
+
+// A ChatContextRequest asks for a chat's prompt.
+type ChatContextRequest struct {
+	// MaxTokens bounds the whole prompt.
+	MaxTokens int `json:"maxTokens"`
+	// Format is FormatOpenAI if it is empty.
+	Format Format `json:"format,omitempty"`
+	// Query is what to recall for: the user's last message, if it is empty.
+	Query string `json:"query,omitempty"`
+}
+
+// A ChatContext is a prompt for the caller's own model call.
+type ChatContext struct {
+	// System holds the instructions, the summary and the memory. In FormatOpenAI they are the first message instead.
+	System   string            `json:"system,omitempty"`
+	Messages []json.RawMessage `json:"messages"`
+	Budget   Budget            `json:"budget"`
+	Degraded []string          `json:"degraded"`
+}
+
+// ChatContext returns the summary, the memory and the history that fit, with every tool call paired.
+func (c *Client) ChatContext(ctx context.Context, chatID string, in ChatContextRequest) (ChatContext, error) {
+	return call[ChatContext](ctx, c, post("/v1/chats/{}/context", in, chatID))
+}
+
+// ChatCompletion sends a request of OpenAI's Chat Completions API that is not streamed, and returns
+// the reply as it came. For types and streams, point OpenAI's own library at the server.
+func (c *Client) ChatCompletion(ctx context.Context, request json.RawMessage) (json.RawMessage, error) {
+	return call[json.RawMessage](ctx, c, post("/v1/chat/completions", request))
+}
+
+// A Model is an agent, as OpenAI's protocol lists it.
+type Model struct {
+	ID      string `json:"id"`
+	Object  string `json:"object"`
+	Created int64  `json:"created"`
+	OwnedBy string `json:"owned_by"`
+}
+
+// Models returns the agents that a chat interface can offer.
+func (c *Client) Models(ctx context.Context) ([]Model, error) {
+	list, err := call[struct{ Data []Model }](ctx, c, get("/v1/models", nil))
+	return list.Data, err
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/agent/agents"
+	"github.com/threadkeep/threadkeep/services/agent/domain"
 	"github.com/threadkeep/threadkeep/services/agent/dtos"
 )
 
@@ -51,6 +52,11 @@ func (c *Controller) Routes(api huma.API) {
 		OperationID: "getUsage", Method: http.MethodGet, Path: "/v1/usage", Tags: tags,
 		Summary: "Sum up turns and tokens, background jobs included",
 	}, c.usage)
+	httpapi.Register(api, huma.Operation{
+		OperationID: "listModels", Method: http.MethodGet, Path: httpapi.ModelsPath, Tags: []string{"OpenAI"},
+		Summary:     "List agents as the models of OpenAI's protocol",
+		Description: "They are the first 1,000 that have a record. Without any, it is the key's own agent, or default.",
+	}, c.models)
 }
 
 func (c *Controller) put(ctx context.Context, in *dtos.PutAgent) (*httpapi.Body[dtos.Agent], error) {
@@ -83,4 +89,15 @@ func (c *Controller) usage(ctx context.Context, in *dtos.GetUsage) (*httpapi.Bod
 	}
 	page, err := c.agents.Usage(ctx, access.CallerFrom(ctx), query)
 	return httpapi.Reply(httpapi.NewPage(page.Rows, page.Next, dtos.FromUsage)), err
+}
+
+func (c *Controller) models(ctx context.Context, _ *struct{}) (*httpapi.Body[dtos.ModelList], error) {
+	const maxModels = 1000
+	caller := access.CallerFrom(ctx)
+	page, err := c.agents.List(ctx, caller, "", "", maxModels)
+	if len(page.Agents) == 0 {
+		// An agent needs no record, but a chat interface needs something to choose.
+		page.Agents = []domain.Agent{{ID: cmp.Or(caller.AgentID, "default")}}
+	}
+	return httpapi.Reply(dtos.ModelsFrom(page.Agents)), err
 }

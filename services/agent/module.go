@@ -19,7 +19,8 @@ const dropPause = 10 * time.Minute
 // Module stores agents in the chat database, and serves their routes. It offers *agents.Service and *agents.Turns to others.
 var Module = fx.Module("agent",
 	fx.Provide(fx.Private,
-		fx.Annotate(postgres.NewGateway, fx.As(new(domain.IAgentGateway)), fx.As(new(domain.IUsageGateway)), fx.As(new(domain.IPausedTurnGateway))),
+		fx.Annotate(postgres.NewGateway,
+			fx.As(new(domain.IAgentGateway)), fx.As(new(domain.IUsageGateway)), fx.As(new(domain.IPausedTurnGateway)), fx.As(new(domain.IEndingGateway))),
 	),
 	fx.Provide(agents.NewService, agents.NewTurns),
 	httpapi.Provide(NewController),

@@ -16,6 +16,9 @@ var (
 	chargeCall    = rpc.Command(&turnCalls, "agent/charge", (*agents.Turns).Charge)
 	setPausedCall = rpc.Command(&turnCalls, "agent/setPaused", (*agents.Turns).SetPaused)
 	pausedCall    = rpc.Query(&turnCalls, "agent/paused", (*agents.Turns).Paused)
+
+	setEndingsCall    = rpc.Command(&turnCalls, "agent/setEndings", (*agents.Turns).SetEndings)
+	chatsByEndingCall = rpc.Query(&turnCalls, "agent/chatsByEnding", (*agents.Turns).ChatsByEnding)
 )
 
 // Remote is [agents.Turns] for an orchestrator that runs apart.
@@ -44,4 +47,14 @@ func (r *Remote) SetPaused(ctx context.Context, caller access.Caller, in domain.
 // Paused is [agents.Turns.Paused].
 func (r *Remote) Paused(ctx context.Context, caller access.Caller, chatID string) (domain.PausedTurn, error) {
 	return pausedCall(ctx, r.client, caller, chatID)
+}
+
+// SetEndings is [agents.Turns.SetEndings].
+func (r *Remote) SetEndings(ctx context.Context, caller access.Caller, in domain.Endings) error {
+	return setEndingsCall(ctx, r.client, caller, in)
+}
+
+// ChatsByEnding is [agents.Turns.ChatsByEnding].
+func (r *Remote) ChatsByEnding(ctx context.Context, caller access.Caller, in domain.EndingQuery) ([]string, error) {
+	return chatsByEndingCall(ctx, r.client, caller, in)
 }

@@ -117,6 +117,7 @@ func (f *fixture) replica(options ...fx.Option) *fixture {
 			func(turns *agents.Turns) domain.IAgentGateway { return turns },
 			func(turns *agents.Turns) domain.IUsageGateway { return turns },
 			func(turns *agents.Turns) domain.IPauseGateway { return turns },
+			func(turns *agents.Turns) domain.IEndingGateway { return turns },
 			func(scores *feed.Scores) domain.IScoreQueueGateway { return scores },
 			func() domain.IMemoryGateway { return f.memory },
 			func() domain.IRecallGateway { return f.memory },

@@ -11,6 +11,8 @@ import (
 	"github.com/threadkeep/threadkeep/internal/health"
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	"github.com/threadkeep/threadkeep/internal/settings"
+	"github.com/threadkeep/threadkeep/services/orchestrator/chatcontext"
+	"github.com/threadkeep/threadkeep/services/orchestrator/completions"
 	"github.com/threadkeep/threadkeep/services/orchestrator/data/metrics"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/extraction"
@@ -40,8 +42,10 @@ var Module = fx.Module("orchestrator",
 		newModels,
 		newServices,
 		turn.NewConversations,
+		newCompletions,
 	),
 	httpapi.Provide(NewController),
+	httpapi.Provide(NewCompletionsController),
 	httpapi.Provide(NewSimpleController),
 	health.Provide(modelChecks),
 	fx.Invoke(runJobs),
@@ -89,6 +93,11 @@ func newServices(lifecycle fx.Lifecycle, d deps) (*turn.Service, *jobs.Runner) {
 	lifecycle.Append(fx.StopHook(runner.Stop))
 	lifecycle.Append(fx.StopHook(turns.Stop))
 	return turns, runner
+}
+
+func newCompletions(d deps, turns *turn.Service, endings domain.IEndingGateway) (*completions.Service, *chatcontext.Builder) {
+	return completions.NewService(completions.Deps{Turns: turns, Chats: d.Chats, Messages: d.Messages, Endings: endings, Log: d.Log}),
+		chatcontext.NewBuilder(chatcontext.Deps{Agents: d.Agents, Store: d.Messages, Recaller: d.Recaller, Limits: d.Settings.limits(), Log: d.Log})
 }
 
 func runJobs(lifecycle fx.Lifecycle, runner *jobs.Runner, log *slog.Logger) {

@@ -140,7 +140,7 @@ func TestATurnOutlivesItsConnectionUnlessAskedNotTo(t *testing.T) {
 		_, err := f.midReply(ctx, request, disconnect)
 		require.ErrorIs(t, err, context.Canceled)
 		if !cancelOnDisconnect {
-			f.until("the handler has returned", func() bool { return f.metric("threadkeep_http_requests_total", "/v1/turns") == 1 })
+			f.until("the handler has returned", func() bool { return f.metric("threadkeep_http_requests_total", "/v1/turns/stream") == 1 })
 			close(finish)
 		}
 		f.until("a reply is stored", func() bool { return len(f.log(request.ChatID)) == 2 })

@@ -37,6 +37,7 @@ var benchmarks = []benchmark{
 	{"freshness", measureFreshness},
 	{"fairness", measureFairness},
 	{"turn", measureTurn},
+	{"completion", measureCompletion},
 	{"streams", measureStreams},
 	{"context", measureContext},
 	{"import", measureImport},

@@ -40,6 +40,8 @@ var walkBodies = map[string]string{
 	"POST /v1/turns":                                   `{"chatId": "CHAT", "message": "Where is my holiday?"}`,
 	"POST /v1/turns/stream":                            `{"chatId": "CHAT", "message": "Where is my holiday?"}`,
 	"POST /v1/chats/{id}/formatted-messages":           `{"messages": [{"role": "user", "content": "Hello."}]}`,
+	"POST /v1/chat/completions":                        `{"model": "AGENT", "user": "USER", "messages": [{"role": "user", "content": "Where is my holiday?"}]}`,
+	"POST /v1/chats/{id}/context":                      `{"maxTokens": 4000}`,
 	"POST /v1/turns/cancel":                            `{"chatId": "CHAT"}`,
 	"POST /v1/tools/{name}":                            `{"agentId": "AGENT", "userId": "USER", "arguments": {"chatId": "CHAT", "seq": 1}}`,
 	"POST /v1/consolidations":                          `{"chatId": "CHAT"}`,

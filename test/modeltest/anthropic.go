@@ -50,9 +50,15 @@ type anthropicRequest struct {
 		Name, Description string
 		InputSchema       object `json:"input_schema"`
 	} `json:"tools"`
-	ToolChoice   struct{ Type, Name string } `json:"tool_choice"`
-	Temperature  *float64                    `json:"temperature"`
-	OutputConfig struct {
+	ToolChoice struct {
+		Type, Name string
+		OneCall    bool `json:"disable_parallel_tool_use"`
+	} `json:"tool_choice"`
+	TopP          *float64 `json:"top_p"`
+	StopSequences []string `json:"stop_sequences"`
+	Temperature   *float64 `json:"temperature"`
+	OutputConfig  struct {
+		Effort string
 		Format struct {
 			Type   string
 			Schema json.RawMessage

@@ -92,10 +92,16 @@ type chatRequest struct {
 		Type       string
 		JSONSchema openAIFormat `json:"json_schema"`
 	} `json:"response_format"`
-	MaxTokens           int    `json:"max_tokens"`
-	MaxCompletionTokens int    `json:"max_completion_tokens"`
-	ReasoningEffort     string `json:"reasoning_effort"`
-	Stream              bool   `json:"stream"`
+	TopP                *float64 `json:"top_p"`
+	Seed                *int64   `json:"seed"`
+	Stop                []string `json:"stop"`
+	FrequencyPenalty    float64  `json:"frequency_penalty"`
+	PresencePenalty     float64  `json:"presence_penalty"`
+	ParallelToolCalls   *bool    `json:"parallel_tool_calls"`
+	MaxTokens           int      `json:"max_tokens"`
+	MaxCompletionTokens int      `json:"max_completion_tokens"`
+	ReasoningEffort     string   `json:"reasoning_effort"`
+	Stream              bool     `json:"stream"`
 	StreamOptions       struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`

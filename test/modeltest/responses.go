@@ -30,9 +30,11 @@ type responsesRequest struct {
 		Parameters              object
 		Strict                  *bool
 	} `json:"tools"`
-	ToolChoice  openAIChoice `json:"tool_choice"`
-	Temperature *float64     `json:"temperature"`
-	Text        struct {
+	ToolChoice        openAIChoice `json:"tool_choice"`
+	Temperature       *float64     `json:"temperature"`
+	TopP              *float64     `json:"top_p"`
+	ParallelToolCalls *bool        `json:"parallel_tool_calls"`
+	Text              struct {
 		Format struct {
 			openAIFormat
 

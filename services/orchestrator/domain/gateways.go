@@ -21,6 +21,12 @@ type IPauseGateway interface {
 	Paused(ctx context.Context, caller access.Caller, chatID string) (agent.PausedTurn, error)
 }
 
+// IEndingGateway finds a chat by digests of its last messages.
+type IEndingGateway interface {
+	SetEndings(ctx context.Context, caller access.Caller, in agent.Endings) error
+	ChatsByEnding(ctx context.Context, caller access.Caller, in agent.EndingQuery) ([]string, error)
+}
+
 // IUsageGateway counts turns and tokens.
 type IUsageGateway interface {
 	Charge(ctx context.Context, caller access.Caller, in agent.Charge) error

@@ -2,9 +2,11 @@ package domain
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/threadkeep/threadkeep/internal/msgformat"
 	"github.com/threadkeep/threadkeep/internal/tokens"
 )
 
@@ -134,8 +136,8 @@ func Ask(system, text string) Request {
 const (
 	// framingTokens is what a provider's template adds around a message or a tool.
 	framingTokens = 4
-	// imageTokens is about what providers count for a photograph.
-	imageTokens = 1500
+	// ImageTokens is about what providers count for a photograph.
+	ImageTokens = 1500
 )
 
 // TextTokens estimates a message or a section that holds text; none costs nothing.
@@ -155,7 +157,7 @@ func (m PromptMessage) Tokens() int {
 	for _, part := range m.Parts {
 		total += TextTokens(part.Text) + part.Call.Tokens()
 		if part.Type == PartImage {
-			total += imageTokens
+			total += ImageTokens
 		}
 	}
 	return total
@@ -179,4 +181,14 @@ func (r Request) Tokens() int {
 		total += message.Tokens()
 	}
 	return total
+}
+
+// imageSource matches what every provider can read an image from. Plain http would let a user
+// point a self-hosted model at the services beside it.
+var imageSource = regexp.MustCompile(`^(https://|data:image/(png|jpeg|gif|webp);base64,)`)
+
+// IsImage reports whether a stored part is an image that a prompt can hold.
+func IsImage(part msgformat.Part) bool {
+	const dataImage = "data:image/"
+	return part.Type == msgformat.File && (strings.HasPrefix(part.MediaType, "image/") || strings.HasPrefix(part.URL, dataImage)) && imageSource.MatchString(part.URL)
 }

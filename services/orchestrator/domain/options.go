@@ -9,6 +9,20 @@ type Options struct {
 	MaxOutputTokens int
 	ToolChoice      ToolChoice
 	Format          *ResponseFormat
+	// OneCall allows only one call of a tool in each step.
+	OneCall bool `json:",omitempty"`
+	// Stop ends the reply before the first of these texts.
+	Stop []string `json:",omitempty"`
+	// ReasoningEffort is in OpenAI's words, and overrides the profile's.
+	ReasoningEffort string   `json:",omitempty"`
+	Sampling        Sampling `json:",omitzero"`
+}
+
+// Sampling holds the settings that only some providers take.
+type Sampling struct {
+	TopP                              *float64
+	Seed                              *int64
+	FrequencyPenalty, PresencePenalty float64
 }
 
 // ChoiceMode says whether a model may, must or must not call a tool.
@@ -35,4 +49,6 @@ func (c ToolChoice) Forced() bool { return c.Mode == ChooseRequired }
 type ResponseFormat struct {
 	Name   string
 	Schema json.RawMessage
+	// InWords keeps the schema from the provider's own field. Anthropic would read one without properties as allowing none.
+	InWords bool `json:",omitempty"`
 }

@@ -38,6 +38,8 @@ type Trace struct {
 	Owner        access.Owner
 	// ChatID is empty for a tool call from outside a turn.
 	ChatID string
+	// NoContent keeps all that was said out of the trace.
+	NoContent bool
 }
 
 // SpanKind is the sort of step that a span records.

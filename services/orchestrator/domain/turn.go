@@ -3,6 +3,7 @@ package domain
 import (
 	"cmp"
 	"encoding/json"
+	"reflect"
 	"slices"
 	"time"
 
@@ -42,6 +43,8 @@ const (
 	DegradedOutput = "output"
 	// DegradedTemperature means that the model takes no temperature.
 	DegradedTemperature = "temperature"
+	// DegradedSampling means that the model refused top_p, seed, a penalty or the reasoning effort.
+	DegradedSampling = "sampling"
 	// DegradedToolChoice means that the model did not make the call that it was told to.
 	DegradedToolChoice = "tool_choice"
 	// DegradedImages means that the provider refused the prompt's images, and got only their names.
@@ -50,7 +53,7 @@ const (
 	DegradedPause = "pause"
 )
 
-// TurnInput asks for a reply. It has one of Message, Regenerate and ToolResults.
+// TurnInput asks for a reply. It has a Transcript, or one of Message, Regenerate and ToolResults.
 type TurnInput struct {
 	// ChatID is empty to open a chat for AgentID and UserID.
 	ChatID     string
@@ -62,6 +65,7 @@ type TurnInput struct {
 	ParentSeq   *int64
 	Regenerate  bool
 	ToolResults []ToolResult
+	Transcript  *Transcript
 	// Name, Metadata and Now are the message's. The zone of Now is the user's.
 	Name     string
 	Metadata json.RawMessage
@@ -90,7 +94,7 @@ type Overrides struct {
 
 // IsZero reports whether nothing is set.
 func (o Overrides) IsZero() bool {
-	return o.System == "" && o.Model == "" && len(o.MCPServers)+len(o.Tools) == 0 && o.Options == Options{}
+	return o.System == "" && o.Model == "" && len(o.MCPServers)+len(o.Tools) == 0 && reflect.ValueOf(o.Options).IsZero()
 }
 
 // DefaultsOf returns what an agent's record says of the fields that a turn can override.

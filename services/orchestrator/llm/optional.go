@@ -16,7 +16,7 @@ type optional struct {
 	refusal *regexp.Regexp
 	// lasting says that a model which refuses it once always will.
 	lasting bool
-	// degraded names its loss. It is empty where the loop asks for the same in words, or nothing depends on it.
+	// degraded names its loss. It is empty where the loop gets the same in another way, or nothing depends on it.
 	degraded string
 	// remove takes it out of a request, and reports whether it was there.
 	remove func(*domain.Request) bool
@@ -37,6 +37,23 @@ var optionals = []*optional{{
 	refusal: regexp.MustCompile(`(?i)reasoning.summar`),
 	lasting: true,
 	remove:  func(r *domain.Request) bool { return unset(&r.ShowReasoning) },
+}, {
+	refusal:  regexp.MustCompile(`(?i)top_p|seed|penalty`),
+	degraded: domain.DegradedSampling,
+	remove:   func(r *domain.Request) bool { return unset(&r.Sampling) },
+}, {
+	refusal:  regexp.MustCompile(`(?i)effort`),
+	degraded: domain.DegradedSampling,
+	remove:   func(r *domain.Request) bool { return unset(&r.ReasoningEffort) },
+}, {
+	refusal: regexp.MustCompile(`(?i)parallel`),
+	remove:  func(r *domain.Request) bool { return unset(&r.OneCall) },
+}, {
+	refusal: regexp.MustCompile(`(?i)stop`),
+	remove: func(r *domain.Request) (had bool) {
+		had, r.Stop = len(r.Stop) > 0, nil
+		return had
+	},
 }, {
 	refusal: regexp.MustCompile(`(?i)format|schema|output_config|grammar`),
 	remove:  func(r *domain.Request) bool { return unset(&r.Format) },

@@ -128,7 +128,7 @@ func (l *state) checkCall(written domain.ToolCall, earlier []*toolCall) *toolCal
 	switch {
 	case l.repeats[call.Name+identity] > maxIdenticalCalls:
 		call.err, l.toolsClosed = errRepeatedCall, true
-	case len(earlier) >= maxCallsPerRound:
+	case len(earlier) >= maxCallsPerRound, len(earlier) > 0 && l.in.Options.OneCall:
 		call.err = errTooManyCalls
 	default:
 		call.err = l.findTool(call)

@@ -30,6 +30,8 @@ type Input struct {
 	// Earlier is set to go on with a loop that has paused. Results then has a tool's message for each of its pending calls.
 	Earlier Progress
 	Results []domain.PromptMessage
+	// ChoosesAgain has the ToolChoice force the first step after the pause too.
+	ChoosesAgain bool
 	// MaxRounds is how many rounds of calls the model may make before it must answer.
 	MaxRounds int
 	// WantedRepeats is as in [llm.Generation].
@@ -153,19 +155,26 @@ func (l *state) ask(ctx context.Context) (domain.Completion, error) {
 		// The user has seen this model's words, which another model must not continue.
 		chain, gap = chain[:1], "\n\n"
 	}
-	lead := gap
+	lead, stops := gap, stopper{stops: l.in.Options.Stop}
+	show := func(text string) {
+		if text != "" {
+			l.in.OnText(lead + text)
+			lead = ""
+		}
+	}
 	generation := llm.Generation{
 		Chain: chain, Request: l.request, Refits: true, MayBeEmpty: l.replied, WantedRepeats: l.in.WantedRepeats, OnReasoning: l.in.OnReasoning,
 	}
 	// An answer that must have a format is shown only once it has been checked.
 	shown := l.in.Options.Format == nil
 	if shown {
-		generation.OnText = func(text string) {
-			l.in.OnText(lead + text)
-			lead = ""
-		}
+		generation.OnText = func(text string) { show(stops.add(text)) }
 	}
 	answer, err := l.models.Generate(ctx, l.in.Span, generation)
+	show(stops.held)
+	if text, stopped := cutAtStop(answer.Text, l.in.Options.Stop); stopped {
+		answer.Text, answer.Calls, answer.Finish = text, nil, domain.FinishStop
+	}
 	if shown && answer.Text != "" {
 		l.Text += gap + answer.Text
 	}
@@ -197,8 +206,11 @@ func (l *state) request(model domain.Profile) (domain.Request, error) {
 	request := l.prompt
 	request.Messages, request.ToolsClosed = slices.Concat(request.Messages, l.Steps), l.toolsClosed
 	request.Options, request.ShowReasoning = l.in.Options, l.in.OnReasoning != nil
-	if len(l.Steps) > 0 || !request.ToolChoice.Forced() {
+	if !l.forced() {
 		request.ToolChoice = domain.ToolChoice{}
+	}
+	if request.Format != nil && request.Format.InWords {
+		request.Format = nil
 	}
 	return request, nil
 }

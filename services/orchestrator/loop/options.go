@@ -32,11 +32,16 @@ func demandsOf(options domain.Options) (text string) {
 	return text
 }
 
+// forced reports whether the next step must call a tool.
+func (l *state) forced() bool {
+	return l.in.Options.ToolChoice.Forced() && (len(l.Steps) == 0 || l.in.ChoosesAgain && len(l.Steps) == l.FirstStep)
+}
+
 // checkChoice notes a first step that lacks the call which was demanded.
 func (l *state) checkChoice(step domain.Completion) {
 	choice := l.in.Options.ToolChoice
 	wanted := func(call domain.ToolCall) bool { return choice.Name == "" || call.Name == choice.Name }
-	if len(l.Steps) == 0 && choice.Forced() && !slices.ContainsFunc(step.Calls, wanted) {
+	if l.forced() && !slices.ContainsFunc(step.Calls, wanted) {
 		l.Degraded.Add(domain.DegradedToolChoice)
 	}
 }

@@ -38,6 +38,49 @@ type History struct {
 	notices []chat.Message
 	// unread is at most how many older messages neither the summary covers nor were read.
 	unread int
+	// given has an item for each message of a history that the caller sent.
+	given []givenMessage
+}
+
+// givenMessage is worked out once, since a caller's history may be long and is fitted several times.
+type givenMessage struct {
+	expanded []domain.PromptMessage
+	cost     int
+}
+
+// GivenHistory returns a caller's own messages, which come before the chat's message at askedSeq.
+func GivenHistory(messages []chat.Message, askedSeq int64) History {
+	h := History{messages: slices.Clone(messages), given: make([]givenMessage, len(messages))}
+	for i, m := range messages {
+		// Notes and other branches make the true seq lower, so recall may repeat a message but never misses one.
+		h.messages[i].Seq = max(askedSeq-int64(len(messages)-i), 1)
+		expanded := ExpandWhole(m)
+		h.given[i] = givenMessage{expanded: expanded, cost: expandedCost(expanded)}
+	}
+	return h
+}
+
+// WithInstructions returns the history with the texts of a chat's system messages.
+func (h History) WithInstructions(texts []string) History {
+	h.instructions = texts
+	return h
+}
+
+// Given reports whether the caller keeps the history, so that a summary would be of no use.
+func (h History) Given() bool { return h.given != nil }
+
+func (h History) expand(i int) []domain.PromptMessage {
+	if h.Given() {
+		return h.given[i].expanded
+	}
+	return Expand(h.messages[i])
+}
+
+func (h History) cost(i int) int {
+	if h.Given() {
+		return h.given[i].cost
+	}
+	return messageCost(h.messages[i])
 }
 
 // Uncovered returns the messages that the summary does not cover.
@@ -77,7 +120,7 @@ func ReadHistory(
 		return err
 	})
 	reads.Go(func() (err error) {
-		h.instructions, err = readInstructions(readCtx, store, caller, asked.ChatID, window)
+		h.instructions, err = ReadInstructions(readCtx, store, caller, asked.ChatID, window)
 		return err
 	})
 	if err := reads.Wait(); err != nil {
@@ -107,8 +150,8 @@ func ReadHistory(
 	return h, nil
 }
 
-// readInstructions reads a chat's system messages, however old, until no window could hold them.
-func readInstructions(ctx context.Context, store domain.IMessageGateway, caller access.Caller, chatID string, window int) (texts []string, err error) {
+// ReadInstructions reads a chat's system messages, however old, until no window could hold them.
+func ReadInstructions(ctx context.Context, store domain.IMessageGateway, caller access.Caller, chatID string, window int) (texts []string, err error) {
 	query := chat.MessageQuery{ChatID: chatID, Kinds: []chat.Kind{chat.KindMessage}, Role: chat.RoleSystem, Instructions: true, Limit: PageSize}
 	seen := map[string]bool{"": true}
 	for page := (chat.MessagePage{More: true}); page.More && window >= 0; {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
@@ -13,7 +14,7 @@ const noResult = "[This call has no result.]"
 // Join makes any list of messages one that every provider takes: it starts with the user, the two sides
 // take turns, and every call has its result. For a request without tools, calls and results become text.
 func Join(messages []domain.PromptMessage, withTools bool) (joined []domain.PromptMessage) {
-	for _, message := range Pair(messages) {
+	for _, message := range pair(messages, "past") {
 		if !withTools {
 			message = asText(message)
 		}
@@ -24,7 +25,7 @@ func Join(messages []domain.PromptMessage, withTools bool) (joined []domain.Prom
 		switch {
 		case len(message.Parts) == 0:
 		case last == "" && message.Role == domain.RoleAssistant:
-			joined = append(joined, domain.TextMessage(domain.RoleUser, opening), message)
+			joined = append(joined, domain.TextMessage(domain.RoleUser, Opening), message)
 		case last == domain.RoleTool && message.Role == domain.RoleUser:
 			// Mistral refuses the user's message straight after a tool's.
 			joined = append(joined, domain.TextMessage(domain.RoleAssistant, noReply), message)
@@ -39,9 +40,18 @@ func Join(messages []domain.PromptMessage, withTools bool) (joined []domain.Prom
 	return joined
 }
 
-// Pair puts each call's result straight after the message that makes the call, and gives the two an
+// Steps returns the calls and results that have followed a question, in a form that can follow a prompt made by [Join].
+func Steps(question chat.Message, steps []domain.PromptMessage, withTools bool) []domain.PromptMessage {
+	if withTools {
+		return pair(steps, "step")
+	}
+	// Providers refuse calls in a request without tools. The question stands in for the prompt that they follow.
+	return Join(append(Expand(question), steps...), false)[1:]
+}
+
+// pair puts each call's result straight after the message that makes the call, and gives the two an
 // id that is unique and that every provider takes. A result without a call becomes the user's text.
-func Pair(messages []domain.PromptMessage) (paired []domain.PromptMessage) {
+func pair(messages []domain.PromptMessage, idPrefix string) (paired []domain.PromptMessage) {
 	// waiting maps a call's stored id to the place of its result.
 	waiting, calls := map[string]int{}, 0
 	for _, message := range messages {
@@ -60,7 +70,7 @@ func Pair(messages []domain.PromptMessage) (paired []domain.PromptMessage) {
 		paired = append(paired, message)
 		for _, call := range own {
 			calls++
-			waiting[call.ID], call.ID = len(paired), fmt.Sprintf("past%05d", calls)
+			waiting[call.ID], call.ID = len(paired), fmt.Sprintf("%s%05d", idPrefix, calls)
 			paired[at].Parts = append(paired[at].Parts, domain.Part{Type: domain.PartToolCall, Call: call})
 			paired = append(paired, domain.ResultMessage(call.ID, noResult, true))
 		}

@@ -3,6 +3,7 @@ package prompt
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,16 +16,17 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/toolargs"
 )
 
-// pairingTokens is the most that [Pair] and [Join] add for one call or one result.
+// pairingTokens is the most that [Join] adds for one call or one result.
 const pairingTokens = 40
 
-// imageSource matches what every provider can read an image from. Plain http would let a user
-// point a self-hosted model at the services beside it.
-var imageSource = regexp.MustCompile(`^(https://|data:image/(png|jpeg|gif|webp);base64,)`)
-
 // Expand returns a stored message as a model reads it, or nothing if it says nothing. A message with
-// tool calls and results becomes several, which need [Pair] or [Join]. Reasoning is left out.
-func Expand(m chat.Message) []domain.PromptMessage {
+// tool calls and results becomes several, which need [Steps] or [Join]. Reasoning is left out.
+func Expand(m chat.Message) []domain.PromptMessage { return expand(m, loop.MaxResultTokens) }
+
+// ExpandWhole is Expand for a message that the caller has put in the prompt, whose results are not cut.
+func ExpandWhole(m chat.Message) []domain.PromptMessage { return expand(m, math.MaxInt) }
+
+func expand(m chat.Message, resultTokens int) []domain.PromptMessage {
 	if m.Role == chat.RoleAssistant && slices.ContainsFunc(m.Content.Parts, isToolPart) {
 		return expandSteps(m)
 	}
@@ -33,8 +35,8 @@ func Expand(m chat.Message) []domain.PromptMessage {
 	for _, part := range m.Content.Parts {
 		switch {
 		case part.Type == msgformat.ToolResult:
-			messages = append(messages, ResultOf(part, loop.MaxResultTokens))
-		case m.Role == chat.RoleUser && isImage(part):
+			messages = append(messages, ResultOf(part, resultTokens))
+		case m.Role == chat.RoleUser && domain.IsImage(part):
 			said.Parts = append(said.Parts, domain.Part{Type: domain.PartImage, URL: part.URL})
 		}
 	}
@@ -56,11 +58,6 @@ func Expand(m chat.Message) []domain.PromptMessage {
 
 func isToolPart(part msgformat.Part) bool {
 	return part.Type == msgformat.ToolCall || part.Type == msgformat.ToolResult
-}
-
-func isImage(part msgformat.Part) bool {
-	const dataImage = "data:image/"
-	return part.Type == msgformat.File && (strings.HasPrefix(part.MediaType, "image/") || strings.HasPrefix(part.URL, dataImage)) && imageSource.MatchString(part.URL)
 }
 
 // expandSteps divides a reply at its results.
@@ -118,8 +115,10 @@ func ResultOf(part msgformat.Part, limit int) domain.PromptMessage {
 }
 
 // messageCost estimates a stored message in a prompt.
-func messageCost(m chat.Message) (cost int) {
-	for _, message := range Expand(m) {
+func messageCost(m chat.Message) int { return expandedCost(Expand(m)) }
+
+func expandedCost(messages []domain.PromptMessage) (cost int) {
+	for _, message := range messages {
 		if cost += message.Tokens() + pairingTokens*len(message.Calls()); message.Role == domain.RoleTool {
 			cost += pairingTokens
 		}

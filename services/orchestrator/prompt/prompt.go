@@ -31,8 +31,8 @@ var (
 )
 
 const (
-	// opening comes first when history starts with the assistant, which providers refuse.
-	opening = "(The conversation is already under way.)"
+	// Opening comes first when history starts with the assistant, which providers refuse.
+	Opening = "(The conversation is already under way.)"
 	// searchTool is the one that tools.txt speaks of.
 	searchTool = "memory_search"
 	// maxToolRoom is the most that history gives up for tool results.
@@ -76,6 +76,11 @@ type Fitted struct {
 	// HistoryRoom is how many tokens earlier messages could have taken.
 	HistoryRoom int
 	Degraded    domain.Degraded
+
+	// summary, kept and last are what Request's messages are made from. kept holds places in the history.
+	summary string
+	kept    []int
+	last    []domain.PromptMessage
 }
 
 // Fit builds the prompt, leaving at least spent tokens for a tool loop under way.
@@ -90,9 +95,17 @@ func (p Sources) Fit(model domain.Profile, spent int) (Fitted, error) {
 	return fitted, err
 }
 
-// fit shares out the window. The system prompt, the current message, open notices and the memory block must
-// fit. The summary, the tools and the history then take what is left, in that order.
 func (p Sources) fit(model domain.Profile, spent int) (Fitted, error) {
+	fitted, err := p.share(model, spent)
+	if err == nil {
+		p.arrange(&fitted)
+	}
+	return fitted, err
+}
+
+// share shares out the window. The system prompt, the current message, open notices and the memory block must
+// fit. The summary, the tools and the history then take what is left, in that order.
+func (p Sources) share(model domain.Profile, spent int) (Fitted, error) {
 	fitted := Fitted{Budget: chat.Budget{
 		Window: model.ContextTokens,
 		System: domain.TextTokens(p.instructions(true)),
@@ -102,7 +115,7 @@ func (p Sources) fit(model domain.Profile, spent int) (Fitted, error) {
 	budget := &fitted.Budget
 	last := append([]domain.PromptMessage{domain.TextMessage(domain.RoleUser, p.notices()...)}, Expand(p.Asked)...)
 	budget.History = domain.Request{Messages: last}.Tokens()
-	room := model.PromptTokens() - budget.System - budget.History - p.Memory.Tokens - domain.TextTokens(opening) - spent
+	room := model.PromptTokens() - budget.System - budget.History - p.Memory.Tokens - domain.TextTokens(Opening) - spent
 	if room < 0 {
 		return Fitted{}, domain.ErrContextOverflow.Saying(
 			"The message, system prompt, stored system messages and memory need about %d tokens, but the model's window leaves %d for a prompt.",
@@ -132,67 +145,71 @@ func (p Sources) fit(model domain.Profile, spent int) (Fitted, error) {
 	}
 
 	fitted.HistoryRoom = room
-	kept := p.choose(&fitted)
-	budget.History += MessageTokens(kept)
-	p.arrange(&fitted.Request, summary, kept, last)
+	fitted.summary, fitted.last = summary, last
+	p.choose(&fitted)
 	return fitted, nil
 }
 
-// choose returns the history that fits. When not all of it does, the
+// choose keeps the history that fits. When not all of it does, the
 // assistant's older replies and their tools' results go first, because instructions are in the user's messages.
-func (p Sources) choose(fitted *Fitted) []chat.Message {
+func (p Sources) choose(fitted *Fitted) {
 	messages, room := p.History.messages, fitted.HistoryRoom
 	chosen := make([]bool, len(messages))
-	take := func(wanted func(i int, m chat.Message) bool) {
-		for i, m := range slices.Backward(messages) {
-			if chosen[i] || !wanted(i, m) {
+	take := func(wanted func(i int) bool) {
+		for i := len(messages) - 1; i >= 0; i-- {
+			if chosen[i] || !wanted(i) {
 				continue
 			}
-			if cost := messageCost(m); cost <= room {
+			if cost := p.History.cost(i); cost <= room {
 				chosen[i], room = true, room-cost
 			}
 		}
 	}
-	covered := func(m chat.Message) bool { return m.Seq <= p.History.summary.CoversSeq }
-	take(func(i int, _ chat.Message) bool { return i >= len(messages)-latestExchange })
-	take(func(_ int, m chat.Message) bool {
-		return !covered(m) && m.Role != chat.RoleAssistant && m.Role != chat.RoleTool
+	covered := func(i int) bool { return messages[i].Seq <= p.History.summary.CoversSeq }
+	take(func(i int) bool { return i >= len(messages)-latestExchange })
+	take(func(i int) bool {
+		return !covered(i) && messages[i].Role != chat.RoleAssistant && messages[i].Role != chat.RoleTool
 	})
-	take(func(int, chat.Message) bool { return true })
+	take(func(int) bool { return true })
 
-	var kept []chat.Message
+	fitted.Budget.History += fitted.HistoryRoom - room
 	fitted.Budget.Dropped, fitted.verbatimFrom = p.History.unread, p.Asked.Seq
 	if len(messages) > 0 {
 		fitted.verbatimFrom = min(messages[0].Seq, p.Asked.Seq)
 	}
-	for i, m := range messages {
+	for i := range messages {
 		if chosen[i] {
-			kept = append(kept, m)
+			fitted.kept = append(fitted.kept, i)
 			continue
 		}
-		fitted.verbatimFrom = min(m.Seq+1, p.Asked.Seq)
-		if !covered(m) {
+		fitted.verbatimFrom = min(messages[i].Seq+1, p.Asked.Seq)
+		if !covered(i) {
 			fitted.Budget.Dropped++
 		}
 	}
 	if fitted.Budget.Dropped > 0 {
 		fitted.Degraded = append(fitted.Degraded, domain.DegradedHistory)
 	}
-	return kept
 }
 
 // arrange orders the parts from the most to the least lasting, so that a provider's
 // cache of one turn's prefix serves the next. The memory block differs in each
 // turn, and so goes with the current message.
-func (p Sources) arrange(request *domain.Request, summary string, kept []chat.Message, last []domain.PromptMessage) {
+func (p Sources) arrange(fitted *Fitted) {
+	request := &fitted.Request
 	request.System = p.instructions(request.Offers(searchTool))
-	messages := []domain.PromptMessage{domain.TextMessage(domain.RoleUser, summary)}
-	for _, m := range kept {
-		messages = append(messages, Expand(m)...)
+	messages := []domain.PromptMessage{domain.TextMessage(domain.RoleUser, fitted.summary)}
+	for _, i := range fitted.kept {
+		messages = append(messages, p.History.expand(i)...)
 	}
 	messages = append(messages, domain.TextMessage(domain.RoleUser, p.Memory.Text))
-	request.Messages = Join(append(messages, last...), len(request.Tools) > 0)
+	request.Messages = Join(append(messages, fitted.last...), len(request.Tools) > 0)
 	request.StableMessages = len(request.Messages) - 1
+}
+
+// Instructions returns the system prompt of a request that has none of the brain tools. stored are a chat's system messages.
+func Instructions(system string, today time.Time, stored []string) string {
+	return Sources{System: system, Today: today, History: History{instructions: stored}}.instructions(false)
 }
 
 func (p Sources) instructions(canSearch bool) string {
@@ -232,7 +249,7 @@ func (p Sources) RoomForBlock(model domain.Profile) int {
 	// The smallest block that does not fit.
 	tooLarge := sort.Search(model.PromptTokens()+1, func(size int) bool {
 		p.Memory.Tokens = size
-		_, err := p.fit(model, 0)
+		_, err := p.share(model, 0)
 		return err != nil
 	})
 	return max(tooLarge-1-loop.MinResultTokens, 0)
@@ -242,13 +259,13 @@ func (p Sources) RoomForBlock(model domain.Profile) int {
 // part of the chat that the prompt will hold even if it takes them all.
 func (p Sources) RoomForMemory(model domain.Profile, limit int) (int, memory.Exclusion) {
 	inPrompt := memory.Exclusion{ChatID: p.Asked.ChatID, FromSeq: p.Asked.Seq}
-	bare, err := p.fit(model, 0)
+	bare, err := p.share(model, 0)
 	if err != nil {
 		return 0, inPrompt
 	}
 	// In a small window, history keeps at least as much as memory gets.
 	p.Memory.Tokens = min(limit, bare.HistoryRoom/2)
-	if full, err := p.fit(model, 0); err == nil {
+	if full, err := p.share(model, 0); err == nil {
 		inPrompt.FromSeq = full.verbatimFrom
 	}
 	return p.Memory.Tokens, inPrompt

@@ -59,7 +59,7 @@ func (r *run) ask(ctx context.Context, span domain.ISpan) (a answer, err error) 
 			return a, err
 		}
 	}
-	if a.history, err = prompt.ReadHistory(ctx, r.Messages, r.tenantCaller, question, historyEnd, r.Limits, a.Model.ContextTokens); err != nil {
+	if a.history, err = r.readHistory(ctx, historyEnd); err != nil {
 		return a, err
 	}
 	sources := prompt.Sources{System: r.settings.System, Today: a.today, Tools: loop.Offered(in.Tools), History: a.history, Asked: question}
@@ -79,7 +79,7 @@ func (r *run) ask(ctx context.Context, span domain.ISpan) (a answer, err error) 
 	if a.recalled = fromTools.items; a.fitted.Budget.Pinned+a.fitted.Budget.Memory > 0 {
 		a.recalled = slices.Concat(a.block.Items, a.recalled)
 	}
-	if err == nil && len(a.Pending) > 0 {
+	if err == nil && len(a.Pending) > 0 && !r.unstored() {
 		err = r.keepState(ctx, a)
 	}
 	return a, err
@@ -93,7 +93,7 @@ func (r *run) loopInput(span domain.ISpan, onRecall func(chat.Recalled)) loop.In
 		Turn: domain.TurnRef{ChatID: r.chat.ID, MessageID: question.ID, Seq: question.Seq, Memory: r.chat.Recalls(question), Now: r.in.Now},
 	})
 	in := loop.Input{
-		Models: r.chain, Options: r.settings.Options, Span: span,
+		Models: r.chain, Options: r.settings.Options, Span: span, ChoosesAgain: r.in.Transcript != nil,
 		Tools:     append(toolrouting.Route(own, r.agent.Definition.ToolRouting, r.chain[0], r.settings.ToolChoice.Name), tools.OfCaller(r.settings.Tools)...),
 		MaxRounds: r.Limits.MaxToolRounds, WantedRepeats: llm.LargestCount(question.Content.Text),
 		OnText: func(text string) { r.emit(domain.Event{Token: text}) },
@@ -156,6 +156,9 @@ func (r *run) recall(ctx context.Context, parent domain.ISpan, sources prompt.So
 
 // compactIfDue queues a summary if the finished turn has left too much history.
 func (r *run) compactIfDue(ctx context.Context, a answer, reply chat.Message) {
+	if a.history.Given() {
+		return
+	}
 	uncovered := append(slices.Clone(a.history.Uncovered()), r.question(), reply)
 	model, room := a.Model, a.fitted.HistoryRoom
 	if model.Provider == domain.ProviderBuiltin || a.fitted.Budget.Dropped == 0 && !prompt.NeedsSummary(uncovered, r.Limits.MaxHistory, room) {

@@ -42,7 +42,10 @@ type pausedState struct {
 type resumption struct {
 	// question is the user's message that began the turn.
 	question chat.Message
-	calls    []msgformat.Part
+	// results has one for each of the calls.
+	calls, results []msgformat.Part
+	// steps are the messages after the question, if the caller has sent them.
+	steps []chat.Message
 	// state is zero if it has expired, or gone with a deleted message.
 	state pausedState
 	// overtaken is set if the user has said more since, so that only a repeat of a finished request can be answered.
@@ -68,9 +71,12 @@ func (r *run) findPaused(ctx context.Context) error {
 	if len(later) > 0 && later[len(later)-1].ExternalID != r.in.ExternalID {
 		return domain.ErrNotPaused.Saying("The chat has gone on without these results.")
 	}
-	content, err := resultsContent(r.resumed.calls, r.in.ToolResults)
-	if err != nil {
+	if r.resumed.results, err = inOrderOfCalls(r.resumed.calls, r.in.ToolResults); err != nil {
 		return err
+	}
+	content := chat.Content{Parts: r.resumed.results}
+	if content.Validate("") != nil {
+		return apperr.Field("toolResults", "must be at most 4 MiB as JSON")
 	}
 	r.asked.Draft = chat.Draft{Role: chat.RoleTool, Content: content, ExternalID: r.in.ExternalID, TraceID: cmp.Or(reply.TraceID, r.asked.TraceID)}
 
@@ -102,67 +108,75 @@ func (r *run) findCalls(ctx context.Context) (reply chat.Message, later []chat.M
 	return reply, nil, domain.ErrNotPaused
 }
 
-// resultsContent returns the message that answers each call once, in the order of the calls.
-func resultsContent(calls []msgformat.Part, results []domain.ToolResult) (chat.Content, error) {
+// inOrderOfCalls returns the parts that answer each call once.
+func inOrderOfCalls(calls []msgformat.Part, results []domain.ToolResult) ([]msgformat.Part, error) {
 	parts := make([]msgformat.Part, len(calls))
 	for i, result := range results {
 		at := slices.IndexFunc(calls, func(call msgformat.Part) bool { return call.ID == result.CallID })
 		if at < 0 || parts[at].CallID != "" {
-			return chat.Content{}, apperr.Field(fmt.Sprintf("toolResults[%d].callId", i), "must name a call that is waiting for its result")
+			return nil, apperr.Field(fmt.Sprintf("toolResults[%d].callId", i), "must name a call that is waiting for its result")
 		}
 		parts[at] = msgformat.Part{Type: msgformat.ToolResult, CallID: result.CallID, Name: calls[at].Name, Result: result.Result, IsError: result.IsError}
 	}
 	if at := slices.IndexFunc(parts, func(part msgformat.Part) bool { return part.CallID == "" }); at >= 0 {
-		return chat.Content{}, apperr.Field("toolResults", "has no result for the call %q", calls[at].ID)
+		return nil, apperr.Field("toolResults", "has no result for the call %q", calls[at].ID)
 	}
-	content := chat.Content{Parts: parts}
-	if content.Validate("") != nil {
-		return chat.Content{}, apperr.Field("toolResults", "must be at most 4 MiB as JSON")
-	}
-	return content, nil
+	return parts, nil
 }
 
 // readState takes up what the turn kept when it paused. The request's own fields still come first.
 func (r *run) readState(ctx context.Context, reply chat.Message) error {
-	paused, err := r.Pauses.Paused(ctx, r.tenantCaller, r.chat.ID)
-	if err != nil {
+	state, err := r.loadState(ctx)
+	if state.AskedSeq != reply.ReplyToSeq || !state.waitsFor(r.resumed.calls) {
 		return err
-	}
-	var state pausedState
-	_ = json.Unmarshal(paused.State, &state) // One that is gone matches no reply.
-	if state.AskedSeq != reply.ReplyToSeq || !slices.EqualFunc(state.CallIDs, r.resumed.calls, func(id string, call msgformat.Part) bool { return id == call.ID }) {
-		return nil
 	}
 	r.resumed.state, r.in.Overrides, r.in.Now = state, r.in.Over(state.Overrides), cmp.Or(r.in.Now, state.Now)
 	return nil
 }
 
+func (r *run) loadState(ctx context.Context) (state pausedState, _ error) {
+	paused, err := r.Pauses.Paused(ctx, r.tenantCaller, r.chat.ID)
+	_ = json.Unmarshal(paused.State, &state) // One that is gone waits for no calls.
+	return state, err
+}
+
+func (s pausedState) waitsFor(calls []msgformat.Part) bool {
+	return slices.EqualFunc(s.CallIDs, calls, func(id string, call msgformat.Part) bool { return id == call.ID })
+}
+
 // resume has a loop go on from its pause, with the caller's results.
-func (r *run) resume(ctx context.Context, in *loop.Input) error {
-	for i, result := range r.asked.Content.Parts {
+func (r *run) resume(ctx context.Context, in *loop.Input) (err error) {
+	for i, result := range r.resumed.results {
 		message := prompt.ResultOf(result, math.MaxInt)
 		in.Results = append(in.Results, message)
 		in.Span.Child(domain.SpanStart{Kind: domain.SpanTool, Name: result.Name, Input: string(r.resumed.calls[i].Arguments)}).End(domain.SpanResult{Output: message.Text()})
 	}
-	if in.Earlier = r.resumed.state.Progress; len(in.Earlier.Steps) > 0 {
+	if in.Earlier = r.resumed.state.Progress; len(in.Earlier.Steps) > 0 && len(in.Tools) > 0 {
 		return nil
 	}
-	r.degraded.Add(domain.DegradedPause)
-	// The chat has the caller's calls and results, though not the server's, nor the model's reasoning.
+	// What is left has the caller's calls and results, though not the server's, nor the model's reasoning.
+	var steps []domain.PromptMessage
+	for _, m := range r.resumed.steps {
+		steps = append(steps, prompt.ExpandWhole(m)...)
+	}
+	if r.resumed.steps == nil {
+		r.degraded.Add(domain.DegradedPause)
+		steps, err = r.readSteps(ctx)
+	}
+	in.Earlier, in.Results = loop.Progress{Steps: prompt.Steps(r.question(), steps, len(in.Tools) > 0)}, nil
+	return err
+}
+
+func (r *run) readSteps(ctx context.Context) (steps []domain.PromptMessage, _ error) {
 	page, err := r.Messages.ListMessages(ctx, r.tenantCaller, chat.MessageQuery{
 		ChatID: r.chat.ID, Kinds: []chat.Kind{chat.KindMessage}, AfterSeq: r.question().Seq, BeforeSeq: r.asked.Seq + 1, Limit: prompt.PageSize,
 	})
-	var steps []domain.PromptMessage
 	for _, m := range slices.Backward(page.Messages) {
 		if m.Role != chat.RoleSystem {
 			steps = append(steps, prompt.Expand(m)...)
 		}
 	}
-	if in.Earlier.Steps, in.Results = prompt.Pair(steps), nil; len(in.Tools) == 0 {
-		// Providers refuse calls in a request without tools. The question stands in for the prompt that they follow.
-		in.Earlier.Steps = prompt.Join(append(prompt.Expand(r.question()), steps...), false)[1:]
-	}
-	return err
+	return steps, err
 }
 
 // keptBlock returns the memory block from before the pause if a new recall still finds all that it says. The prompt

@@ -62,6 +62,8 @@ func (r *run) open(ctx context.Context) (err error) {
 	defer cancel()
 	switch err = r.lookUp(ctx); {
 	case err != nil:
+	case r.in.Transcript != nil:
+		err = r.takeTranscript(ctx)
 	case r.in.Regenerate:
 		err = r.findRegenerated(ctx)
 	case len(r.in.ToolResults) > 0:
@@ -77,6 +79,9 @@ func (r *run) open(ctx context.Context) (err error) {
 		return r.openFinished(ctx, domain.ErrNotPaused.Saying("The chat has gone on since these results were sent."))
 	}
 	overQuota := r.agent.CheckQuota(time.Now())
+	if r.unstored() {
+		return r.openUnstored(overQuota)
+	}
 	if err := r.openChat(ctx, overQuota == nil); err != nil {
 		return err
 	}
@@ -147,6 +152,9 @@ func (r *run) findFailed(ctx context.Context) (bool, error) {
 }
 
 func (r *run) storeQuestion(ctx context.Context) error {
+	if r.in.Transcript != nil {
+		return r.storeTranscript(ctx)
+	}
 	if r.in.Regenerate {
 		return nil
 	}
@@ -187,10 +195,16 @@ func (r *run) finish(ctx context.Context) (result domain.TurnResult, err error) 
 
 	ctx, cancel := context.WithTimeoutCause(ctx, r.Limits.TurnTimeout, domain.ErrTurnTimeout)
 	defer cancel()
-	last, err := r.awaitOthers(ctx)
+	var last storedResult
+	if !r.unstored() {
+		last, err = r.awaitOthers(ctx)
+	}
 	switch {
 	case err != nil:
 		return domain.TurnResult{}, err
+	case r.unstored():
+		last = r.answerUnstored(ctx)
+		how = last.metricOutcome()
 	case last.found():
 		how = domain.OutcomeReplayed
 		r.replay(last.reply)
@@ -227,14 +241,8 @@ func (r *run) answerAndStore(ctx context.Context) (storedResult, error) {
 	named := r.nameChat(ctx)
 
 	r.sender = relay.Start(ctx, r.Steps, r.caller.Tenant, r.chat.ID, r.lease.Holder(), r.question().ID)
-	reply, failure := r.ask(ctx, span)
+	reply, failure := r.askCounted(ctx, span)
 	r.sender.Finish(ctx)
-	if failure != nil && ctx.Err() != nil {
-		failure = context.Cause(ctx)
-	}
-	if r.resumed == nil {
-		usage.AddTurn(ctx, reply.Model.Model)
-	}
 	stored, err := r.storeResult(ctx, r.drafts(reply, trace.ID, failure), failure)
 	<-named
 
@@ -246,7 +254,7 @@ func (r *run) answerAndStore(ctx context.Context) (storedResult, error) {
 		r.Log.ErrorContext(ctx, "turn failed", "chat", r.chat.ID, "error", problem)
 	}
 	if stored.reply.Status == chat.StatusComplete {
-		if r.resumed != nil || reply.history.EndsInPause() {
+		if r.resumed != nil || reply.history.EndsInPause() || r.in.Transcript != nil && r.in.Transcript.Last.Status == chat.StatusAwaitingTools {
 			r.dropState(ctx)
 		}
 		r.compactIfDue(ctx, reply, stored.reply)
@@ -254,10 +262,23 @@ func (r *run) answerAndStore(ctx context.Context) (storedResult, error) {
 	return stored, err
 }
 
+// askCounted is ask, counted as a turn unless it goes on with one. If ctx ended it, the failure is why.
+func (r *run) askCounted(ctx context.Context, span domain.ISpan) (answer, error) {
+	reply, failure := r.ask(ctx, span)
+	if failure != nil && ctx.Err() != nil {
+		failure = context.Cause(ctx)
+	}
+	if r.resumed == nil {
+		usage.AddTurn(ctx, reply.Model.Model)
+	}
+	return reply, failure
+}
+
 // emit gives an event of the answer to this request's client, and to all who follow the chat.
 func (r *run) emit(event domain.Event) {
-	r.turn.publish(event)
-	r.sender.Add(event)
+	if r.turn.publish(event); r.sender != nil {
+		r.sender.Add(event)
+	}
 }
 
 func (r *run) present(m chat.Message) chat.Message {

@@ -55,6 +55,9 @@ func (r *run) configure(ctx context.Context) (err error) {
 		r.degraded.Add(domain.DegradedMCP)
 	}
 	r.toolbox = r.Toolbox.With(outside.Tools).Only(r.agent.Definition.Tools)
+	if r.in.Transcript != nil {
+		r.toolbox = r.toolbox.Only(r.toolsForTranscript())
+	}
 	tools := r.toolbox.Specs()
 	for i, own := range r.settings.Tools {
 		if own.Name == toolrouting.Load || own.Name == toolrouting.Call || slices.ContainsFunc(tools, func(tool domain.ToolSpec) bool { return tool.Name == own.Name }) {
@@ -75,6 +78,9 @@ func checkChoice(choice domain.ToolChoice, tools []domain.ToolSpec) error {
 // openChat opens the chat of a request that names none. With mayCreate unset, it leaves the chat zero unless the request's external id has one.
 func (r *run) openChat(ctx context.Context, mayCreate bool) error {
 	in := r.in
+	if in.Transcript != nil {
+		in.ExternalID = in.Transcript.ChatExternalID
+	}
 	switch {
 	case in.ChatID != "":
 	case mayCreate:

@@ -35,7 +35,14 @@ func validate(caller access.Caller, in *domain.TurnInput) error {
 			return err
 		}
 	}
-	return cmp.Or(validateAsk(in), validateOverrides(in.Overrides))
+	switch {
+	case in.Transcript == nil:
+		return cmp.Or(validateAsk(in), validateOverrides(in.Overrides))
+	case caller.Restricted():
+		return checkNewMessages(in.Transcript)
+	default:
+		return validateOverrides(in.Overrides)
+	}
 }
 
 // validateAsk checks that a request asks for one thing: an answer to its message, another answer, or to go on with its results.

@@ -17,11 +17,13 @@ var (
 		bind[orchestrator.IAgentGateway, *agents.Turns](),
 		bind[orchestrator.IUsageGateway, *agents.Turns](),
 		bind[orchestrator.IPauseGateway, *agents.Turns](),
+		bind[orchestrator.IEndingGateway, *agents.Turns](),
 	)
 	agentsApart = fx.Options(
 		fx.Provide(func(client chatClient) *agent.Remote { return agent.NewRemote(client.Client) }),
 		bind[orchestrator.IAgentGateway, *agent.Remote](),
 		bind[orchestrator.IUsageGateway, *agent.Remote](),
 		bind[orchestrator.IPauseGateway, *agent.Remote](),
+		bind[orchestrator.IEndingGateway, *agent.Remote](),
 	)
 )

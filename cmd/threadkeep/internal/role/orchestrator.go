@@ -17,7 +17,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
-var orchestratorRoutes = httpapi.Catalog{&orchestrator.Controller{}, &orchestrator.SimpleController{}}
+var orchestratorRoutes = httpapi.Catalog{&orchestrator.Controller{}, &orchestrator.CompletionsController{}, &orchestrator.SimpleController{}}
 
 var orchestratorTogether = fx.Options(
 	orchestrator.Module, agentsTogether, extractionTogether,

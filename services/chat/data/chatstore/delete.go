@@ -91,6 +91,8 @@ const deleteForUserSQL = `
 		DELETE FROM handoff_note WHERE tenant = @tenant AND chat_id = @chat
 	), unpaused AS (
 		DELETE FROM paused_turn WHERE tenant = @tenant AND chat_id = @chat
+	), unfound AS (
+		DELETE FROM chat_ending WHERE tenant = @tenant AND chat_id = @chat
 	), cancelled AS (
 		UPDATE chat_lease SET cancelled = true WHERE tenant = @tenant AND chat_id = @chat
 	), announced AS (

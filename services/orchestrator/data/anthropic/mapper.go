@@ -68,18 +68,33 @@ func messageParams(model domain.Profile, request domain.Request) (sdk.MessageNew
 }
 
 func setOptions(params *sdk.MessageNewParams, request domain.Request) error {
+	var oneCall param.Opt[bool]
+	if request.OneCall {
+		oneCall = sdk.Bool(true)
+	}
 	switch choice := request.ToolChoice; {
 	case len(request.Tools) == 0:
 	case request.ToolsClosed:
 		params.ToolChoice.OfNone = &sdk.ToolChoiceNoneParam{}
 	case choice.Name != "":
-		params.ToolChoice.OfTool = &sdk.ToolChoiceToolParam{Name: choice.Name}
+		params.ToolChoice.OfTool = &sdk.ToolChoiceToolParam{Name: choice.Name, DisableParallelToolUse: oneCall}
 	case choice.Forced():
-		params.ToolChoice.OfAny = &sdk.ToolChoiceAnyParam{}
+		params.ToolChoice.OfAny = &sdk.ToolChoiceAnyParam{DisableParallelToolUse: oneCall}
+	case request.OneCall:
+		params.ToolChoice.OfAuto = &sdk.ToolChoiceAutoParam{DisableParallelToolUse: oneCall}
 	}
+	// The SDK has dropped these fields, which only older models take.
+	sampling := map[string]any{}
 	if request.Temperature != nil {
-		// The SDK has dropped the field, which only older models take. Their range ends at 1.
-		params.SetExtraFields(map[string]any{"temperature": min(*request.Temperature, 1)})
+		sampling["temperature"] = min(*request.Temperature, 1) // Their range ends there.
+	}
+	if request.Sampling.TopP != nil {
+		sampling["top_p"] = *request.Sampling.TopP
+	}
+	params.SetExtraFields(sampling)
+	params.StopSequences, params.OutputConfig.Effort = request.Stop, sdk.OutputConfigEffort(request.ReasoningEffort)
+	if request.ReasoningEffort == "none" || request.ReasoningEffort == "minimal" {
+		params.OutputConfig.Effort = sdk.OutputConfigEffortLow
 	}
 	if request.Format == nil {
 		return nil

@@ -50,7 +50,7 @@ func (g *Gateway) streamChat(ctx context.Context, model domain.Profile, needs ne
 func chatParams(model domain.Profile, needs needs, request domain.Request) sdk.ChatCompletionNewParams {
 	params := sdk.ChatCompletionNewParams{
 		Model:           model.Name,
-		ReasoningEffort: shared.ReasoningEffort(model.ReasoningEffort),
+		ReasoningEffort: shared.ReasoningEffort(cmp.Or(request.ReasoningEffort, model.ReasoningEffort)),
 	}
 	if !needs.noStreamOptions {
 		params.StreamOptions.IncludeUsage = sdk.Bool(true)
@@ -89,6 +89,23 @@ func setChatOptions(params *sdk.ChatCompletionNewParams, request domain.Request)
 	}
 	if request.Temperature != nil {
 		params.Temperature = sdk.Float(*request.Temperature)
+	}
+	if request.OneCall && len(request.Tools) > 0 {
+		params.ParallelToolCalls = sdk.Bool(false)
+	}
+	params.Stop.OfStringArray = request.Stop
+	sampling := request.Sampling
+	if sampling.TopP != nil {
+		params.TopP = sdk.Float(*sampling.TopP)
+	}
+	if sampling.Seed != nil {
+		params.Seed = sdk.Int(*sampling.Seed)
+	}
+	if sampling.FrequencyPenalty != 0 {
+		params.FrequencyPenalty = sdk.Float(sampling.FrequencyPenalty)
+	}
+	if sampling.PresencePenalty != 0 {
+		params.PresencePenalty = sdk.Float(sampling.PresencePenalty)
 	}
 	if request.Format != nil {
 		schema := param.Override[shared.ResponseFormatJSONSchemaJSONSchemaParam](format(*request.Format))

@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"regexp"
@@ -93,7 +94,7 @@ func responseParams(model domain.Profile, request domain.Request) responses.Resp
 	params := responses.ResponseNewParams{
 		Model:           model.Name,
 		MaxOutputTokens: sdk.Int(int64(max(request.MaxOutputTokens, minOutputTokens))),
-		Reasoning:       shared.ReasoningParam{Effort: shared.ReasoningEffort(model.ReasoningEffort)},
+		Reasoning:       shared.ReasoningParam{Effort: shared.ReasoningEffort(cmp.Or(request.ReasoningEffort, model.ReasoningEffort))},
 		// OpenAI would otherwise keep a copy of the chat that no erasure reaches.
 		Store: sdk.Bool(false),
 	}
@@ -132,6 +133,12 @@ func setResponseOptions(params *responses.ResponseNewParams, request domain.Requ
 	}
 	if request.Temperature != nil {
 		params.Temperature = sdk.Float(*request.Temperature)
+	}
+	if request.OneCall && len(request.Tools) > 0 {
+		params.ParallelToolCalls = sdk.Bool(false)
+	}
+	if topP := request.Sampling.TopP; topP != nil {
+		params.TopP = sdk.Float(*topP)
 	}
 	if request.Format != nil {
 		fields := format(*request.Format)

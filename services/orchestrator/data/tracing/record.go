@@ -52,6 +52,9 @@ type Encoder struct {
 }
 
 func (e Encoder) encode(s *span) Record {
+	if s.trace.NoContent {
+		e.Content = ContentNone
+	}
 	// Langfuse's children inherit nothing, so every span repeats what is true of its trace.
 	attributes := map[string]string{
 		userAttribute:                    userID(s.trace.Tenant, s.trace.Owner.UserID),
