@@ -8,7 +8,7 @@ TOOL := go run ./test/tool
 # Property tests repeat themselves; RAPID_SEED=0 draws a new seed.
 export RAPID_SEED ?= 1
 
-.PHONY: help run build test lint lint-scripts lint-alerts eval bench faults fuzz-api dist
+.PHONY: help run build test lint lint-scripts lint-alerts sdk-types eval bench faults fuzz-api dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -32,9 +32,14 @@ lint: lint-scripts ## Run gofmt, go vet, golangci-lint and lint-scripts
 	go vet ./...
 	linter=$$($(TOOL) golangci-lint) && "$$linter" run ./...
 
-lint-scripts: ## Run ruff on the Python, and eslint and tsc on the TypeScript
-	python=$$($(TOOL) python) && "$$python" -m ruff check --no-cache test/clients && "$$python" -m ruff format --no-cache --check test/clients
-	node=$$($(TOOL) node) && "$$node" node_modules/.bin/eslint test/clients && "$$node" node_modules/.bin/tsc --project test/clients
+lint-scripts: ## Run ruff and mypy on the Python, and eslint and tsc on the TypeScript
+	python=$$($(TOOL) python) && "$$python" -m ruff check --no-cache test/clients sdk && "$$python" -m ruff format --no-cache --check test/clients sdk \
+		&& "$$python" -m mypy --strict --cache-dir bin/mypy sdk/python/src sdk/generate.py
+	node=$$($(TOOL) node) && "$$node" node_modules/.bin/eslint test/clients sdk \
+		&& for project in test/clients sdk/typescript sdk/typescript/test; do "$$node" node_modules/.bin/tsc --noEmit --project $$project || exit; done
+
+sdk-types: ## Regenerate the SDKs' types and methods from the OpenAPI document
+	go run ./cmd/threadkeep openapi | "$$($(TOOL) python)" sdk/generate.py "$$($(TOOL) node)" sdk
 
 lint-alerts: ## Check and test the alert rules; needs promtool
 	promtool check rules deploy/monitoring/alerts.yml

@@ -44,7 +44,9 @@ def converse(client: openai.OpenAI) -> list[str]:
     with chat.stream(**asked, tools=tools) as stream:
         calling = stream.get_final_completion().choices[0].message
     history.append(calling)
-    history.extend({"role": "tool", "tool_call_id": call.id, "content": SKY[call.function.parsed_arguments.city]} for call in calling.tool_calls)
+    history.extend(
+        {"role": "tool", "tool_call_id": call.id, "content": SKY[call.function.parsed_arguments.city]} for call in calling.tool_calls
+    )
     answer = chat.create(**asked, tools=tools).choices[0].message
     history.append(answer.model_dump())
 

@@ -49,6 +49,7 @@ type anthropicRequest struct {
 	Tools []struct {
 		Name, Description string
 		InputSchema       object `json:"input_schema"`
+		Eager             bool   `json:"eager_input_streaming"`
 	} `json:"tools"`
 	ToolChoice struct {
 		Type, Name string

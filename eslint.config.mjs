@@ -1,8 +1,8 @@
 import js from "@eslint/js";
-import { defineConfig } from "eslint/config";
+import { defineConfig, globalIgnores } from "eslint/config";
 import typescript from "typescript-eslint";
 
-export default defineConfig(js.configs.recommended, typescript.configs.strict, {
+export default defineConfig(globalIgnores(["**/dist"]), js.configs.recommended, typescript.configs.strict, {
   files: ["**/*.ts"],
   rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },
 });
