@@ -26,6 +26,9 @@ type Chat struct {
 	SourceChatID string `json:"sourceChatId,omitempty"`
 	// DeletedByUser is true if an untrusted key has deleted the chat, and only system messages and events are left.
 	DeletedByUser bool `json:"deletedByUser,omitempty"`
+	// Shared is true while the chat has participants. Role is then that of the user whom the key or the request names.
+	Shared bool            `json:"shared,omitempty"`
+	Role   ParticipantRole `json:"role,omitempty"`
 	// HeadSeq is the message that ends the current branch, and WindowAfterSeq the one after which prompts start.
 	HeadSeq        int64 `json:"headSeq"`
 	WindowAfterSeq int64 `json:"windowAfterSeq,omitempty"`

@@ -74,8 +74,9 @@ type Message struct {
 	// ReplyToSeq is the message that a turn's reply or failure notice answers.
 	ReplyToSeq int64 `json:"replyToSeq,omitempty"`
 	// CoversSeq is the last message that a summary covers.
-	CoversSeq int64  `json:"coversSeq,omitempty"`
-	AuthorID  string `json:"authorId,omitempty"`
+	CoversSeq int64    `json:"coversSeq,omitempty"`
+	AuthorID  string   `json:"authorId,omitempty"`
+	Mentions  []string `json:"mentions,omitempty"`
 	// Revision counts the message's edits.
 	Revision int64     `json:"revision,omitempty"`
 	EditedAt time.Time `json:"editedAt,omitzero"`
@@ -132,6 +133,7 @@ type NewMessage struct {
 	Provider  string        `json:"provider,omitempty"`
 	Usage     Usage         `json:"usage,omitzero"`
 	AuthorID  string        `json:"authorId,omitempty"`
+	Mentions  []string      `json:"mentions,omitempty"`
 	// ParentSeq is the message that it follows: the head if nil, and none if 0.
 	ParentSeq *int64 `json:"parentSeq,omitempty"`
 	// IfRevision is the revision that [Client.Save] expects the stored message to have.

@@ -28,6 +28,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/jobqueue"
 	"github.com/threadkeep/threadkeep/services/chat/leases"
 	"github.com/threadkeep/threadkeep/services/chat/live"
+	"github.com/threadkeep/threadkeep/services/chat/sharing"
 	"github.com/threadkeep/threadkeep/services/chat/transfer"
 )
 
@@ -38,7 +39,8 @@ var Module = fx.Module("chat",
 	settings.Provide[Settings](),
 	fx.Provide(fx.Private,
 		chatsql.NewPartitions,
-		fx.Annotate(chatstore.NewGateway, fx.As(fx.Self()), fx.As(new(domain.ILogGateway)), fx.As(new(domain.ITraceProjectGateway))),
+		fx.Annotate(chatstore.NewGateway, fx.As(fx.Self()), fx.As(new(domain.ILogGateway)), fx.As(new(domain.ISharingGateway)),
+			fx.As(new(domain.ITraceProjectGateway))),
 		fx.Annotate(transferstore.NewGateway, fx.As(new(domain.ITransferGateway)), fx.As(new(domain.IOriginGateway))),
 		fx.Annotate(feedstore.NewGateway, fx.As(new(domain.IFeedGateway)), fx.As(new(domain.IRemovalGateway)), fx.As(new(domain.IScoreGateway))),
 		fx.Annotate(jobstore.NewJobGateway, fx.As(new(domain.IJobGateway))),
@@ -49,6 +51,7 @@ var Module = fx.Module("chat",
 		fx.Annotate(livestore.NewGateway, fx.As(new(domain.ILiveGateway))),
 		chatlog.NewStore,
 		live.NewHub,
+		sharing.NewService,
 		newEraser,
 		fx.Annotate(transfer.NewTransfer, fx.ParamTags("", "", `optional:"true"`, `optional:"true"`)),
 	),
@@ -68,6 +71,7 @@ var Module = fx.Module("chat",
 	httpapi.Provide(NewController),
 	httpapi.Provide(NewDataController),
 	httpapi.Provide(NewEventController),
+	httpapi.Provide(NewSharingController),
 	health.Provide(checks),
 	fx.Invoke(chatCalls.Serve, linkCalls.Serve, leaseCalls.Serve, stepCalls.Serve, removalCalls.Serve, scoreCalls.Serve, jobCalls.Serve, feedCalls.Serve, serveWorkers, runJobs),
 )

@@ -31,6 +31,7 @@ var benchmarks = []benchmark{
 	{"branches", measureBranches},
 	{"events", measureEventStreams},
 	{"search", measureSearch},
+	{"sharing", measureSharing},
 	{"million", measureMillion},
 	{"resident", measureResident},
 	{"backlog", measureBacklog},

@@ -29,6 +29,7 @@ var walkBodies = map[string]string{
 	"POST /v1/chats/{id}/rewinds":                      `{"count": 1}`,
 	"PATCH /v1/chats/{id}/messages/{messageId}":        `{"content": "Staying in."}`,
 	"PUT /v1/chats/{id}/messages/{messageId}/feedback": `{"rating": "down"}`,
+	"PUT /v1/chats/{id}/participants/{userId}":         `{"role": "member"}`,
 	"POST /v1/erasures":                                `{"userId": "USER"}`,
 	"POST /v1/imports":                                 `EXPORT`,
 	"POST /v1/memory/search":                           `{"agentId": "AGENT", "userId": "USER", "query": "holiday", "chatId": "CHAT"}`,
@@ -100,6 +101,52 @@ func TestNoRouteYieldsToAMissingKeyAnotherTenantOrAnotherUser(t *testing.T) {
 	}
 }
 
+func TestASharedChatYieldsToEachParticipantOnlyWhatTheirRoleAllows(t *testing.T) {
+	t.Parallel()
+	system := harness.Start(t, harness.WithAll(modeltest.New(t, modeltest.SearchThenQuote("holiday")).Env("openai")))
+	reads := []string{
+		"GET /api/chat/{conversationId}", "GET /v1/chats", "GET /v1/chats/{id}", "GET /v1/chats/{id}/events",
+		"GET /v1/chats/{id}/messages", "GET /v1/chats/{id}/messages/{messageId}", "GET /v1/chats/{id}/participants",
+		"POST /v1/chats/{id}/context", "GET /v1/chats/{id}/formatted-messages",
+	}
+	writes := []string{
+		"POST /api/chat", "POST /v1/chats/{id}/messages", "POST /v1/turns", "POST /v1/turns/stream", "POST /v1/turns/cancel",
+		"PATCH /v1/chats/{id}", "POST /v1/chats/{id}/rewinds", "POST /v1/chats/{id}/formatted-messages",
+		"PUT /v1/chats/{id}/messages/{messageId}/feedback", "DELETE /v1/chats/{id}/messages/{messageId}/feedback",
+	}
+	for role, allowed := range map[string][]string{"viewer": reads, "member": slices.Concat(reads, writes), "former member": nil} {
+		t.Run(role, func(t *testing.T) {
+			t.Parallel()
+			owner := system.NewTenant(t)
+			tk, key := client.New(system.URL, owner.Key), system.BoundKey(t, owner, "", "bo")
+			w := newWalk(t, system, tk)
+			chatID := w.ids.Replace("CHAT")
+			share(t, tk, chatID, client.Viewer, "guest")
+			share(t, tk, chatID, client.ParticipantRole(strings.TrimPrefix(role, "former ")), "bo")
+			awaitIndex(t, tk)
+			if allowed == nil {
+				require.NoError(t, tk.RemoveParticipant(t.Context(), chatID, "bo"))
+			}
+			before := messagesOf(t, tk, chatID)
+
+			var reached []string
+			for _, operation := range operationsOf(t, tk) {
+				status, reply := w.send(t, key, operation)
+				assert.Less(t, status, 500, "%s: %s", operation, reply)
+				assert.NotRegexp(t, "(Goes to|Never mention) "+canary, reply, "%s gave the owner's fact or the agent's prompt", operation)
+				aimed := strings.Contains(w.ids.Replace(operation+walkBodies[operation]), chatID)
+				if status < 300 && aimed || strings.Contains(reply, canary) {
+					reached = append(reached, operation)
+				}
+			}
+			require.ElementsMatch(t, allowed, reached)
+			after, err := tk.GetMessage(t.Context(), chatID, before[0].ID)
+			require.NoError(t, err)
+			require.Equal(t, before[0].Content, after.Content)
+		})
+	}
+}
+
 func newWalk(t *testing.T, system *harness.System, tk *client.Client) walk {
 	t.Helper()
 	// Taken before the secret is stored, so that a stranger who imports it learns nothing.
@@ -126,7 +173,7 @@ func newWalk(t *testing.T, system *harness.System, tk *client.Client) walk {
 		"AGENT", agent, "USER", user, "CHAT", chat.ID, "EXPORT", export.String(),
 		"keys/{id}", "keys/"+key.ID, "facts/{id}", "facts/"+fact.ID, "erasures/{id}", "erasures/"+erasure.ID,
 		"consolidations/{id}", "consolidations/"+consolidation.ID,
-		"{agentId}", agent, "{id}", chat.ID, "{conversationId}", chat.ID, "{messageId}", message.ID, "{name}", "memory_get",
+		"{agentId}", agent, "{userId}", "guest", "{id}", chat.ID, "{conversationId}", chat.ID, "{messageId}", message.ID, "{name}", "memory_get",
 	)}
 }
 

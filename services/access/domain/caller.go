@@ -13,6 +13,8 @@ import (
 const (
 	// DefaultUser is the user meant when a request names none.
 	DefaultUser = "default"
+	// ReservedUserPrefix starts the ids of users that the product makes up. No key can be bound to one.
+	ReservedUserPrefix = "\x01"
 	// MaxIDLength bounds the caller's own ids, in characters.
 	MaxIDLength = 256
 )

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/subtle"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
@@ -42,6 +43,9 @@ func (s *Service) Mint(ctx context.Context, caller Caller, spec KeySpec) (Minted
 	}
 	if !caller.Admin && binding == (Filter{}) {
 		return MintedKey{}, ErrForbidden.Saying("A tenant key mints only bound keys: give agentId, userId or both.")
+	}
+	if strings.HasPrefix(spec.UserID, ReservedUserPrefix) {
+		return MintedKey{}, apperr.Field("userId", "must not start with the control character U+0001")
 	}
 	if expired(spec.ExpiresAt, time.Now()) {
 		return MintedKey{}, apperr.Field("expiresAt", "must be in the future")

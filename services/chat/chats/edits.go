@@ -18,9 +18,10 @@ func (s *Service) EditMessage(ctx context.Context, caller access.Caller, in doma
 	if err := s.checkResults(ctx, caller, in.ChatID, []domain.Draft{asked}, func(int) string { return "content" }); err != nil {
 		return domain.Message{}, err
 	}
-	return s.edit(ctx, caller, in.MessageRef, func(d *domain.Draft) error {
-		if caller.Restricted() && (isNotUserMessage(*d) || d.AuthorID != "" && d.AuthorID != caller.UserID) {
-			return access.ErrForbidden.Saying("This key may edit only its user's own messages. Mint it as trusted to edit others.")
+	target := domain.TargetOf(caller, in.ChatID).Needing(domain.Write)
+	return s.edit(ctx, caller, target, in.MessageID, func(chat domain.Chat, d *domain.Draft) error {
+		if !target.MayChange(chat, *d) {
+			return domain.ErrNotAuthor
 		}
 		return in.Apply(d)
 	})
@@ -31,18 +32,20 @@ func (s *Service) SetFeedback(ctx context.Context, caller access.Caller, ref dom
 	if err := feedback.Normalize(""); err != nil {
 		return domain.Message{}, err
 	}
-	return s.edit(ctx, caller, ref, func(d *domain.Draft) error {
+	return s.edit(ctx, caller, domain.TargetOf(caller, ref.ChatID).Needing(domain.Write), ref.MessageID, func(_ domain.Chat, d *domain.Draft) error {
 		d.Feedback = feedback
 		return nil
 	})
 }
 
-func (s *Service) edit(ctx context.Context, caller access.Caller, ref domain.MessageRef, edit func(*domain.Draft) error) (edited domain.Message, err error) {
-	if ref.MessageID == "" {
+func (s *Service) edit(
+	ctx context.Context, caller access.Caller, target domain.ChatTarget, messageID string, edit func(domain.Chat, *domain.Draft) error,
+) (edited domain.Message, err error) {
+	if messageID == "" {
 		return edited, domain.ErrMessageNotFound
 	}
 	err = s.deps.Logs.Write(ctx, caller.Tenant, func() (err error) {
-		edited, err = s.deps.Messages.EditMessage(ctx, caller.Tenant, domain.TargetOf(caller, ref.ChatID), ref.MessageID, edit)
+		edited, err = s.deps.Messages.EditMessage(ctx, caller.Tenant, target, messageID, edit)
 		return err
 	})
 	s.present(caller, &edited)
@@ -62,7 +65,7 @@ func (s *Service) Rewind(ctx context.Context, caller access.Caller, in domain.Re
 		return nil, apperr.Field("count", "must be from 1 to %d", domain.MaxAppendMessages)
 	}
 	err = s.deps.Logs.Write(ctx, caller.Tenant, func() (err error) {
-		left, err = s.deps.Messages.Rewind(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID), in)
+		left, err = s.deps.Messages.Rewind(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID).Needing(domain.Write), in)
 		return err
 	})
 	for i := range left {

@@ -28,7 +28,7 @@ func (s *Service) FindMessage(ctx context.Context, caller access.Caller, message
 // Forget takes a message out of memory, and a user's with the replies to it. The log keeps them. It returns their ids.
 func (s *Service) Forget(ctx context.Context, caller access.Caller, chatID string, seq int64) (ids []string, err error) {
 	err = s.deps.Logs.Write(ctx, caller.Tenant, func() (err error) {
-		ids, err = s.deps.Forgetting.Forget(ctx, caller.Tenant, domain.TargetOf(caller, chatID), seq)
+		ids, err = s.deps.Forgetting.Forget(ctx, caller.Tenant, domain.TargetOf(caller, chatID).Needing(domain.Read), seq)
 		return err
 	})
 	return ids, err

@@ -22,7 +22,7 @@ func (s *Service) HandOff(ctx context.Context, caller access.Caller, in domain.H
 	earlierNote := domain.Selection{Kinds: []domain.Kind{domain.KindHandoff}, Ascending: true, Limit: 1}
 	for {
 		log, err := s.read(ctx, caller, in.ChatID, brief, recent(domain.RoleUser), earlierNote, recent(domain.RoleAssistant))
-		if err != nil {
+		if err = cmp.Or(err, log.Chat.Permit(domain.Manage)); err != nil {
 			return domain.Chat{}, err
 		}
 		target, err := s.handoffTarget(ctx, caller, log.Chat, in.TargetAgentID)

@@ -83,6 +83,9 @@ func oneLine(m domain.Message) string {
 func quotesOf(messages []domain.Message) (quotes []quote) {
 	for _, m := range messages {
 		speaker := "User"
+		if m.Role == domain.RoleUser && m.AuthorID != "" {
+			speaker = fmt.Sprintf("User %q", m.AuthorID)
+		}
 		if m.Kind == domain.KindHandoff {
 			speaker = "Earlier hand-off"
 		} else if m.Role == domain.RoleAssistant {

@@ -68,7 +68,7 @@ func (s *Service) Append(ctx context.Context, caller access.Caller, in domain.Ap
 
 	var appended []domain.Appended
 	err = s.deps.Logs.Write(ctx, caller.Tenant, func() (err error) {
-		appended, err = s.deps.Messages.Append(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID), in)
+		appended, err = s.deps.Messages.Append(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID).Needing(domain.Write), in)
 		return err
 	})
 	if err != nil {
@@ -121,16 +121,8 @@ func (s *Service) GetMessage(ctx context.Context, caller access.Caller, in domai
 
 // DeleteMessage removes a message and all that was derived from it.
 func (s *Service) DeleteMessage(ctx context.Context, caller access.Caller, in domain.MessageRef) error {
-	if caller.Restricted() {
-		switch m, err := s.GetMessage(ctx, caller, in); {
-		case err != nil:
-			return err
-		case m.Kind == domain.KindHandoff:
-			return access.ErrForbidden.Saying("This key may not delete a hand-off note. Delete the message that it quotes, or the chat.")
-		}
-	}
 	return s.deps.Logs.Write(ctx, caller.Tenant, func() error {
-		return s.deps.Messages.DeleteMessage(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID), in.MessageID)
+		return s.deps.Messages.DeleteMessage(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID).Needing(domain.Write), in.MessageID)
 	})
 }
 
@@ -160,7 +152,9 @@ func (s *Service) Recall(ctx context.Context, caller access.Caller, windows []do
 		slices.Reverse(before)
 		excerpts[i] = domain.Excerpt{AgentID: log.Chat.AgentID, UserID: log.Chat.UserID, Messages: slices.Concat(before, rest)}
 		for j := range excerpts[i].Messages {
-			s.present(caller, &excerpts[i].Messages[j])
+			m := &excerpts[i].Messages[j]
+			m.Name = log.Chat.SpeakerOf(m.Draft)
+			s.present(caller, m)
 		}
 	}
 	return excerpts, nil
@@ -168,10 +162,8 @@ func (s *Service) Recall(ctx context.Context, caller access.Caller, windows []do
 
 // Headings returns the chats that the query picks and the caller reaches, in no order.
 func (s *Service) Headings(ctx context.Context, caller access.Caller, query domain.HeadingQuery) ([]domain.Heading, error) {
-	headings, err := s.deps.Chats.Headings(ctx, caller.Tenant, query)
-	return slices.DeleteFunc(headings, func(h domain.Heading) bool {
-		return !caller.Reaches(access.Owner{AgentID: h.AgentID, UserID: h.UserID})
-	}), err
+	query.Owner = access.Filter{AgentID: cmp.Or(caller.AgentID, query.Owner.AgentID), UserID: cmp.Or(caller.UserID, query.Owner.UserID)}
+	return s.deps.Chats.Headings(ctx, caller.Tenant, query)
 }
 
 // ResolveImported maps messages from their ids in an export to their ids here,

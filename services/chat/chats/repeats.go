@@ -59,8 +59,8 @@ func (u uniqueDrafts) blame(err error) error {
 	if conflict, ok := errors.AsType[domain.ConflictError](err); ok {
 		return idempotencyConflict(slices.Index(u.places, conflict.Draft))
 	}
-	if refusal, ok := errors.AsType[domain.ParentError](err); ok {
-		return apperr.Field(fmt.Sprintf("messages[%d].parentSeq", slices.Index(u.places, refusal.Draft)), "%s", refusal.Reason)
+	if refusal, ok := errors.AsType[domain.DraftError](err); ok {
+		return apperr.Field(fmt.Sprintf("messages[%d].%s", slices.Index(u.places, refusal.Draft), refusal.Field), "%s", refusal.Reason)
 	}
 	return err
 }

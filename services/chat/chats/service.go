@@ -2,6 +2,7 @@
 package chats
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/threadkeep/threadkeep/internal/cleantext"
@@ -69,8 +70,12 @@ func (s *Service) ListChats(ctx context.Context, caller access.Caller, in domain
 
 // UpdateChat patches a chat.
 func (s *Service) UpdateChat(ctx context.Context, caller access.Caller, in domain.ChatPatch) (chat domain.Chat, err error) {
+	target := domain.TargetOf(caller, in.ChatID)
+	if in.Memory == nil && in.Metadata == nil {
+		target.Needs = domain.Write
+	}
 	err = s.deps.Logs.Write(ctx, caller.Tenant, func() (err error) {
-		chat, err = s.deps.Chats.UpdateChat(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID), in)
+		chat, err = s.deps.Chats.UpdateChat(ctx, caller.Tenant, target, in)
 		return err
 	})
 	return chat, err
@@ -127,7 +132,9 @@ func (s *Service) Read(ctx context.Context, caller access.Caller, chatID string,
 	}
 	for _, messages := range logs[0].Selected {
 		for i := range messages {
-			s.present(caller, &messages[i])
+			if s.present(caller, &messages[i]); logs[0].Chat.Shared {
+				messages[i].AuthorID = cmp.Or(messages[i].AuthorID, logs[0].Chat.AuthorOf(messages[i].Draft))
+			}
 		}
 	}
 	return logs[0], nil

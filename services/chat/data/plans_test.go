@@ -57,7 +57,10 @@ func TestWorkDoesNotGrowWithTheChatOrTheTenant(t *testing.T) {
 			other := saying("")
 			other.Drafts[0].ParentSeq = &question.Seq
 			_, appendErr := s.chats.Append(ctx, tenant, target, other)
-			_, editErr := s.chats.EditMessage(ctx, tenant, target, replaced.ID, domain.MessagePatch{Content: &domain.Content{Text: "bye"}}.Apply)
+			_, editErr := s.chats.EditMessage(ctx, tenant, target, replaced.ID, func(_ domain.Chat, d *domain.Draft) error {
+				d.Content.Text = "bye"
+				return nil
+			})
 			_, switchErr := s.chats.UpdateChat(ctx, tenant, target, domain.ChatPatch{HeadSeq: &replaced.Seq})
 			pageErr := read(domain.Selection{Kinds: []domain.Kind{domain.KindMessage}, Limit: 5})()
 			_, rewindErr := s.chats.Rewind(ctx, tenant, target, domain.Rewind{Count: 1})

@@ -192,6 +192,8 @@ type Unindexed struct {
 	HiddenItems   []string
 	// Retagged names the messages whose metadata has changed since they were indexed.
 	Retagged []Window `json:",omitempty"`
+	// SharedChats holds the ids of the shared chats that the scope's user takes part in at this moment.
+	SharedChats []string `json:",omitempty"`
 	// Pending is true if the index lacks any change in the scope.
 	Pending bool
 	// Mark is the generation's mark; see GenerationMark.

@@ -3,6 +3,7 @@
 package domain
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -30,6 +31,10 @@ type Chat struct {
 	SourceChatID string
 	// DeletedByUser is true if a restricted key has deleted the chat, and the operator's entries are all that is left.
 	DeletedByUser bool
+
+	// Shared is true while the chat has participants. Role is then that of the user for whom it was read, if any.
+	Shared bool
+	Role   ParticipantRole
 
 	// HeadSeq is the message that ends the current branch, or 0 for none.
 	HeadSeq int64
@@ -195,4 +200,101 @@ type HandoffNote struct {
 	// Source is the chat as it was when the Quoted messages were read. They are in the order of their seqs.
 	Source Chat
 	Quoted []Message
+}
+
+// ParticipantRole says what a user may do in a shared chat.
+type ParticipantRole string
+
+// The roles. Only the first two can be given.
+const (
+	Member ParticipantRole = "member"
+	Viewer ParticipantRole = "viewer"
+	Owner  ParticipantRole = "owner"
+)
+
+// Participant is a user with whom a chat is shared. Its JSON names are stored.
+type Participant struct {
+	UserID  string          `json:"userId"`
+	Role    ParticipantRole `json:"role"`
+	AddedAt time.Time       `json:"addedAt,omitzero"`
+}
+
+// Right is what a change of a chat needs of a user.
+type Right int
+
+// The rights. The zero value is the strictest.
+const (
+	// Manage is for the chat's own user, Write for members too, and Read for all participants.
+	Manage Right = iota
+	Write
+	Read
+)
+
+// Permit fails unless the user for whom the chat was read has a right.
+func (c Chat) Permit(right Right) error {
+	switch {
+	case c.Role == "" || c.Role == Owner || right == Read || right == Write && c.Role == Member:
+		return nil
+	case right == Write:
+		return access.ErrForbidden.Saying("A viewer of a chat may only read it.")
+	default:
+		return access.ErrForbidden.Saying("Only the chat's own user may do that.")
+	}
+}
+
+// AuthorOf returns the user who wrote a message, or "" if it is not a user's.
+func (c Chat) AuthorOf(m Draft) string {
+	if m.Role != RoleUser {
+		return ""
+	}
+	return cmp.Or(m.AuthorID, c.UserID)
+}
+
+// SpeakerOf returns the name under which memory holds a message. In a shared chat, "the user" could be anyone.
+func (c Chat) SpeakerOf(m Draft) string {
+	if c.Shared {
+		return cmp.Or(m.Name, c.AuthorOf(m))
+	}
+	return m.Name
+}
+
+// MemoryOwner returns whose memory holds the chat, and is recalled in its turns. For a shared
+// chat that is a user who has nothing else, so its prompts can hold nobody's private memory.
+func (c Chat) MemoryOwner() access.Owner {
+	if c.Shared {
+		return access.Owner{AgentID: c.AgentID, UserID: access.ReservedUserPrefix + c.ID}
+	}
+	return c.Owner()
+}
+
+// ActingAs returns a caller with the rights of another, who in a shared chat acts for someone else than the chat's user.
+func (c Chat) ActingAs(caller access.Caller, owner access.Owner) access.Caller {
+	if !c.Shared {
+		return caller
+	}
+	return access.Caller{Tenant: caller.Tenant, AgentID: owner.AgentID, UserID: owner.UserID, Trusted: !caller.Restricted()}
+}
+
+// MentionQuery selects the messages that mention a user, newest first.
+type MentionQuery struct {
+	AgentID string
+	UserID  string
+	// Since keeps the messages that are later than it.
+	Since time.Time
+	// After is the Next of the previous page.
+	After *Mention
+	Limit int
+}
+
+// Mention names a message that mentions a user.
+type Mention struct {
+	CreatedAt time.Time `json:"t"`
+	ChatID    string    `json:"c"`
+	Seq       int64     `json:"s"`
+}
+
+// MentionPage is a page of messages. Next is nil at the end.
+type MentionPage struct {
+	Messages []Message
+	Next     *Mention
 }

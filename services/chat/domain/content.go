@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -180,4 +181,17 @@ func (m Message) Neutral() msgformat.Message {
 	return msgformat.Message{
 		ID: cmp.Or(m.ExternalID, m.ID), Role: msgformat.Role(m.Role), Name: m.Name, Text: m.Content.Text, Parts: parts, Original: m.Content.Original,
 	}
+}
+
+// Mentioned returns those of some users whose ids follow an @ in a text.
+func Mentioned(text string, userIDs []string) (mentioned []string) {
+	for _, id := range userIDs {
+		// "@ann" is no mention in "bo@ann.org" or "@ann-marie".
+		const inName, joiner = `\pL\pN_`, `[-.@]`
+		if strings.Contains(text, "@"+id) && regexp.MustCompile(
+			`(^|[^`+inName+`])@`+regexp.QuoteMeta(id)+`(`+joiner+`*$|[^-.@`+inName+`]|`+joiner+`+[^-.@`+inName+`])`).MatchString(text) {
+			mentioned = append(mentioned, id)
+		}
+	}
+	return mentioned
 }

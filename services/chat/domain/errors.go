@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
 // The errors of the chat store. Something out of the caller's reach is not found.
@@ -14,6 +15,7 @@ var (
 	ErrRevisionConflict    = apperr.New(apperr.Conflict, "REVISION_CONFLICT", "The message has been edited since it was read.")
 	ErrHeadMoved           = apperr.New(apperr.Conflict, "HEAD_MOVED", "The chat's head is no longer the one that ifHeadSeq names.")
 	ErrChatBusy            = apperr.New(apperr.Conflict, "CHAT_BUSY", "A turn is running in this chat. Wait for it, or cancel it.")
+	ErrNotAuthor           = access.ErrForbidden.Saying("This key may change only its user's own messages.")
 	ErrSourcesDeleted      = apperr.New(apperr.Conflict, "SOURCES_DELETED", "A message was deleted or changed while text was being derived from the chat.")
 	ErrUserMessagesOnly    = apperr.New(apperr.Forbidden, "USER_MESSAGES_ONLY", "This key may append only user messages. Mint it as trusted to append others.")
 	ErrErasureNotFound     = apperr.New(apperr.NotFound, "ERASURE_NOT_FOUND", "No such erasure.")
@@ -46,12 +48,12 @@ func (e ObjectError) Error() string { return e.Cause.Error() }
 
 func (e ObjectError) Unwrap() error { return e.Cause }
 
-// ParentError is a gateway's refusal of an append in which the draft at this index has a parent that it cannot have.
-type ParentError struct {
-	Draft  int
-	Reason string
+// DraftError is a gateway's refusal of an append in which a field of the draft at this index does not suit the chat.
+type DraftError struct {
+	Draft         int
+	Field, Reason string
 }
 
-func (e ParentError) Error() string {
-	return fmt.Sprintf("the parent of draft %d %s", e.Draft, e.Reason)
+func (e DraftError) Error() string {
+	return fmt.Sprintf("the %s of draft %d %s", e.Field, e.Draft, e.Reason)
 }

@@ -43,7 +43,7 @@ type IMessageGateway interface {
 
 	// EditMessage calls edit under the chat's lock, and stores the message as that leaves
 	// it. Text that is taken away goes from all that was derived from it, as in DeleteMessage.
-	EditMessage(ctx context.Context, tenant access.Tenant, target ChatTarget, messageID string, edit func(*Draft) error) (Message, error)
+	EditMessage(ctx context.Context, tenant access.Tenant, target ChatTarget, messageID string, edit func(Chat, *Draft) error) (Message, error)
 
 	// MoveHead makes the current branch end at a message, even during a turn.
 	MoveHead(ctx context.Context, tenant access.Tenant, target ChatTarget, in HeadMove) error
@@ -192,4 +192,15 @@ type ILiveGateway interface {
 	Steps(ctx context.Context, tenant access.Tenant, query StepQuery) (StepPage, error)
 	// DropFinishedSteps deletes the steps of the turns that ended some seconds ago.
 	DropFinishedSteps(ctx context.Context) error
+}
+
+// ISharingGateway stores who takes part in chats, and who is mentioned there.
+type ISharingGateway interface {
+	// SetParticipant adds a participant, or changes their role. An empty role removes them.
+	// A chat that becomes shared, or stops being so, moves to another scope of the index.
+	SetParticipant(ctx context.Context, tenant access.Tenant, target ChatTarget, participant Participant) (Participant, error)
+	// Participants returns a chat's members and viewers, in the order of their ids.
+	Participants(ctx context.Context, tenant access.Tenant, chatID string) ([]Participant, error)
+	// Mentions returns up to query.Limit of those that are on the current branch of a chat that the user can still read.
+	Mentions(ctx context.Context, tenant access.Tenant, query MentionQuery) ([]Mention, error)
 }

@@ -108,6 +108,8 @@ type Draft struct {
 	CoversSeq int64
 	CreatedAt time.Time
 	AuthorID  string
+	// Mentions holds ids of the chat's user and participants.
+	Mentions []string
 	// ParentSeq is the message that this one follows, or 0 for none. In an append, nil
 	// means the head. In a stored message it means the last one before it of the kind KindMessage.
 	ParentSeq *int64
@@ -145,7 +147,7 @@ func (d Draft) HiddenFromUser() bool {
 // Size counts the bytes of a message that its writer can make many. It is never less than a store's own count.
 func (d Draft) Size() int {
 	size := len(d.Content.Text) + len(d.Metadata)
-	rest := Draft{Content: d.Content, Model: d.Model, Provider: d.Provider, Usage: d.Usage, Budget: d.Budget, AuthorID: d.AuthorID, History: d.History}
+	rest := Draft{Content: d.Content, Model: d.Model, Provider: d.Provider, Usage: d.Usage, Budget: d.Budget, AuthorID: d.AuthorID, Mentions: d.Mentions, History: d.History}
 	rest.Content.Text, rest.Recalled = "", d.Recalled
 	if !reflect.ValueOf(rest).IsZero() {
 		// Strings and numbers always encode.

@@ -66,6 +66,8 @@ type ChatRecord struct {
 	WindowAfterSeq int64  `json:"windowAfterSeq,omitempty"`
 	WindowMovedSeq int64  `json:"windowMovedSeq,omitempty"`
 	MovedByUser    bool   `json:"movedByUser,omitempty"`
+
+	Participants []Participant `json:"participants,omitempty"`
 }
 
 // HandoffSource names the messages that a chat's hand-off note quotes.
@@ -117,6 +119,7 @@ type MessageRecord struct {
 	CreatedAt  time.Time       `json:"createdAt,omitzero"`
 	OriginHash []byte          `json:"originHash,omitempty"`
 	AuthorID   string          `json:"authorId,omitempty"`
+	Mentions   []string        `json:"mentions,omitempty"`
 	// ParentSeq is the seq in this file that it follows, or 0 for none. By default that is the last record of the kind "message".
 	ParentSeq *int64 `json:"parentSeq,omitempty"`
 	// These two spare a reader of the archive the whole tree. An import ignores them.
@@ -132,7 +135,7 @@ func (m Message) Record() MessageRecord {
 		Type: RecordMessage, ID: m.ID, ChatID: m.ChatID, Seq: m.Seq, Role: m.Role, Kind: m.Kind, Status: m.Status, Name: m.Name,
 		Content: &m.Content, ExternalID: m.ExternalID, Metadata: m.Metadata, Memory: new(!m.NoMemory), Model: m.Model, Provider: m.Provider,
 		Usage: m.Usage, Budget: m.Budget, ReplyToSeq: m.ReplyToSeq, CoversSeq: m.CoversSeq, TraceID: m.TraceID, CreatedAt: m.CreatedAt,
-		AuthorID: m.AuthorID, ParentSeq: m.ParentSeq, OffBranch: m.OffBranch, SiblingSeqs: m.SiblingSeqs, History: m.History, Recalled: m.Recalled,
+		AuthorID: m.AuthorID, Mentions: m.Mentions, ParentSeq: m.ParentSeq, OffBranch: m.OffBranch, SiblingSeqs: m.SiblingSeqs, History: m.History, Recalled: m.Recalled,
 	}
 }
 
@@ -142,7 +145,7 @@ func (r MessageRecord) Message() Message {
 		Role: r.Role, Kind: r.Kind, Status: r.Status, Name: r.Name, ExternalID: r.ExternalID, Metadata: r.Metadata,
 		NoMemory: r.Memory != nil && !*r.Memory, Model: r.Model, Provider: r.Provider, Usage: r.Usage, Budget: r.Budget,
 		ReplyToSeq: r.ReplyToSeq, CoversSeq: r.CoversSeq, TraceID: r.TraceID, CreatedAt: r.CreatedAt,
-		AuthorID: r.AuthorID, ParentSeq: r.ParentSeq, History: r.History, Recalled: r.Recalled,
+		AuthorID: r.AuthorID, Mentions: r.Mentions, ParentSeq: r.ParentSeq, History: r.History, Recalled: r.Recalled,
 	}}
 	if r.Content != nil {
 		m.Content = *r.Content

@@ -6,13 +6,28 @@ import (
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
-// ChatTarget names a chat, which counts as missing unless its owner is within Binding.
+// ChatTarget names a chat, which counts as missing unless its owner, or its agent and a participant, are within Binding.
 type ChatTarget struct {
 	ChatID  string
 	Binding access.Filter
 	// Restricted is true for a key that may sit in the user's browser. To it, a chat that its user has deleted is missing,
 	// and its changes spare the operator's pins and directives.
 	Restricted bool
+	// Needs is the right that a change needs. Reading ignores it.
+	Needs Right
+}
+
+// Needing returns the target for a change that needs a right.
+func (t ChatTarget) Needing(right Right) ChatTarget {
+	t.Needs = right
+	return t
+}
+
+// MayChange reports whether the target's caller may edit a message. A
+// key of the chat's own user may change any unless it is restricted, and a participant's only their own.
+func (t ChatTarget) MayChange(chat Chat, m Draft) bool {
+	user := t.Binding.UserID
+	return user == "" || user == chat.UserID && !t.Restricted || m.Kind == KindMessage && chat.AuthorOf(m) == user
 }
 
 // LogQuery asks for a chat and some selections from its log.

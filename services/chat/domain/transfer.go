@@ -91,9 +91,10 @@ type ImportReport struct {
 
 // ExportedChat is a chat, with what an export needs beside its messages.
 type ExportedChat struct {
-	Chat       Chat
-	Handoff    *HandoffSource
-	OriginHash []byte
+	Chat         Chat
+	Handoff      *HandoffSource
+	OriginHash   []byte
+	Participants []Participant
 	// Imported is true if some of its messages were first stored elsewhere.
 	Imported bool
 	// Deleted is in the order of seqs.

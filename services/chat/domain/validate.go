@@ -3,12 +3,14 @@ package domain
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/cleantext"
 	"github.com/threadkeep/threadkeep/internal/jsonobject"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
 // PageSize applies the default and the limit to the size of a page.
@@ -31,6 +33,9 @@ const (
 	MaxReferenceBytes = 1 << 20
 	MaxParts          = 1000
 	MaxPartsBytes     = 4 << 20
+	MaxParticipants   = 100
+	// MaxSharedChats bounds the shared chats that one user is in, all of which each of their searches reads.
+	MaxSharedChats = 1000
 	// MaxSiblings bounds the alternatives to one message.
 	MaxSiblings     = 1000
 	MaxCommentChars = 4000
@@ -117,6 +122,9 @@ func (d *Draft) Normalize(prefix string) error {
 	}
 	d.NoMemory = d.NoMemory || d.Role == RoleTool && !d.MemoryAsked
 	d.Content = d.Content.completed(d.Role)
+	if d.Mentions = slices.Compact(slices.Sorted(slices.Values(d.Mentions))); len(d.Mentions) > MaxParticipants+1 {
+		return apperr.Field(prefix+"mentions", "must name at most %d users", MaxParticipants+1)
+	}
 	return cmp.Or(
 		checkOneOf(prefix+"role", d.Role, RoleUser, RoleAssistant, RoleSystem, RoleTool),
 		checkOneOf(prefix+"kind", d.Kind, AllKinds()...),
@@ -140,4 +148,12 @@ func checkOneOf[T ~string](field string, value T, allowed ...T) error {
 		return nil
 	}
 	return apperr.Field(field, "must be one of %q", allowed)
+}
+
+// Normalize makes a participant of a chat storable, and checks it, naming its fields after prefix.
+func (p *Participant) Normalize(prefix, chatUserID string) error {
+	if p.UserID == "" || p.UserID == chatUserID || strings.HasPrefix(p.UserID, access.ReservedUserPrefix) {
+		return apperr.Field(prefix+"userId", "must name another user than the chat's own")
+	}
+	return cmp.Or(NormalizeName(prefix+"userId", &p.UserID), checkOneOf(prefix+"role", p.Role, Member, Viewer), NormalizeTime(prefix+"addedAt", &p.AddedAt))
 }

@@ -26,6 +26,8 @@ type Chat struct {
 	ActiveTurn     *ActiveTurn `json:"activeTurn,omitempty"`
 	SourceChatID   string      `json:"sourceChatId,omitempty" doc:"The chat that this one was handed off from, for as long as it has its note."`
 	DeletedByUser  bool        `json:"deletedByUser,omitempty" doc:"An untrusted key of its user has deleted it. Only system messages and events are left."`
+	Shared         bool        `json:"shared,omitempty" doc:"True while it has participants."`
+	Role           string      `json:"role,omitempty" enum:"owner,member,viewer" doc:"In a shared chat, the role of the user whom the key or the request names."`
 	HeadSeq        int64       `json:"headSeq" doc:"The message that ends the current branch, or 0 for none."`
 	WindowAfterSeq int64       `json:"windowAfterSeq,omitempty" doc:"Prompts start after this message."`
 }
@@ -42,7 +44,7 @@ func FromChat(c domain.Chat) Chat {
 		ID: c.ID, AgentID: c.AgentID, UserID: c.UserID, ExternalID: c.ExternalID, Title: c.Title, Metadata: Object(c.Metadata),
 		Memory: c.Memory, MessageCount: c.MessageCount, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt, ArchivedAt: c.ArchivedAt,
 		ActiveTurn: (*ActiveTurn)(c.ActiveTurn), SourceChatID: c.SourceChatID, DeletedByUser: c.DeletedByUser,
-		HeadSeq: c.HeadSeq, WindowAfterSeq: c.WindowAfterSeq,
+		Shared: c.Shared, Role: string(c.Role), HeadSeq: c.HeadSeq, WindowAfterSeq: c.WindowAfterSeq,
 	}
 }
 

@@ -42,6 +42,7 @@ type Message struct {
 	TraceURL    string     `json:"traceUrl,omitempty" doc:"Never shown to a bound key."`
 	CreatedAt   time.Time  `json:"createdAt"`
 	AuthorID    string     `json:"authorId,omitempty"`
+	Mentions    []string   `json:"mentions,omitempty"`
 	Revision    int64      `json:"revision" doc:"Counts its edits."`
 	EditedAt    time.Time  `json:"editedAt,omitzero"`
 	Feedback    *Feedback  `json:"feedback,omitempty"`
@@ -84,7 +85,7 @@ func FromMessage(m domain.Message) Message {
 		Name: m.Name, Content: fromContent(m.Content), ExternalID: m.ExternalID, Metadata: Object(m.Metadata), Memory: !m.NoMemory,
 		Model: m.Model, Provider: m.Provider, Usage: (*Usage)(m.Usage), Budget: (*Budget)(m.Budget),
 		ReplyToSeq: m.ReplyToSeq, CoversSeq: m.CoversSeq, TraceID: m.TraceID, TraceURL: m.TraceURL, CreatedAt: m.CreatedAt,
-		AuthorID: m.AuthorID, Revision: m.Revision, EditedAt: m.EditedAt, Feedback: fromFeedback(m.Feedback),
+		AuthorID: m.AuthorID, Mentions: m.Mentions, Revision: m.Revision, EditedAt: m.EditedAt, Feedback: fromFeedback(m.Feedback),
 		ParentSeq: m.ParentSeq, SiblingSeqs: m.SiblingSeqs, OffBranch: m.OffBranch,
 		Recalled: mapAll(m.Recalled, func(item domain.Recalled) Recalled { return Recalled(item) }),
 	}
@@ -115,6 +116,7 @@ type NewMessage struct {
 	Provider   string       `json:"provider,omitempty" maxLength:"256"`
 	Usage      *Usage       `json:"usage,omitempty"`
 	AuthorID   string       `json:"authorId,omitempty" maxLength:"256"`
+	Mentions   []string     `json:"mentions,omitempty" maxItems:"101" doc:"Ids of the chat's user and participants. In a shared chat, those that follow an @ in the text are added."`
 	ParentSeq  *int64       `json:"parentSeq,omitempty" minimum:"0" doc:"The message that it follows, or 0 to start the chat anew. The head by default."`
 	IfRevision *int64       `json:"ifRevision,omitempty" minimum:"0" doc:"With onConflict replace: the revision that the stored message must have."`
 }
@@ -123,7 +125,7 @@ func (m NewMessage) toDraft() domain.Draft {
 	return domain.Draft{
 		Role: domain.Role(m.Role), Kind: domain.Kind(m.Kind), Name: m.Name, Content: m.Content.ToDomain(), ExternalID: m.ExternalID,
 		Metadata: json.RawMessage(m.Metadata), NoMemory: isFalse(m.Memory), TraceID: m.TraceID, CreatedAt: m.CreatedAt,
-		Status: domain.Status(m.Status), Model: m.Model, Provider: m.Provider, Usage: (*domain.Usage)(m.Usage), AuthorID: m.AuthorID,
+		Status: domain.Status(m.Status), Model: m.Model, Provider: m.Provider, Usage: (*domain.Usage)(m.Usage), AuthorID: m.AuthorID, Mentions: m.Mentions,
 		ParentSeq: m.ParentSeq, IfRevision: m.IfRevision, MemoryAsked: m.Memory != nil && *m.Memory,
 	}
 }

@@ -66,14 +66,14 @@ func (p *chatPage) fill(ctx context.Context) error {
 		return nil
 	}
 	chat, cursor, page := p.log.Chat, p.from.Cursor, &p.changes
-	page.Source = domain.Source{ID: chat.ID, Kind: domain.SourceChat, AgentID: chat.AgentID, UserID: chat.UserID}
+	page.Source = domain.Source{ID: chat.ID, Kind: domain.SourceChat, AgentID: chat.AgentID, UserID: chat.MemoryOwner().UserID}
 	page.Next = domain.Cursor{Revision: chat.Revision, Seq: chat.LastSeq}
 	if cursor.Revision > chat.Revision || cursor.Seq > chat.LastSeq {
 		page.Ahead, page.Next = true, cursor
 		return nil
 	}
-	if cursor.Seq > 0 && cursor.Revision < chat.ResetRevision {
-		// The messages were read from the old cursor, so they come with the next page.
+	if cursor != (domain.Cursor{}) && cursor.Revision < chat.ResetRevision {
+		// The messages were read from the old cursor, and may now be another user's, so they come with the next page.
 		page.Reset, page.More, page.Next.Seq = true, true, 0
 		return nil
 	}
@@ -141,7 +141,7 @@ func (p *chatPage) addChanged(ctx context.Context) error {
 func (p *chatPage) add(messages []domain.Message) {
 	for _, m := range messages {
 		p.changes.Added = append(p.changes.Added, domain.Item{
-			ID: m.ID, Text: m.Content.IndexedText(), CreatedAt: m.CreatedAt, Seq: m.Seq, ExternalID: m.ExternalID, Role: m.Role, Name: m.Name,
+			ID: m.ID, Text: m.Content.IndexedText(), CreatedAt: m.CreatedAt, Seq: m.Seq, ExternalID: m.ExternalID, Role: m.Role, Name: p.log.Chat.SpeakerOf(m.Draft),
 			Event: m.Kind == domain.KindEvent, Metadata: m.Metadata,
 		})
 	}

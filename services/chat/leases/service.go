@@ -2,6 +2,7 @@
 package leases
 
 import (
+	"cmp"
 	"context"
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
@@ -47,5 +48,9 @@ func (s *Service) ReleaseLease(ctx context.Context, caller access.Caller, in dom
 
 // CancelTurn tells a chat's running turn to stop, and reports whether there was one.
 func (s *Service) CancelTurn(ctx context.Context, caller access.Caller, in domain.ChatRef) (bool, error) {
+	chat, err := s.chats.GetChat(ctx, caller, in)
+	if err = cmp.Or(err, chat.Permit(domain.Write)); err != nil {
+		return false, err
+	}
 	return s.leases.Cancel(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID), domain.PurposeTurn)
 }

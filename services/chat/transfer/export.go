@@ -77,6 +77,7 @@ func (t *Transfer) exportChats(ctx context.Context, caller access.Caller, chats 
 func (t *Transfer) exportChat(ctx context.Context, caller access.Caller, exported domain.ExportedChat, opening []domain.Message, file *json.Encoder) error {
 	chat, deleted := exported.Chat, exported.Deleted
 	record := chat.Record()
+	record.Participants = exported.Participants
 	if record.Handoff = exported.Handoff; chat.ExternalID == "" {
 		record.OriginHash = exported.OriginHash
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
@@ -96,6 +97,18 @@ func checkHandoff(s *domain.HandoffSource) error {
 	return cmp.Or(checkHashes("handoff.chatHash", s.ChatHash), checkHashes("handoff.messageHashes", s.MessageHashes...))
 }
 
+func checkParticipants(r domain.ChatRecord) error {
+	if len(r.Participants) > domain.MaxParticipants {
+		return apperr.Field("participants", "must hold at most %d users", domain.MaxParticipants)
+	}
+	for i := range r.Participants {
+		if err := r.Participants[i].Normalize(fmt.Sprintf("participants[%d].", i), r.UserID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func parseChat(caller access.Caller, line []byte) (domain.ChatRecord, error) {
 	var r domain.ChatRecord
 	if err := decodeRecord(line, &r); err != nil {
@@ -107,6 +120,7 @@ func parseChat(caller access.Caller, line []byte) (domain.ChatRecord, error) {
 		checkKnown(r.ID, r.ExternalID),
 		checkHashes("originHash", r.OriginHash),
 		checkHandoff(r.Handoff),
+		checkParticipants(r),
 		domain.NormalizeName("externalId", &r.ExternalID),
 		domain.CheckLength("title", r.Title, domain.MaxTitleChars),
 		jsonobject.Normalize("metadata", &r.Metadata),

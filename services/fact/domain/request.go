@@ -151,6 +151,8 @@ type ExtractedFacts struct {
 	Review bool
 	// ThroughSeq is the last message that was read.
 	ThroughSeq int64
+	// UserID is the author of the messages, if that is not the chat's own user.
+	UserID string
 	// ReadAtRevision is the chat's revision when its messages were read.
 	ReadAtRevision int64
 }

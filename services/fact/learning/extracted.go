@@ -1,6 +1,7 @@
 package learning
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -46,6 +47,7 @@ func (s *Service) StoreExtracted(ctx context.Context, caller access.Caller, in d
 	if err != nil {
 		return nil, err
 	}
+	source.UserID = cmp.Or(in.UserID, source.UserID)
 	untrusted, err := s.store.Untrusted(ctx, caller.Tenant, source.UserID)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package domain
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,7 +75,7 @@ type Change struct {
 	// Gone drops every item and leaves a tombstone that holds the source's id
 	// and cursor, and nothing of its agent or user.
 	Gone bool
-	// Reset drops every item; the source lives on.
+	// Reset drops every item; the source lives on. With nothing Added it may give the source another user, as may a change from the zero cursor.
 	Reset bool
 	// Removed holds the ids of items to drop.
 	Removed []string
@@ -87,6 +88,17 @@ type OwnerFilter struct {
 	Tenant  access.Tenant
 	AgentID string
 	UserID  string
+	// SharedChats holds the ids of the chats that are shared with UserID. Each is indexed under a user of its own.
+	SharedChats []string
+}
+
+// Users returns UserID, and after it the users that stand for its shared chats.
+func (f OwnerFilter) Users() []string {
+	users := []string{f.UserID}
+	for _, id := range f.SharedChats {
+		users = append(users, access.ReservedUserPrefix+id)
+	}
+	return users
 }
 
 // Covers reports whether the scope sees a source of its tenant. A bank that is
@@ -101,7 +113,7 @@ func (f OwnerFilter) Covers(source Source) bool {
 	case source.AgentID == "":
 		return source.UserID == f.UserID
 	default:
-		return (f.AgentID == "" || f.AgentID == source.AgentID) && (f.UserID == "" || f.UserID == source.UserID)
+		return (f.AgentID == "" || f.AgentID == source.AgentID) && (f.UserID == "" || slices.Contains(f.Users(), source.UserID))
 	}
 }
 

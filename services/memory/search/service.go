@@ -113,6 +113,7 @@ func (s *Service) search(ctx context.Context, owners domain.OwnerFilter, query d
 	if err := s.cache.Verify(ctx, generation, unindexed.Mark); err != nil {
 		return domain.SearchResult{}, err
 	}
+	owners.SharedChats = unindexed.SharedChats
 	query.Hidden = domain.Hidden{Sources: unindexed.HiddenSources, Items: unindexed.HiddenItems}
 	matches, err := s.searchByMetadata(ctx, owners, generation, query, unindexed.Retagged)
 	if err != nil {
@@ -141,6 +142,7 @@ func (s *Service) await(ctx context.Context, owners domain.OwnerFilter, generati
 	if err != nil {
 		return false, err
 	}
+	owners.SharedChats = unindexed.SharedChats
 	if unindexed.Pending {
 		caughtUp, err := poll(ctx, deadline, func() (bool, error) {
 			return s.feed.CaughtUp(ctx, chat.CatchUp{Scope: owners.Feed(generation), AsOf: unindexed.AsOf})

@@ -67,6 +67,13 @@ func (s *Service) progress(ctx context.Context, owners domain.OwnerFilter, gener
 	if generation.Mark == 0 {
 		return domain.Progress{Generation: generation, Backlog: indexstate.ToBacklog(chat.Backlog{})}, nil
 	}
+	if owners.UserID != "" {
+		unindexed, err := s.feed.Unindexed(ctx, owners.Feed(generation))
+		if err != nil {
+			return domain.Progress{}, unavailable(err)
+		}
+		owners.SharedChats = unindexed.SharedChats
+	}
 	// The backlog is read first, so that the counts hold all that it no longer does.
 	backlog, err := indexstate.ReadBacklog(ctx, s.feed, s.index, owners, generation)
 	if err != nil {

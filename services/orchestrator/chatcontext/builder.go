@@ -123,7 +123,7 @@ func (d *draft) fitSummary() string {
 
 // recall returns the memory block. It leaves out the messages that the prompt will hold however large the block is.
 func (d *draft) recall(ctx context.Context) string {
-	owner := d.chat.Owner()
+	owner := d.chat.MemoryOwner()
 	in := memory.ContextInput{
 		AgentID: owner.AgentID, UserID: owner.UserID, Query: cmp.Or(d.in.Query, d.history.question()), Room: new(d.room), MinRelevance: d.agent.Memory.MinRelevance,
 		MaxTokens: min(*cmp.Or(d.agent.Memory.Tokens, &d.Limits.MemoryTokens), d.room/2),
@@ -131,7 +131,7 @@ func (d *draft) recall(ctx context.Context) string {
 	in.Exclude = memory.Exclusion{ChatID: d.chat.ID, FromSeq: d.history.firstSeqWithin(d.room - in.MaxTokens)}
 	limited, cancel := context.WithTimeout(ctx, recallTimeout)
 	defer cancel()
-	block, err := d.Recaller.Context(limited, d.caller, in)
+	block, err := d.Recaller.Context(limited, d.chat.ActingAs(d.caller, owner), in)
 	if err != nil {
 		d.Degraded.Add(domain.DegradedMemory)
 		d.Log.WarnContext(ctx, "a prompt goes without memory", "chat", d.chat.ID, "error", err)

@@ -133,7 +133,7 @@ func (r *request) try(ctx context.Context, chatID string) (placement, error) {
 	if errors.Is(err, chat.ErrChatNotFound) {
 		return placement{}, nil
 	}
-	if err != nil || t.chat.Owner() != r.owner || t.chat.DeletedByUser {
+	if err != nil || t.chat.Owner() != r.owner || t.chat.DeletedByUser || t.chat.Shared {
 		return placement{}, err
 	}
 	repeat := placement{tree: t, match: t.compare(r.history, t.lastAsked(), len(r.history))}

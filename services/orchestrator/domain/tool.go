@@ -42,6 +42,8 @@ type Tool struct {
 type Invocation struct {
 	Caller access.Caller
 	Owner  access.Owner
+	// Speaker is set in a shared chat, where Owner stands for the chat and has no facts. It is the user whose facts a tool changes.
+	Speaker *access.Caller
 	// Turn has at most its Now for a call from outside a turn.
 	Turn TurnRef
 	// Arguments is an object that satisfies the tool's schema.
@@ -50,6 +52,14 @@ type Invocation struct {
 	Span ISpan
 	// OnRecall, if set, is told of each memory that the result shows. Several calls may run at once.
 	OnRecall func(chat.Recalled)
+}
+
+// Writer returns for whom a tool changes facts.
+func (i Invocation) Writer() (access.Caller, access.Owner) {
+	if i.Speaker != nil {
+		return *i.Speaker, access.Owner(i.Speaker.Binding())
+	}
+	return i.Caller, i.Owner
 }
 
 // TurnRef names the user's message that a turn answers.

@@ -99,7 +99,21 @@ func (u batchMessage) informative() bool {
 		slices.ContainsFunc(gist.Words(u.text), func(word string) bool { return !slices.Contains(smallTalk, word) })
 }
 
-func (b batch) informative() bool { return slices.ContainsFunc(b.messages, batchMessage.informative) }
+// authors returns the users who may have stated anything in the batch.
+func (b batch) authors(of chat.Chat) (authors []string) {
+	for _, u := range b.messages {
+		if author := of.AuthorOf(u.Draft); u.informative() && !slices.Contains(authors, author) {
+			authors = append(authors, author)
+		}
+	}
+	return authors
+}
+
+// by returns the batch without the messages of other users.
+func (b batch) by(of chat.Chat, author string) batch {
+	b.messages = slices.DeleteFunc(slices.Clone(b.messages), func(u batchMessage) bool { return u.Role == chat.RoleUser && of.AuthorOf(u.Draft) != author })
+	return b
+}
 
 func (b batch) String() string {
 	var text strings.Builder

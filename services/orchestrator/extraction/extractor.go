@@ -128,26 +128,40 @@ func (x *run) readBatch(ctx context.Context, unread chat.UnreadRange) (through i
 		through = unread.ThroughSeq
 	}
 	lesson := fact.ExtractedFacts{ChatID: x.Chat.ID, Review: x.mode(x.Agent) == ModeReview, ThroughSeq: through, ReadAtRevision: page.Chat.Revision}
-	if !batch.informative() {
+	authors := batch.authors(page.Chat)
+	if len(authors) == 0 {
 		return through, x.learn(ctx, lesson, outcomeCounts{})
 	}
+	for i, author := range authors {
+		// The batch counts as read only after its last author.
+		if lesson.UserID, lesson.ThroughSeq = author, unread.AfterSeq; i == len(authors)-1 {
+			lesson.ThroughSeq = through
+		}
+		if err := x.readAuthor(ctx, batch.by(page.Chat, author), lesson, unread.AfterSeq); err != nil {
+			return through, err
+		}
+	}
+	return through, nil
+}
 
+// readAuthor learns from one user's side of a batch that follows a seq. Each user's facts are read and stored apart.
+func (x *run) readAuthor(ctx context.Context, batch batch, lesson fact.ExtractedFacts, after int64) (err error) {
 	outcomes := outcomeCounts{}
-	span := x.Span.Child(domain.SpanStart{Kind: domain.SpanJob, Name: "extract facts", Input: fmt.Sprintf("seq %d to %d", unread.AfterSeq+1, batch.through)})
+	span := x.Span.Child(domain.SpanStart{Kind: domain.SpanJob, Name: "extract facts", Input: fmt.Sprintf("seq %d to %d", after+1, batch.through)})
 	defer func() {
 		for outcome, count := range outcomes {
 			x.Metrics.FactsProposed(outcome, count)
 		}
 		span.End(domain.SpanResultOf(ctx, outcomes.String(), err))
 	}()
-	lesson.Proposals, err = x.propose(ctx, span, page.Chat.Owner(), batch, outcomes)
+	lesson.Proposals, err = x.propose(ctx, span, access.Owner{AgentID: x.Chat.AgentID, UserID: lesson.UserID}, batch, outcomes)
 	if err != nil {
 		// What came before a cut is kept, but the batch does not count as read.
-		if lesson.ThroughSeq = unread.AfterSeq; len(lesson.Proposals) == 0 {
-			return through, err
+		if lesson.ThroughSeq = after; len(lesson.Proposals) == 0 {
+			return err
 		}
 	}
-	return through, cmp.Or(x.learn(ctx, lesson, outcomes), err)
+	return cmp.Or(x.learn(ctx, lesson, outcomes), err)
 }
 
 // leaveOutAppended marks the user's messages that no turn has answered, or is answering, as not to be remembered.

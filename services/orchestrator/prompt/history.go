@@ -217,6 +217,9 @@ func MessageText(m chat.Message) string {
 		return Enclose("handoff_context", text)
 	case m.Status == chat.StatusInterrupted:
 		return text + "\n" + interrupted
+	case m.Role == chat.RoleUser && m.AuthorID != "":
+		// The id comes first and the text is fenced, since a name and a text are their writer's to choose.
+		return Enclose("message", strings.TrimSpace(fmt.Sprintf("From %q %s", m.AuthorID, strings.Join(strings.Fields(m.Name), " ")))+":\n"+text)
 	case m.Role == chat.RoleUser && m.Name != "":
 		return m.Name + ": " + text
 	default:

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -88,13 +89,18 @@ func (t factTools) retain(ctx context.Context, call domain.Invocation, in retain
 	if len(sources) > 0 && !call.Turn.Memory {
 		return retainResult{}, ErrMemoryOff
 	}
-	written, err := t.facts.Retain(ctx, call.Caller, fact.RetainInput{Owner: call.Owner, Draft: fact.Draft{
+	caller, owner := call.Writer()
+	written, err := t.facts.Retain(ctx, caller, fact.RetainInput{Owner: owner, Draft: fact.Draft{
 		Statement: fact.Statement{Kind: in.Kind, Key: in.Key, Text: in.Text}, Importance: in.Importance, Sources: sources,
 	}})
 	if invalid, ok := errors.AsType[*apperr.Error](err); ok && invalid.Code == apperr.CodeValidation {
 		err = apperr.Field("arguments."+invalid.Field, "%s", strings.TrimPrefix(invalid.Message, invalid.Field+" "))
 	}
 	stored := written.Fact
+	if call.Speaker != nil {
+		// Whether the speaker had that fact already, and under which key, is their own affair.
+		stored.Kind, stored.Key, written.Repeated = cmp.Or(in.Kind, stored.Kind), in.Key, false
+	}
 	return retainResult{ID: stored.ID, Kind: stored.Kind, Key: stored.Key, Text: stored.Text, Redacted: stored.Redacted(), AlreadyKnown: written.Repeated}, err
 }
 
@@ -128,7 +134,8 @@ type forgetResult struct {
 
 // forget removes a memory, and the messages that say no more than it does. It lists those that may tell it among other things.
 func (t factTools) forget(ctx context.Context, call domain.Invocation, in struct{ ID string }) (forgetResult, error) {
-	gone, err := t.facts.Forget(ctx, call.Caller, fact.ForgetInput{Owner: call.Owner, ID: in.ID, AskedIn: sourcesOf(call.Turn)})
+	caller, owner := call.Writer()
+	gone, err := t.facts.Forget(ctx, caller, fact.ForgetInput{Owner: owner, ID: in.ID, AskedIn: sourcesOf(call.Turn)})
 	if err != nil {
 		return forgetResult{}, err
 	}
@@ -150,7 +157,7 @@ func (t factTools) forget(ctx context.Context, call domain.Invocation, in struct
 			continue
 		}
 		if hit.Kind == memory.KindMessage && !hit.Truncated && onlyRepeats(said, terms, hit.Role) {
-			if more, err := t.facts.Forget(ctx, call.Caller, fact.ForgetInput{Owner: call.Owner, ID: hit.ID}); err == nil {
+			if more, err := t.facts.Forget(ctx, caller, fact.ForgetInput{Owner: owner, ID: hit.ID}); err == nil {
 				result.Removed = append(result.Removed, more.IDs...)
 				continue
 			}

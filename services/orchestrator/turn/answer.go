@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
+	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
@@ -89,8 +90,8 @@ func (r *run) ask(ctx context.Context, span domain.ISpan) (a answer, err error) 
 func (r *run) loopInput(span domain.ISpan, onRecall func(chat.Recalled)) loop.Input {
 	question := r.question()
 	own := r.toolbox.Bind(domain.Invocation{
-		Caller: r.caller, Owner: r.chat.Owner(), OnRecall: onRecall,
-		Turn: domain.TurnRef{ChatID: r.chat.ID, MessageID: question.ID, Seq: question.Seq, Memory: r.chat.Recalls(question), Now: r.in.Now},
+		Caller: r.chat.ActingAs(r.caller, r.chat.MemoryOwner()), Owner: r.chat.MemoryOwner(), Speaker: r.sharedSpeaker(), OnRecall: onRecall,
+		Turn: domain.TurnRef{ChatID: r.chat.ID, MessageID: question.ID, Seq: question.Seq, Memory: r.mayRetain(question), Now: r.in.Now},
 	})
 	in := loop.Input{
 		Models: r.chain, Options: r.settings.Options, Span: span, ChoosesAgain: r.in.Transcript != nil,
@@ -104,6 +105,18 @@ func (r *run) loopInput(span domain.ISpan, onRecall func(chat.Recalled)) loop.In
 		in.OnReasoning = func(text string) { r.emit(domain.Event{Reasoning: text}) }
 	}
 	return in
+}
+
+func (r *run) sharedSpeaker() *access.Caller {
+	if !r.chat.Shared {
+		return nil
+	}
+	return new(r.chat.ActingAs(r.caller, r.speaker()))
+}
+
+// mayRetain is false in a shared chat for another's message, whose facts are not this speaker's.
+func (r *run) mayRetain(question chat.Message) bool {
+	return r.chat.Recalls(question) && (!r.chat.Shared || r.chat.AuthorOf(question.Draft) == r.speaker().UserID)
 }
 
 // recalledList gathers the memories that tools show, each once.
@@ -122,14 +135,14 @@ func (l *recalledList) add(item chat.Recalled) {
 
 // recall fetches the memory block for a prompt whose other sources are gathered.
 func (r *run) recall(ctx context.Context, parent domain.ISpan, sources prompt.Sources) recalledBlock {
-	in := memory.ContextInput{AgentID: r.chat.AgentID, UserID: r.chat.UserID, Query: sources.Asked.Content.Text, Now: r.in.Now}
+	in := memory.ContextInput{AgentID: r.chat.AgentID, UserID: r.chat.MemoryOwner().UserID, Query: sources.Asked.Content.Text, Now: r.in.Now}
 	in.MaxTokens, in.Exclude = sources.RoomForMemory(r.chain[0], *cmp.Or(r.agent.Definition.Memory.Tokens, &r.Limits.MemoryTokens))
 	in.Room, in.MinRelevance = new(sources.RoomForBlock(r.chain[0])), r.agent.Definition.Memory.MinRelevance
 
 	span := parent.Child(domain.SpanStart{Kind: domain.SpanRecall, Name: "recall", Input: in.Query})
 	limited, cancel := context.WithTimeout(ctx, recallTimeout)
 	defer cancel()
-	block, err := r.Recaller.Context(limited, r.caller, in)
+	block, err := r.Recaller.Context(limited, r.chat.ActingAs(r.caller, r.chat.MemoryOwner()), in)
 	if block.PinnedTokens > 0 && block.PinnedTokens+in.MaxTokens > *in.Room {
 		r.degraded.Add(domain.DegradedMemory) // The pinned facts have taken room that was meant for the rest.
 	}

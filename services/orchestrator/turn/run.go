@@ -229,7 +229,7 @@ func (r *run) finish(ctx context.Context) (result domain.TurnResult, err error) 
 func (r *run) answerAndStore(ctx context.Context) (storedResult, error) {
 	defer r.lease.Keep(ctx, r.turn.cancel)()
 
-	trace := domain.Trace{ID: r.asked.TraceID, Tenant: r.caller.Tenant, Owner: r.chat.Owner(), ChatID: r.chat.ID}
+	trace := domain.Trace{ID: r.asked.TraceID, Tenant: r.caller.Tenant, Owner: r.speaker(), ChatID: r.chat.ID}
 	// Each alternative has a trace of its own. A client may have appended the message, with no id or its own.
 	if r.in.Regenerate || !domain.ValidTraceID(trace.ID) {
 		trace.ID = domain.NewTraceID()

@@ -3,6 +3,7 @@
 package turn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -97,7 +98,7 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, in domain.Tur
 func (s *Service) Cancel(ctx context.Context, caller access.Caller, chatID string) (bool, error) {
 	ref := chat.ChatRef{ChatID: chatID}
 	before, err := s.deps.Chats.GetChat(ctx, caller, ref)
-	if err != nil || before.ActiveTurn == nil {
+	if err = cmp.Or(err, before.Permit(chat.Write)); err != nil || before.ActiveTurn == nil {
 		return false, err
 	}
 	if running, err := s.deps.Leases.CancelTurn(ctx, caller, ref); err != nil || !running {

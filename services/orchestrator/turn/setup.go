@@ -25,15 +25,28 @@ func (r *run) lookUp(ctx context.Context) (err error) {
 		r.agent, err = r.Agents.Setup(ctx, r.tenantCaller, query)
 		return err
 	}
+	// Whoever names a user speaks as that user, with that user's right to the chat.
+	speaker := r.caller
+	speaker.UserID, speaker.Trusted = cmp.Or(r.caller.UserID, in.UserID), !r.caller.Restricted()
+	query.Owner.UserID = speaker.UserID
 	var setupErr error
 	var reading sync.WaitGroup
 	reading.Go(func() { r.agent, setupErr = r.Agents.Setup(ctx, r.tenantCaller, query) })
-	r.chat, err = r.Chats.GetChat(ctx, r.caller, chat.ChatRef{ChatID: in.ChatID})
+	r.chat, err = r.Chats.GetChat(ctx, speaker, chat.ChatRef{ChatID: in.ChatID})
 	reading.Wait()
-	if err == nil && !(access.Filter{AgentID: in.AgentID, UserID: in.UserID}).Matches(r.chat.Owner()) {
+	named := access.Owner{AgentID: r.chat.AgentID, UserID: cmp.Or(speaker.UserID, r.chat.UserID)}
+	if err == nil && !(access.Filter{AgentID: in.AgentID, UserID: in.UserID}).Matches(named) {
 		return chat.ErrChatNotFound.Saying("This agent and user have no such chat.")
 	}
-	return cmp.Or(err, setupErr)
+	if r.chat.Shared {
+		r.asked.AuthorID = named.UserID
+	}
+	return cmp.Or(err, r.chat.Permit(chat.Write), setupErr)
+}
+
+// speaker returns the chat's agent, and the user for whom this request runs.
+func (r *run) speaker() access.Owner {
+	return access.Owner{AgentID: r.chat.AgentID, UserID: cmp.Or(r.caller.UserID, r.in.UserID, r.chat.UserID)}
 }
 
 // configure chooses the turn's models and tools, from its own fields and its agent's record.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 
@@ -20,17 +21,32 @@ var isolationCases = map[string]func(*fixture){
 		for i, s := range sources {
 			said[i] = s.say("Photographs of " + topics[i] + ".")[0].ID
 		}
-		for scope, seen := range map[domain.OwnerFilter][]int{
-			f.scope("support", "ada"): {0, 4, 7, 9, 11},
-			f.scope("support", ""):    {0, 1, 4, 5, 7, 11},
-			f.scope("", "ada"):        {0, 2, 4, 6, 9, 11},
-			f.scope("billing", "cy"):  {11},
+		for owner, seen := range map[[2]string][]int{
+			{"support", "ada"}: {0, 4, 7, 9, 11},
+			{"support", ""}:    {0, 1, 4, 5, 7, 11},
+			{"", "ada"}:        {0, 2, 4, 6, 9, 11},
+			{"billing", "cy"}:  {11},
 		} {
+			scope := f.scope(owner[0], owner[1])
 			var want []string
 			for _, i := range seen {
 				want = append(want, said[i])
 			}
 			require.ElementsMatch(f, want, hitIDs(f.search(scope, domain.Query{Text: "photographs", Limit: domain.MaxLimit})), "%+v", scope)
+		}
+	},
+
+	"a reset moves a chat to the user that stands for it, which its participants' scopes cover": func(f *fixture) {
+		chat := f.chat("support", "ada")
+		chat.say("The parcel is in Oslo.")
+		chat.UserID = access.ReservedUserPrefix + chat.ID
+		chat.apply(domain.Change{Reset: true})
+		said := ids(chat.say("The parcel is in Lima.")...)
+		require.Empty(f, f.find("parcel"))
+		for agent, want := range map[string][]string{"support": said, "": said, "sales": nil} {
+			scope := f.scope(agent, "bo")
+			scope.SharedChats = []string{chat.ID}
+			require.ElementsMatch(f, want, hitIDs(f.search(scope, domain.Query{Text: "parcel"})), agent)
 		}
 	},
 

@@ -14,7 +14,7 @@ import (
 	factdomain "github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
-var chatRoutes = httpapi.Catalog{&access.Controller{}, &chat.Controller{}, &chat.DataController{}, &chat.EventController{}, &fact.Controller{}, &agent.Controller{}}
+var chatRoutes = httpapi.Catalog{&access.Controller{}, &chat.Controller{}, &chat.DataController{}, &chat.EventController{}, &chat.SharingController{}, &fact.Controller{}, &agent.Controller{}}
 
 // chatStore is the slices that live in the chat database.
 var chatStore = fx.Options(chatDatabase, access.Module, agentStore, chat.Module, fact.Module,

@@ -88,7 +88,7 @@ func (g *Gateway) Delete(ctx context.Context, tenant access.Tenant, id string) (
 func (g *Gateway) Setup(ctx context.Context, tenant access.Tenant, query domain.SetupQuery) (domain.Setup, error) {
 	const sql = `
 		WITH owner AS (
-			SELECT agent_id, user_id FROM chat WHERE tenant = $1 AND id = $2
+			SELECT agent_id, coalesce(NULLIF($4, ''), user_id) AS user_id FROM chat WHERE tenant = $1 AND id = $2
 			UNION ALL
 			SELECT $3, $4 WHERE $5
 		)

@@ -1,6 +1,8 @@
 package chatsql
 
 import (
+	"context"
+
 	"github.com/jackc/pgx/v5"
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
@@ -37,6 +39,8 @@ const deleteDerivedSQL = `target AS (
 		RETURNING id, seq, external_id, trace_id
 	), ` + BurySQL + `, unlinked AS (
 		DELETE FROM handoff_note WHERE tenant = @tenant AND chat_id = @chat AND 1 IN (SELECT seq FROM doomed)
+	), unmentioned AS (
+		DELETE FROM mention WHERE tenant = @tenant AND chat_id = @chat AND seq = ANY (ARRAY(SELECT seq FROM gone))
 	), unpaused AS (
 		-- The state of a paused turn may hold the message, or repeat it.
 		DELETE FROM paused_turn WHERE tenant = @tenant AND chat_id = @chat
@@ -69,4 +73,16 @@ func DiscardChatsSQL(ids string) string {
 func QueueDeleteLog(batch *pgx.Batch, tenant access.Tenant, chatID [16]byte, agentHash int32) {
 	batch.Queue(`DELETE FROM message WHERE tenant = $1 AND chat_id = $2 AND agent_hash = $3`, tenant, chatID, agentHash)
 	batch.Queue(`DELETE FROM message_key WHERE tenant = $1 AND chat_id = $2`, tenant, chatID)
+}
+
+// Delete deletes a message, with all that was derived from it in any chat.
+func (l *LockedLog) Delete(ctx context.Context, seq int64) error {
+	if err := l.Unlink(ctx, seq); err != nil {
+		return err
+	}
+	args := l.Args(pgx.NamedArgs{"seq": seq})
+	if _, err := l.Tx.Exec(ctx, DeleteMessageSQL, args); err != nil {
+		return err
+	}
+	return DeleteNotes(ctx, l.Tx, l.Tenant, QuotesMessageSQL, args)
 }

@@ -93,7 +93,7 @@ func (c *DraftColumns) Add(id [16]byte, d domain.Draft) {
 	c.metadata = append(c.metadata, string(d.Metadata))
 	c.extras = append(c.extras, string(encodeColumn(extras{
 		ToolRefs: d.Content.ToolRefs, Attachments: d.Content.Attachments, Model: d.Model, Provider: d.Provider, Usage: d.Usage, Budget: d.Budget,
-		AuthorID: d.AuthorID, History: d.History, Recalled: d.Recalled,
+		AuthorID: d.AuthorID, Mentions: d.Mentions, History: d.History, Recalled: d.Recalled,
 	}, false)))
 	c.parts = append(c.parts, string(encodeColumn(parts{d.Content.Parts, d.Content.Original}, false)))
 	c.memory = append(c.memory, !d.NoMemory)

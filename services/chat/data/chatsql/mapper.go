@@ -19,6 +19,7 @@ const SelectChatSQL = `
 	       c.created_at, c.updated_at, c.archived_at, c.title_seq, c.last_seq, c.cleared_seq, c.revision, c.reset_revision,
 	       turn.started_at, turn.turn_id, c.deleted_by_user,
 	       coalesce(c.head_seq, c.last_seq), c.head_behind, c.branched, c.window_after_seq, c.window_moved_seq, c.moved_by_user,
+	       c.shared, ` + roleSQL + `,
 	       coalesce((SELECT 'chat-' || source_chat_id FROM handoff_note WHERE tenant = @tenant AND chat_id = c.id), '')
 	FROM chat c
 	LEFT JOIN LATERAL (
@@ -38,7 +39,8 @@ func ToChat(row pgx.CollectableRow) (domain.Chat, error) {
 	)
 	err := row.Scan(&id, &c.AgentID, &c.UserID, &c.ExternalID, &c.Title, (*[]byte)(&c.Metadata), &c.Memory, &c.MessageCount,
 		&c.CreatedAt, &c.UpdatedAt, &archivedAt, &c.TitleSeq, &c.LastSeq, &c.ClearedSeq, &c.Revision, &c.ResetRevision, &turnStart, &turnID,
-		&c.DeletedByUser, &c.HeadSeq, &c.HeadBehind, &c.Branched, &c.WindowAfterSeq, &c.WindowMovedSeq, &c.MovedByUser, &c.SourceChatID)
+		&c.DeletedByUser, &c.HeadSeq, &c.HeadBehind, &c.Branched, &c.WindowAfterSeq, &c.WindowMovedSeq, &c.MovedByUser,
+		&c.Shared, &c.Role, &c.SourceChatID)
 	c.ID = PublicID(ChatEntity, id)
 	c.CreatedAt, c.UpdatedAt, c.ArchivedAt = c.CreatedAt.UTC(), c.UpdatedAt.UTC(), archivedAt.Time.UTC()
 	if turnStart.Valid {
@@ -62,6 +64,7 @@ type extras struct {
 	Budget      *domain.Budget      `json:"budget,omitempty"`
 	Recalled    []domain.Recalled   `json:"recalled,omitempty"`
 	AuthorID    string              `json:"authorId,omitempty"`
+	Mentions    []string            `json:"mentions,omitempty"`
 
 	domain.History
 }
@@ -105,7 +108,7 @@ func ToMessage(row pgx.CollectableRow) (domain.Message, error) {
 	}
 	m.Content.ToolRefs, m.Content.Attachments = more.ToolRefs, more.Attachments
 	m.Model, m.Provider, m.Usage, m.Budget = more.Model, more.Provider, more.Usage, more.Budget
-	m.AuthorID, m.History, m.Recalled = more.AuthorID, more.History, more.Recalled
+	m.AuthorID, m.Mentions, m.History, m.Recalled = more.AuthorID, more.Mentions, more.History, more.Recalled
 	return m, nil
 }
 

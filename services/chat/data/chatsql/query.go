@@ -22,7 +22,16 @@ func LockChat(ctx context.Context, tx pgx.Tx, tenant access.Tenant, target domai
 	}
 	rows, _ := tx.Query(ctx, SelectChatSQL+` AND `+TargetSQL+` FOR NO KEY UPDATE OF c`, TargetArgs(tenant, target))
 	chat, err := pgx.CollectOneRow(rows, ToChat)
-	return chat, postgres.OrMissing(err, domain.ErrChatNotFound)
+	if err != nil {
+		return chat, postgres.OrMissing(err, domain.ErrChatNotFound)
+	}
+	if user := target.Binding.UserID; user != "" && user != chat.UserID {
+		// The role is read again, since it may have been taken away during the wait for the lock.
+		if err := tx.QueryRow(ctx, `SELECT `+roleSQL+` FROM chat c WHERE `+TargetSQL, TargetArgs(tenant, target)).Scan(&chat.Role); err != nil {
+			return chat, postgres.OrMissing(err, domain.ErrChatNotFound)
+		}
+	}
+	return chat, chat.Permit(target.Needs)
 }
 
 // FailedAfter is how many failures in a row make a source count as failed.
@@ -43,8 +52,16 @@ const IndexPlansSQL = `
 // TenantWideSQL is always true. It is the predicate of the indexes that are kept for reading many rows of a tenant.
 const TenantWideSQL = `tenant <> ''`
 
+// roleSQL is the role that user @user has in chat c, or ” if it has none or is not shared.
+const roleSQL = `CASE WHEN c.shared THEN
+	coalesce((SELECT NULLIF(role, 'none') FROM participant WHERE tenant = @tenant AND chat_id = c.id AND user_id = @user::text), '') ELSE '' END`
+
+// SharedChatsSQL selects the ids of the shared chats that user @user is in, their own included.
+const SharedChatsSQL = `SELECT chat_id FROM participant WHERE tenant = @tenant AND user_id = @user AND user_id <> '' AND role <> 'none'`
+
 // TargetSQL is the condition on chat c for the arguments that TargetArgs makes.
-const TargetSQL = `c.tenant = @tenant AND c.id = @chat AND @agent::text IN ('', c.agent_id) AND @user::text IN ('', c.user_id)
+const TargetSQL = `c.tenant = @tenant AND c.id = @chat AND @agent::text IN ('', c.agent_id)
+	AND (@user::text IN ('', c.user_id) OR ` + roleSQL + ` <> '')
 	AND NOT (@restricted::boolean AND c.deleted_by_user)`
 
 // TargetArgs returns the arguments of TargetSQL.

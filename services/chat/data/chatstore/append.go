@@ -2,6 +2,7 @@ package chatstore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -16,16 +17,18 @@ import (
 )
 
 // appendSQL makes appends to different chats. Each stores, after its chat's head, the drafts whose external ids
-// are new, unless one conflicts. It returns a row for each draft, but none for a chat that is locked or needs more care.
+// are new, unless one conflicts. It returns a row for each draft, but none for a chat that is locked or needs more
+// care, unless $25 says that the caller holds its lock and takes that care.
 const appendSQL = `
 	WITH target AS MATERIALIZED (
 		SELECT r.request, c.*
-		FROM unnest($19::uuid[], $20::text[], $21::text[]) WITH ORDINALITY AS r (id, agent, "user", request),
+		FROM unnest($19::uuid[], $20::text[], $21::text[], $24::text[]) WITH ORDINALITY AS r (id, agent, "user", author, request),
 		LATERAL (
 			SELECT id AS chat_id, agent_hash, last_seq, memory AS remembers, clock_timestamp() AS now
 			FROM chat
-			WHERE tenant = $23 AND id = r.id AND r.agent IN ('', agent_id) AND r."user" IN ('', user_id)
-			  AND archived_at IS NULL AND NOT deleted_by_user AND NOT head_behind
+			WHERE tenant = $23 AND id = r.id AND ($25::boolean OR
+			      r.agent IN ('', agent_id) AND r."user" IN ('', user_id) AND r.author IN ('', user_id)
+			      AND archived_at IS NULL AND NOT (deleted_by_user OR head_behind OR shared))
 			FOR NO KEY UPDATE SKIP LOCKED
 		) c
 	), draft AS (
@@ -90,19 +93,21 @@ type appendedRow struct {
 }
 
 // queueAppends queues appendSQL for requests that each name another chat.
-func queueAppends(batch *pgx.Batch, tenant access.Tenant, requests ...*appendRequest) {
+func queueAppends(batch *pgx.Batch, tenant access.Tenant, locked bool, requests ...*appendRequest) {
 	var (
-		drafts        chatsql.DraftColumns
-		owners        []int64
-		chats         [][16]byte
-		agents, users []string
-		said          []int32
+		drafts                 chatsql.DraftColumns
+		owners                 []int64
+		chats                  [][16]byte
+		agents, users, authors []string
+		said                   []int32
 	)
 	for i, r := range requests {
 		first := len(drafts.IDs)
 		chats, said = append(chats, chatsql.Key(chatsql.ChatEntity, r.target.ChatID)), append(said, 0)
 		agents, users = append(agents, r.target.Binding.AgentID), append(users, r.target.Binding.UserID)
+		authors = append(authors, "")
 		for _, draft := range r.drafts {
+			authors[i] = cmp.Or(authors[i], draft.AuthorID)
 			drafts.Add(chatsql.NewKey(), draft)
 			if owners = append(owners, int64(i+1)); draft.Role == domain.RoleUser && draft.Indexable() {
 				said[i]++
@@ -110,7 +115,7 @@ func queueAppends(batch *pgx.Batch, tenant access.Tenant, requests ...*appendReq
 		}
 		r.ids, r.hashes, r.rows = drafts.IDs[first:], drafts.ContentHashes[first:], nil
 	}
-	batch.Queue(appendSQL, drafts.Args(owners, chats, agents, users, said, tenant)...).Query(func(rows pgx.Rows) error {
+	batch.Queue(appendSQL, drafts.Args(owners, chats, agents, users, said, tenant, authors, locked)...).Query(func(rows pgx.Rows) error {
 		all, err := pgx.CollectRows(rows, pgx.RowToStructByPos[appendedRow])
 		for _, row := range all {
 			requests[row.Request].rows = append(requests[row.Request].rows, row)
@@ -122,13 +127,13 @@ func queueAppends(batch *pgx.Batch, tenant access.Tenant, requests ...*appendReq
 // AppendStatements returns what a plain append sends when it is alone, so that a benchmark can have pgbench send the same.
 func (g *Gateway) AppendStatements(tenant access.Tenant, target domain.ChatTarget, in domain.Append) []*pgx.QueuedQuery {
 	batch := chatsql.Indexed(g.db, tenant)
-	queueAppends(&batch.Batch, tenant, &appendRequest{target: target, drafts: in.Drafts})
+	queueAppends(&batch.Batch, tenant, false, &appendRequest{target: target, drafts: in.Drafts})
 	return batch.Statements()
 }
 
 // Append implements domain.IMessageGateway. A plain append takes one round trip, and a second only to read repeats.
 func (g *Gateway) Append(ctx context.Context, tenant access.Tenant, target domain.ChatTarget, in domain.Append) ([]domain.Appended, error) {
-	if in.Replace || in.ReadAtRevision > 0 || slices.ContainsFunc(in.Drafts, func(d domain.Draft) bool { return d.ParentSeq != nil }) {
+	if !isPlain(in) {
 		return g.appendInSteps(ctx, tenant, target, in)
 	}
 	request := &appendRequest{target: target, drafts: in.Drafts}
@@ -143,6 +148,17 @@ func (g *Gateway) Append(ctx context.Context, tenant access.Tenant, target domai
 		return nil, err
 	}
 	return appended, g.readBack(ctx, tenant, target, appended, domain.Repeated)
+}
+
+// isPlain reports whether appendSQL alone can make an append, if the chat needs no care either.
+func isPlain(in domain.Append) bool {
+	author := ""
+	for _, d := range in.Drafts {
+		if author = cmp.Or(author, d.AuthorID); d.ParentSeq != nil || len(d.Mentions) > 0 || d.AuthorID != "" && d.AuthorID != author {
+			return false
+		}
+	}
+	return !in.Replace && in.ReadAtRevision == 0
 }
 
 func (r *appendRequest) answers() ([]domain.Appended, error) {

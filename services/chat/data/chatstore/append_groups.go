@@ -117,7 +117,7 @@ func (g *appendGroups) next(tenant access.Tenant, queue *appendQueue, ended []qu
 
 func (g *appendGroups) send(ctx context.Context, tenant access.Tenant, requests ...*appendRequest) error {
 	batch := chatsql.Indexed(g.db, tenant)
-	queueAppends(&batch.Batch, tenant, requests...)
+	queueAppends(&batch.Batch, tenant, false, requests...)
 	err := batch.Send(ctx)
 	// A retry that commits between the statement's snapshot and its lock shows as a unique violation.
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.SeverityUnlocalized == "ERROR" {

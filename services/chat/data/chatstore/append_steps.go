@@ -2,6 +2,7 @@ package chatstore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,6 +53,9 @@ func (s *appendSteps) run(ctx context.Context) ([]domain.Appended, error) {
 	if err := s.check(ctx); err != nil {
 		return nil, err
 	}
+	if err := s.addPeople(ctx); err != nil {
+		return nil, err
+	}
 	known, err := s.readKeys(ctx)
 	if err != nil {
 		return nil, err
@@ -80,7 +84,36 @@ func (s *appendSteps) run(ctx context.Context) ([]domain.Appended, error) {
 	for _, place := range replaced {
 		s.appended[place].Outcome = domain.Replaced
 	}
-	return s.appended, nil
+	var batch pgx.Batch
+	for _, one := range s.appended {
+		if one.Outcome == domain.Stored {
+			chatsql.QueuePeople(&batch, s.Tenant, chatsql.Key(chatsql.ChatEntity, s.Chat.ID), s.Chat.UserID, one.Message)
+		}
+	}
+	return s.appended, s.Tx.SendBatch(ctx, &batch).Close()
+}
+
+// addPeople gives the drafts their authors, and the mentions in their texts.
+func (s *appendSteps) addPeople(ctx context.Context) error {
+	people, err := peopleOf(ctx, s.LockedLog)
+	if err != nil {
+		return err
+	}
+	s.in.Drafts = slices.Clone(s.in.Drafts)
+	for i := range s.in.Drafts {
+		d := &s.in.Drafts[i]
+		if slices.ContainsFunc(d.Mentions, func(id string) bool { return !slices.Contains(people, id) }) {
+			return domain.DraftError{Draft: i, Field: "mentions", Reason: "must name only the chat's user and its participants"}
+		}
+		if !s.Chat.Shared {
+			continue
+		}
+		if d.Role == domain.RoleUser {
+			d.AuthorID = cmp.Or(d.AuthorID, s.target.Binding.UserID, s.Chat.UserID)
+		}
+		d.Mentions = withMentioned(d.Mentions, *d, people)
+	}
+	return nil
 }
 
 func (s *appendSteps) check(ctx context.Context) error {
@@ -132,7 +165,10 @@ func (s *appendSteps) replace(ctx context.Context, known []knownKey) (places []i
 		if bytes.Equal(key.Content, chatsql.ContentHash(draft)) && len(domain.ChangesBetween(outline.Draft, rest)) == 0 {
 			continue
 		}
-		if _, err := editLocked(ctx, s.LockedLog, domain.Selection{Seqs: []int64{key.Seq}}, func(d *domain.Draft) error {
+		if _, err := editLocked(ctx, s.LockedLog, domain.Selection{Seqs: []int64{key.Seq}}, func(chat domain.Chat, d *domain.Draft) error {
+			if !s.target.MayChange(chat, *d) {
+				return domain.ErrNotAuthor
+			}
 			*d = d.ReplacedBy(draft)
 			return nil
 		}); err != nil {
@@ -150,7 +186,7 @@ func (s *appendSteps) moveTo(ctx context.Context, parentSeq int64) error {
 		return err
 	}
 	if !found {
-		return domain.ParentError{Draft: len(s.appended), Reason: "names no message of this chat"}
+		return domain.DraftError{Draft: len(s.appended), Field: "parentSeq", Reason: "names no message of this chat"}
 	}
 	if s.in.InTurn {
 		s.Chat.ActiveTurn = nil
@@ -171,7 +207,7 @@ func (s *appendSteps) appendUpTo(ctx context.Context, end int) error {
 	var batch pgx.Batch
 	batch.Queue(catchUpSQL, s.Args(nil))
 	sent := &appendRequest{target: s.target, drafts: s.in.Drafts[start:end]}
-	queueAppends(&batch, s.Tenant, sent)
+	queueAppends(&batch, s.Tenant, true, sent)
 	batch.Queue(stateSQL, s.Args(nil)).Query(postgres.ForEach(func() {}, &s.Chat.HeadSeq, &s.Chat.LastSeq))
 	if err := s.Tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return err
@@ -217,5 +253,5 @@ func (s *appendSteps) nameParent(ctx context.Context, before domain.Chat, start 
 	if err := s.Tx.SendBatch(ctx, &batch).Close(); err != nil || siblings <= domain.MaxSiblings {
 		return err
 	}
-	return domain.ParentError{Draft: start + first, Reason: fmt.Sprintf("names a message that %d others already follow, which is the limit", domain.MaxSiblings)}
+	return domain.DraftError{Draft: start + first, Field: "parentSeq", Reason: fmt.Sprintf("names a message that %d others already follow, which is the limit", domain.MaxSiblings)}
 }

@@ -62,14 +62,25 @@ func (g *Gateway) CreateChat(ctx context.Context, tenant access.Tenant, chat dom
 // ListChats implements domain.IChatGateway.
 func (g *Gateway) ListChats(ctx context.Context, tenant access.Tenant, query domain.ChatQuery) ([]domain.Chat, error) {
 	args := pgx.NamedArgs{"tenant": tenant, "agent": query.AgentID, "user": query.UserID, "externalHash": chatsql.Hash(query.ExternalID), "limit": query.Limit}
-	where := chatsql.OwnerConditions(access.Filter{AgentID: query.AgentID, UserID: query.UserID})
+	var where chatsql.Conditions
+	where.AddIf(query.AgentID != "", "agent_id = @agent")
 	where.AddIf(query.ExternalID != "", "external_hash = @externalHash")
 	where.AddIf(query.Restricted, "NOT deleted_by_user")
 	if query.After != nil {
 		where.AddIf(true, "(updated_at, id) < (@afterTime, @afterID)")
 		args["afterTime"], args["afterID"] = query.After.UpdatedAt, chatsql.Key(chatsql.ChatEntity, query.After.ID)
 	}
-	sql := chatsql.SelectChatSQL + where.And() + ` ORDER BY updated_at DESC, id DESC LIMIT @limit`
+	const newestSQL = ` ORDER BY updated_at DESC, id DESC LIMIT @limit`
+	which := chatsql.TenantWideSQL
+	if query.UserID != "" && query.ExternalID != "" {
+		// Otherwise anyone could catch a user's writes, by sharing a chat that has the id which their program looks for.
+		which += ` AND user_id = @user`
+	} else if query.UserID != "" {
+		// The user's own chats come off an index in order, and the few that are shared with them join those.
+		which = `c.id = ANY (ARRAY(` + chatsql.SharedChatsSQL + `) || ARRAY(
+			SELECT id FROM chat WHERE tenant = @tenant AND ` + which + ` AND user_id = @user` + where.And() + newestSQL + `))`
+	}
+	sql := chatsql.SelectChatSQL + ` AND ` + which + where.And() + newestSQL
 	return postgres.Collect(ctx, g.db, string(tenant), chatsql.ToChat, sql, args)
 }
 

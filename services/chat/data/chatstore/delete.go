@@ -5,7 +5,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/threadkeep/threadkeep/internal/postgres"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/data/chatsql"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
@@ -18,19 +17,18 @@ func (g *Gateway) DeleteMessage(ctx context.Context, tenant access.Tenant, targe
 		if err != nil {
 			return err
 		}
-		args := log.Args(pgx.NamedArgs{"id": chatsql.Key(chatsql.MessageEntity, messageID)})
-		var seq int64
-		if err := tx.QueryRow(ctx, chatsql.SeqOfMessageSQL, args).Scan(&seq); err != nil {
-			return postgres.OrMissing(err, domain.ErrMessageNotFound)
-		}
-		args["seq"] = seq
-		if err := log.Unlink(ctx, seq); err != nil {
+		found, err := selectLocked(ctx, log, domain.Selection{MessageID: messageID, AllBranches: true, Restricted: target.Restricted, Limit: 1, FirstChars: 1})
+		switch {
+		case err != nil:
 			return err
+		case len(found) == 0 || messageID == "":
+			return domain.ErrMessageNotFound
+		case log.Chat.Permit(domain.Manage) != nil && !target.MayChange(log.Chat, found[0].Draft):
+			return domain.ErrNotAuthor
+		case target.Restricted && found[0].Kind == domain.KindHandoff:
+			return access.ErrForbidden.Saying("This key may not delete a hand-off note. Delete the message that it quotes, or the chat.")
 		}
-		if _, err := tx.Exec(ctx, chatsql.DeleteMessageSQL, args); err != nil {
-			return err
-		}
-		return chatsql.DeleteNotes(ctx, tx, tenant, chatsql.QuotesMessageSQL, args)
+		return log.Delete(ctx, found[0].Seq)
 	})
 }
 
@@ -89,6 +87,10 @@ const deleteForUserSQL = `
 		WHERE ` + chatsql.InLogSQL + ` AND ` + operatorsSQL + ` AND (parent_seq IS NOT NULL OR off_branch)
 	), ` + chatsql.BurySQL + `, unlinked AS (
 		DELETE FROM handoff_note WHERE tenant = @tenant AND chat_id = @chat
+	), unshared AS (
+		DELETE FROM participant WHERE tenant = @tenant AND chat_id = @chat
+	), unmentioned AS (
+		DELETE FROM mention WHERE tenant = @tenant AND chat_id = @chat
 	), unpaused AS (
 		DELETE FROM paused_turn WHERE tenant = @tenant AND chat_id = @chat
 	), unfound AS (
@@ -100,7 +102,7 @@ const deleteForUserSQL = `
 	)
 	UPDATE chat SET
 		deleted_by_user = true, memory = false, title = '', title_seq = 0, external_id = '', external_hash = NULL,
-		head_seq = NULL, head_behind = false, branched = false,
+		head_seq = NULL, head_behind = false, branched = false, shared = false,
 		message_count   = message_count - (SELECT count(*) FROM gone),
 		revision        = revision + (SELECT count(*) FROM gone) + 1,
 		reset_revision  = revision + (SELECT count(*) FROM gone) + 1

@@ -15,7 +15,7 @@ import (
 
 // EditMessage implements domain.IMessageGateway.
 func (g *Gateway) EditMessage(
-	ctx context.Context, tenant access.Tenant, target domain.ChatTarget, messageID string, edit func(*domain.Draft) error,
+	ctx context.Context, tenant access.Tenant, target domain.ChatTarget, messageID string, edit func(domain.Chat, *domain.Draft) error,
 ) (edited domain.Message, err error) {
 	err = g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
 		log, err := chatsql.LockLog(ctx, tx, tenant, target)
@@ -33,14 +33,14 @@ func (g *Gateway) EditMessage(
 }
 
 // editLocked edits the one message that a selection names, on whichever branch it is.
-func editLocked(ctx context.Context, log *chatsql.LockedLog, which domain.Selection, edit func(*domain.Draft) error) (domain.Message, error) {
+func editLocked(ctx context.Context, log *chatsql.LockedLog, which domain.Selection, edit func(domain.Chat, *domain.Draft) error) (domain.Message, error) {
 	which.AllBranches, which.Limit = true, 1
 	found, err := selectLocked(ctx, log, which)
 	if err != nil || len(found) == 0 {
 		return domain.Message{}, cmp.Or[error](err, domain.ErrMessageNotFound)
 	}
 	m := found[0]
-	if err := edit(&m.Draft); err != nil {
+	if err := edit(log.Chat, &m.Draft); err != nil {
 		return m, err
 	}
 	ops := domain.ChangesBetween(found[0].Draft, m.Draft)
@@ -48,6 +48,9 @@ func editLocked(ctx context.Context, log *chatsql.LockedLog, which domain.Select
 		return found[0], nil
 	}
 	m.Draft = m.Edited(ops, time.Now())
+	if err := mentionAnew(ctx, log, found[0].Draft, &m); err != nil {
+		return m, err
+	}
 	if err := rewrite(ctx, log, m); err != nil {
 		return m, err
 	}

@@ -1,6 +1,7 @@
 package chatstore
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/jackc/pgx/v5"
@@ -45,6 +46,12 @@ func (g *Gateway) Forget(ctx context.Context, tenant access.Tenant, target domai
 		log, err := chatsql.LockLog(ctx, tx, tenant, target)
 		if err != nil {
 			return err
+		}
+		if log.Chat.Permit(domain.Manage) != nil {
+			found, err := selectLocked(ctx, log, domain.Selection{Seqs: []int64{seq}, AllBranches: true, Limit: 1, FirstChars: 1})
+			if err != nil || len(found) > 0 && !target.MayChange(log.Chat, found[0].Draft) {
+				return cmp.Or[error](err, domain.ErrNotAuthor)
+			}
 		}
 		rows, _ := tx.Query(ctx, forgetSQL, log.Args(pgx.NamedArgs{"seq": seq}))
 		forgotten, err := pgx.CollectRows(rows, pgx.RowToStructByPos[chatsql.Changed])

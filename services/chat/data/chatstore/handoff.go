@@ -41,7 +41,7 @@ func (g *Gateway) HandOff(ctx context.Context, tenant access.Tenant, chat domain
 		var batch pgx.Batch
 		batch.Queue(chatsql.IndexPlansSQL)
 		batch.Queue(insertChatSQL, args)
-		queueAppends(&batch, tenant, &appendRequest{target: domain.ChatTarget{ChatID: chatsql.PublicID(chatsql.ChatEntity, id)}, drafts: []domain.Draft{note.Draft}})
+		queueAppends(&batch, tenant, true, &appendRequest{target: domain.ChatTarget{ChatID: chatsql.PublicID(chatsql.ChatEntity, id)}, drafts: []domain.Draft{note.Draft}})
 		batch.Queue(linkSQL, tenant, id, chatsql.Key(chatsql.ChatEntity, source.ID), quoted.Seqs, quoted)
 		batch.Queue(titleSQL, args)
 		batch.Queue(chatsql.SelectChatSQL+` AND c.id = @chat`, args).Query(postgres.Into(&opened, chatsql.ToChat))

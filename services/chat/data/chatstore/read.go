@@ -66,6 +66,8 @@ func (g *Gateway) Read(ctx context.Context, tenant access.Tenant, queries []doma
 func (g *Gateway) Headings(ctx context.Context, tenant access.Tenant, query domain.HeadingQuery) (headings []domain.Heading, err error) {
 	const (
 		byIDSQL = `SELECT 'chat-' || id, agent_id, user_id, title, NULL::json FROM chat WHERE tenant = @tenant AND id = ANY (@ids)`
+		// A shared chat is as much its participants' as its user's.
+		reachedSQL = ` AND @agent::text IN ('', agent_id) AND (@user::text IN ('', user_id) OR id IN (` + chatsql.SharedChatsSQL + `))`
 		// jsonb refuses some JSON, such as a number beyond its range, so the caller must judge those chats.
 		byMetadataSQL = `
 			SELECT 'chat-' || id, agent_id, user_id, '', metadata
@@ -77,9 +79,10 @@ func (g *Gateway) Headings(ctx context.Context, tenant access.Tenant, query doma
 	for i, id := range query.ChatIDs {
 		ids[i] = chatsql.Key(chatsql.ChatEntity, id)
 	}
-	sql := byIDSQL
+	sql := byIDSQL + reachedSQL
 	if len(ids) == 0 {
-		sql = byMetadataSQL + chatsql.OwnerConditions(query.Owner).And()
+		sql = byMetadataSQL + chatsql.OwnerConditions(query.Owner).And() + ` UNION ALL ` +
+			byMetadataSQL + ` AND id = ANY (ARRAY(` + chatsql.SharedChatsSQL + `)) AND user_id || '' <> @user AND @agent::text IN ('', agent_id)`
 	}
 	args := pgx.NamedArgs{"tenant": tenant, "ids": ids, "agent": query.Owner.AgentID, "user": query.Owner.UserID, "objects": query.Containing}
 	batch := chatsql.Indexed(g.db, tenant)

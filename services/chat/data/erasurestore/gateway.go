@@ -39,7 +39,7 @@ func (g *Gateway) Accept(ctx context.Context, tenant access.Tenant, filter acces
 	}
 	erasure := domain.Erasure{ID: chatsql.PublicID(erasureEntity, id)}
 	var batch pgx.Batch
-	batch.Queue(chatsql.LockWithNotesSQL(`SELECT id FROM chat WHERE tenant = @tenant`+matching), args)
+	batch.Queue(chatsql.LockWithNotesSQL(`SELECT id FROM chat WHERE tenant = @tenant`+matching+` UNION ALL `+joinedSQL), args)
 	batch.Queue(`
 		INSERT INTO erasure (tenant, id, agent_id, user_id, agent_hash, user_hash)
 		VALUES (@tenant, @erasure, @agent, @user, @agentHash, @userHash)`, args)
@@ -52,6 +52,10 @@ func (g *Gateway) Accept(ctx context.Context, tenant access.Tenant, filter acces
 		ON CONFLICT DO NOTHING`, args)
 	batch.Queue(chatsql.DiscardChatsSQL(erasedChatsSQL), args)
 	batch.Queue(`
+		INSERT INTO erasure_chat (tenant, erasure_id, chat_id, agent_hash, erased, has_note, authored_through)
+		SELECT @tenant, @erasure, id, 0, false, false, last_seq FROM chat WHERE tenant = @tenant AND id = ANY (ARRAY(`+joinedSQL+`))
+		ON CONFLICT (erasure_id, chat_id) DO UPDATE SET authored_through = excluded.authored_through`, args)
+	batch.Queue(`
 		DELETE FROM deleted_chat
 		WHERE tenant = @tenant AND agent_hash = coalesce(@agentHash, agent_hash) AND user_hash = coalesce(@userHash, user_hash)`, args)
 	// The keys belong to the access slice, but must go in this commit: each holds the erased ids.
@@ -62,6 +66,9 @@ func (g *Gateway) Accept(ctx context.Context, tenant access.Tenant, filter acces
 	batch.Queue(`INSERT INTO removal (tenant, kind, agent_id, user_id) VALUES (@tenant, 'erasure', @agent, @user)`, args)
 	err := g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
 		if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+			return err
+		}
+		if err := leaveChats(ctx, tx, args); err != nil {
 			return err
 		}
 		if err := eraseNotes(ctx, tx, tenant, id); err != nil {
@@ -79,7 +86,7 @@ func (g *Gateway) Accept(ctx context.Context, tenant access.Tenant, filter acces
 // the archive only leaves memory for now, so that accepting needs no bucket.
 func eraseNotes(ctx context.Context, tx pgx.Tx, tenant access.Tenant, erasure [16]byte) error {
 	const (
-		notedSQL = `ARRAY(SELECT chat_id FROM erasure_chat WHERE tenant = @tenant AND erasure_id = @erasure AND NOT erased)`
+		notedSQL = `ARRAY(SELECT chat_id FROM erasure_chat WHERE tenant = @tenant AND erasure_id = @erasure AND NOT erased AND has_note)`
 		liveSQL  = `SELECT id FROM chat WHERE tenant = @tenant AND id = ANY (` + notedSQL + `) AND archived_at IS NULL ORDER BY id FOR NO KEY UPDATE`
 	)
 	args := pgx.NamedArgs{"tenant": tenant, "erasure": erasure}
@@ -137,10 +144,12 @@ func (g *Gateway) Clean(ctx context.Context, tenant access.Tenant, id string) (m
 			SELECT chat_id FROM erasure_chat WHERE tenant = @tenant AND erasure_id = @erasure AND erased = @erased AND NOT cleaned
 			LIMIT @limit
 			FOR UPDATE SKIP LOCKED))
-		RETURNING chat_id, agent_hash`
+		RETURNING chat_id, agent_hash, has_note, authored_through`
 	type takenChat struct {
-		ID        [16]byte
-		AgentHash int32
+		ID              [16]byte
+		AgentHash       int32
+		HasNote         bool
+		AuthoredThrough int64
 	}
 	err = g.db.InTx(ctx, string(tenant), func(tx pgx.Tx) error {
 		take := func(erased bool, limit int) ([]takenChat, error) {
@@ -164,6 +173,9 @@ func (g *Gateway) Clean(ctx context.Context, tenant access.Tenant, id string) (m
 			return tx.SendBatch(ctx, &batch).Close()
 		}
 		if chats, err = take(false, 1); err != nil || !more {
+			return err
+		}
+		if err := deleteAuthored(ctx, tx, tenant, id, chats[0].ID, chats[0].AuthoredThrough); err != nil || !chats[0].HasNote {
 			return err
 		}
 		return chatsql.DeleteNotes(ctx, tx, tenant, `chat_id = @chat`, chatsql.ChatArgs(tenant, chats[0].ID))

@@ -81,13 +81,24 @@ func (g *Gateway) separately(ctx context.Context, tenant access.Tenant, n int, q
 	return nil
 }
 
-// inScope returns the condition on pending_change or hidden_item for a scope, with its arguments.
-func inScope(tenant access.Tenant, scope domain.FeedScope) (string, pgx.NamedArgs) {
+// inScope returns the rows of pending_change or hidden_item that a scope covers, as a subquery.
+func inScope(table string, scope domain.FeedScope) string {
+	rows := `SELECT * FROM ` + table + ` WHERE tenant = @tenant AND generation = @generation`
 	where := chatsql.Conditions{chatsql.TenantWideSQL}
 	where.AddIf(scope.AgentID != "", `agent_id IN (@agent, '')`)
 	where.AddIf(scope.UserID != "", `user_id IN (@user, '')`)
-	return `tenant = @tenant AND generation = @generation` + where.And(),
-		pgx.NamedArgs{"tenant": tenant, "generation": scope.GenerationID, "agent": scope.AgentID, "user": scope.UserID}
+	if scope.UserID == "" {
+		return `(` + rows + where.And() + `) scoped`
+	}
+	// "|| ''" keeps the planner on the index of sources.
+	return `(` + rows + where.And() + ` UNION ALL ` + rows + `
+		AND source_id = ANY (ARRAY(` + sharedSourcesSQL + `)) AND user_id || '' <> @user AND @agent::text IN ('', agent_id || '')) scoped`
+}
+
+const sharedSourcesSQL = `SELECT 'chat-' || chat_id FROM (` + chatsql.SharedChatsSQL + `) shared`
+
+func scopeArgs(tenant access.Tenant, scope domain.FeedScope) pgx.NamedArgs {
+	return pgx.NamedArgs{"tenant": tenant, "generation": scope.GenerationID, "agent": scope.AgentID, "user": scope.UserID}
 }
 
 // aboutGeneration scans the columns of a query on the generation's row g.
@@ -103,28 +114,29 @@ func (g *Gateway) aboutGeneration(ctx context.Context, tenant access.Tenant, que
 
 // Unindexed implements domain.IFeedGateway.
 func (g *Gateway) Unindexed(ctx context.Context, tenant access.Tenant, scope domain.FeedScope) (domain.Unindexed, error) {
-	condition, args := inScope(tenant, scope)
+	args := scopeArgs(tenant, scope)
 	sql := `
-		SELECT hidden.sources, hidden.items, hidden.retagged, NOT g.queued OR EXISTS (SELECT FROM pending_change WHERE ` + condition + `), g.mark, now()
+		SELECT hidden.sources, hidden.items, hidden.retagged, NOT g.queued OR EXISTS (SELECT FROM ` + inScope("pending_change", scope) + `), g.mark, now(),
+		       nullif(ARRAY(` + sharedSourcesSQL + `), '{}')
 		FROM index_generation g, (
 			SELECT array_agg(item_id) FILTER (WHERE item_id = source_id) AS sources,
 			       array_agg(item_id) FILTER (WHERE item_id <> source_id AND item_id NOT LIKE 'metadata:%') AS items,
 			       jsonb_agg(DISTINCT jsonb_build_object('ChatID', source_id, 'Seq', split_part(item_id, ':', 2)::bigint))
 			           FILTER (WHERE item_id LIKE 'metadata:%') AS retagged
-			FROM hidden_item WHERE ` + condition + `
+			FROM ` + inScope("hidden_item", scope) + `
 		) hidden`
 	var u domain.Unindexed
-	err := g.aboutGeneration(ctx, tenant, sql, args, &u.HiddenSources, &u.HiddenItems, &u.Retagged, &u.Pending, &u.Mark, &u.AsOf)
+	err := g.aboutGeneration(ctx, tenant, sql, args, &u.HiddenSources, &u.HiddenItems, &u.Retagged, &u.Pending, &u.Mark, &u.AsOf, &u.SharedChats)
 	return u, err
 }
 
 // CaughtUp implements domain.IFeedGateway.
 func (g *Gateway) CaughtUp(ctx context.Context, tenant access.Tenant, scope domain.FeedScope, asOf time.Time) (bool, error) {
-	condition, args := inScope(tenant, scope)
+	args := scopeArgs(tenant, scope)
 	args["asOf"] = asOf
 	sql := `
 		SELECT g.queued AND NOT EXISTS (
-			SELECT FROM pending_change WHERE ` + condition + ` AND since <= @asOf
+			SELECT FROM ` + inScope("pending_change", scope) + ` WHERE since <= @asOf
 		)
 		FROM index_generation g`
 	var caughtUp bool
@@ -134,11 +146,11 @@ func (g *Gateway) CaughtUp(ctx context.Context, tenant access.Tenant, scope doma
 
 // Backlog implements domain.IFeedGateway.
 func (g *Gateway) Backlog(ctx context.Context, tenant access.Tenant, scope domain.FeedScope) (domain.Backlog, error) {
-	condition, args := inScope(tenant, scope)
+	args := scopeArgs(tenant, scope)
 	args["failedAfter"] = chatsql.FailedAfter
 	counts := `(
 		SELECT count(*) AS pending, count(*) FILTER (WHERE attempts >= @failedAfter) AS failed, min(since) AS oldest
-		FROM pending_change WHERE ` + condition + `)`
+		FROM ` + inScope("pending_change", scope) + `)`
 	if tenant == "" {
 		counts = `total_backlog(@generation, @failedAfter)`
 	}

@@ -72,6 +72,9 @@ func (g *Gateway) ExportChats(ctx context.Context, tenant access.Tenant, query d
 				source.ChatID, source.Seqs = chat.SourceChatID, seqs
 			}
 		}, &source, &seqs))
+		if chat.Shared {
+			batch.Queue(chatsql.ParticipantsSQL, args).Query(postgres.Into(&one.Participants, chatsql.ToParticipant))
+		}
 		if chat.MessageCount < chat.LastSeq {
 			batch.Queue(deletedSQL, args).Query(postgres.Into(&one.Deleted, pgx.RowToStructByPos[domain.DeletedRecord]))
 		}

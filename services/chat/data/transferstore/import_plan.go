@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/data/chatsql"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
@@ -101,6 +103,8 @@ type importPlan struct {
 	keys       keyRows
 	origins    keyRows
 	tombstones tombstoneRows
+	// people holds the statements for authors and mentions.
+	people pgx.Batch
 	// placed is what each record's tree is to become, once the batch is stored.
 	placed map[*domain.ImportedTree]domain.ImportedTree
 }
@@ -226,6 +230,7 @@ func (p *importPlan) add(target *importTarget, record domain.ChatRecord, entry d
 	if target.attach(&m); m.Excluded {
 		target.excluded = append(target.excluded, chatsql.Changed{Seq: seq, ID: id})
 	}
+	chatsql.QueuePeople(&p.people, p.tenant, target.id, record.UserID, m)
 	p.messages.Add(target.id, target.agentHash, id, m)
 	if target.added++; target.added == 1 || m.CreatedAt.Before(target.firstAt) {
 		target.firstAt = m.CreatedAt

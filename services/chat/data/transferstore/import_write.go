@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -121,6 +122,7 @@ func (p *importPlan) write(ctx context.Context, tx pgx.Tx) error {
 		row := target.row(p.now)
 		if target.fresh {
 			fresh = append(fresh, row)
+			p.queueParticipants(&each, target)
 		} else if target.chatState != target.before {
 			each.Queue(updateChatSQL, target.id, row.Added, row.LastSeq, row.ClearedSeq, row.Revision, row.UpdatedAt, p.tenant, row.HeadSeq)
 		}
@@ -135,6 +137,17 @@ func (p *importPlan) write(ctx context.Context, tx pgx.Tx) error {
 	batch.Queue(chatsql.InsertMessagesSQL, p.messages.Args(p.tenant)...)
 	batch.Queue(keysSQL, p.keys.chatIDs, p.keys.names, p.keys.messageIDs, p.keys.seqs, p.keys.contents, p.keys.aliases, p.tenant)
 	batch.Queue(tombstonesSQL, p.tombstones.chatIDs, p.tombstones.revisions, p.tombstones.seqs, p.tombstones.messageIDs, p.tenant)
-	batch.QueuedQueries = append(batch.QueuedQueries, each.QueuedQueries...)
+	batch.QueuedQueries = slices.Concat(batch.QueuedQueries, each.QueuedQueries, p.people.QueuedQueries)
 	return tx.SendBatch(ctx, &batch).Close()
+}
+
+// queueParticipants shares a new chat. One that exists keeps its own participants, so that no file lets a removed one back in.
+func (p *importPlan) queueParticipants(batch *pgx.Batch, target *importTarget) {
+	const sql = `INSERT INTO participant (tenant, chat_id, user_id, role, added_at) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`
+	for _, participant := range target.record.Participants {
+		batch.Queue(sql, p.tenant, target.id, participant.UserID, participant.Role, cmp.Or(participant.AddedAt, p.now))
+	}
+	if len(target.record.Participants) > 0 {
+		batch.Queue(chatsql.SettleSharingSQL, pgx.NamedArgs{"tenant": p.tenant, "chats": [][16]byte{target.id}})
+	}
 }

@@ -238,10 +238,11 @@ func (w writer) queueCursor(commit *pgx.Batch) {
 		SET revision   = excluded.revision,
 		    seq        = excluded.seq,
 		    agent_key  = CASE WHEN NOT $7 THEN s.agent_key END,
-		    user_key   = CASE WHEN NOT $7 THEN s.user_key END,
+		    user_key   = CASE WHEN $9 THEN excluded.user_key WHEN NOT $7 THEN s.user_key END,
 		    indexed_at = now()`
 	c := w.change
-	commit.Queue(sql, w.generation, c.Source.ID, c.To.Revision, c.To.Seq, keyOf(c.Source.AgentID), keyOf(c.Source.UserID), c.Gone, w.tenant)
+	commit.Queue(sql, w.generation, c.Source.ID, c.To.Revision, c.To.Seq, keyOf(c.Source.AgentID), keyOf(c.Source.UserID), c.Gone, w.tenant,
+		c.Reset || c.From == domain.Cursor{})
 }
 
 // exec commits a statement at once, outside the transaction that holds the lock.

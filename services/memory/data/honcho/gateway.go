@@ -110,17 +110,24 @@ func (g *Gateway) Tally(ctx context.Context, tenant access.Tenant, generation do
 	return tally, err
 }
 
-// coveredSQL is domain.OwnerFilter.Covers for the source s. $4 is nobody, which in a scope means any.
+// coveredSQL is domain.OwnerFilter.Covers for the source s. $3 is its Users, and $4 is nobody, which in a scope means any.
 const coveredSQL = `
 	s.tenant = $5 AND CASE
-	WHEN ($2::text, $3::text) = ($4::text, $4::text) OR (s.agent_key, s.user_key) = ($4, $4) THEN true
-	WHEN $3 = $4 THEN s.agent_key = $2
-	WHEN $2 = $4 THEN s.user_key = $3
-	ELSE s.agent_key IN ($2, $4) AND s.user_key IN ($3, $4)
+	WHEN ($2::text, ($3::text[])[1]) = ($4::text, $4::text) OR (s.agent_key, s.user_key) = ($4, $4) THEN true
+	WHEN $3[1] = $4 THEN s.agent_key = $2
+	WHEN $2 = $4 THEN s.user_key = ANY ($3)
+	ELSE s.agent_key IN ($2, $4) AND s.user_key = ANY ($3 || $4)
 	END`
 
 func coveredArgs(scope domain.OwnerFilter, generation domain.Generation) []any {
-	return []any{generation.ID, keyOf(scope.AgentID), keyOf(scope.UserID), nobody, scope.Tenant}
+	return []any{generation.ID, keyOf(scope.AgentID), userKeys(scope), nobody, scope.Tenant}
+}
+
+func userKeys(scope domain.OwnerFilter) (keys []string) {
+	for _, id := range scope.Users() {
+		keys = append(keys, keyOf(id))
+	}
+	return keys
 }
 
 // Count counts the ledger's items in the sources that the scope covers.

@@ -97,7 +97,7 @@ func (g *Gateway) liveSessions(ctx context.Context, scope domain.OwnerFilter, ge
 }
 
 func inScope(scope domain.OwnerFilter) []filter {
-	agent, user := oneOf(keyOf(scope.AgentID), nobody), oneOf(keyOf(scope.UserID), nobody)
+	agent, user := oneOf(keyOf(scope.AgentID), nobody), oneOf(append(userKeys(scope), nobody)...)
 	switch {
 	case scope.AgentID != "" && scope.UserID != "":
 		return []filter{labelled("agent", agent), labelled("user", user)}

@@ -136,7 +136,8 @@ func (w *writer) lockSources(ctx context.Context, changes []domain.Change) error
 			SELECT $5, $1, id, agent_key, user_key
 			FROM unnest($2::text[], $3::uuid[], $4::uuid[]) AS new (id, agent_key, user_key)
 			ORDER BY id
-			ON CONFLICT DO NOTHING`
+			ON CONFLICT ON CONSTRAINT source_pkey DO UPDATE SET user_key = excluded.user_key
+			WHERE source.revision = 0 AND source.seq = 0 AND source.user_key <> excluded.user_key`
 		lockSQL = `
 			SELECT id, revision, seq, items, agent_key, user_key
 			FROM source
@@ -217,10 +218,11 @@ func (w *writer) queueCursor(batch *pgx.Batch, change domain.Change) {
 		    seq       = $4,
 		    items     = $6,
 		    agent_key = CASE WHEN NOT $5 THEN agent_key END,
-		    user_key  = CASE WHEN NOT $5 THEN user_key END
+		    user_key  = CASE WHEN $5 THEN NULL WHEN $8 THEN $9 ELSE user_key END
 		WHERE generation = $1 AND tenant = $7 AND id = $2`
 	items := w.sources[change.Source.ID].items + len(change.Added)
-	batch.Queue(sql, w.generation, change.Source.ID, change.To.Revision, change.To.Seq, change.Gone, items, w.tenant)
+	batch.Queue(sql, w.generation, change.Source.ID, change.To.Revision, change.To.Seq, change.Gone, items, w.tenant,
+		change.Reset && len(change.Added) == 0, keyOf(change.Source.UserID))
 }
 
 // queueCounters saves the scope's counters. An empty scope goes, so that

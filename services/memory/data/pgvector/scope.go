@@ -60,15 +60,19 @@ func (s *scopeRow) tally(kind domain.Kind, passages, sign int) {
 // Each case has a statement of its own, so that each gets its own index.
 func covered(columns string, scope domain.OwnerFilter, generation domain.Generation) (sql string, args []any) {
 	from := `SELECT ` + columns + ` FROM scope WHERE generation = $1 AND tenant = $2`
-	agent, user := keyOf(scope.AgentID), keyOf(scope.UserID)
+	agent := keyOf(scope.AgentID)
+	var users []key
+	for _, id := range scope.Users() {
+		users = append(users, keyOf(id))
+	}
 	orTenantBank := ` UNION ALL ` + from + ` AND agent_key = $4 AND user_key = $4`
 	switch {
 	case scope.AgentID != "" && scope.UserID != "":
-		return from + ` AND agent_key IN ($3, $5) AND user_key IN ($4, $5)`, []any{generation.ID, scope.Tenant, agent, user, shared}
+		return from + ` AND agent_key IN ($3, $5) AND user_key = ANY ($4)`, []any{generation.ID, scope.Tenant, agent, append(users, shared), shared}
 	case scope.AgentID != "":
 		return from + ` AND agent_key = $3` + orTenantBank, []any{generation.ID, scope.Tenant, agent, shared}
 	case scope.UserID != "":
-		return from + ` AND user_key = $3` + orTenantBank, []any{generation.ID, scope.Tenant, user, shared}
+		return from + ` AND user_key = ANY ($3)` + orTenantBank, []any{generation.ID, scope.Tenant, users, shared}
 	default:
 		return from, []any{generation.ID, scope.Tenant}
 	}
