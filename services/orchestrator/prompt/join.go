@@ -13,7 +13,8 @@ const noResult = "[This call has no result.]"
 
 // Join makes any list of messages one that every provider takes: it starts with the user, the two sides
 // take turns, and every call has its result. For a request without tools, calls and results become text.
-func Join(messages []domain.PromptMessage, withTools bool) (joined []domain.PromptMessage) {
+func Join(messages []domain.PromptMessage, withTools bool) []domain.PromptMessage {
+	joined := make([]domain.PromptMessage, 0, len(messages))
 	for _, message := range pair(messages, "past") {
 		if !withTools {
 			message = asText(message)
@@ -51,7 +52,8 @@ func Steps(question chat.Message, steps []domain.PromptMessage, withTools bool) 
 
 // pair puts each call's result straight after the message that makes the call, and gives the two an
 // id that is unique and that every provider takes. A result without a call becomes the user's text.
-func pair(messages []domain.PromptMessage, idPrefix string) (paired []domain.PromptMessage) {
+func pair(messages []domain.PromptMessage, idPrefix string) []domain.PromptMessage {
+	paired := make([]domain.PromptMessage, 0, len(messages))
 	// waiting maps a call's stored id to the place of its result.
 	waiting, calls := map[string]int{}, 0
 	for _, message := range messages {
@@ -66,7 +68,9 @@ func pair(messages []domain.PromptMessage, idPrefix string) (paired []domain.Pro
 			continue
 		}
 		own, at := message.Calls(), len(paired)
-		message.Parts = slices.DeleteFunc(slices.Clone(message.Parts), func(part domain.Part) bool { return part.Type == domain.PartToolCall })
+		if len(own) > 0 {
+			message.Parts = slices.DeleteFunc(slices.Clone(message.Parts), func(part domain.Part) bool { return part.Type == domain.PartToolCall })
+		}
 		paired = append(paired, message)
 		for _, call := range own {
 			calls++

@@ -198,7 +198,8 @@ func (p Sources) choose(fitted *Fitted) {
 func (p Sources) arrange(fitted *Fitted) {
 	request := &fitted.Request
 	request.System = p.instructions(request.Offers(searchTool))
-	messages := []domain.PromptMessage{domain.TextMessage(domain.RoleUser, fitted.summary)}
+	messages := make([]domain.PromptMessage, 0, len(fitted.kept)+len(fitted.last)+2)
+	messages = append(messages, domain.TextMessage(domain.RoleUser, fitted.summary))
 	for _, i := range fitted.kept {
 		messages = append(messages, p.History.expand(i)...)
 	}

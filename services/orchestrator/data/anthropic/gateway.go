@@ -82,6 +82,7 @@ func (g *Gateway) stream(ctx context.Context, model domain.Profile, request doma
 		params.Thinking.OfAdaptive = &sdk.ThinkingConfigAdaptiveParam{Display: "updates"}
 		options = append(options, option.WithHeaderAdd("Anthropic-Beta", sdk.AnthropicBetaThinkingDisplayUpdates2026_08_18))
 	}
+	options = append(options, option.WithJSONSet("messages", modelhttp.TakeMessages(&params.Messages, plainMessage)))
 	stream := g.messages.NewStreaming(ctx, params, options...)
 	defer stream.Close()
 

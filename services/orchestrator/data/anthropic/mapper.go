@@ -108,6 +108,25 @@ func setOptions(params *sdk.MessageNewParams, request domain.Request) error {
 	return err
 }
 
+func plainMessage(message sdk.MessageParam) any {
+	type plainBlock struct {
+		Type string `json:"type"`
+		Text string `json:"text"`
+	}
+	var blocks []sdk.ContentBlockParamUnion
+	role := "user"
+	if message.OfUser != nil {
+		blocks = message.OfUser.Content
+	} else {
+		role, blocks = "assistant", message.OfAssistant.Content
+	}
+	text := blocks[0].OfText
+	if len(blocks) > 1 || text == nil || text.CacheControl.Type != "" {
+		return nil
+	}
+	return modelhttp.PlainMessage[[]plainBlock]{Role: role, Content: []plainBlock{{Type: textBlock, Text: text.Text}}}
+}
+
 func imageBlock(url string) sdk.ContentBlockParamUnion {
 	if inline, ok := strings.CutPrefix(url, "data:"); ok {
 		mediaType, data, _ := strings.Cut(inline, ";base64,")

@@ -149,3 +149,23 @@ func retryAfter(header http.Header) time.Duration {
 	}
 	return 0
 }
+
+// PlainMessage is a message that holds nothing but text, in a form that all the APIs share.
+type PlainMessage[Content any] struct {
+	Role    string  `json:"role"`
+	Content Content `json:"content"`
+	Phase   string  `json:"phase,omitempty"`
+}
+
+// TakeMessages empties a request's list of messages, and returns them for the SDK's WithJSONSet. The SDKs take
+// milliseconds to encode a long history, so each message for which plain returns a value is replaced by that.
+func TakeMessages[M any](list *[]M, plain func(M) any) []any {
+	messages := make([]any, len(*list))
+	for i, message := range *list {
+		if messages[i] = plain(message); messages[i] == nil {
+			messages[i] = message
+		}
+	}
+	*list = nil
+	return messages
+}

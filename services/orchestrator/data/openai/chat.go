@@ -24,7 +24,9 @@ var ownModel = regexp.MustCompile(`^(gpt-\d|o\d|chatgpt-)`)
 var toolsOrReasoning = regexp.MustCompile(`^gpt-(5\.6|6-sol|6-luna)`)
 
 func (g *Gateway) streamChat(ctx context.Context, model domain.Profile, needs needs, request domain.Request, onDelta func(domain.Delta)) (domain.Completion, error) {
-	stream := g.chat.NewStreaming(ctx, chatParams(model, needs, request), option.WithMiddleware(modelhttp.StreamWhole(wholeChat.events)))
+	params := chatParams(model, needs, request)
+	messages := option.WithJSONSet("messages", modelhttp.TakeMessages(&params.Messages, plainChatMessage))
+	stream := g.chat.NewStreaming(ctx, params, messages, option.WithMiddleware(modelhttp.StreamWhole(wholeChat.events)))
 	defer stream.Close()
 
 	reply := newChatReply()
@@ -135,6 +137,17 @@ func chatMessage(message domain.PromptMessage) sdk.ChatCompletionMessageParamUni
 	}
 }
 
+func plainChatMessage(message sdk.ChatCompletionMessageParamUnion) any {
+	switch user, reply := message.OfUser, message.OfAssistant; {
+	case user != nil && user.Content.OfString.Valid():
+		return modelhttp.PlainMessage[string]{Role: "user", Content: user.Content.OfString.Value}
+	case reply != nil && len(reply.ToolCalls)+len(reply.ExtraFields()) == 0:
+		return modelhttp.PlainMessage[string]{Role: "assistant", Content: reply.Content.OfString.Value}
+	default:
+		return nil
+	}
+}
+
 // userMessage is a plain string where it can be, since not every server takes a list.
 func userMessage(message domain.PromptMessage) sdk.ChatCompletionMessageParamUnion {
 	if !message.HasImages() {
@@ -153,7 +166,9 @@ func userMessage(message domain.PromptMessage) sdk.ChatCompletionMessageParamUni
 
 func assistantMessage(message domain.PromptMessage) sdk.ChatCompletionMessageParamUnion {
 	var native chatNative
-	_ = json.Unmarshal(message.Native, &native) // Only a step of a tool loop has any.
+	if message.Native != nil {
+		_ = json.Unmarshal(message.Native, &native) // Another gateway's is of no use.
+	}
 	assistant := sdk.AssistantMessage(message.Text())
 	for i, call := range message.Calls() {
 		function := &sdk.ChatCompletionMessageFunctionToolCallParam{

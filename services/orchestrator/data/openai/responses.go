@@ -26,7 +26,9 @@ var withoutReasoning = regexp.MustCompile(`^(gpt-[34]|chatgpt-)`)
 var withPhases = regexp.MustCompile(`^gpt-(5\.[3-9]|[6-9])`)
 
 func (g *Gateway) streamResponse(ctx context.Context, model domain.Profile, request domain.Request, onDelta func(domain.Delta)) (domain.Completion, error) {
-	stream := g.responses.NewStreaming(ctx, responseParams(model, request), option.WithMiddleware(modelhttp.StreamWhole(wholeResponse.events)))
+	params := responseParams(model, request)
+	input := option.WithJSONSet("input", modelhttp.TakeMessages((*[]responses.ResponseInputItemUnionParam)(&params.Input.OfInputItemList), plainItem))
+	stream := g.responses.NewStreaming(ctx, params, input, option.WithMiddleware(modelhttp.StreamWhole(wholeResponse.events)))
 	defer stream.Close()
 
 	var completion domain.Completion
@@ -108,8 +110,9 @@ func responseParams(model domain.Profile, request domain.Request) responses.Resp
 	if request.System != "" {
 		params.Instructions = sdk.String(request.System)
 	}
+	phased := withPhases.MatchString(model.Name)
 	for _, message := range request.Messages {
-		params.Input.OfInputItemList = append(params.Input.OfInputItemList, inputItems(message, withPhases.MatchString(model.Name))...)
+		params.Input.OfInputItemList = append(params.Input.OfInputItemList, inputItems(message, phased)...)
 	}
 	for _, tool := range request.Tools {
 		fields := definition(tool)
@@ -147,6 +150,14 @@ func setResponseOptions(params *responses.ResponseNewParams, request domain.Requ
 	}
 }
 
+func plainItem(item responses.ResponseInputItemUnionParam) any {
+	m := item.OfMessage
+	if m == nil || !m.Content.OfString.Valid() {
+		return nil
+	}
+	return modelhttp.PlainMessage[string]{Role: string(m.Role), Content: m.Content.OfString.Value, Phase: string(m.Phase)}
+}
+
 // withImages is a user's message that holds more than text.
 func withImages(message domain.PromptMessage) responses.ResponseInputItemUnionParam {
 	var parts responses.ResponseInputMessageContentListParam
@@ -171,7 +182,7 @@ func inputItems(message domain.PromptMessage, phased bool) (items []responses.Re
 		return append(items, withImages(message))
 	}
 	var native []map[string]json.RawMessage
-	if json.Unmarshal(message.Native, &native) == nil {
+	if message.Native != nil && json.Unmarshal(message.Native, &native) == nil {
 		calls := message.Calls()
 		for _, item := range native {
 			if string(item["type"]) == `"function_call"` && len(calls) > 0 {
