@@ -203,6 +203,24 @@ func TestOnlyANamedChatGetsBranches(t *testing.T) {
 	require.Equal(t, http.StatusNotFound, f.tryCompletion(body{"user": "ben", "messages": said("user: #x")}, "X-Chat-Id", id).status)
 }
 
+func TestAChatThatARegenerateOpensBringsNothingBackIntoMemory(t *testing.T) {
+	t.Parallel()
+	f := start(t, parrot, nil)
+	history := []string{"user: a", "assistant: re a", "user: b"}
+	f.completer()(history...)
+	second := f.completer()(history...).chatID
+	var remembered []bool
+	for _, m := range f.messages(second) {
+		remembered = append(remembered, m.Memory)
+	}
+	require.Equal(t, []bool{false, false, true, true}, remembered)
+
+	f.patch(second, client.ChatPatch{Memory: new(false)})
+	third, err := f.GetChat(t.Context(), f.completer()(history...).chatID)
+	require.NoError(t, err)
+	require.False(t, third.Memory)
+}
+
 func TestALongHistoryIsStoredOnceAndCanBeEditedFarBack(t *testing.T) {
 	t.Parallel()
 	f := start(t, parrot, nil)

@@ -1,6 +1,7 @@
 package completions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -32,6 +33,16 @@ type placement struct {
 	turnID string
 	// stopping is true if a chat would fit but for a turn whose reply the client has stopped reading.
 	stopping bool
+	// fork is set for a new chat whose history starts as another chat does.
+	fork *fork
+}
+
+// fork is where a history parts from a chat that it was not named for.
+type fork struct {
+	// shared counts the messages that the two have in common.
+	shared int
+	// forgotten is true if memory does not hold the last of those, and noMemory if it holds nothing of that chat.
+	forgotten, noMemory bool
 }
 
 func (r *request) read(ctx context.Context, chatID string, rows int) (tree, bool, error) {
@@ -77,7 +88,7 @@ func (r *request) findNamed(ctx context.Context) (string, error) {
 // guess looks for the chat whose current branch ends as the history does.
 func (r *request) guess(ctx context.Context) (best placement, err error) {
 	var tried []string
-	stopping := false
+	var otherwise placement
 	for _, candidates := range []func(context.Context) ([]string, error){r.byEnding, r.latest} {
 		ids, err := candidates(ctx)
 		if err != nil {
@@ -92,12 +103,15 @@ func (r *request) guess(ctx context.Context) (best placement, err error) {
 			if err != nil || p.match.whole {
 				return p, err
 			}
-			if stopping = stopping || p.stopping; p.match.beats(best.match) {
+			otherwise.stopping, otherwise.fork = otherwise.stopping || p.stopping, cmp.Or(otherwise.fork, p.fork)
+			if p.match.beats(best.match) {
 				best = p
 			}
 		}
 	}
-	best.stopping = stopping
+	if best.match.length == 0 {
+		return otherwise, nil
+	}
 	return best, nil
 }
 
@@ -143,12 +157,20 @@ func (r *request) try(ctx context.Context, chatID string) (placement, error) {
 	}
 	switch m := t.ending(r.history); {
 	case m.length == 0:
-		return placement{}, nil
+		return placement{fork: r.forkFrom(t)}, nil
 	case t.chat.ActiveTurn != nil:
-		return placement{stopping: m.known < len(r.history) && r.history[m.known].role == chat.RoleAssistant}, nil
+		return placement{stopping: m.known < len(r.history) && r.history[m.known].role == chat.RoleAssistant, fork: r.forkFrom(t)}, nil
 	default:
 		return placement{tree: t, match: m}, nil
 	}
+}
+
+func (r *request) forkFrom(t tree) *fork {
+	m := t.anywhere(r.history)
+	if !m.whole || m.score < 2*same || t.nodes[m.last].message.OffBranch {
+		return nil
+	}
+	return &fork{shared: m.known, forgotten: !t.chat.Recalls(t.nodes[m.last].message), noMemory: !t.chat.Memory}
 }
 
 // retriedTurn returns the external id of the turn that an earlier attempt of this very request began, or "".

@@ -127,7 +127,7 @@ func (r *request) start(ctx context.Context) (*turn.Turn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if p.stopping && p.match.length == 0 {
+		if p.stopping {
 			if err := wait.For(ctx, lookPause); err != nil {
 				return nil, err
 			}
@@ -150,6 +150,13 @@ func (r *request) turnInput(p placement) domain.TurnInput {
 	in := domain.TurnInput{
 		ChatID: p.tree.chat.ID, AgentID: r.in.AgentID, UserID: r.in.UserID, ExternalID: r.turnPrefix() + rand.Text(),
 		Metadata: r.in.Metadata, Overrides: r.in.Overrides, Transcript: &t,
+	}
+	if f := p.fork; f != nil {
+		// The copies stay out of memory, which has the originals or was told to forget them. A reply to a message that is kept out would be too.
+		t.Messages, t.NoMemory = slices.Clone(t.Messages), f.noMemory
+		for i := range f.shared {
+			t.Messages[i].NoMemory = i != t.LastOf(chat.RoleUser) || f.forgotten && i == f.shared-1
+		}
 	}
 	if t.HeadSeq = p.tree.chat.HeadSeq; p.match.length == 0 {
 		return in

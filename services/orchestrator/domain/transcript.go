@@ -15,8 +15,9 @@ type Transcript struct {
 	Last  chat.Message
 	// HeadSeq is where the chat ended when they were compared. If it has moved since, the turn fails with chat.ErrHeadMoved.
 	HeadSeq int64
-	// ChatExternalID is for the chat that the turn opens, if it names none.
+	// ChatExternalID and NoMemory are for the chat that the turn opens, if it names none.
 	ChatExternalID string
+	NoMemory       bool
 	// Unstored has the turn answer without a chat.
 	Unstored bool
 }

@@ -90,14 +90,14 @@ func checkChoice(choice domain.ToolChoice, tools []domain.ToolSpec) error {
 
 // openChat opens the chat of a request that names none. With mayCreate unset, it leaves the chat zero unless the request's external id has one.
 func (r *run) openChat(ctx context.Context, mayCreate bool) error {
-	in := r.in
+	in, noMemory := r.in, false
 	if in.Transcript != nil {
-		in.ExternalID = in.Transcript.ChatExternalID
+		in.ExternalID, noMemory = in.Transcript.ChatExternalID, in.Transcript.NoMemory
 	}
 	switch {
 	case in.ChatID != "":
 	case mayCreate:
-		opened, err := r.Chats.CreateChat(ctx, r.caller, chat.NewChat{AgentID: in.AgentID, UserID: in.UserID, ExternalID: in.ExternalID})
+		opened, err := r.Chats.CreateChat(ctx, r.caller, chat.NewChat{AgentID: in.AgentID, UserID: in.UserID, ExternalID: in.ExternalID, NoMemory: noMemory})
 		r.chat = opened.Chat
 		return err
 	case in.ExternalID != "":
