@@ -221,6 +221,22 @@ func TestAChatThatARegenerateOpensBringsNothingBackIntoMemory(t *testing.T) {
 	require.False(t, third.Memory)
 }
 
+func TestASharedChatIsNeverGuessedAndLendsItsContextNobodysOwnMemory(t *testing.T) {
+	t.Parallel()
+	f := start(t, parrot, nil)
+	id := f.completer()("user: a").chatID
+	_, err := f.SetParticipant(t.Context(), id, "ben", "member")
+	require.NoError(t, err)
+	require.NotEqual(t, id, f.completer()("user: a", "assistant: re a", "user: private").chatID)
+
+	reply := f.tryCompletion(body{"user": "ben", "messages": said("user: a", "assistant: re a", "user: b")}, "X-Chat-Id", id)
+	require.Equal(t, id, reply.chatID, reply.raw)
+	require.Equal(t, "ben", f.messages(id)[2].AuthorID)
+	_, err = f.ChatContext(t.Context(), id, client.ChatContextRequest{MaxTokens: 1000})
+	require.NoError(t, err)
+	require.NotContains(t, []string{"ana", "ben"}, f.memory.lastRecall().UserID)
+}
+
 func TestALongHistoryIsStoredOnceAndCanBeEditedFarBack(t *testing.T) {
 	t.Parallel()
 	f := start(t, parrot, nil)

@@ -159,7 +159,9 @@ func (r *request) try(ctx context.Context, chatID string) (placement, error) {
 	case m.length == 0:
 		return placement{fork: r.forkFrom(t)}, nil
 	case t.chat.ActiveTurn != nil:
-		return placement{stopping: m.known < len(r.history) && r.history[m.known].role == chat.RoleAssistant, fork: r.forkFrom(t)}, nil
+		// The client has a reply to that turn, which the chat either has already or is about to.
+		stopping := m.known < len(r.history) && (r.history[m.known].role == chat.RoleAssistant || r.history[m.known-1].role == chat.RoleAssistant)
+		return placement{stopping: stopping, fork: r.forkFrom(t)}, nil
 	default:
 		return placement{tree: t, match: m}, nil
 	}
