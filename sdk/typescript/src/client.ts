@@ -31,6 +31,9 @@ const routes = {
   updateMessage: {"method": "PATCH", "path": "/v1/chats/{id}/messages/{messageId}", "body": "json"},
   deleteFeedback: {"method": "DELETE", "path": "/v1/chats/{id}/messages/{messageId}/feedback"},
   setFeedback: {"method": "PUT", "path": "/v1/chats/{id}/messages/{messageId}/feedback", "body": "json"},
+  listParticipants: {"method": "GET", "path": "/v1/chats/{id}/participants"},
+  removeParticipant: {"method": "DELETE", "path": "/v1/chats/{id}/participants/{userId}"},
+  setParticipant: {"method": "PUT", "path": "/v1/chats/{id}/participants/{userId}", "body": "json"},
   rewindChat: {"method": "POST", "path": "/v1/chats/{id}/rewinds", "body": "json"},
   consolidate: {"method": "POST", "path": "/v1/consolidations", "body": "json"},
   getConsolidation: {"method": "GET", "path": "/v1/consolidations/{id}"},
@@ -51,6 +54,7 @@ const routes = {
   getMemoryContext: {"method": "POST", "path": "/v1/memory/context", "reads": true, "body": "json"},
   searchMemory: {"method": "POST", "path": "/v1/memory/search", "reads": true, "body": "json"},
   getMemoryStatus: {"method": "GET", "path": "/v1/memory/status", "query": ["agentId", "userId"]},
+  listMentions: {"method": "GET", "path": "/v1/mentions", "query": ["agentId", "userId", "limit", "cursor", "after"]},
   listModels: {"method": "GET", "path": "/v1/models"},
   listScopes: {"method": "GET", "path": "/v1/scopes", "query": ["agentId", "userId", "limit", "cursor"]},
   listTools: {"method": "GET", "path": "/v1/tools"},
@@ -187,6 +191,18 @@ export class Threadkeep extends Transport {
   setFeedback(id: string, messageId: string, fields: t.Feedback, options?: CallOptions): Promise<t.Message> {
     return this.json({ route: routes.setFeedback, path: [id, messageId], fields, ...options });
   }
+  /** List a chat's participants. */
+  listParticipants(id: string, options?: CallOptions): Promise<t.PageParticipant> {
+    return this.json({ route: routes.listParticipants, path: [id], ...options });
+  }
+  /** Take a chat from a participant. */
+  removeParticipant(id: string, userId: string, options?: CallOptions): Promise<void> {
+    return this.json({ route: routes.removeParticipant, path: [id, userId], ...options });
+  }
+  /** Share a chat with a user, or change their role. */
+  setParticipant(id: string, userId: string, fields: t.NewParticipant, options?: CallOptions): Promise<t.Participant> {
+    return this.json({ route: routes.setParticipant, path: [id, userId], fields, ...options });
+  }
   /** Take the last messages off the current branch. */
   rewindChat(id: string, fields: t.NewRewind, options?: CallOptions): Promise<t.RewoundMessages> {
     return this.json({ route: routes.rewindChat, path: [id], fields, ...options });
@@ -274,6 +290,14 @@ export class Threadkeep extends Transport {
   /** Report what the index holds and what it is behind on. */
   getMemoryStatus(fields?: t.GetMemoryStatusFields, options?: CallOptions): Promise<t.MemoryStatus> {
     return this.json({ route: routes.getMemoryStatus, path: [], fields, ...options });
+  }
+  /** List the messages that mention a user, newest first. */
+  listMentions(fields?: t.ListMentionsFields, options?: CallOptions): Promise<t.PageMessage> {
+    return this.json({ route: routes.listMentions, path: [], fields, ...options });
+  }
+  /** Every item of listMentions. */
+  iterMentions(fields?: t.ListMentionsFields, options?: CallOptions): AsyncGenerator<t.Message> {
+    return this.items({ route: routes.listMentions, path: [], fields, ...options });
   }
   /** List agents as the models of OpenAI's protocol. */
   listModels(options?: CallOptions): Promise<t.ModelList> {

@@ -85,6 +85,7 @@ export interface components {
             kind?: string;
             /** False if the message is never indexed. The chat has a flag of its own. */
             memory?: boolean;
+            mentions?: string[];
             /** Any JSON object of at most 16 KiB and 16 levels. */
             metadata?: {
                 [key: string]: unknown;
@@ -183,6 +184,10 @@ export interface components {
             metadata?: {
                 [key: string]: unknown;
             };
+            /** In a shared chat, the role of the user whom the key or the request names. Known values: owner, member, viewer. */
+            role?: string;
+            /** True while it has participants. */
+            shared?: boolean;
             /** The chat that this one was handed off from, for as long as it has its note. */
             sourceChatId?: string;
             title?: string;
@@ -625,6 +630,7 @@ export interface components {
             kind: string;
             /** False if the message is never indexed. The chat has a flag of its own. */
             memory: boolean;
+            mentions?: string[];
             /** Any JSON object of at most 16 KiB and 16 levels. */
             metadata?: {
                 [key: string]: unknown;
@@ -738,6 +744,8 @@ export interface components {
             kind?: "message" | "handoff_context" | "summary" | "failure" | "event";
             /** False keeps the message out of memory. A tool's message is left out unless this is true. */
             memory?: boolean;
+            /** Ids of the chat's user and participants. In a shared chat, those that follow an @ in the text are added. */
+            mentions?: string[];
             /** Any JSON object of at most 16 KiB and 16 levels. */
             metadata?: {
                 [key: string]: unknown;
@@ -758,6 +766,10 @@ export interface components {
             messages: components["schemas"]["NewMessage"][];
             /** What to do if an externalId names a message that differs: 409, by default, or edit it to match. */
             onConflict?: "error" | "replace";
+        };
+        NewParticipant: {
+            /** A viewer reads the chat. A member also writes in it and runs turns. */
+            role: "member" | "viewer";
         };
         NewRewind: {
             /** How many messages to take off the branch. It stops at the start of the window. */
@@ -803,6 +815,11 @@ export interface components {
             /** Pass it as cursor for the next page. It is null on the last page. */
             nextCursor: string | null;
         };
+        PageParticipant: {
+            items: components["schemas"]["Participant"][];
+            /** Pass it as cursor for the next page. It is null on the last page. */
+            nextCursor: string | null;
+        };
         PageScope: {
             items: components["schemas"]["Scope"][];
             /** Pass it as cursor for the next page. It is null on the last page. */
@@ -823,6 +840,12 @@ export interface components {
             type: string;
         } & {
             [key: string]: unknown;
+        };
+        Participant: {
+            addedAt: string;
+            /** Known values: member, viewer. */
+            role: string;
+            userId: string;
         };
         PendingCall: {
             /** Any JSON value. */
@@ -1249,6 +1272,15 @@ export interface components {
             /** Any user if omitted. */
             userId?: string;
         };
+        ListMentionsFields: {
+            agentId?: string;
+            userId?: string;
+            limit?: number;
+            /** The nextCursor of the previous page. */
+            cursor?: string;
+            /** Only messages later than this. */
+            after?: string;
+        };
         ListScopesFields: {
             agentId?: string;
             userId?: string;
@@ -1351,6 +1383,7 @@ export type NewConsolidation = components['schemas']['NewConsolidation'];
 export type NewContent = components['schemas']['NewContent'];
 export type NewMessage = components['schemas']['NewMessage'];
 export type NewMessages = components['schemas']['NewMessages'];
+export type NewParticipant = components['schemas']['NewParticipant'];
 export type NewRewind = components['schemas']['NewRewind'];
 export type OpenAIError = components['schemas']['OpenAIError'];
 export type PageAgent = components['schemas']['PageAgent'];
@@ -1359,10 +1392,12 @@ export type PageFact = components['schemas']['PageFact'];
 export type PageFormattedMessage = components['schemas']['PageFormattedMessage'];
 export type PageKey = components['schemas']['PageKey'];
 export type PageMessage = components['schemas']['PageMessage'];
+export type PageParticipant = components['schemas']['PageParticipant'];
 export type PageScope = components['schemas']['PageScope'];
 export type PageTool = components['schemas']['PageTool'];
 export type PageUsageTotal = components['schemas']['PageUsageTotal'];
 export type Part = components['schemas']['Part'];
+export type Participant = components['schemas']['Participant'];
 export type PendingCall = components['schemas']['PendingCall'];
 export type Problem = components['schemas']['Problem'];
 export type Recalled = components['schemas']['Recalled'];
@@ -1402,6 +1437,7 @@ export type ExportFields = components['schemas']['ExportFields'];
 export type ListFactsFields = components['schemas']['ListFactsFields'];
 export type ListKeysFields = components['schemas']['ListKeysFields'];
 export type GetMemoryStatusFields = components['schemas']['GetMemoryStatusFields'];
+export type ListMentionsFields = components['schemas']['ListMentionsFields'];
 export type ListScopesFields = components['schemas']['ListScopesFields'];
 export type CallToolFields = components['schemas']['CallToolFields'];
 export type GetUsageFields = components['schemas']['GetUsageFields'];

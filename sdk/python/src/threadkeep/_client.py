@@ -38,6 +38,9 @@ ROUTES = {
     "updateMessage": Route(method='PATCH', path='/v1/chats/{id}/messages/{messageId}', body='json'),
     "deleteFeedback": Route(method='DELETE', path='/v1/chats/{id}/messages/{messageId}/feedback'),
     "setFeedback": Route(method='PUT', path='/v1/chats/{id}/messages/{messageId}/feedback', body='json'),
+    "listParticipants": Route(method='GET', path='/v1/chats/{id}/participants'),
+    "removeParticipant": Route(method='DELETE', path='/v1/chats/{id}/participants/{userId}'),
+    "setParticipant": Route(method='PUT', path='/v1/chats/{id}/participants/{userId}', body='json'),
     "rewindChat": Route(method='POST', path='/v1/chats/{id}/rewinds', body='json'),
     "consolidate": Route(method='POST', path='/v1/consolidations', body='json'),
     "getConsolidation": Route(method='GET', path='/v1/consolidations/{id}'),
@@ -58,6 +61,7 @@ ROUTES = {
     "getMemoryContext": Route(method='POST', path='/v1/memory/context', reads=True, body='json'),
     "searchMemory": Route(method='POST', path='/v1/memory/search', reads=True, body='json'),
     "getMemoryStatus": Route(method='GET', path='/v1/memory/status', query=['agentId', 'userId']),
+    "listMentions": Route(method='GET', path='/v1/mentions', query=['agentId', 'userId', 'limit', 'cursor', 'after']),
     "listModels": Route(method='GET', path='/v1/models'),
     "listScopes": Route(method='GET', path='/v1/scopes', query=['agentId', 'userId', 'limit', 'cursor']),
     "listTools": Route(method='GET', path='/v1/tools'),
@@ -196,6 +200,18 @@ class Threadkeep(Transport):
         """Rate a message."""
         return self._json(Call(ROUTES["setFeedback"], [id, message_id], fields))
 
+    def list_participants(self, id: str) -> t.PageParticipant:
+        """List a chat's participants."""
+        return self._json(Call(ROUTES["listParticipants"], [id], {}))
+
+    def remove_participant(self, id: str, user_id: str) -> None:
+        """Take a chat from a participant."""
+        return self._json(Call(ROUTES["removeParticipant"], [id, user_id], {}))
+
+    def set_participant(self, id: str, user_id: str, /, **fields: Unpack[t.NewParticipant]) -> t.Participant:
+        """Share a chat with a user, or change their role."""
+        return self._json(Call(ROUTES["setParticipant"], [id, user_id], fields))
+
     def rewind_chat(self, id: str, /, **fields: Unpack[t.NewRewind]) -> t.RewoundMessages:
         """Take the last messages off the current branch."""
         return self._json(Call(ROUTES["rewindChat"], [id], fields))
@@ -283,6 +299,14 @@ class Threadkeep(Transport):
     def get_memory_status(self, /, **fields: Unpack[t.GetMemoryStatusFields]) -> t.MemoryStatus:
         """Report what the index holds and what it is behind on."""
         return self._json(Call(ROUTES["getMemoryStatus"], [], fields))
+
+    def list_mentions(self, /, **fields: Unpack[t.ListMentionsFields]) -> t.PageMessage:
+        """List the messages that mention a user, newest first."""
+        return self._json(Call(ROUTES["listMentions"], [], fields))
+
+    def iter_mentions(self, /, **fields: Unpack[t.ListMentionsFields]) -> Generator[t.Message]:
+        """Every item of list_mentions."""
+        return self._items(Call(ROUTES["listMentions"], [], fields))
 
     def list_models(self) -> t.ModelList:
         """List agents as the models of OpenAI's protocol."""
@@ -452,6 +476,18 @@ class AsyncThreadkeep(AsyncTransport):
         """Rate a message."""
         return await self._json(Call(ROUTES["setFeedback"], [id, message_id], fields))
 
+    async def list_participants(self, id: str) -> t.PageParticipant:
+        """List a chat's participants."""
+        return await self._json(Call(ROUTES["listParticipants"], [id], {}))
+
+    async def remove_participant(self, id: str, user_id: str) -> None:
+        """Take a chat from a participant."""
+        return await self._json(Call(ROUTES["removeParticipant"], [id, user_id], {}))
+
+    async def set_participant(self, id: str, user_id: str, /, **fields: Unpack[t.NewParticipant]) -> t.Participant:
+        """Share a chat with a user, or change their role."""
+        return await self._json(Call(ROUTES["setParticipant"], [id, user_id], fields))
+
     async def rewind_chat(self, id: str, /, **fields: Unpack[t.NewRewind]) -> t.RewoundMessages:
         """Take the last messages off the current branch."""
         return await self._json(Call(ROUTES["rewindChat"], [id], fields))
@@ -539,6 +575,14 @@ class AsyncThreadkeep(AsyncTransport):
     async def get_memory_status(self, /, **fields: Unpack[t.GetMemoryStatusFields]) -> t.MemoryStatus:
         """Report what the index holds and what it is behind on."""
         return await self._json(Call(ROUTES["getMemoryStatus"], [], fields))
+
+    async def list_mentions(self, /, **fields: Unpack[t.ListMentionsFields]) -> t.PageMessage:
+        """List the messages that mention a user, newest first."""
+        return await self._json(Call(ROUTES["listMentions"], [], fields))
+
+    def iter_mentions(self, /, **fields: Unpack[t.ListMentionsFields]) -> AsyncGenerator[t.Message]:
+        """Every item of list_mentions."""
+        return self._items(Call(ROUTES["listMentions"], [], fields))
 
     async def list_models(self) -> t.ModelList:
         """List agents as the models of OpenAI's protocol."""

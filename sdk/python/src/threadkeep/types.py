@@ -71,6 +71,8 @@ class Chat(TypedDict):
     memory: bool
     messageCount: int
     metadata: NotRequired[dict[str, Any]]
+    role: NotRequired[str]
+    shared: NotRequired[bool]
     sourceChatId: NotRequired[str]
     title: NotRequired[str]
     updatedAt: str
@@ -311,6 +313,10 @@ class NewConsolidation(TypedDict):
     userId: NotRequired[str]
 
 
+class NewParticipant(TypedDict):
+    role: Literal["member", "viewer"]
+
+
 class NewRewind(TypedDict):
     count: int
     ifHeadSeq: NotRequired[int]
@@ -336,6 +342,12 @@ class PageFormattedMessage(TypedDict):
 class PageKey(TypedDict):
     items: list[Key]
     nextCursor: str | None
+
+
+class Participant(TypedDict):
+    addedAt: str
+    role: str
+    userId: str
 
 
 class PendingCall(TypedDict):
@@ -619,6 +631,14 @@ class GetMemoryStatusFields(TypedDict):
     userId: NotRequired[str]
 
 
+class ListMentionsFields(TypedDict):
+    agentId: NotRequired[str]
+    userId: NotRequired[str]
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+    after: NotRequired[str]
+
+
 class ListScopesFields(TypedDict):
     agentId: NotRequired[str]
     userId: NotRequired[str]
@@ -792,6 +812,7 @@ class Message(TypedDict):
     id: str
     kind: str
     memory: bool
+    mentions: NotRequired[list[str]]
     metadata: NotRequired[dict[str, Any]]
     model: NotRequired[str]
     name: NotRequired[str]
@@ -830,6 +851,11 @@ class PageFact(TypedDict):
 
 class PageMessage(TypedDict):
     items: list[Message]
+    nextCursor: str | None
+
+
+class PageParticipant(TypedDict):
+    items: list[Participant]
     nextCursor: str | None
 
 
@@ -902,6 +928,7 @@ class AppendedMessage(TypedDict):
     id: str
     kind: NotRequired[str]
     memory: NotRequired[bool]
+    mentions: NotRequired[list[str]]
     metadata: NotRequired[dict[str, Any]]
     model: NotRequired[str]
     name: NotRequired[str]
@@ -972,6 +999,7 @@ class NewMessage(TypedDict):
         Literal["message", "handoff_context", "summary", "failure", "event"]
     ]
     memory: NotRequired[bool]
+    mentions: NotRequired[list[str]]
     metadata: NotRequired[dict[str, Any]]
     model: NotRequired[str]
     name: NotRequired[str]
