@@ -15,6 +15,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/fx"
 
+	"net/url"
+	"slices"
+
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/health"
 )
@@ -58,7 +61,7 @@ func NewRouter(parts Parts) (*echo.Echo, error) {
 	}
 	router := echo.New()
 	router.HTTPErrorHandler = answerError
-	router.Use(newObserver(parts.Log, parts.Registry).middleware, markOpenAI, dropStalledReaders, dropStalledWriters)
+	router.Use(newObserver(parts.Log, parts.Registry).middleware, markOpenAI, dropStalledReaders, dropStalledWriters, decodePathValues)
 	if len(parts.Settings.CORSOrigins) > 0 {
 		router.Use(allowOrigins(parts.Settings.CORSOrigins))
 	}
@@ -141,4 +144,18 @@ func answerError(err error, c echo.Context) {
 		return
 	}
 	WriteError(c.Response(), c.Request(), err)
+}
+
+// decodePathValues finishes what the router leaves undone: it keeps a path's values encoded if one has, say, a slash.
+func decodePathValues(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if c.Request().URL.RawPath != "" {
+			values := slices.Clone(c.ParamValues())
+			for i := range values {
+				values[i], _ = url.PathUnescape(values[i]) // The server has refused a path that does not decode.
+			}
+			c.SetParamValues(values...)
+		}
+		return next(c)
+	}
 }

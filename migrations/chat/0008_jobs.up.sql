@@ -57,7 +57,17 @@ CREATE TABLE unread_range (
     FOREIGN KEY (tenant, chat_id) REFERENCES chat ON DELETE CASCADE
 );
 
-CALL guard_tenant_rows('chat_job', 'consolidation', 'unread_range');
+-- Why the last attempt to read a chat for facts failed, until one succeeds.
+CREATE TABLE failed_extraction (
+    tenant    text COLLATE "C" NOT NULL,
+    chat_id   uuid NOT NULL,
+    failure   text NOT NULL,
+    failed_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (tenant, chat_id),
+    FOREIGN KEY (tenant, chat_id) REFERENCES chat ON DELETE CASCADE
+);
+
+CALL guard_tenant_rows('failed_extraction', 'chat_job', 'consolidation', 'unread_range');
 
 -- Claims one due job, of the tenant that has the fewest among the caller's running ones. The claim
 -- lasts until the caller has taken the chat's 'job' lease, which then keeps the chat from other claims.

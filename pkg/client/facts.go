@@ -72,6 +72,7 @@ type Fact struct {
 	Origin       Origin          `json:"origin"`
 	Sources      []Source        `json:"sources"`
 	Entities     []string        `json:"entities,omitempty"`
+	Relations    []Relation      `json:"relations,omitempty"`
 	Details      json.RawMessage `json:"details,omitempty"`
 	SupersededBy string          `json:"supersededBy,omitempty"`
 	CreatedAt    time.Time       `json:"createdAt"`
@@ -104,6 +105,7 @@ type NewFact struct {
 	Pinned    bool            `json:"pinned,omitempty"`
 	Sources   []Source        `json:"sources,omitempty"`
 	Entities  []string        `json:"entities,omitempty"`
+	Relations []Relation      `json:"relations,omitempty"`
 	Details   json.RawMessage `json:"details,omitempty"`
 	CreatedAt time.Time       `json:"createdAt,omitzero"`
 	// Supersedes is the id of a fact in the same bank that this one replaces, whatever their keys.
@@ -115,6 +117,8 @@ type FactPatch struct {
 	Status     FactStatus `json:"status,omitempty"`
 	Pinned     *bool      `json:"pinned,omitempty"`
 	Importance *float64   `json:"importance,omitempty"`
+	// Details is a JSON Merge Patch.
+	Details json.RawMessage `json:"details,omitempty"`
 }
 
 // FactQuery selects facts. An empty field matches any, except that Status defaults to active.

@@ -165,8 +165,21 @@ type MemoryStatus struct {
 	Searchable bool        `json:"searchable"`
 	Degraded   []string    `json:"degraded"`
 	Banks      []BankCount `json:"banks"`
+	Entities   int64       `json:"entities"`
+	Relations  int64       `json:"relations"`
+	// PendingMessages estimates those that the index has yet to read or to embed.
+	PendingMessages int64 `json:"pendingMessages"`
+	// LastFailedExtraction is the latest failure in a chat that has not been read for facts since, if any.
+	LastFailedExtraction *FailedExtraction `json:"lastFailedExtraction,omitempty"`
 	// Rebuild is the index that is being filled to replace this one, if any.
 	Rebuild *IndexProgress `json:"rebuild,omitempty"`
+}
+
+// A FailedExtraction says why a chat was not read for facts.
+type FailedExtraction struct {
+	ChatID  string    `json:"chatId"`
+	Failure string    `json:"failure"`
+	At      time.Time `json:"at"`
 }
 
 // A BankCount counts the active facts in the banks of one sort.

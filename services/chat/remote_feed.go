@@ -31,6 +31,7 @@ var (
 	retireGenerationCall = rpc.SystemCommand(&feedCalls, "feed/retireGeneration", (*feed.Feed).RetireGeneration)
 	markGenerationCall   = rpc.SystemQuery(&feedCalls, "feed/markGeneration", (*feed.Feed).MarkGeneration)
 	unindexedCall        = rpc.SystemQuery(&feedCalls, "feed/unindexed", (*feed.Feed).Unindexed)
+	outstandingCall      = rpc.SystemQuery(&feedCalls, "feed/outstanding", (*feed.Feed).Outstanding)
 	caughtUpCall         = rpc.SystemQuery(&feedCalls, "feed/caughtUp", (*feed.Feed).CaughtUp)
 	backlogCall          = rpc.SystemQuery(&feedCalls, "feed/backlog", (*feed.Feed).Backlog)
 	countSourcesCall     = rpc.SystemQuery(&feedCalls, "feed/countSources", (*feed.Feed).CountSources)
@@ -97,6 +98,11 @@ func (r *RemoteFeed) MarkGeneration(ctx context.Context, in domain.GenerationMar
 // Unindexed is [feed.Feed.Unindexed].
 func (r *RemoteFeed) Unindexed(ctx context.Context, in domain.FeedScope) (domain.Unindexed, error) {
 	return unindexedCall(ctx, r.client, in)
+}
+
+// Outstanding is [feed.Feed.Outstanding].
+func (r *RemoteFeed) Outstanding(ctx context.Context, in domain.FeedScope) (domain.Outstanding, error) {
+	return outstandingCall(ctx, r.client, in)
 }
 
 // CaughtUp is [feed.Feed.CaughtUp].

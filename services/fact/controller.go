@@ -9,6 +9,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/fact/dtos"
+	"github.com/threadkeep/threadkeep/services/fact/entities"
 	"github.com/threadkeep/threadkeep/services/fact/facts"
 )
 
@@ -19,11 +20,14 @@ const (
 
 // Controller serves the fact routes.
 type Controller struct {
-	facts *facts.Service
+	facts    *facts.Service
+	entities *entities.Service
 }
 
 // NewController returns the controller.
-func NewController(service *facts.Service) *Controller { return &Controller{facts: service} }
+func NewController(facts *facts.Service, entities *entities.Service) *Controller {
+	return &Controller{facts: facts, entities: entities}
+}
 
 // Routes implements httpapi.Controller.
 func (c *Controller) Routes(api huma.API) {
@@ -44,13 +48,21 @@ func (c *Controller) Routes(api huma.API) {
 	}, c.get)
 	httpapi.Register(api, huma.Operation{
 		OperationID: "updateFact", Method: http.MethodPatch, Path: factPath, Tags: tags,
-		Summary: "Change a fact's status, pin or importance",
+		Summary: "Change a fact's status, pin, importance or details",
 	}, c.update)
 	httpapi.Register(api, huma.Operation{
 		OperationID: "deleteFact", Method: http.MethodDelete, Path: factPath, Tags: tags, DefaultStatus: http.StatusNoContent,
 		Summary:     "Delete a fact",
 		Description: "Its predecessor stays superseded, and it is not extracted or imported again.",
 	}, c.delete)
+	httpapi.Register(api, huma.Operation{
+		OperationID: "listEntities", Method: http.MethodGet, Path: "/v1/entities", Tags: tags,
+		Summary: "List what the facts name, the most named first",
+	}, c.listEntities)
+	httpapi.Register(api, huma.Operation{
+		OperationID: "getEntity", Method: http.MethodGet, Path: "/v1/entities/{name}", Tags: tags,
+		Summary: "Get the facts and relations around a name",
+	}, c.getEntity)
 }
 
 func (c *Controller) create(ctx context.Context, in *httpapi.Body[dtos.CreateFact]) (*dtos.WrittenFact, error) {
@@ -83,4 +95,21 @@ func (c *Controller) update(ctx context.Context, in *dtos.UpdateFact) (*httpapi.
 
 func (c *Controller) delete(ctx context.Context, in *dtos.FactPath) (*struct{}, error) {
 	return &struct{}{}, c.facts.Delete(ctx, access.CallerFrom(ctx), in.ID)
+}
+
+func (c *Controller) listEntities(ctx context.Context, in *dtos.ListEntities) (*httpapi.Body[httpapi.Page[dtos.EntitySummary]], error) {
+	query, err := in.ToDomain()
+	if err != nil {
+		return nil, err
+	}
+	page, err := c.entities.List(ctx, access.CallerFrom(ctx), query)
+	return httpapi.Reply(httpapi.NewPage(page.Entities, page.Next, dtos.FromEntitySummary)), err
+}
+
+func (c *Controller) getEntity(ctx context.Context, in *dtos.GetEntity) (*httpapi.Body[dtos.Entity], error) {
+	found, err := c.entities.Walk(ctx, access.CallerFrom(ctx), in.ToDomain())
+	if err != nil {
+		return nil, err
+	}
+	return httpapi.Reply(dtos.FromNeighbourhood(found)), nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat"
 	"github.com/threadkeep/threadkeep/services/fact/data/postgres"
 	"github.com/threadkeep/threadkeep/services/fact/domain"
+	"github.com/threadkeep/threadkeep/services/fact/entities"
 	"github.com/threadkeep/threadkeep/services/fact/facts"
 	"github.com/threadkeep/threadkeep/services/fact/history"
 	"github.com/threadkeep/threadkeep/services/fact/learning"
@@ -19,12 +20,12 @@ import (
 var Module = fx.Module("fact",
 	fx.Provide(fx.Private,
 		fx.Annotate(postgres.NewFactGateway, fx.As(new(domain.IFactReader)), fx.As(new(domain.IFactWriter)),
-			fx.As(new(domain.ILearningStore)), fx.As(new(domain.ITombstoneReader))),
+			fx.As(new(domain.ILearningStore)), fx.As(new(domain.ITombstoneReader)), fx.As(new(domain.IEntityReader))),
 		history.NewWriter,
 	),
-	fx.Provide(facts.NewService, learning.NewService),
+	fx.Provide(facts.NewService, learning.NewService, entities.NewService),
 	chat.ProvideSource(postgres.NewFactGateway),
 	chat.ProvideFactRecords(transfer.NewService),
 	httpapi.Provide(NewController),
-	fx.Invoke(factCalls.Serve, learningCalls.Serve),
+	fx.Invoke(factCalls.Serve, learningCalls.Serve, entityCalls.Serve),
 )

@@ -7,6 +7,7 @@ import (
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/fact/domain"
+	"github.com/threadkeep/threadkeep/services/fact/entities"
 	"github.com/threadkeep/threadkeep/services/fact/facts"
 	"github.com/threadkeep/threadkeep/services/fact/learning"
 )
@@ -29,7 +30,15 @@ var (
 	storeExtractedCall   = rpc.Query(&learningCalls, "fact/storeExtracted", (*learning.Service).StoreExtracted)
 )
 
-// Remote is the part of [facts.Service] and [learning.Service] that other roles call.
+var (
+	entityCalls rpc.Calls[*entities.Service]
+
+	walkCall          = rpc.Query(&entityCalls, "fact/walk", (*entities.Service).Walk)
+	nearCall          = rpc.Query(&entityCalls, "fact/near", (*entities.Service).Near)
+	countEntitiesCall = rpc.Query(&entityCalls, "fact/countEntities", (*entities.Service).CountEntities)
+)
+
+// Remote is the part of the slice's services that other roles call.
 type Remote struct {
 	client *rpc.Client
 }
@@ -75,4 +84,19 @@ func (r *Remote) KnownFacts(ctx context.Context, caller access.Caller, in domain
 // StoreExtracted is [learning.Service.StoreExtracted].
 func (r *Remote) StoreExtracted(ctx context.Context, caller access.Caller, in domain.ExtractedFacts) ([]domain.ProposalResult, error) {
 	return storeExtractedCall(ctx, r.client, caller, in)
+}
+
+// Walk is [entities.Service.Walk].
+func (r *Remote) Walk(ctx context.Context, caller access.Caller, in domain.Walk) (domain.Neighbourhood, error) {
+	return walkCall(ctx, r.client, caller, in)
+}
+
+// Near is [entities.Service.Near].
+func (r *Remote) Near(ctx context.Context, caller access.Caller, in domain.NearQuery) ([]domain.Fact, error) {
+	return nearCall(ctx, r.client, caller, in)
+}
+
+// CountEntities is [entities.Service.CountEntities].
+func (r *Remote) CountEntities(ctx context.Context, caller access.Caller, in access.Filter) (domain.EntityCounts, error) {
+	return countEntitiesCall(ctx, r.client, caller, in)
 }

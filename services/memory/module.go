@@ -42,7 +42,7 @@ const (
 	warmUpTimeout = 8 * time.Second
 )
 
-// Module is the memory role. It needs the domain's IFeedState, IChatStore and IFactReader.
+// Module is the memory role. It needs the domain's IFeedState, IChatStore, IFactReader and IEntityReader.
 var Module = fx.Module("memory", store, serving)
 
 // WorkerModule is the worker role. It needs a domain.IFeedWork, and an

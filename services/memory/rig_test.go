@@ -35,6 +35,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/feed"
 	"github.com/threadkeep/threadkeep/services/fact"
 	factdomain "github.com/threadkeep/threadkeep/services/fact/domain"
+	"github.com/threadkeep/threadkeep/services/fact/entities"
 	"github.com/threadkeep/threadkeep/services/fact/facts"
 	"github.com/threadkeep/threadkeep/services/memory"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
@@ -160,6 +161,7 @@ func (r *rig) serverModules() fx.Option {
 			func(chats *chats.Service) domain.IChatStore { return chats },
 			func(chats *chats.Service) factdomain.IChatReader { return chats },
 			func(facts *facts.Service) domain.IFactReader { return facts },
+			func(entities *entities.Service) domain.IEntityReader { return entities },
 			func(lifecycle fx.Lifecycle) (*postgres.DB, error) {
 				db, err := postgres.Open(r.chatDB.URL, migrations.Chat)
 				lifecycle.Append(fx.StopHook(func() { db.Close() }))

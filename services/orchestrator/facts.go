@@ -12,12 +12,13 @@ import (
 	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
 )
 
-// FactsModule adds extraction, and the tools that retain, forget and reflect.
+// FactsModule adds extraction, and the tools that retain, forget, relate and reflect.
 // It runs beside [Module], and needs the fact gateways and a domain.IUnreadGateway.
 var FactsModule = fx.Module("fact extraction",
 	settings.Provide[ExtractionSettings](),
 	fx.Provide(newExtractor),
 	ProvideTools(tools.Facts),
+	ProvideTools(tools.Related),
 	ProvideTools(tools.Reflection),
 )
 

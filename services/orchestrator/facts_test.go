@@ -17,6 +17,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/chats"
 	factslice "github.com/threadkeep/threadkeep/services/fact"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
+	"github.com/threadkeep/threadkeep/services/fact/entities"
 	"github.com/threadkeep/threadkeep/services/fact/learning"
 	"github.com/threadkeep/threadkeep/services/orchestrator"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
@@ -51,6 +52,7 @@ func startWithFacts(t *testing.T, talk, extract modeltest.Responder, overrides e
 		func(chats *chats.Service) fact.IChatReader { return chats },
 		func(facts *learning.Service) domain.IFactGateway { return facts },
 		func(facts *learning.Service) domain.IExtractionGateway { return facts },
+		func(entities *entities.Service) domain.IEntityGateway { return entities },
 	))
 }
 

@@ -157,7 +157,7 @@ func newWalk(t *testing.T, system *harness.System, tk *client.Client) walk {
 	chat, err := tk.CreateChat(t.Context(), client.NewChat{AgentID: agent, UserID: user, ExternalID: "diary", Title: canary})
 	require.NoError(t, err)
 	message := say(t, tk, chat, "My holiday is in "+canary+".")[0]
-	fact, err := tk.CreateFact(t.Context(), client.NewFact{AgentID: agent, UserID: user, Key: "holiday", Text: "Goes to " + canary + "."})
+	fact, err := tk.CreateFact(t.Context(), client.NewFact{AgentID: agent, UserID: user, Key: "holiday", Text: "Goes to " + canary + ".", Entities: []string{"holiday", canary}})
 	require.NoError(t, err)
 	key, err := tk.CreateKey(t.Context(), client.NewKey{Name: canary, UserID: user})
 	require.NoError(t, err)
@@ -172,6 +172,7 @@ func newWalk(t *testing.T, system *harness.System, tk *client.Client) walk {
 		"/formatted-messages", "/formatted-messages?format=openai",
 		"AGENT", agent, "USER", user, "CHAT", chat.ID, "EXPORT", export.String(),
 		"keys/{id}", "keys/"+key.ID, "facts/{id}", "facts/"+fact.ID, "erasures/{id}", "erasures/"+erasure.ID,
+		"/entities/{name}", "/entities/holiday?agentId="+agent+"&userId="+user, "/entities", "/entities?agentId="+agent+"&userId="+user,
 		"consolidations/{id}", "consolidations/"+consolidation.ID,
 		"{agentId}", agent, "{userId}", "guest", "{id}", chat.ID, "{conversationId}", chat.ID, "{messageId}", message.ID, "{name}", "memory_get",
 	)}

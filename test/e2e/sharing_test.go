@@ -202,6 +202,10 @@ func TestAParticipantIsRefusedWithItsCause(t *testing.T) {
 		require.ErrorAs(t, err, &refusal, id)
 		require.Equal(t, http.StatusUnprocessableEntity, refusal.Status, id)
 	}
+	require.NoError(t, tk.RemoveParticipant(t.Context(), chat.ID, "user 2"))
+	odd, err := tk.SetParticipant(t.Context(), chat.ID, "auth0|a/b@example.com", client.Viewer)
+	require.NoError(t, err)
+	require.Equal(t, "auth0|a/b@example.com", odd.UserID)
 	page, err := tk.ListParticipants(t.Context(), chat.ID)
 	require.NoError(t, err)
 	require.Len(t, page.Items, 100)

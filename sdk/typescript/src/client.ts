@@ -37,6 +37,8 @@ const routes = {
   rewindChat: {"method": "POST", "path": "/v1/chats/{id}/rewinds", "body": "json"},
   consolidate: {"method": "POST", "path": "/v1/consolidations", "body": "json"},
   getConsolidation: {"method": "GET", "path": "/v1/consolidations/{id}"},
+  listEntities: {"method": "GET", "path": "/v1/entities", "query": ["agentId", "userId", "limit", "cursor", "query"]},
+  getEntity: {"method": "GET", "path": "/v1/entities/{name}", "query": ["agentId", "userId", "depth", "asOf"]},
   createErasure: {"method": "POST", "path": "/v1/erasures", "body": "json"},
   getErasure: {"method": "GET", "path": "/v1/erasures/{id}"},
   export: {"method": "GET", "path": "/v1/export", "query": ["agentId", "userId", "externalId"]},
@@ -215,6 +217,18 @@ export class Threadkeep extends Transport {
   getConsolidation(id: string, options?: CallOptions): Promise<t.Consolidation> {
     return this.json({ route: routes.getConsolidation, path: [id], ...options });
   }
+  /** List what the facts name, the most named first. */
+  listEntities(fields?: t.ListEntitiesFields, options?: CallOptions): Promise<t.PageEntitySummary> {
+    return this.json({ route: routes.listEntities, path: [], fields, ...options });
+  }
+  /** Every item of listEntities. */
+  iterEntities(fields?: t.ListEntitiesFields, options?: CallOptions): AsyncGenerator<t.EntitySummary> {
+    return this.items({ route: routes.listEntities, path: [], fields, ...options });
+  }
+  /** Get the facts and relations around a name. */
+  getEntity(name: string, fields?: t.GetEntityFields, options?: CallOptions): Promise<t.Entity> {
+    return this.json({ route: routes.getEntity, path: [name], fields, ...options });
+  }
   /** Erase a user, an agent, or what the two have in common. */
   createErasure(fields?: t.CreateErasure, options?: CallOptions): Promise<t.Erasure> {
     return this.json({ route: routes.createErasure, path: [], fields, ...options });
@@ -247,7 +261,7 @@ export class Threadkeep extends Transport {
   getFact(id: string, options?: CallOptions): Promise<t.Fact> {
     return this.json({ route: routes.getFact, path: [id], ...options });
   }
-  /** Change a fact's status, pin or importance. */
+  /** Change a fact's status, pin, importance or details. */
   updateFact(id: string, fields?: t.FactPatch, options?: CallOptions): Promise<t.Fact> {
     return this.json({ route: routes.updateFact, path: [id], fields, ...options });
   }

@@ -405,6 +405,8 @@ export interface components {
             kind?: "fact" | "preference" | "directive" | "decision";
             /** Puts the fact in every prompt. A bank holds 4,000 pinned characters. The successor of a pinned fact is pinned anyway. */
             pinned?: boolean;
+            /** They hold while the fact is active. */
+            relations?: components["schemas"]["Relation"][];
             /** The fact goes when all of these are deleted. */
             sources?: components["schemas"]["FactSource"][];
             /** Supersedes the fact with this id in the same bank, whatever its key. 409 if that one has a successor. */
@@ -424,6 +426,23 @@ export interface components {
             trusted?: boolean;
             /** Binds the key to this user. */
             userId?: string;
+        };
+        Entity: {
+            /** Its other spellings. */
+            aliases: string[];
+            /** Nearest first. */
+            facts: components["schemas"]["Fact"][];
+            /** Its commonest spelling. */
+            name: string;
+            /** Those of the facts. */
+            relations: components["schemas"]["FactRelation"][];
+            /** More than 200 facts are within reach. */
+            truncated?: boolean;
+        };
+        EntitySummary: {
+            facts: number;
+            name: string;
+            relations: number;
         };
         Erasure: {
             createdAt: string;
@@ -460,6 +479,7 @@ export interface components {
             pinned: boolean;
             /** A credential in its text, entities or details was replaced with [REDACTED]. */
             redacted?: boolean;
+            relations?: components["schemas"]["Relation"][];
             /** user stands for an untrusted key, and for a model that acted for one. Known values: operator, model, user. */
             setBy: string;
             /** Empty for a bound key if the bank is shared beyond its binding. */
@@ -475,6 +495,10 @@ export interface components {
             userId?: string;
         };
         FactPatch: {
+            /** A JSON Merge Patch. A state of closed closes a decision. */
+            details?: {
+                [key: string]: unknown;
+            };
             /** From 0 to 1; null restores 0.75, if the patch has no other field. */
             importance?: number | null;
             /** Null leaves it as it is. */
@@ -482,9 +506,20 @@ export interface components {
             /** A fact that becomes active supersedes the one that holds its key. A candidate that was said before that one becomes superseded instead. */
             status?: "candidate" | "active" | "superseded" | "rejected";
         };
+        FactRelation: {
+            factId: string;
+            object: string;
+            predicate: string;
+            subject: string;
+        };
         FactSource: {
             chatId: string;
             messageId: string;
+        };
+        FailedExtraction: {
+            at: string;
+            chatId: string;
+            failure: string;
         };
         Feedback: {
             comment?: string;
@@ -595,10 +630,14 @@ export interface components {
             banks: components["schemas"]["BankCount"][];
             /** What searches have lately gone without. */
             degraded: string[];
+            /** The names in active facts. */
+            entities: number;
             /** Facts in the index. */
             facts: number;
             /** The part of pending that has failed three times in a row. It is still retried. */
             failed: number;
+            /** The latest failure in a chat that has not been read for facts since. */
+            lastFailedExtraction?: components["schemas"]["FailedExtraction"];
             lastIndexedAt?: string;
             /** Messages in the index. */
             messages: number;
@@ -607,8 +646,11 @@ export interface components {
             oldestPendingSeconds: number;
             /** Chats and banks with changes that the index lacks. Zero only when it has every acknowledged change. */
             pending: number;
+            /** About how many messages the index has yet to read or to embed. */
+            pendingMessages: number;
             /** The index that is filling beside this one, and takes over when it is complete. */
             rebuild?: components["schemas"]["IndexProgress"];
+            relations: number;
             /** The index answers. */
             searchable: boolean;
             /** A worker is running, so changes reach the index. */
@@ -793,6 +835,11 @@ export interface components {
             /** Pass it as cursor for the next page. It is null on the last page. */
             nextCursor: string | null;
         };
+        PageEntitySummary: {
+            items: components["schemas"]["EntitySummary"][];
+            /** Pass it as cursor for the next page. It is null on the last page. */
+            nextCursor: string | null;
+        };
         PageFact: {
             items: components["schemas"]["Fact"][];
             /** Pass it as cursor for the next page. It is null on the last page. */
@@ -878,6 +925,11 @@ export interface components {
             seq?: number;
             /** Known values: block, tool. */
             via: string;
+        };
+        Relation: {
+            object: string;
+            predicate: string;
+            subject: string;
         };
         ResponseFormat: {
             name?: string;
@@ -1236,6 +1288,27 @@ export interface components {
             /** Only messages after the chat's windowAfterSeq. */
             window?: boolean;
         };
+        ListEntitiesFields: {
+            /** Required, unless the key is bound to an agent. */
+            agentId?: string;
+            /** The key's user, or else default. */
+            userId?: string;
+            limit?: number;
+            /** The nextCursor of the previous page. */
+            cursor?: string;
+            /** Part of a name. */
+            query?: string;
+        };
+        GetEntityFields: {
+            /** Required, unless the key is bound to an agent. */
+            agentId?: string;
+            /** The key's user, or else default. */
+            userId?: string;
+            /** At 1, the facts that name it. Each further depth follows one more relation. */
+            depth?: number;
+            /** Walks the facts that were active at this time. */
+            asOf?: string;
+        };
         ExportFields: {
             agentId?: string;
             userId?: string;
@@ -1354,11 +1427,15 @@ export type CreateChat = components['schemas']['CreateChat'];
 export type CreateErasure = components['schemas']['CreateErasure'];
 export type CreateFact = components['schemas']['CreateFact'];
 export type CreateKey = components['schemas']['CreateKey'];
+export type Entity = components['schemas']['Entity'];
+export type EntitySummary = components['schemas']['EntitySummary'];
 export type Erasure = components['schemas']['Erasure'];
 export type ErasureStore = components['schemas']['ErasureStore'];
 export type Fact = components['schemas']['Fact'];
 export type FactPatch = components['schemas']['FactPatch'];
+export type FactRelation = components['schemas']['FactRelation'];
 export type FactSource = components['schemas']['FactSource'];
+export type FailedExtraction = components['schemas']['FailedExtraction'];
 export type Feedback = components['schemas']['Feedback'];
 export type FieldProblem = components['schemas']['FieldProblem'];
 export type FormattedMessages = components['schemas']['FormattedMessages'];
@@ -1388,6 +1465,7 @@ export type NewRewind = components['schemas']['NewRewind'];
 export type OpenAIError = components['schemas']['OpenAIError'];
 export type PageAgent = components['schemas']['PageAgent'];
 export type PageChat = components['schemas']['PageChat'];
+export type PageEntitySummary = components['schemas']['PageEntitySummary'];
 export type PageFact = components['schemas']['PageFact'];
 export type PageFormattedMessage = components['schemas']['PageFormattedMessage'];
 export type PageKey = components['schemas']['PageKey'];
@@ -1401,6 +1479,7 @@ export type Participant = components['schemas']['Participant'];
 export type PendingCall = components['schemas']['PendingCall'];
 export type Problem = components['schemas']['Problem'];
 export type Recalled = components['schemas']['Recalled'];
+export type Relation = components['schemas']['Relation'];
 export type ResponseFormat = components['schemas']['ResponseFormat'];
 export type RewoundMessages = components['schemas']['RewoundMessages'];
 export type Scope = components['schemas']['Scope'];
@@ -1433,6 +1512,8 @@ export type WatchChatFields = components['schemas']['WatchChatFields'];
 export type ListFormattedMessagesFields = components['schemas']['ListFormattedMessagesFields'];
 export type AppendFormattedMessagesFields = components['schemas']['AppendFormattedMessagesFields'];
 export type ListMessagesFields = components['schemas']['ListMessagesFields'];
+export type ListEntitiesFields = components['schemas']['ListEntitiesFields'];
+export type GetEntityFields = components['schemas']['GetEntityFields'];
 export type ExportFields = components['schemas']['ExportFields'];
 export type ListFactsFields = components['schemas']['ListFactsFields'];
 export type ListKeysFields = components['schemas']['ListKeysFields'];

@@ -2,11 +2,7 @@
 package dtos
 
 import (
-	"net/url"
-	"path"
 	"time"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/threadkeep/threadkeep/services/agent/domain"
 )
@@ -48,13 +44,6 @@ type Agent struct {
 // AgentPath names an agent.
 type AgentPath struct {
 	AgentID string `path:"agentId" doc:"At most 256 characters, percent-encoded."`
-}
-
-// Resolve implements huma.Resolver. The router leaves some ids encoded, such as one with a slash.
-func (p *AgentPath) Resolve(exchange huma.Context) []error {
-	address := exchange.URL()
-	p.AgentID, _ = url.PathUnescape(path.Base(address.EscapedPath())) // The server has decoded it once already.
-	return nil
 }
 
 // PutAgent creates or replaces an agent's record.

@@ -398,3 +398,22 @@ type Clearing struct {
 	AgentID string
 	UserID  string
 }
+
+// Outstanding is the background work of a scope that is left, or has failed.
+type Outstanding struct {
+	// LastSeqs has the last seq of the pending chats, by their ids. Beyond MaxOutstandingChats, only the sum is known.
+	LastSeqs map[string]int64
+	Beyond   int64
+	// FailedExtraction is the latest failure in a chat that has not been read with success since, or nil.
+	FailedExtraction *FailedExtraction
+}
+
+// MaxOutstandingChats bounds the chats that an [Outstanding] names.
+const MaxOutstandingChats = 2000
+
+// FailedExtraction says why a chat was not read for facts.
+type FailedExtraction struct {
+	ChatID  string
+	Failure string
+	At      time.Time
+}

@@ -129,6 +129,7 @@ type IWorkGateway interface {
 type IBacklogGateway interface {
 	// Unindexed, CaughtUp and Backlog fail with ErrGenerationNotOpen if it is not.
 	Unindexed(ctx context.Context, tenant access.Tenant, scope FeedScope) (Unindexed, error)
+	Outstanding(ctx context.Context, tenant access.Tenant, scope FeedScope) (Outstanding, error)
 	CaughtUp(ctx context.Context, tenant access.Tenant, scope FeedScope, asOf time.Time) (bool, error)
 	Backlog(ctx context.Context, tenant access.Tenant, scope FeedScope) (Backlog, error)
 

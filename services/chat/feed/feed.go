@@ -146,6 +146,11 @@ func (f *Feed) Unindexed(ctx context.Context, in domain.FeedScope) (domain.Unind
 	return f.store.Unindexed(ctx, in.Tenant, in)
 }
 
+// Outstanding returns what a status shows beside the backlog.
+func (f *Feed) Outstanding(ctx context.Context, in domain.FeedScope) (domain.Outstanding, error) {
+	return f.store.Outstanding(ctx, in.Tenant, in)
+}
+
 // CaughtUp reports whether the changes that an earlier Unindexed saw are in
 // the index. Later changes do not hold it back.
 func (f *Feed) CaughtUp(ctx context.Context, in domain.CatchUp) (bool, error) {

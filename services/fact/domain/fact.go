@@ -89,14 +89,15 @@ type Period struct {
 	Until time.Time
 }
 
-// Statement is what a fact says. It never changes: new text is a new fact.
+// Statement is what a fact says. Its kind, key and text never change: new text is a new fact.
 type Statement struct {
 	Kind Kind
 	// Key names the subject. A bank has one active fact for each key.
-	Key      string
-	Text     string
-	Entities []string
-	Details  json.RawMessage `json:",omitempty"`
+	Key       string
+	Text      string
+	Entities  []string
+	Relations []Relation      `json:",omitempty"`
+	Details   json.RawMessage `json:",omitempty"`
 }
 
 // Fact is a durable statement.
@@ -152,7 +153,7 @@ func (f Fact) PinnedChars() int {
 
 // Redacted reports whether scrubbing took a credential out of the statement.
 func (s Statement) Redacted() bool {
-	return strings.Contains(s.Text+string(s.Details)+strings.Join(s.Entities, " "), scrub.Redacted)
+	return strings.Contains(s.Text+string(s.Details)+strings.Join(s.Names(), " "), scrub.Redacted)
 }
 
 // Protected reports whether an untrusted key must leave the fact alone. The SQL function is_spared agrees.
@@ -164,6 +165,14 @@ func (f Fact) SaidAt() time.Time {
 		return Later(f.Periods[0].From, f.RestatedAt)
 	}
 	return Later(f.CreatedAt, f.RestatedAt)
+}
+
+// ShownTo hides the sources of a shared fact, which may be other users' chats, from a bound key.
+func (f Fact) ShownTo(caller access.Caller) Fact {
+	if !f.Owner.Inside(caller) {
+		f.Sources = nil
+	}
+	return f
 }
 
 // RestsOn reports whether any of the messages is among the fact's sources.

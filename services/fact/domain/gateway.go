@@ -40,6 +40,17 @@ type IFactReader interface {
 	Stats(ctx context.Context, tenant access.Tenant, filter access.Filter) ([]BankStats, error)
 }
 
+// IEntityReader reads the entities and relations of facts. Its queries have their owners filled in.
+type IEntityReader interface {
+	// Entities returns up to query.Limit of them.
+	Entities(ctx context.Context, tenant access.Tenant, query EntityQuery) ([]EntitySummary, error)
+	// Walk returns up to one more than MaxWalkFacts facts.
+	Walk(ctx context.Context, tenant access.Tenant, walk Walk) (Neighbourhood, error)
+	// Near returns active facts, without their sources, that are one relation away from any of the names and have none of them.
+	Near(ctx context.Context, tenant access.Tenant, filter access.Filter, names []string) ([]Fact, error)
+	CountEntities(ctx context.Context, tenant access.Tenant, filter access.Filter) (EntityCounts, error)
+}
+
 // ILearningStore holds what a model's changes to facts depend on.
 type ILearningStore interface {
 	// RestingOn returns the ids of the facts, in any bank, whose only source is the message.

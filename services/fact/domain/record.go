@@ -33,6 +33,7 @@ type Record struct {
 	SetBy        Author          `json:"setBy,omitempty"`
 	Sources      []RecordSource  `json:"sources"`
 	Entities     []string        `json:"entities,omitempty"`
+	Relations    []Relation      `json:"relations,omitempty"`
 	Details      json.RawMessage `json:"details,omitempty"`
 	Supersedes   string          `json:"supersedes,omitempty"`
 	SupersededBy string          `json:"supersededBy,omitempty"`
@@ -58,7 +59,7 @@ func (f Fact) Record() Record {
 	record := Record{
 		Type: RecordFact, ID: f.ID, Bank: f.Owner.Bank(), AgentID: f.Owner.AgentID, UserID: f.Owner.UserID,
 		Kind: f.Kind, Key: f.Key, Text: f.Text, Importance: &f.Importance, Pinned: f.Pinned, Status: f.Status, Origin: f.Origin,
-		SetBy: f.SetBy, Sources: RecordSources(f.Sources), Entities: f.Entities, Details: f.Details,
+		SetBy: f.SetBy, Sources: RecordSources(f.Sources), Entities: f.Entities, Relations: f.Relations, Details: f.Details,
 		Supersedes: f.Replaces, SupersededBy: f.SupersededBy, CreatedAt: f.CreatedAt, RestatedAt: f.RestatedAt,
 	}
 	for _, period := range f.Periods {
@@ -83,7 +84,7 @@ func (r Record) ToFact(caller access.Caller) (Fact, error) {
 		return Fact{}, err
 	}
 	draft := Draft{
-		Statement:  Statement{Kind: r.Kind, Key: r.Key, Text: r.Text, Entities: r.Entities, Details: r.Details},
+		Statement:  Statement{Kind: r.Kind, Key: r.Key, Text: r.Text, Entities: r.Entities, Relations: r.Relations, Details: r.Details},
 		Importance: r.Importance, Sources: make([]SourceMessage, len(r.Sources)), CreatedAt: r.CreatedAt,
 	}
 	fact, err := draft.ToFact(owner, cmp.Or(r.Origin, OriginImport))

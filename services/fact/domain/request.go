@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/threadkeep/threadkeep/internal/gist"
@@ -42,6 +43,8 @@ type Patch struct {
 	Status     Status
 	Pinned     *bool
 	Importance *float64
+	// Details is a JSON Merge Patch.
+	Details json.RawMessage
 }
 
 // AnyStatus makes a [Query] list the whole history.

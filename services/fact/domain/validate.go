@@ -2,6 +2,7 @@ package domain
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -63,8 +64,39 @@ func (s *Statement) normalize() error {
 		checkOneOf("kind", s.Kind, Kinds()...),
 		normalizeText("text", &s.Text, MaxTextChars),
 		s.normalizeKey(),
+		s.normalizeRelations(),
 		s.normalizeDetails(),
 	)
+}
+
+func (s *Statement) normalizeRelations() error {
+	if len(s.Relations) > MaxRelations {
+		return apperr.Field("relations", "must hold at most %d relations", MaxRelations)
+	}
+	s.Relations = slices.Clone(s.Relations)
+	for i := range s.Relations {
+		normalize := func(name string, text *string) error {
+			field := fmt.Sprintf("relations[%d].%s", i, name)
+			if *text = strings.TrimSpace(*text); *text == "" {
+				return apperr.Field(field, "must not be blank")
+			}
+			return normalizeText(field, text, MaxNameChars)
+		}
+		r := &s.Relations[i]
+		if err := cmp.Or(normalize("subject", &r.Subject), normalize("predicate", &r.Predicate), normalize("object", &r.Object)); err != nil {
+			return err
+		}
+	}
+	s.Relations = Distinct(s.Relations)
+	return nil
+}
+
+// PatchedDetails returns the statement's details after a JSON Merge Patch.
+func (s Statement) PatchedDetails(patch json.RawMessage) (details json.RawMessage, err error) {
+	if s.Details, err = jsonobject.Patch("details", s.Details, patch); err == nil {
+		err = s.normalizeDetails()
+	}
+	return s.Details, err
 }
 
 // normalizeKey refuses what it would have to scrub: two keys could become one, and supersede each other.

@@ -28,6 +28,7 @@ type Fact struct {
 	Redacted     bool            `json:"redacted,omitempty" doc:"A credential in its text, entities or details was replaced with [REDACTED]."`
 	Sources      []FactSource    `json:"sources" nullable:"false" doc:"Empty for a bound key if the bank is shared beyond its binding."`
 	Entities     []string        `json:"entities,omitempty"`
+	Relations    []Relation      `json:"relations,omitempty"`
 	Details      chatdtos.Object `json:"details,omitempty"`
 	SupersededBy string          `json:"supersededBy,omitempty" doc:"That fact may since have been deleted."`
 	CreatedAt    time.Time       `json:"createdAt"`
@@ -49,7 +50,7 @@ func FromFact(f domain.Fact) Fact {
 		ID: f.ID, Bank: f.Owner.Bank(), AgentID: f.Owner.AgentID, UserID: f.Owner.UserID, Kind: f.Kind, Key: f.Key, Text: f.Text,
 		Importance: f.Importance, Pinned: f.Pinned, Status: f.Status, Origin: f.Origin, Sources: sources,
 		SetBy: f.SetBy, Suspended: f.Suspended, Redacted: f.Redacted(),
-		Entities: f.Entities, Details: chatdtos.Object(f.Details), SupersededBy: f.SupersededBy, CreatedAt: f.CreatedAt,
+		Entities: f.Entities, Relations: fromRelations(f.Relations), Details: chatdtos.Object(f.Details), SupersededBy: f.SupersededBy, CreatedAt: f.CreatedAt,
 	}
 }
 
@@ -66,6 +67,7 @@ type CreateFact struct {
 	Pinned     bool            `json:"pinned,omitempty" doc:"Puts the fact in every prompt. A bank holds 4,000 pinned characters. The successor of a pinned fact is pinned anyway."`
 	Sources    []FactSource    `json:"sources,omitempty" maxItems:"100" doc:"The fact goes when all of these are deleted."`
 	Entities   []string        `json:"entities,omitempty" maxItems:"50" doc:"Names by which search should also find the fact."`
+	Relations  []Relation      `json:"relations,omitempty" maxItems:"50" doc:"They hold while the fact is active."`
 	Details    chatdtos.Object `json:"details,omitempty" doc:"For a decision: state, openQuestions and files. It is open unless state is closed."`
 	CreatedAt  time.Time       `json:"createdAt,omitzero"`
 }
@@ -75,6 +77,9 @@ func (c CreateFact) ToDomain() domain.NewFact {
 	draft := domain.Draft{
 		Statement:  domain.Statement{Kind: c.Kind, Key: c.Key, Text: c.Text, Entities: c.Entities, Details: json.RawMessage(c.Details)},
 		Importance: c.Importance, CreatedAt: c.CreatedAt,
+	}
+	for _, relation := range c.Relations {
+		draft.Relations = append(draft.Relations, domain.Relation(relation))
 	}
 	for _, source := range c.Sources {
 		draft.Sources = append(draft.Sources, domain.SourceMessage{ChatID: source.ChatID, MessageID: source.MessageID})
@@ -124,6 +129,7 @@ type FactPatch struct {
 	Status     domain.Status             `json:"status,omitempty" enum:"candidate,active,superseded,rejected" doc:"A fact that becomes active supersedes the one that holds its key. A candidate that was said before that one becomes superseded instead."`
 	Pinned     chatdtos.Patched[bool]    `json:"pinned,omitzero" doc:"Null leaves it as it is."`
 	Importance chatdtos.Patched[float64] `json:"importance,omitzero" doc:"From 0 to 1; null restores 0.75, if the patch has no other field."`
+	Details    chatdtos.Object           `json:"details,omitempty" doc:"A JSON Merge Patch. A state of closed closes a decision."`
 }
 
 // UpdateFact asks to patch a fact.
@@ -136,7 +142,10 @@ type UpdateFact struct {
 // ToDomain maps the request to the domain.
 func (u UpdateFact) ToDomain() domain.Patch {
 	patch := domain.Patch{ID: u.ID, Status: u.Body.Status, Pinned: u.Body.Pinned.Value, Importance: u.Body.Importance.Value}
-	if u.Body.Status == "" && !u.Body.Pinned.Present {
+	if details := json.RawMessage(u.Body.Details); len(details) > 0 && string(details) != "null" {
+		patch.Details = details
+	}
+	if u.Body.Status == "" && !u.Body.Pinned.Present && patch.Details == nil {
 		patch.Importance = u.Body.Importance.Or(domain.DefaultImportance)
 	}
 	return patch

@@ -23,7 +23,7 @@ func (s *Service) List(ctx context.Context, caller access.Caller, in domain.Quer
 	}
 	var page domain.Page
 	for _, fact := range facts[:min(limit, len(facts))] {
-		page.Facts = append(page.Facts, shownTo(caller, fact))
+		page.Facts = append(page.Facts, fact.ShownTo(caller))
 	}
 	if len(facts) > limit {
 		page.Next = &domain.Position{CreatedAt: facts[limit-1].CreatedAt, ID: facts[limit-1].ID}
@@ -75,15 +75,7 @@ func (s *Service) Get(ctx context.Context, caller access.Caller, id string) (dom
 	if !fact.Owner.SeenBy(caller) {
 		return domain.Fact{}, domain.ErrFactNotFound
 	}
-	return shownTo(caller, fact), nil
-}
-
-// shownTo hides the sources of a shared fact, which may be other users' chats, from a bound key.
-func shownTo(caller access.Caller, fact domain.Fact) domain.Fact {
-	if !fact.Owner.Inside(caller) {
-		fact.Sources = nil
-	}
-	return fact
+	return fact.ShownTo(caller), nil
 }
 
 // GetWritable is Get for a change. It refuses a fact of a bank that reaches beyond the caller's binding.

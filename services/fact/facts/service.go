@@ -64,7 +64,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, in domain.Ne
 	})
 }
 
-// Update changes a fact's status, pin or importance. A fact that becomes active supersedes the holder
+// Update changes a fact's status, pin, importance or details. A fact that becomes active supersedes the holder
 // of its key, but a candidate that was said before that one goes into the history instead.
 func (s *Service) Update(ctx context.Context, caller access.Caller, in domain.Patch) (domain.Fact, error) {
 	if err := in.Validate(); err != nil {
@@ -80,6 +80,13 @@ func (s *Service) Update(ctx context.Context, caller access.Caller, in domain.Pa
 		fact := bank.ByID(in.ID)
 		if fact == nil {
 			return domain.ErrFactNotFound
+		}
+		if in.Details != nil {
+			details, err := fact.PatchedDetails(in.Details)
+			if err != nil {
+				return err
+			}
+			bank.Edit(fact, func() { fact.Details = details })
 		}
 		applyPatch(in, bank, fact)
 		updated = *fact

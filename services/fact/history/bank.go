@@ -101,7 +101,7 @@ func (b Bank) Supersede(old, successor *domain.Fact, at time.Time) {
 		successor.Pinned = successor.Pinned || old.Pinned
 		if old.Kind == domain.KindDecision && successor.Kind == domain.KindDecision &&
 			(old.Standing() && !successor.Standing() || gist.Same(old.Text, successor.Text)) && !old.Suspended {
-			successor.Sources = joined(old.Sources, successor.Sources)
+			successor.Sources = union(old.Sources, successor.Sources, domain.MaxSources)
 		}
 	})
 }
@@ -122,17 +122,26 @@ func (b Bank) RecordRepeat(known *domain.Fact, repeat domain.Fact) {
 	if known.Protected() && repeat.SetBy == domain.ByUser {
 		return
 	}
-	if all := joined(known.Sources, repeat.Sources); len(known.Sources) > 0 && len(all) > len(known.Sources) {
+	if all := union(known.Sources, repeat.Sources, domain.MaxSources); len(known.Sources) > 0 && len(all) > len(known.Sources) {
 		b.Edit(known, func() { known.Sources = all })
 	}
+	b.AddNames(known, repeat.Statement)
 	if said := b.SaidAt(&repeat); said.After(known.SaidAt()) {
 		b.Edit(known, func() { known.RestatedAt = said })
 	}
 }
 
-func joined(first, second []domain.SourceMessage) []domain.SourceMessage {
+// AddNames gives a known fact the entities and relations that a repeat of it brings.
+func (b Bank) AddNames(known *domain.Fact, repeat domain.Statement) {
+	entities, relations := union(known.Entities, repeat.Entities, domain.MaxEntities), union(known.Relations, repeat.Relations, domain.MaxRelations)
+	if len(entities) > len(known.Entities) || len(relations) > len(known.Relations) {
+		b.Edit(known, func() { known.Entities, known.Relations = entities, relations })
+	}
+}
+
+func union[T comparable](first, second []T, limit int) []T {
 	all := domain.Distinct(slices.Concat(first, second))
-	return all[:min(len(all), domain.MaxSources)]
+	return all[:min(len(all), limit)]
 }
 
 // SaidAt is [Fact.SaidAt] for a fact that may have no date yet.

@@ -26,7 +26,7 @@ func NewService(store domain.ILearningStore, chats domain.IChatReader, reader *f
 }
 
 // Retain stores a fact that an agent chose to remember. The text of an active fact returns
-// that one unchanged: the agent may just be repeating what it recalled.
+// that one, with any new relations: the agent may just be repeating what it recalled.
 func (s *Service) Retain(ctx context.Context, caller access.Caller, in domain.RetainInput) (domain.WriteResult, error) {
 	owner, err := domain.WritableBank(caller, domain.BankOwn, in.Owner.AgentID, in.Owner.UserID)
 	if err != nil {
@@ -43,6 +43,9 @@ func (s *Service) Retain(ctx context.Context, caller access.Caller, in domain.Re
 				(in.Kind == "" || in.Kind == known.Kind) && gist.Same(known.Text, fact.Text)
 		})
 		if repeated != nil {
+			if !repeated.Protected() || fact.SetBy != domain.ByUser {
+				bank.AddNames(repeated, fact.Statement)
+			}
 			return repeated, true, nil
 		}
 		return bank.Add(fact, domain.Active), false, nil

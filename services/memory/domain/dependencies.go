@@ -23,6 +23,12 @@ type IFactReader interface {
 	Stats(ctx context.Context, caller access.Caller, in access.Filter) ([]fact.BankStats, error)
 }
 
+// IEntityReader reads the relations of facts.
+type IEntityReader interface {
+	Near(ctx context.Context, caller access.Caller, in fact.NearQuery) ([]fact.Fact, error)
+	CountEntities(ctx context.Context, caller access.Caller, in access.Filter) (fact.EntityCounts, error)
+}
+
 // IFeedState is the part of the change feed that the memory role needs.
 type IFeedState interface {
 	IFeedGenerations
@@ -43,6 +49,7 @@ type IFeedProgress interface {
 	Unindexed(ctx context.Context, in chat.FeedScope) (chat.Unindexed, error)
 	CaughtUp(ctx context.Context, in chat.CatchUp) (bool, error)
 	Backlog(ctx context.Context, in chat.FeedScope) (chat.Backlog, error)
+	Outstanding(ctx context.Context, in chat.FeedScope) (chat.Outstanding, error)
 }
 
 // IFeedAudit lists what the index should hold, and queues it again.

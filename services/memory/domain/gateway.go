@@ -28,11 +28,16 @@ type IMemoryGateway interface {
 	Tally(ctx context.Context, tenant access.Tenant, generation Generation, sourceIDs []string) (map[string]int64, error)
 }
 
-// IIndexWriter is the part of an index that keeps it up to date.
-type IIndexWriter interface {
+// ICursorReader says how far an index has read its sources.
+type ICursorReader interface {
 	// Cursors returns the cursor of each source by id, tombstones included. A
 	// source that the index has never seen is absent.
 	Cursors(ctx context.Context, tenant access.Tenant, generation Generation, sourceIDs []string) (map[string]Cursor, error)
+}
+
+// IIndexWriter is the part of an index that keeps it up to date.
+type IIndexWriter interface {
+	ICursorReader
 
 	// Apply stores each change together with its To cursor, on condition that
 	// the source's cursor still equals From and the source is no tombstone. It
@@ -49,6 +54,8 @@ type IIndexWriter interface {
 
 // IIndexReader is the part of an index that answers searches.
 type IIndexReader interface {
+	ICursorReader
+
 	// Search returns at most query.Limit hits, best first and one for each
 	// item, from the sources that the filter covers. Filter and Hidden apply
 	// before the limit. A backend that can answer without a failing part, such

@@ -114,12 +114,16 @@ const (
 type Matches struct {
 	Hits     []Hit
 	Degraded []Degradation
+	// NoFacts is set if the backend knows that the scope has none.
+	NoFacts bool
 }
 
 // Counts is how much of a scope is indexed.
 type Counts struct {
 	Messages int64
 	Facts    int64
+	// Unembedded counts the items from the first that lacks a vector on.
+	Unembedded int64
 	// LastIndexedAt is zero if nothing in the scope has been indexed.
 	LastIndexedAt time.Time
 }

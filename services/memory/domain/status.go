@@ -3,6 +3,7 @@ package domain
 import (
 	"time"
 
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
@@ -38,7 +39,11 @@ type Status struct {
 	// Degraded lists what searches have lately gone without.
 	Degraded []Degradation
 	// Banks counts the active facts in the chat store, indexed or not.
-	Banks []fact.BankStats
+	Banks    []fact.BankStats
+	Entities fact.EntityCounts
+	// PendingMessages estimates those that the serving index has yet to read or to embed.
+	PendingMessages  int64
+	FailedExtraction *chat.FailedExtraction
 }
 
 // HeartbeatInterval is how often a worker says that it is alive.

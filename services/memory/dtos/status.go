@@ -27,12 +27,23 @@ type IndexProgress struct {
 // MemoryStatus is the state of the index that answers searches.
 type MemoryStatus struct {
 	IndexProgress
-	Active     bool                 `json:"active" doc:"The index has been filled. False while a lost one is rebuilt."`
-	Writable   bool                 `json:"writable" doc:"A worker is running, so changes reach the index."`
-	Searchable bool                 `json:"searchable" doc:"The index answers."`
-	Degraded   []domain.Degradation `json:"degraded" nullable:"false" doc:"What searches have lately gone without."`
-	Banks      []BankCount          `json:"banks" nullable:"false"`
-	Rebuild    *IndexProgress       `json:"rebuild,omitempty" doc:"The index that is filling beside this one, and takes over when it is complete."`
+	Active               bool                 `json:"active" doc:"The index has been filled. False while a lost one is rebuilt."`
+	Writable             bool                 `json:"writable" doc:"A worker is running, so changes reach the index."`
+	Searchable           bool                 `json:"searchable" doc:"The index answers."`
+	Degraded             []domain.Degradation `json:"degraded" nullable:"false" doc:"What searches have lately gone without."`
+	Banks                []BankCount          `json:"banks" nullable:"false"`
+	Entities             int64                `json:"entities" doc:"The names in active facts."`
+	Relations            int64                `json:"relations"`
+	PendingMessages      int64                `json:"pendingMessages" doc:"About how many messages the index has yet to read or to embed."`
+	LastFailedExtraction *FailedExtraction    `json:"lastFailedExtraction,omitempty" doc:"The latest failure in a chat that has not been read for facts since."`
+	Rebuild              *IndexProgress       `json:"rebuild,omitempty" doc:"The index that is filling beside this one, and takes over when it is complete."`
+}
+
+// FailedExtraction says why a chat was not read for facts.
+type FailedExtraction struct {
+	ChatID  string    `json:"chatId"`
+	Failure string    `json:"failure"`
+	At      time.Time `json:"at"`
 }
 
 // BankCount counts the active facts in the banks of one sort.
@@ -51,6 +62,10 @@ func FromStatus(status domain.Status) MemoryStatus {
 		// An index that cannot be read has no status, but a 503.
 		Searchable: true,
 		Degraded:   FromDegraded(status.Degraded),
+		Entities:   status.Entities.Entities, Relations: status.Entities.Relations, PendingMessages: status.PendingMessages,
+	}
+	if failed := status.FailedExtraction; failed != nil {
+		reply.LastFailedExtraction = &FailedExtraction{ChatID: failed.ChatID, Failure: failed.Failure, At: failed.At.UTC()}
 	}
 	for _, bank := range status.Banks {
 		reply.Banks = append(reply.Banks, BankCount{Bank: string(bank.Bank), Facts: bank.Facts, LatestFactAt: bank.LatestAt.UTC()})

@@ -34,22 +34,24 @@ const storeTimeout = 30 * time.Second
 
 // Service answers searches from the index, and checks them against the chat store.
 type Service struct {
-	index domain.IIndexReader
-	cache *indexstate.GenerationCache
-	feed  domain.IFeedProgress
-	chats domain.IChatStore
-	facts domain.IFactReader
-	meter domain.IMeter
-	log   *slog.Logger
+	index    domain.IIndexReader
+	cache    *indexstate.GenerationCache
+	feed     domain.IFeedProgress
+	chats    domain.IChatStore
+	facts    domain.IFactReader
+	entities domain.IEntityReader
+	meter    domain.IMeter
+	log      *slog.Logger
 
 	lastDegraded atomic.Pointer[degradedSearch]
 }
 
 // NewService returns a Service.
 func NewService(
-	index domain.IIndexReader, cache *indexstate.GenerationCache, feed domain.IFeedProgress, chats domain.IChatStore, facts domain.IFactReader, meter domain.IMeter, log *slog.Logger,
+	index domain.IIndexReader, cache *indexstate.GenerationCache, feed domain.IFeedProgress, chats domain.IChatStore,
+	facts domain.IFactReader, entities domain.IEntityReader, meter domain.IMeter, log *slog.Logger,
 ) *Service {
-	return &Service{index: index, cache: cache, feed: feed, chats: chats, facts: facts, meter: meter, log: log}
+	return &Service{index: index, cache: cache, feed: feed, chats: chats, facts: facts, entities: entities, meter: meter, log: log}
 }
 
 // Find returns the messages and facts that best match a query. It fails
@@ -118,6 +120,11 @@ func (s *Service) search(ctx context.Context, owners domain.OwnerFilter, query d
 	matches, err := s.searchByMetadata(ctx, owners, generation, query, unindexed.Retagged)
 	if err != nil {
 		return domain.SearchResult{}, err
+	}
+	if !matches.NoFacts {
+		if matches.Hits, err = s.withRelated(ctx, owners, query, matches.Hits); err != nil {
+			return domain.SearchResult{}, err
+		}
 	}
 	if len(matches.Degraded) > 0 {
 		s.lastDegraded.Store(&degradedSearch{parts: slices.Clone(matches.Degraded), at: time.Now()})

@@ -2,6 +2,7 @@ package search
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -54,6 +55,12 @@ func (s *Service) Status(ctx context.Context, caller access.Caller, in domain.St
 	if status.Banks, err = s.facts.Stats(ctx, caller, filter); err != nil {
 		return domain.Status{}, err
 	}
+	if status.Entities, err = s.entities.CountEntities(ctx, caller, filter); err != nil {
+		return domain.Status{}, err
+	}
+	if err := s.addOutstanding(ctx, owners, &status); err != nil {
+		return domain.Status{}, err
+	}
 	if last := s.lastDegraded.Load(); last != nil && time.Since(last.at) < degradedWindow {
 		status.Degraded = slices.Clone(last.parts)
 	}
@@ -61,6 +68,20 @@ func (s *Service) Status(ctx context.Context, caller access.Caller, in domain.St
 		status.Degraded = append(status.Degraded, domain.DegradedIndex)
 	}
 	return status, nil
+}
+
+func (s *Service) addOutstanding(ctx context.Context, owners domain.OwnerFilter, status *domain.Status) error {
+	serving := status.Serving
+	left, err := s.feed.Outstanding(ctx, owners.Feed(serving.Generation))
+	if status.FailedExtraction = left.FailedExtraction; err != nil || serving.Backlog.Pending == 0 {
+		return err
+	}
+	cursors, err := s.index.Cursors(ctx, owners.Tenant, serving.Generation, slices.Collect(maps.Keys(left.LastSeqs)))
+	status.PendingMessages = left.Beyond + serving.Counts.Unembedded
+	for id, last := range left.LastSeqs {
+		status.PendingMessages += max(last-cursors[id].Seq, 0)
+	}
+	return err
 }
 
 func (s *Service) progress(ctx context.Context, owners domain.OwnerFilter, generation domain.Generation) (domain.Progress, error) {

@@ -93,6 +93,11 @@ type IFactGateway interface {
 	Forget(ctx context.Context, caller access.Caller, in fact.ForgetInput) (fact.ForgetResult, error)
 }
 
+// IEntityGateway walks the relations of facts.
+type IEntityGateway interface {
+	Walk(ctx context.Context, caller access.Caller, in fact.Walk) (fact.Neighbourhood, error)
+}
+
 // IExtractionGateway is what extraction needs of the fact store.
 type IExtractionGateway interface {
 	KnownFacts(ctx context.Context, caller access.Caller, in fact.KnownFactsQuery) ([]fact.Fact, error)

@@ -40,6 +40,7 @@ var (
 type modelFact struct {
 	Text, Quote, Kind, Key, Replaces looseString
 	Importance                       looseString
+	Relations                        [][3]looseString
 }
 
 // looseString takes a number for its digits, and anything else but a string for nothing.
@@ -146,6 +147,15 @@ func (c modelFact) proposal() (proposal fact.Proposal) {
 	}
 	if importance, err := strconv.ParseFloat(string(c.Importance), 64); err == nil && importance >= 0 && importance <= 1 {
 		proposal.Importance = &importance
+	}
+	for _, triple := range c.Relations[:min(len(c.Relations), fact.MaxRelations)] {
+		// The text has been checked against the user's words, so a relation must keep to its names.
+		stated := func(name looseString) bool {
+			return foldQuote(string(name)) != "" && strings.Contains(foldQuote(proposal.Text), foldQuote(string(name)))
+		}
+		if stated(triple[0]) && stated(triple[2]) && triple[1] != "" && !slices.ContainsFunc(triple[:], func(s looseString) bool { return len(s) > fact.MaxNameChars }) {
+			proposal.Relations = append(proposal.Relations, fact.Relation{Subject: string(triple[0]), Predicate: string(triple[1]), Object: string(triple[2])})
+		}
 	}
 	return proposal
 }

@@ -40,7 +40,13 @@ func Facts(facts domain.IFactGateway, memory domain.IMemoryGateway) []domain.Too
 					"text":       {"type": "string", "description": "One sentence that stands alone."},
 					"kind":       {"type": "string", "enum": ["fact", "preference", "directive", "decision"]},
 					"key":        {"type": "string", "description": "The subject, such as employer. Replaces the fact with this key."},
-					"importance": {"type": "number", "minimum": 0, "maximum": 1}
+					"importance": {"type": "number", "minimum": 0, "maximum": 1},
+					"relations":  {"type": "array", "items": {
+						"type": "object",
+						"properties": {"subject": {"type": "string"}, "predicate": {"type": "string"}, "object": {"type": "string"}},
+						"required": ["subject", "predicate", "object"],
+						"additionalProperties": false
+					}}
 				},
 				"required": ["text"],
 				"additionalProperties": false
@@ -67,6 +73,7 @@ type retainArguments struct {
 	Text, Key  string
 	Kind       fact.Kind
 	Importance *float64
+	Relations  []fact.Relation
 }
 
 type retainResult struct {
@@ -91,7 +98,7 @@ func (t factTools) retain(ctx context.Context, call domain.Invocation, in retain
 	}
 	caller, owner := call.Writer()
 	written, err := t.facts.Retain(ctx, caller, fact.RetainInput{Owner: owner, Draft: fact.Draft{
-		Statement: fact.Statement{Kind: in.Kind, Key: in.Key, Text: in.Text}, Importance: in.Importance, Sources: sources,
+		Statement: fact.Statement{Kind: in.Kind, Key: in.Key, Text: in.Text, Relations: in.Relations}, Importance: in.Importance, Sources: sources,
 	}})
 	if invalid, ok := errors.AsType[*apperr.Error](err); ok && invalid.Code == apperr.CodeValidation {
 		err = apperr.Field("arguments."+invalid.Field, "%s", strings.TrimPrefix(invalid.Message, invalid.Field+" "))

@@ -14,6 +14,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/chats"
 	"github.com/threadkeep/threadkeep/services/chat/feed"
 	"github.com/threadkeep/threadkeep/services/fact"
+	"github.com/threadkeep/threadkeep/services/fact/entities"
 	"github.com/threadkeep/threadkeep/services/fact/facts"
 	"github.com/threadkeep/threadkeep/services/memory"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
@@ -28,6 +29,7 @@ var memoryTogether = fx.Options(
 	bind[domain.IFeedWork, *feed.Feed](),
 	bind[domain.IChatStore, *chats.Service](),
 	bind[domain.IFactReader, *facts.Service](),
+	bind[domain.IEntityReader, *entities.Service](),
 )
 
 var memoryApart = fx.Options(
@@ -35,6 +37,7 @@ var memoryApart = fx.Options(
 	bind[domain.IFeedState, *chat.RemoteFeed](),
 	bind[domain.IChatStore, *chat.Remote](),
 	bind[domain.IFactReader, *fact.Remote](),
+	bind[domain.IEntityReader, *fact.Remote](),
 )
 
 var workerApart = fx.Options(

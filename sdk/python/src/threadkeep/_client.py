@@ -44,6 +44,8 @@ ROUTES = {
     "rewindChat": Route(method='POST', path='/v1/chats/{id}/rewinds', body='json'),
     "consolidate": Route(method='POST', path='/v1/consolidations', body='json'),
     "getConsolidation": Route(method='GET', path='/v1/consolidations/{id}'),
+    "listEntities": Route(method='GET', path='/v1/entities', query=['agentId', 'userId', 'limit', 'cursor', 'query']),
+    "getEntity": Route(method='GET', path='/v1/entities/{name}', query=['agentId', 'userId', 'depth', 'asOf']),
     "createErasure": Route(method='POST', path='/v1/erasures', body='json'),
     "getErasure": Route(method='GET', path='/v1/erasures/{id}'),
     "export": Route(method='GET', path='/v1/export', query=['agentId', 'userId', 'externalId']),
@@ -224,6 +226,18 @@ class Threadkeep(Transport):
         """Get a consolidation's progress."""
         return self._json(Call(ROUTES["getConsolidation"], [id], {}))
 
+    def list_entities(self, /, **fields: Unpack[t.ListEntitiesFields]) -> t.PageEntitySummary:
+        """List what the facts name, the most named first."""
+        return self._json(Call(ROUTES["listEntities"], [], fields))
+
+    def iter_entities(self, /, **fields: Unpack[t.ListEntitiesFields]) -> Generator[t.EntitySummary]:
+        """Every item of list_entities."""
+        return self._items(Call(ROUTES["listEntities"], [], fields))
+
+    def get_entity(self, name: str, /, **fields: Unpack[t.GetEntityFields]) -> t.Entity:
+        """Get the facts and relations around a name."""
+        return self._json(Call(ROUTES["getEntity"], [name], fields))
+
     def create_erasure(self, /, **fields: Unpack[t.CreateErasure]) -> t.Erasure:
         """Erase a user, an agent, or what the two have in common."""
         return self._json(Call(ROUTES["createErasure"], [], fields))
@@ -257,7 +271,7 @@ class Threadkeep(Transport):
         return self._json(Call(ROUTES["getFact"], [id], {}))
 
     def update_fact(self, id: str, /, **fields: Unpack[t.FactPatch]) -> t.Fact:
-        """Change a fact's status, pin or importance."""
+        """Change a fact's status, pin, importance or details."""
         return self._json(Call(ROUTES["updateFact"], [id], fields))
 
     def get_identity(self) -> t.Identity:
@@ -500,6 +514,18 @@ class AsyncThreadkeep(AsyncTransport):
         """Get a consolidation's progress."""
         return await self._json(Call(ROUTES["getConsolidation"], [id], {}))
 
+    async def list_entities(self, /, **fields: Unpack[t.ListEntitiesFields]) -> t.PageEntitySummary:
+        """List what the facts name, the most named first."""
+        return await self._json(Call(ROUTES["listEntities"], [], fields))
+
+    def iter_entities(self, /, **fields: Unpack[t.ListEntitiesFields]) -> AsyncGenerator[t.EntitySummary]:
+        """Every item of list_entities."""
+        return self._items(Call(ROUTES["listEntities"], [], fields))
+
+    async def get_entity(self, name: str, /, **fields: Unpack[t.GetEntityFields]) -> t.Entity:
+        """Get the facts and relations around a name."""
+        return await self._json(Call(ROUTES["getEntity"], [name], fields))
+
     async def create_erasure(self, /, **fields: Unpack[t.CreateErasure]) -> t.Erasure:
         """Erase a user, an agent, or what the two have in common."""
         return await self._json(Call(ROUTES["createErasure"], [], fields))
@@ -533,7 +559,7 @@ class AsyncThreadkeep(AsyncTransport):
         return await self._json(Call(ROUTES["getFact"], [id], {}))
 
     async def update_fact(self, id: str, /, **fields: Unpack[t.FactPatch]) -> t.Fact:
-        """Change a fact's status, pin or importance."""
+        """Change a fact's status, pin, importance or details."""
         return await self._json(Call(ROUTES["updateFact"], [id], fields))
 
     async def get_identity(self) -> t.Identity:

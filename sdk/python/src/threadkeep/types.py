@@ -163,6 +163,12 @@ class CreateKey(TypedDict):
     userId: NotRequired[str]
 
 
+class EntitySummary(TypedDict):
+    facts: int
+    name: str
+    relations: int
+
+
 class ErasureStore(TypedDict):
     name: str
     note: NotRequired[str]
@@ -170,14 +176,28 @@ class ErasureStore(TypedDict):
 
 
 class FactPatch(TypedDict):
+    details: NotRequired[dict[str, Any]]
     importance: NotRequired[float | None]
     pinned: NotRequired[bool | None]
     status: NotRequired[Literal["candidate", "active", "superseded", "rejected"]]
 
 
+class FactRelation(TypedDict):
+    factId: str
+    object: str
+    predicate: str
+    subject: str
+
+
 class FactSource(TypedDict):
     chatId: str
     messageId: str
+
+
+class FailedExtraction(TypedDict):
+    at: str
+    chatId: str
+    failure: str
 
 
 class Feedback(TypedDict):
@@ -261,14 +281,18 @@ class MemoryStatus(TypedDict):
     backend: str
     banks: list[BankCount]
     degraded: list[str]
+    entities: int
     facts: int
     failed: int
+    lastFailedExtraction: NotRequired[FailedExtraction]
     lastIndexedAt: NotRequired[str]
     messages: int
     model: str
     oldestPendingSeconds: float
     pending: int
+    pendingMessages: int
     rebuild: NotRequired[IndexProgress]
+    relations: int
     searchable: bool
     writable: bool
 
@@ -334,6 +358,11 @@ class PageChat(TypedDict):
     nextCursor: str | None
 
 
+class PageEntitySummary(TypedDict):
+    items: list[EntitySummary]
+    nextCursor: str | None
+
+
 class PageFormattedMessage(TypedDict):
     items: list[dict[str, Any]]
     nextCursor: str | None
@@ -374,6 +403,12 @@ class Recalled(TypedDict):
     kind: str
     seq: NotRequired[int]
     via: str
+
+
+class Relation(TypedDict):
+    object: str
+    predicate: str
+    subject: str
 
 
 class ResponseFormat(TypedDict):
@@ -601,6 +636,21 @@ class ListMessagesFields(TypedDict):
     window: NotRequired[bool]
 
 
+class ListEntitiesFields(TypedDict):
+    agentId: NotRequired[str]
+    userId: NotRequired[str]
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+    query: NotRequired[str]
+
+
+class GetEntityFields(TypedDict):
+    agentId: NotRequired[str]
+    userId: NotRequired[str]
+    depth: NotRequired[int]
+    asOf: NotRequired[str]
+
+
 class ExportFields(TypedDict):
     agentId: NotRequired[str]
     userId: NotRequired[str]
@@ -748,6 +798,7 @@ class CreateFact(TypedDict):
     key: NotRequired[str]
     kind: NotRequired[Literal["fact", "preference", "directive", "decision"]]
     pinned: NotRequired[bool]
+    relations: NotRequired[list[Relation]]
     sources: NotRequired[list[FactSource]]
     supersedes: NotRequired[str]
     text: str
@@ -775,6 +826,7 @@ class Fact(TypedDict):
     origin: str
     pinned: bool
     redacted: NotRequired[bool]
+    relations: NotRequired[list[Relation]]
     setBy: str
     sources: list[FactSource]
     status: str
@@ -979,6 +1031,14 @@ class CompletionChoice(TypedDict):
 
 
 ContentInput: TypeAlias = str | NewContent
+
+
+class Entity(TypedDict):
+    aliases: list[str]
+    facts: list[Fact]
+    name: str
+    relations: list[FactRelation]
+    truncated: NotRequired[bool]
 
 
 class MessagePatch(TypedDict):

@@ -172,6 +172,26 @@ func (g *Gateway) Backlog(ctx context.Context, tenant access.Tenant, scope domai
 	return backlog, err
 }
 
+// Outstanding implements domain.IFeedGateway.
+func (g *Gateway) Outstanding(ctx context.Context, tenant access.Tenant, scope domain.FeedScope) (left domain.Outstanding, err error) {
+	const failedSQL = `
+		SELECT 'chat-' || chat_id, failure, failed_at FROM failed_extraction f
+		WHERE tenant = @tenant AND (SELECT @agent::text IN ('', agent_id) AND @user::text IN ('', user_id) FROM chat WHERE tenant = @tenant AND id = f.chat_id)
+		ORDER BY failed_at DESC LIMIT 1`
+	pendingSQL := `
+		SELECT jsonb_object_agg(source_id, last_seq) FILTER (WHERE n <= @named), coalesce(sum(last_seq) FILTER (WHERE n > @named), 0)
+		FROM (SELECT source_id, last_seq, row_number() OVER () AS n FROM ` + inScope("pending_change", scope) + `, LATERAL (
+			SELECT last_seq FROM chat WHERE tenant = @tenant AND id = right(source_id, 36)::uuid AND memory OFFSET 0) c) pending`
+	var failed domain.FailedExtraction
+	args := scopeArgs(tenant, scope)
+	args["named"] = domain.MaxOutstandingChats
+	batch := chatsql.Indexed(g.db, tenant)
+	batch.Queue(pendingSQL, args).Query(postgres.ForEach(func() {}, &left.LastSeqs, &left.Beyond))
+	batch.Queue(failedSQL, args).Query(postgres.ForEach(func() { left.FailedExtraction = &failed }, &failed.ChatID, &failed.Failure, &failed.At))
+	err = batch.Send(ctx)
+	return left, err
+}
+
 // Heartbeat implements domain.IFeedGateway.
 func (g *Gateway) Heartbeat(ctx context.Context) error {
 	_, err := g.db.Exec(ctx, `INSERT INTO worker_heartbeat (seen_at) VALUES (now()) ON CONFLICT (only_row) DO UPDATE SET seen_at = now()`)

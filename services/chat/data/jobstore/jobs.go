@@ -151,6 +151,10 @@ func (g *JobGateway) Settle(ctx context.Context, result domain.JobResult) error 
 				failed    = failed + (SELECT count(*) FROM ended WHERE failed),
 				failure   = coalesce((SELECT @failure FROM ended WHERE failed), failure)
 			WHERE tenant = @tenant AND id = @consolidation`
+		mendedSQL = `DELETE FROM failed_extraction WHERE tenant = @tenant AND chat_id = @chat`
+		failedSQL = `
+			INSERT INTO failed_extraction (tenant, chat_id, failure) SELECT tenant, id, @failure FROM chat WHERE tenant = @tenant AND id = @chat FOR KEY SHARE
+			ON CONFLICT (tenant, chat_id) DO UPDATE SET failure = excluded.failure, failed_at = now()`
 	)
 	job := result.Job
 	args := pgx.NamedArgs{
@@ -160,6 +164,13 @@ func (g *JobGateway) Settle(ctx context.Context, result domain.JobResult) error 
 	}
 	batch := g.db.Batch(string(job.Tenant))
 	batch.Queue(chatsql.SkipFlushSQL)
+	switch {
+	case job.Kind == domain.JobCompaction:
+	case result.Failure != "":
+		batch.Queue(failedSQL, args)
+	case !result.Again:
+		batch.Queue(mendedSQL, args)
+	}
 	batch.Queue(serveSQL, args)
 	batch.Queue(finishSQL, args)
 	return batch.Send(ctx)

@@ -119,22 +119,13 @@ func (g *FactGateway) snapshot(ctx context.Context, tenant access.Tenant, queue 
 
 // Stats implements domain.IFactReader.
 func (g *FactGateway) Stats(ctx context.Context, tenant access.Tenant, filter access.Filter) ([]domain.BankStats, error) {
-	covered := `true`
-	switch {
-	case filter.AgentID != "" && filter.UserID != "":
-		covered = `b.agent_id IN (@agent, '') AND b.user_id IN (@user, '')`
-	case filter.AgentID != "":
-		covered = `b.agent_id = @agent OR b.agent_id = '' AND b.user_id = ''`
-	case filter.UserID != "":
-		covered = `b.user_id = @user OR b.agent_id = '' AND b.user_id = ''`
-	}
 	sql := `
 		SELECT ` + bankKindSQL + `, sum(f.facts)::bigint, max(f.latest)
 		FROM bank b, LATERAL (
 			SELECT count(*) AS facts, max(created_at) AS latest FROM fact
 			WHERE tenant = @tenant AND bank_id = b.id AND revision > 0 AND status = 'active'
 		) f
-		WHERE b.tenant = @tenant AND b.tenant <> '' AND (` + covered + `) AND f.facts > 0
+		WHERE ` + covered(filter) + ` AND f.facts > 0
 		GROUP BY 1`
 	return postgres.Collect(ctx, g.db, string(tenant), pgx.RowToStructByPos[domain.BankStats], sql,
 		pgx.NamedArgs{"tenant": tenant, "agent": filter.AgentID, "user": filter.UserID})
@@ -151,4 +142,18 @@ func (g *FactGateway) Active(ctx context.Context, tenant access.Tenant, ids []st
 		batch.Queue(sql, pgx.NamedArgs{"tenant": tenant, "ids": factKeys(ids)}).Query(postgres.Into(&facts, toFact))
 	})
 	return facts, err
+}
+
+// covered returns the condition on bank b for the banks that a search of the filter's scope sees.
+func covered(filter access.Filter) string {
+	const tenantSQL = `b.tenant = @tenant AND b.tenant <> ''`
+	switch {
+	case filter.AgentID != "" && filter.UserID != "":
+		return tenantSQL + ` AND b.agent_id IN (@agent, '') AND b.user_id IN (@user, '')`
+	case filter.AgentID != "":
+		return tenantSQL + ` AND (b.agent_id = @agent OR b.agent_id = '' AND b.user_id = '')`
+	case filter.UserID != "":
+		return tenantSQL + ` AND (b.user_id = @user OR b.agent_id = '' AND b.user_id = '')`
+	}
+	return tenantSQL
 }

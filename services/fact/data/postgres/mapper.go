@@ -23,7 +23,7 @@ const (
 const (
 	bareColumns = `f.id, b.agent_id, b.user_id, f.kind, f.key, f.text, f.entities, f.details, f.importance, f.pinned,
 		f.status, f.origin, f.replaces, f.superseded_by, f.created_at, f.active_during, f.identity,
-		f.set_by, f.suspended, f.restated_at`
+		f.set_by, f.suspended, f.restated_at, f.relations`
 	unsourcedColumns = bareColumns + `, NULL::json`
 	factColumns      = bareColumns + `, ` + sourcesColumn + `f.id)`
 	// sourcesColumn is completed by a fact's id and a bracket.
@@ -44,7 +44,7 @@ func toFact(row pgx.CollectableRow) (domain.Fact, error) {
 	)
 	err := row.Scan(&id, &fact.Owner.AgentID, &fact.Owner.UserID, &fact.Kind, &fact.Key, &fact.Text, &fact.Entities, &details,
 		&fact.Importance, &fact.Pinned, &fact.Status, &fact.Origin, &replaces, &supersededBy, &fact.CreatedAt, &during, &identity,
-		&fact.SetBy, &fact.Suspended, &restatedAt, &fact.Sources)
+		&fact.SetBy, &fact.Suspended, &restatedAt, &fact.Relations, &fact.Sources)
 	fact.ID, fact.Replaces, fact.SupersededBy = factID(id), factID(replaces), factID(supersededBy)
 	fact.Details, fact.CreatedAt, fact.RestatedAt = details, fact.CreatedAt.UTC(), restatedAt.Time.UTC()
 	copy(fact.Identity[:], identity)
@@ -67,6 +67,7 @@ func toSave(tenant access.Tenant, fact domain.Fact, bank [16]byte, revision int6
 	return pgx.StrictNamedArgs{
 		"tenant": tenant, "id": key(domain.Entity, fact.ID), "bank": bank, "revision": revision,
 		"kind": fact.Kind, "key": fact.Key, "text": fact.Text, "entities": append([]string{}, fact.Entities...), "details": []byte(fact.Details),
+		"relations":  fact.Relations,
 		"importance": fact.Importance, "pinned": fact.Pinned, "standing": fact.Standing(), "status": fact.Status, "origin": fact.Origin,
 		"replaces": optionalKey(fact.Replaces), "superseded_by": optionalKey(fact.SupersededBy),
 		"created_at": fact.CreatedAt, "active_during": during,

@@ -215,11 +215,16 @@ func (r *revision) queryArgs() pgx.NamedArgs {
 
 const saveFactSQL = `
 	INSERT INTO fact (tenant, id, bank_id, revision, kind, key, text, entities, details, importance, pinned, standing,
-		status, origin, replaces, superseded_by, created_at, active_during, fingerprint, gist, identity, wording, terms, set_by, restated_at)
+		status, origin, replaces, superseded_by, created_at, active_during, fingerprint, gist, identity, wording, terms, set_by, restated_at, relations)
 	VALUES (@tenant, @id, @bank, @revision, @kind, @key, @text, @entities, @details, @importance, @pinned, @standing,
-		@status, @origin, @replaces, @superseded_by, @created_at, @active_during, @fingerprint, @gist, @identity, @wording, @terms, @set_by, @restated_at)
+		@status, @origin, @replaces, @superseded_by, @created_at, @active_during, @fingerprint, @gist, @identity, @wording, @terms, @set_by, @restated_at, @relations)
 	ON CONFLICT (id) DO UPDATE SET
 		revision      = excluded.revision,
+		entities      = excluded.entities,
+		relations     = excluded.relations,
+		details       = excluded.details,
+		standing      = excluded.standing,
+		fingerprint   = excluded.fingerprint,
 		importance    = excluded.importance,
 		pinned        = excluded.pinned,
 		status        = excluded.status,
@@ -269,6 +274,9 @@ func (r *revision) save(ctx context.Context) error {
 		r.number++
 		batch.Queue(saveFactSQL, toSave(r.tenant, fact, r.bankID, r.number))
 		saveSources(fact.ID, fact.Sources)
+		if len(fact.Names()) > 0 {
+			batch.Queue(saveEntitiesSQL, r.tenant, key(domain.Entity, fact.ID))
+		}
 		// Also if it was retired earlier: the index may not have read that, and will now read it later.
 		if fact.Status != domain.Active || fact.Suspended {
 			hide = append(hide, fact.ID)

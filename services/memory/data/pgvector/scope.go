@@ -80,15 +80,15 @@ func covered(columns string, scope domain.OwnerFilter, generation domain.Generat
 
 // Count sums the counters of the covered scopes.
 func (g *Gateway) Count(ctx context.Context, scope domain.OwnerFilter, generation domain.Generation) (domain.Counts, error) {
-	scopes, args := covered(`messages - events AS messages, facts, indexed_at`, scope, generation)
-	sql := `SELECT coalesce(sum(messages), 0), coalesce(sum(facts), 0), max(indexed_at) FROM (` + scopes + `) covered`
+	scopes, args := covered(`messages - events AS messages, facts, next_ordinal - first_waiting AS waiting, indexed_at`, scope, generation)
+	sql := `SELECT coalesce(sum(messages), 0), coalesce(sum(facts), 0), coalesce(sum(waiting), 0), max(indexed_at) FROM (` + scopes + `) covered`
 	var (
 		counts    domain.Counts
 		indexedAt *time.Time
 	)
 	batch := g.batch(scope.Tenant)
 	batch.Queue(sql, args...).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&counts.Messages, &counts.Facts, &indexedAt)
+		return row.Scan(&counts.Messages, &counts.Facts, &counts.Unembedded, &indexedAt)
 	})
 	if err := batch.Send(ctx); err != nil {
 		return domain.Counts{}, fmt.Errorf("count items: %w", err)

@@ -52,7 +52,7 @@ func (g *Gateway) Search(ctx context.Context, scope domain.OwnerFilter, generati
 	if err != nil {
 		return domain.Matches{}, fmt.Errorf("score scopes: %w", err)
 	}
-	var matches domain.Matches
+	matches := domain.Matches{NoFacts: !slices.ContainsFunc(s.scopes, func(scope scopeRow) bool { return scope.facts > 0 })}
 	if s.vector, err = awaitVector(); err != nil {
 		if ctx.Err() != nil {
 			return domain.Matches{}, ctx.Err()
