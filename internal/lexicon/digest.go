@@ -34,6 +34,8 @@ const (
 	FirstPerson
 	// SecondPerson marks a text that talks of the listener.
 	SecondPerson
+	// Names marks a text with a capitalised word inside a sentence.
+	Names
 )
 
 // DigestOf condenses a text.
@@ -107,6 +109,9 @@ func traitsOf(text string) Trait {
 		if unicode.IsDigit(rune(word[0])) {
 			traits |= TellsNumber
 		}
+	}
+	if len(NamesIn(text, 1)) > 0 {
+		traits |= Names
 	}
 	if strings.ContainsAny(text, "我私僕") {
 		traits |= FirstPerson

@@ -53,6 +53,11 @@ func TestPeriodsAreTheDaysThatAQueryNames(t *testing.T) {
 		"vor 2 Tagen":                       "2024-03-11",
 		"two weeks ago":                     "2024-02-25..2024-03-02",
 		"in the past 10 days":               "2024-03-03..2024-03-13",
+		"tomorrow":                          "2024-03-14",
+		"next week":                         "2024-03-18..2024-03-24",
+		"What is on for Friday?":            "2024-03-15",
+		"Where will I be on 7 May?":         "2024-05-07",
+		"next February":                     "2025-02-01..2025-02-28",
 		"May I ask about April's marathon?": "",
 		"port 2023 on v1.2.2020":            "",
 		"30 February":                       "",
@@ -75,4 +80,25 @@ func TestYesterdayIsInTheUsersTimeZone(t *testing.T) {
 	periods := lexicon.Periods("yesterday", time.Date(2024, time.March, 13, 1, 0, 0, 0, time.FixedZone("", 9*3600)))
 	require.Len(t, periods, 1)
 	require.Equal(t, time.Date(2024, time.March, 11, 15, 0, 0, 0, time.UTC), periods[0].From.UTC())
+}
+
+func TestADateInAMessageIsReadAgainstItsOwnTime(t *testing.T) {
+	t.Parallel()
+	wednesday := time.Date(2024, time.April, 10, 10, 0, 0, 0, time.UTC)
+	for message, want := range map[string]string{
+		"Booked! Naxos, 8 to 18 August.":   "2024-08-08 2024-08-19",
+		"The vet is on 30 December.":       "2024-12-30 2024-12-31",
+		"We moved on 30 December.":         "2023-12-30 2023-12-31",
+		"We painted the hall on Monday.":   "2024-04-08 2024-04-09",
+		"The plumber comes on Monday.":     "2024-04-15 2024-04-16",
+		"The results are out in ten days.": "2024-04-20 2024-04-21",
+		"I finished it in ten days.":       "",
+		"我明天去看牙医":                          "2024-04-11 2024-04-12",
+	} {
+		var got []string
+		for _, period := range lexicon.Mentions(message, wednesday) {
+			got = append(got, period.From.Format(time.DateOnly), period.To.Format(time.DateOnly))
+		}
+		assert.Equal(t, want, strings.Join(got, " "), message)
+	}
 }

@@ -31,9 +31,10 @@ func factsOf(t require.TestingT, facts func(func(client.Fact, error) bool)) []cl
 	return all
 }
 
+// blockFor asks for a block with no floor, so that what it lacks is forgotten and not merely irrelevant.
 func blockFor(t *testing.T, tk *client.Client, userID, query string) client.MemoryContext {
 	t.Helper()
-	block, err := tk.MemoryContext(t.Context(), client.ContextRequest{AgentID: agent, UserID: userID, Query: query, WaitMs: maxWaitMs})
+	block, err := tk.MemoryContext(t.Context(), client.ContextRequest{AgentID: agent, UserID: userID, Query: query, WaitMs: maxWaitMs, MinRelevance: new(0.0)})
 	require.NoError(t, err)
 	return block
 }

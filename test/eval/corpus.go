@@ -63,13 +63,13 @@ func findCorpora(root string) ([]corpus, error) {
 
 func readCorpus(dir string) (corpus, error) {
 	c := corpus{set: filepath.Base(filepath.Dir(dir)), name: filepath.Base(dir)}
-	known, hash := map[string]bool{}, sha256.New()
+	known := map[string]bool{}
 	err := readLines(filepath.Join(dir, "messages.jsonl"), func(m message) error {
 		if m.ID == "" || m.Chat == "" || known[m.ID] {
 			return errors.New("a message needs a chat and an id of its own")
 		}
 		known[m.ID], c.messages = true, append(c.messages, m)
-		return json.NewEncoder(hash).Encode(m)
+		return nil
 	})
 	if err != nil {
 		return c, err
@@ -77,7 +77,7 @@ func readCorpus(dir string) (corpus, error) {
 	if len(c.messages) == 0 {
 		return c, fmt.Errorf("%s has no messages", dir)
 	}
-	c.user = fmt.Sprintf("%s/%s/%x", c.set, c.name, hash.Sum(nil)[:6])
+	c.nameUser()
 
 	return c, readLines(filepath.Join(dir, "questions.jsonl"), func(q question) error {
 		if q.Question == "" {
@@ -92,6 +92,24 @@ func readCorpus(dir string) (corpus, error) {
 		}
 		return nil
 	})
+}
+
+func (c *corpus) nameUser() {
+	encoded, _ := json.Marshal(c.messages) // Strings and numbers always encode.
+	hash := sha256.Sum256(encoded)
+	c.user = fmt.Sprintf("%s/%s/%x", c.set, c.name, hash[:6])
+}
+
+// half returns every second corpus of each set, from its first or its second.
+func half(corpora []corpus, first int) (kept []corpus) {
+	seen := map[string]int{}
+	for _, c := range corpora {
+		if seen[c.set]%2 == first {
+			kept = append(kept, c)
+		}
+		seen[c.set]++
+	}
+	return kept
 }
 
 func readLines[T any](path string, use func(T) error) error {

@@ -42,6 +42,30 @@ func TestSearchFindsTheEvidenceInOurOwnCorpus(t *testing.T) {
 	}
 }
 
+func TestTheBlockHoldsTheEverydayAnswersAndIsOtherwiseQuiet(t *testing.T) {
+	t.Parallel()
+	corpora, err := everydayCorpora(nil)
+	require.NoError(t, err)
+	person := corpora[0]
+	system := harness.Start(t)
+	api := client.New(system.URL, system.NewTenant(t).Key)
+	_, err = index(t.Context(), api, corpora[:1], io.Discard)
+	require.NoError(t, err)
+	blocks, err := newBlockReader(t.Context(), api, person)
+	require.NoError(t, err)
+
+	held := map[string]float64{}
+	for _, q := range person.questions {
+		held[q.Category] += blocks.held(t.Context(), q, nil)
+	}
+	assert.GreaterOrEqual(t, held["change"], 8.0, "of 11")
+	assert.Equal(t, []float64{2, 1, 1}, []float64{held["date"], held["story"], held["resume"]})
+	for _, text := range []string{"thanks!", "What is the capital of Australia?"} {
+		assert.InDelta(t, 1, blocks.quiet(t.Context(), text), 0, text)
+	}
+	require.NoError(t, blocks.err)
+}
+
 func TestFiguresAreMeansOverQuestions(t *testing.T) {
 	t.Parallel()
 	f := summarise([]outcome{

@@ -21,8 +21,10 @@ import (
 
 type options struct {
 	data, dir, url, misses string
+	distractors            string
+	half                   int
 	disable                []string
-	ablate                 bool
+	ablate, block          bool
 }
 
 func main() {
@@ -31,6 +33,9 @@ func main() {
 	flag.StringVar(&o.dir, "dir", filepath.Join(os.TempDir(), fmt.Sprint("threadkeep-eval-", os.Getuid())), "where the server keeps its index between runs")
 	flag.StringVar(&o.url, "url", "", "use this running server, with the key in THREADKEEP_API_KEY, instead of starting one")
 	flag.StringVar(&o.misses, "misses", "", "write the questions with missing evidence to this file")
+	flag.StringVar(&o.distractors, "everyday", "", "also ask the everyday cases, each person's among the messages of a corpus in this folder")
+	flag.IntVar(&o.half, "half", 0, "1 for every second corpus of a set, to fit weights on, or 2 for the others")
+	flag.BoolVar(&o.block, "block", false, "also measure the memory block")
 	flag.BoolVar(&o.ablate, "ablate", false, "also measure with each signal off in turn")
 	flag.Func("disable", fmt.Sprintf("signals to switch off, separated by commas: %v", rank.Signals()), func(list string) error {
 		for name := range strings.SplitSeq(list, ",") {
@@ -53,7 +58,7 @@ func main() {
 }
 
 func run(ctx context.Context, o options) error {
-	corpora, err := findCorpora(o.data)
+	corpora, err := chooseCorpora(o)
 	if err != nil {
 		return err
 	}
@@ -66,6 +71,24 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	return errors.Join(evaluate(ctx, api, corpora, o, os.Stdout, os.Stderr), stop())
+}
+
+func chooseCorpora(o options) ([]corpus, error) {
+	if o.half < 0 || o.half > 2 {
+		return nil, errors.New("-half must be 1 or 2")
+	}
+	corpora, err := findCorpora(o.data)
+	if err == nil && o.distractors != "" {
+		var others []corpus
+		if others, err = findCorpora(o.distractors); err == nil {
+			others, err = everydayCorpora(others)
+		}
+		corpora = append(corpora, others...)
+	}
+	if o.half > 0 {
+		corpora = half(corpora, o.half-1)
+	}
+	return corpora, err
 }
 
 func evaluate(ctx context.Context, api *client.Client, corpora []corpus, o options, out, progress io.Writer) error {
@@ -81,6 +104,11 @@ func evaluate(ctx context.Context, api *client.Client, corpora []corpus, o optio
 	printFigures(out, outcomes)
 	if o.misses != "" {
 		if err := writeMisses(o.misses, outcomes); err != nil {
+			return err
+		}
+	}
+	if o.block {
+		if err := measureBlocks(ctx, api, corpora, out); err != nil {
 			return err
 		}
 	}

@@ -43,6 +43,24 @@ func printAblation(out io.Writer, label string, outcomes []outcome, withHead boo
 	fmt.Fprintln(out, row)
 }
 
+// printBlocks writes a Markdown table of what the memory block holds.
+func printBlocks(out io.Writer, figures map[string]*blockFigures) {
+	const layout = "| %-18s | %9v | %8v | %13v | %14v | %17v |\n"
+	fmt.Fprintf(out, "\n"+layout, "Memory block", "Questions", "Evidence", "With no floor", "Empty: foreign", "Empty: impersonal")
+	fmt.Fprintln(out, strings.Repeat("|---", 6)+"|")
+	mean := func(sum, count float64) string {
+		if count == 0 {
+			return ""
+		}
+		return share(sum / count)
+	}
+	for _, name := range slices.Sorted(maps.Keys(figures)) {
+		f := figures[name]
+		fmt.Fprintf(out, layout, name, f.questions, mean(f.held, f.questions), mean(f.heldWithoutFloor, f.questions),
+			mean(f.quietOnForeign, f.foreign), mean(f.quietOnImpersonal, f.impersonal))
+	}
+}
+
 // writeMisses keeps the questions whose evidence was not all found, for reading.
 func writeMisses(path string, outcomes []outcome) error {
 	var lines []byte

@@ -22,7 +22,7 @@ const (
 	// tokensPerHit sizes the search. It is half of what a line costs, so that facts below the cut are seen too.
 	tokensPerHit = 20
 	// relevanceFloor is the least relevance of what a block recalls, unless the caller names another.
-	relevanceFloor = 0.0
+	relevanceFloor = 0.35
 	// searchTimeout keeps a stalled index from holding up the pinned facts.
 	searchTimeout = 5 * time.Second
 )
@@ -45,11 +45,12 @@ func NewBuilder(memory *search.Service, meter domain.IMeter, facts domain.IFactR
 // and only the last part depends on the index.
 func (b *Builder) Context(ctx context.Context, caller access.Caller, in domain.ContextInput) (domain.ContextResult, error) {
 	owner, err := caller.Owner(in.AgentID, in.UserID)
-	_, scopeErr := domain.SearchInput{AgentID: in.AgentID, UserID: in.UserID, Scope: in.Scope}.Owners(caller)
+	owners, scopeErr := domain.SearchInput{AgentID: in.AgentID, UserID: in.UserID, Scope: in.Scope}.Owners(caller)
 	if err = cmp.Or(err, scopeErr, in.Validate()); err != nil {
 		return domain.ContextResult{}, err
 	}
 	found := b.search(ctx, caller, in)
+	found.Degraded = append(found.Degraded, b.attachCompanions(ctx, owners, found.Hits, in)...)
 	query := fact.BlockQuery{Owner: owner}
 	if in.MaxTokens > 0 {
 		// One more than can fit, so that leaving any out shows.
@@ -60,7 +61,7 @@ func (b *Builder) Context(ctx context.Context, caller access.Caller, in domain.C
 			query.FactIDs = append(query.FactIDs, hit.ID)
 		}
 	}
-	facts, err := b.facts.BlockFacts(ctx, caller, outdated.WithMessages(query, found.Hits))
+	facts, err := b.facts.BlockFacts(ctx, caller, outdated.WithMessages(query, withCompanions(found.Hits)))
 	if err != nil {
 		return domain.ContextResult{}, err
 	}

@@ -54,6 +54,27 @@ Relevant:
 	require.Empty(t, result.Degraded)
 }
 
+func TestWhatWasFoundReadsAsExcerptsInOrderOfTimeWithoutFiller(t *testing.T) {
+	t.Parallel()
+	later, answer, question := messageHit(9, "user", "The boiler is fixed."), messageHit(2, "user", "Yes."), messageHit(1, "assistant", "Did the engineer come?")
+	later.CreatedAt = later.CreatedAt.AddDate(0, 0, 3)
+	answer.Context = []domain.Neighbour{{Item: question.Item}}
+	require.True(t, explains(answer.Context[0], answer))
+	result := compose(fact.BlockFacts{}, []domain.Hit{later, messageHit(5, "user", "cool"), answer, question}, domain.ContextInput{MaxTokens: 500})
+
+	require.Equal(t, "<memory>\n"+notice+`Relevant:
+- [2024-03-01] assistant: Did the engineer come?
+- [2024-03-01] user: Yes.
+- [2024-03-04] user: The boiler is fixed.
+</memory>`, result.Text)
+}
+
+func TestAnAbridgedMessageKeepsTheSentenceOnTheQuery(t *testing.T) {
+	t.Parallel()
+	padding := strings.Repeat("The weather stayed dull all week. ", 10)
+	require.Equal(t, "… The code is 4471. …", abridge(padding+"The code is 4471. "+padding, 10, sharing([]string{"code"})))
+}
+
 func TestABlockSaysWhenADirectiveDidNotFitAndIsEmptyWithoutContent(t *testing.T) {
 	t.Parallel()
 	long, short := factSaying(fact.KindDirective, strings.Repeat("word ", 700)), factSaying(fact.KindDirective, "Be brief")

@@ -89,7 +89,10 @@ func (r *Reindexer) step(ctx context.Context, id string) (progress domain.Progre
 	}
 	backlog, err := indexstate.ReadBacklog(ctx, r.reconciler.feed, r.reconciler.index, domain.OwnerFilter{}, generation)
 	_, undropped := all.In(domain.Retired)
-	return domain.Progress{Generation: generation, Backlog: indexstate.ToBacklog(backlog)}, generation.State == domain.Active && !undropped, err
+	progress = domain.Progress{Generation: generation, Backlog: indexstate.ToBacklog(backlog)}
+	// A generation takes over when it is only a little behind. With no worker, nobody else would do the rest.
+	settled := progress.Backlog.WorkerRunning || progress.Backlog.Pending == progress.Backlog.Failed
+	return progress, generation.State == domain.Active && !undropped && settled, err
 }
 
 // work does one round of a worker's job, without a queue.

@@ -40,32 +40,32 @@ func (s *Service) Get(ctx context.Context, caller access.Caller, in domain.GetIn
 	return domain.GetResult{Message: fromMessage(messages[at]), Context: neighbours(messages, in.Seq)}, nil
 }
 
-// attachContext adds each hit's neighbours. If they cannot be read, the hits stand without them.
-func (s *Service) attachContext(ctx context.Context, owners domain.OwnerFilter, result *domain.SearchResult, width int) {
+// AttachContext adds each hit's neighbours. If they cannot be read, it says so, and the hits stand without them.
+func (s *Service) AttachContext(ctx context.Context, owners domain.OwnerFilter, found []domain.Hit, width int) []domain.Degradation {
 	var (
 		windows []chat.Window
 		hits    []*domain.Hit
 	)
-	for i, hit := range result.Hits {
+	for i, hit := range found {
 		if hit.ChatID != "" {
 			windows = append(windows, chat.Window{ChatID: hit.ChatID, Seq: hit.Seq, Context: width, FirstChars: readLength, Events: hit.Kind == domain.KindEvent})
-			hits = append(hits, &result.Hits[i])
+			hits = append(hits, &found[i])
 		}
 	}
 	if len(windows) == 0 {
-		return
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, contextTimeout)
 	defer cancel()
 	excerpts, err := s.chats.Recall(ctx, reader(owners), windows)
 	if err != nil {
 		s.log.WarnContext(ctx, "search goes on without context", "error", err)
-		result.Degraded = append(result.Degraded, domain.DegradedContext)
-		return
+		return []domain.Degradation{domain.DegradedContext}
 	}
 	for i, hit := range hits {
 		hit.Context = neighbours(excerpts[i].Messages, hit.Seq)
 	}
+	return nil
 }
 
 // reader is a caller for whom no chat outside the scope exists.

@@ -88,7 +88,7 @@ func (s *Service) Find(ctx context.Context, caller access.Caller, in domain.Sear
 	}
 	result.Hits = result.Hits[min(in.Offset, len(result.Hits)):]
 	if in.Context > 0 {
-		s.attachContext(ctx, owners, &result, in.Context)
+		result.Degraded = append(result.Degraded, s.AttachContext(ctx, owners, result.Hits, in.Context)...)
 	}
 	s.meter.Searched(time.Since(started), result.Degraded)
 	return result, nil

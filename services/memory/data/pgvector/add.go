@@ -13,6 +13,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/lexicon"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
+	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
 )
 
 // queueAdditions numbers the documents and queues all that stores them.
@@ -94,15 +95,18 @@ func (w *writer) queuePassages(batch *pgx.Batch, scope int64, first int32, docum
 // so it is counted but is never a hit or a neighbour.
 func (w *writer) queuePage(batch *pgx.Batch, scope int64, first int32, documents []document) {
 	const sql = `
-		INSERT INTO page (tenant, scope, number, entries, signs)
-		VALUES ($4, $1, $2, $3, '')
+		INSERT INTO page (tenant, scope, number, entries, signs, dates)
+		VALUES ($4, $1, $2, $3, '', $5)
 		ON CONFLICT (tenant, scope, number) DO UPDATE
-		SET entries = page.entries || excluded.entries`
-	var entries []byte
+		SET entries = page.entries || excluded.entries, dates = page.dates || excluded.dates`
+	entries, dates := []byte{}, []byte{}
 	for i := range documents {
 		doc, ordinal := &documents[i], first+int32(i)
 		if len(doc.passages) == 0 {
 			continue
+		}
+		for _, mention := range doc.mentions {
+			dates = appendMention(dates, ordinal, mention)
 		}
 		entries = appendEntry(entries, ordinal, entry{
 			source:    hashOf(doc.source),
@@ -114,7 +118,7 @@ func (w *writer) queuePage(batch *pgx.Batch, scope int64, first int32, documents
 		})
 	}
 	if len(entries) > 0 {
-		batch.Queue(sql, scope, first/pageSize, entries, w.tenant)
+		batch.Queue(sql, scope, first/pageSize, entries, w.tenant, dates)
 	}
 }
 
@@ -147,6 +151,7 @@ type document struct {
 	counts   map[uint64]int
 	length   int
 	digest   lexicon.Digest
+	mentions []rank.Mention
 	passages []passage
 }
 
@@ -183,7 +188,7 @@ func (g *Gateway) analyse(ctx context.Context, generation domain.Generation, cha
 		return nil, fmt.Errorf("open the embedder: %w", err)
 	}
 	for _, doc := range worded {
-		doc.passages = split(embedder, doc.Text)
+		doc.passages, doc.mentions = split(embedder, doc.Text), rank.MentionsOf(doc.Text, doc.CreatedAt)
 	}
 	return documents, nil
 }

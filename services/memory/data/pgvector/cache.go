@@ -11,8 +11,8 @@ const cacheSize = 96 << 20
 
 // page is a row of the table page.
 type page struct {
-	number         int32
-	entries, signs []byte
+	number                int32
+	entries, signs, dates []byte
 }
 
 // snapshot is a scope's pages, at least as new as the counters beside them. It
@@ -45,7 +45,7 @@ func (s *snapshot) size() int {
 	// The constants allow for the structures around the bytes.
 	size := 256
 	for _, p := range s.pages {
-		size += 64 + cap(p.entries) + cap(p.signs)
+		size += 96 + cap(p.entries) + cap(p.signs) + cap(p.dates)
 	}
 	return size
 }

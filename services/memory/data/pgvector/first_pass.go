@@ -39,7 +39,11 @@ func (s *search) firstPass(ctx context.Context, query domain.Query) (*rank.First
 		}
 	}
 	tags.apply(s.visible)
-	return rank.NewFirstPass(s.query, s.visible.entries, s.visible.postings(len(s.terms), rows)), nil
+	pass := rank.NewFirstPass(s.query, s.visible.entries, s.visible.postings(len(s.terms), rows))
+	if s.query.Dated() {
+		pass.NoteMentions(s.visible.mentions())
+	}
+	return pass, nil
 }
 
 func (s *search) queueHidden(batch *postgres.Batch, ids []string, filter *itemFilter) {
@@ -54,9 +58,9 @@ func (s *search) queueHidden(batch *postgres.Batch, ids []string, filter *itemFi
 // queuePages returns a snapshot for each scope, and the indexes of those that the batch will complete.
 func (s *search) queuePages(batch *postgres.Batch) (snapshots []*snapshot, renewed []int) {
 	const sql = `
-		SELECT wanted.n - 1, found.number, found.entries, found.signs
+		SELECT wanted.n - 1, found.number, found.entries, found.signs, found.dates
 		FROM unnest($1::bigint[], $2::integer[]) WITH ORDINALITY AS wanted (scope, first, n),
-		     LATERAL (SELECT number, entries, signs
+		     LATERAL (SELECT number, entries, signs, dates
 		              FROM page
 		              WHERE tenant = $3 AND scope = wanted.scope AND number >= wanted.first
 		              ORDER BY number) AS found`
@@ -75,7 +79,7 @@ func (s *search) queuePages(batch *postgres.Batch) (snapshots []*snapshot, renew
 			n   int
 			row page
 		)
-		batch.Queue(sql, scopes, firsts, s.tenant).Query(forEach([]any{&n, &row.number, &row.entries, &row.signs}, func() {
+		batch.Queue(sql, scopes, firsts, s.tenant).Query(forEach([]any{&n, &row.number, &row.entries, &row.signs, &row.dates}, func() {
 			snapshot := snapshots[renewed[n]]
 			snapshot.pages = append(snapshot.pages, row)
 		}))

@@ -20,6 +20,7 @@ const (
 
 	entrySize   = 31
 	postingSize = 2
+	mentionSize = 9
 	// maxCount is what fits beside an offset in a posting. BM25 has long been saturated by then.
 	maxCount = 1<<16/blockSize - 1
 )
@@ -79,6 +80,20 @@ func appendPosting(packed []byte, ordinal int32, count int) []byte {
 
 func countOf(posting []byte) int32 {
 	return int32(le.Uint16(posting)) / blockSize
+}
+
+// appendMention adds a record of page.dates.
+func appendMention(packed []byte, ordinal int32, m rank.Mention) []byte {
+	packed = le.AppendUint16(packed, uint16(ordinal%pageSize))
+	packed = le.AppendUint16(le.AppendUint32(packed, uint32(m.First)), m.Days)
+	if m.CountsDays {
+		return append(packed, 1)
+	}
+	return append(packed, 0)
+}
+
+func readMention(record []byte, entry int32) rank.Mention {
+	return rank.Mention{Entry: entry, First: int32(le.Uint32(record[2:])), Days: le.Uint16(record[6:]), CountsDays: record[8] == 1}
 }
 
 // signsSize is the size of a record of page.signs: an offset, then a bit for

@@ -109,17 +109,18 @@ func (w *writer) findLost(ctx context.Context, scope *scopeRow, sourceID string,
 // filterPages queues a read that, as it runs, queues the rewriting of each page.
 func (w *writer) filterPages(reads, writes *pgx.Batch, scope int64, removed map[int32]bool) {
 	const (
-		readSQL   = `SELECT number, entries, signs FROM page WHERE tenant = $3 AND scope = $1 AND number = ANY ($2)`
-		updateSQL = `UPDATE page SET entries = $3, signs = $4 WHERE tenant = $5 AND scope = $1 AND number = $2`
+		readSQL   = `SELECT number, entries, signs, dates FROM page WHERE tenant = $3 AND scope = $1 AND number = ANY ($2)`
+		updateSQL = `UPDATE page SET entries = $3, signs = $4, dates = $6 WHERE tenant = $5 AND scope = $1 AND number = $2`
 		deleteSQL = `DELETE FROM page WHERE tenant = $3 AND scope = $1 AND number = $2`
 	)
 	var (
-		number         int32
-		entries, signs []byte
+		number                int32
+		entries, signs, dates []byte
 	)
-	reads.Queue(readSQL, scope, spansOf(removed, pageSize), w.tenant).Query(forEach([]any{&number, &entries, &signs}, func() {
+	reads.Queue(readSQL, scope, spansOf(removed, pageSize), w.tenant).Query(forEach([]any{&number, &entries, &signs, &dates}, func() {
 		if kept := without(entries, entrySize, number, pageSize, removed); len(kept) > 0 {
-			writes.Queue(updateSQL, scope, number, kept, without(signs, signsSize(w.dimensions), number, pageSize, removed), w.tenant)
+			writes.Queue(updateSQL, scope, number, kept, without(signs, signsSize(w.dimensions), number, pageSize, removed), w.tenant,
+				without(dates, mentionSize, number, pageSize, removed))
 		} else {
 			writes.Queue(deleteSQL, scope, number, w.tenant)
 		}

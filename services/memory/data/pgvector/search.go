@@ -81,6 +81,9 @@ func (s *search) pick(ctx context.Context, pass *rank.FirstPass, query domain.Qu
 	if query.Text == "" {
 		return rank.Newest(s.visible.entries, query.Limit), nil
 	}
+	if s.query.Resumes() {
+		return rank.Latest(s.visible.entries, query.Limit), nil
+	}
 	candidates, err := s.loadCandidates(ctx, pass, pass.Shortlist(domain.MaxLimit))
 	if err != nil {
 		return nil, err

@@ -31,8 +31,8 @@ type visiblePage struct {
 
 	first int32
 	// present has a bit for each offset that has an entry.
-	present uint64
-	signs   []byte
+	present      uint64
+	signs, dates []byte
 }
 
 func newVisibleItems(items int) *visibleItems {
@@ -47,7 +47,7 @@ func newVisibleItems(items int) *visibleItems {
 
 func (v *visibleItems) addPage(scope int64, stored page, filter *itemFilter) {
 	key := pageKey{scope, stored.number}
-	page := visiblePage{pageKey: key, first: int32(len(v.entries)), signs: stored.signs}
+	page := visiblePage{pageKey: key, first: int32(len(v.entries)), signs: stored.signs, dates: stored.dates}
 	for e, packed := new(entry), stored.entries; len(packed) >= entrySize; packed = packed[entrySize:] {
 		offset := offsetOf(packed, pageSize)
 		e.read((*[entrySize]byte)(packed))
@@ -109,6 +109,18 @@ func (v *visibleItems) postings(terms int, rows []postingRow) [][]rank.Posting {
 		postings[row.term] = list
 	}
 	return postings
+}
+
+// mentions decodes the days that the items on the visible list speak of.
+func (v *visibleItems) mentions() (mentions []rank.Mention) {
+	for i := range v.pages {
+		for record := range slices.Chunk(v.pages[i].dates, mentionSize) {
+			if index, ok := v.pages[i].index(offsetOf(record, pageSize)); ok {
+				mentions = append(mentions, readMention(record, index))
+			}
+		}
+	}
+	return mentions
 }
 
 // locations returns where the entries at the indexes are stored, as two columns.

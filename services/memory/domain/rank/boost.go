@@ -17,6 +17,8 @@ func (s *scorer) speakerBoost(c *Candidate) float64 {
 			return namedSpeakerBoost
 		}
 		return 1
+	case c.role == Assistant && s.query.voice == User && c.digest.Has(lexicon.FirstPerson) && !c.digest.Has(lexicon.SecondPerson):
+		return storyPenalty
 	case c.role == s.query.voice:
 		return voiceBoost
 	case c.role == User && s.query.voice != Assistant:
@@ -33,6 +35,14 @@ func (s *scorer) formBoost(c *Candidate) float64 {
 	boost := math.Pow(float64(1+min(c.length, substantialLength))/(1+substantialLength), substanceExponent)
 	if c.role == Fact || c.digest.Has(lexicon.FirstPerson) {
 		boost *= firstPersonBoost
+	}
+	if c.digest.Has(lexicon.Names) {
+		boost *= namesBoost
+	}
+	if s.query.overview {
+		boost *= math.Pow(float64(1+c.position), -overviewPositionExponent)
+	} else {
+		boost *= math.Pow(float64(1+c.position), -positionExponent)
 	}
 	if s.query.asksWhen && c.digest.Has(lexicon.TellsTime) {
 		boost *= whenBoost

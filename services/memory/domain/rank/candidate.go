@@ -8,8 +8,8 @@ import (
 	"github.com/threadkeep/threadkeep/internal/lexicon"
 )
 
-// neighboursPerSide is how many messages on each side of a candidate come with it.
-const neighboursPerSide = 2
+// messagesBefore is how many earlier messages come with a candidate.
+const messagesBefore = 2
 
 // Role says who is behind an item. Indexes store these values.
 type Role uint8
@@ -55,17 +55,23 @@ type Candidate struct {
 	// part is the passage that a hit shows.
 	part int
 	// coverage is the share of the query's term weight found in that passage.
-	coverage   float64
+	coverage float64
+	// opening is the similarity of the first passage, where a long message says what it is about.
+	opening float64
+	// date is the evidence of its time, and position counts the messages before it in its chat, up to a limit.
+	date       float64
+	position   int
 	digest     lexicon.Digest
 	role       Role
 	speaker    string
 	createdAt  time.Time
 	importance float64
 
-	// before and after are up to neighboursPerSide neighbouring messages, nearest first. A fact has neither, and no chat.
-	before, after []match
-	chat          chatMatch
-	chatNumber    uint64
+	// before holds the nearest earlier messages, nearest first, and next the one after. A fact has neither, and no chat.
+	before     []match
+	next       *match
+	chat       chatMatch
+	chatNumber uint64
 }
 
 // Corpus describes the searched scope as a whole, so that a candidate's scores
@@ -75,6 +81,9 @@ type Corpus struct {
 	weights     []float64
 	totalWeight float64
 	meanLength  float64
+	items       int
+	// lacksName is true if the query has a name that no item has.
+	lacksName bool
 	// keywordScale, chatScale and confidence bring the three keyword scores to about 1 for a full match.
 	keywordScale, chatScale, confidence float64
 
@@ -109,6 +118,8 @@ func (f *FirstPass) Corpus() Corpus { return f.corpus }
 func (f *FirstPass) Candidate(index int, detail Detail) Candidate {
 	candidate := Candidate{
 		match:      f.match(index),
+		opening:    detail.Passages[0].Similarity,
+		date:       f.dateEvidence(index),
 		digest:     detail.Digest,
 		role:       f.entries[index].Role,
 		speaker:    detail.Speaker,
@@ -119,11 +130,13 @@ func (f *FirstPass) Candidate(index int, detail Detail) Candidate {
 	if chat := f.links[index].chat; chat != none {
 		candidate.chat, candidate.chatNumber = f.chats[chat].chatMatch, f.chats[chat].number
 	}
-	for i := f.links[index].previous; i != none && len(candidate.before) < neighboursPerSide; i = f.links[i].previous {
-		candidate.before = append(candidate.before, f.match(int(i)))
+	for i := f.links[index].previous; i != none && candidate.position < lastPosition; i = f.links[i].previous {
+		if candidate.position++; candidate.position <= messagesBefore {
+			candidate.before = append(candidate.before, f.match(int(i)))
+		}
 	}
-	for i := f.links[index].next; i != none && len(candidate.after) < neighboursPerSide; i = f.links[i].next {
-		candidate.after = append(candidate.after, f.match(int(i)))
+	if next := f.links[index].next; next != none {
+		candidate.next = new(f.match(int(next)))
 	}
 	return candidate
 }

@@ -1,9 +1,6 @@
 package rank
 
 import (
-	"math"
-	"time"
-
 	"github.com/threadkeep/threadkeep/internal/lexicon"
 )
 
@@ -15,27 +12,24 @@ func (s *scorer) ownEvidence(c *Candidate) float64 {
 	}
 	return keywordWeight*keyword*s.corpus.keywordScale +
 		coverageWeight*c.coverage*s.corpus.confidence +
-		meaningWeight*s.corpus.meaning(c.similarity)
+		meaningWeight*s.corpus.meaning(c.similarity) +
+		openingWeight*s.corpus.meaning(c.opening)
 }
 
 // neighbourEvidence is what the messages around an item add. A term counts only
 // as far as the item lacks it, so repeating a subject earns nothing.
 func (s *scorer) neighbourEvidence(c *Candidate) float64 {
-	words := earlierWeight*s.gain(c, c.before) + laterWeight*s.gain(c, c.after)
-	var meaning, reply float64
+	words := earlierWeight * s.gain(c, c.before)
 	if len(c.before) > 0 {
-		meaning += max(s.corpus.meaning(c.before[0].similarity), 0)
 		// A message that matches well enough to matter here is a candidate too.
 		if previous := s.byEntry[c.before[0].entry]; previous != nil && previous.digest.Has(lexicon.Asks) {
 			words += answerWeight * s.gain(c, c.before[:1])
 		}
 	}
-	if len(c.after) > 0 {
-		next := max(s.corpus.meaning(c.after[0].similarity), 0)
-		meaning += next
-		reply = next * (1 - dependence(c.after[0].length))
+	evidence := dependence(c.length) * words
+	if c.next != nil {
+		evidence += replyMeaningWeight * max(s.corpus.meaning(c.next.similarity), 0) * (1 - dependence(c.next.length))
 	}
-	evidence := dependence(c.length)*(words+neighbourMeaningWeight*meaning) + replyMeaningWeight*reply
 	if !s.query.asks {
 		evidence *= lookupContextShare
 	}
@@ -70,26 +64,4 @@ func (s *scorer) chatOf(c *Candidate) chatMatch {
 
 func (c *Corpus) chatEvidence(chat chatMatch) float64 {
 	return chatKeywordWeight*chat.keyword*c.chatScale + chatMeaningWeight*c.meaning(chat.similarity)
-}
-
-// dateEvidence is how near a time is to one that the query names. It is no
-// filter: the answer to "what did I do in May" may have been told in July.
-func (q *Query) dateEvidence(at time.Time) float64 {
-	const fadedOut = 5 // fading lengths, after which under 1% is left
-	evidence := 0.0
-	for _, period := range q.periods {
-		var distance float64
-		switch {
-		case at.Before(period.From):
-			distance = float64(period.From.Unix()-at.Unix()) / fadeBefore.Seconds()
-		case at.Before(period.To):
-			return periodWeight
-		default:
-			distance = float64(at.Unix()-period.To.Unix()) / fadeAfter.Seconds()
-		}
-		if distance < fadedOut {
-			evidence = max(evidence, nearPeriodWeight*math.Exp(-distance))
-		}
-	}
-	return evidence
 }

@@ -40,6 +40,8 @@ type FirstPass struct {
 	keyword []float32
 	links   []link
 	chats   []chatTotals
+	// mentioned holds the evidence of the entries that speak of a time that the query names.
+	mentioned map[int32]float64
 }
 
 // link places an entry in its chat. Its fields are indexes, or none.
@@ -124,6 +126,7 @@ func (f *FirstPass) relink(chat *chatTotals) {
 func (f *FirstPass) weighTerms() {
 	names := lexicon.Terms(strings.Join(f.query.speakers, " "))
 	f.corpus.weights = make([]float64, len(f.postings))
+	f.corpus.items = len(f.entries)
 	absent := 0.0
 	for t, postings := range f.postings {
 		weight := idf(max(len(postings), 1), len(f.entries))
@@ -132,6 +135,7 @@ func (f *FirstPass) weighTerms() {
 		}
 		if len(postings) == 0 {
 			absent += weight
+			f.corpus.lacksName = f.corpus.lacksName || slices.Contains(f.query.names, f.query.Terms[t])
 			continue
 		}
 		f.corpus.weights[t] = weight

@@ -27,6 +27,14 @@ type Query struct {
 	// asks is true of a question, which wants its answer. Other queries, such as
 	// keywords or a quotation, want the text that holds them.
 	asks bool
+	// personal is true if the query refers to the user or the assistant, and smallTalk if it is about nothing.
+	personal, smallTalk bool
+	// names holds the terms of the capitalised words.
+	names []string
+	// asksPresent is true of a simple question about how things stand with the user, to which the latest answer is the right one.
+	asksPresent bool
+	// overview is true of a request for a summary or a course of events, and resumes of one to go on from the last chat.
+	overview, resumes bool
 }
 
 // These cues are read in English and Chinese. A query without them loses only a boost.
@@ -34,13 +42,22 @@ var (
 	assistantSaid = regexp.MustCompile(`\byou (?:(?:had|have|once|just) )?(?:[a-z]{2,}[a-df-z]ed|said|told|gave|made|wrote|sent)\b|\b(?:did|have) you\b|` +
 		`\byour (?:advice|answer|idea|recommendation|suggestion)|[你您](?:曾经?|之前|上次)?(?:给|和|跟|向|推荐|说|建议)`)
 	question = regexp.MustCompile(`^(?:wh(?:at|en|ere|ich|o|y)|how|did|does|tell me|remind me)\b|什么|哪|吗`)
-	userSaid = regexp.MustCompile(`\b(?:i|my|me|user)\b|我`)
+	userSaid = regexp.MustCompile(`\b(?:i|my|me|our|user)\b|我`)
 	asksWhen = regexp.MustCompile(`^when\b|\bhow (?:long|many (?:days|weeks|months|years))\b|\b(?:what|which) (?:date|day|month|year)\b`)
-	asksSize = regexp.MustCompile(`\bhow (?:many|much|long|old)\b`)
+	personal = regexp.MustCompile(`\b(?:i|my|mine|we|our|us|user|yo|mi|mis|je|mon|ma|mes|ich|meine?[mnr]?|wir|eu|meu|minha|mio|mia)\b|[我私僕]|(?:^| )(?:я|мо[йяеи]|меня|мне) `)
+	overview = regexp.MustCompile(`\b(?:summar|overview|recap|timeline|chronolog|in (?:what |which )?order\b|the order\b|over time\b)|总结|顺序`)
+	resumes  = regexp.MustCompile(`\b(?:were|did|had) we\b|\bwe (?:were|left|stopped|last|just)\b|\b(?:continue|resume|carry on|pick (?:\w+ )?(?:back )?up|left off|leave off)\b|` +
+		`\b(?:last|previous|latest|earlier) (?:time|chat|conversation|session|discussion)`)
+	resumesAbroad = regexp.MustCompile(`[聊说讲]到哪|d[oó]nde (?:nos quedamos|lo dejamos)|où en étions|wo waren wir|на ч[её]м мы остановились`)
+	asksSize      = regexp.MustCompile(`\bhow (?:many|much|long|old)\b`)
 )
 
-// cueBytes is how many bytes at the start of a query are read for cues.
-const cueBytes = 400
+const (
+	// cueBytes is how many bytes at the start of a query are read for cues.
+	cueBytes = 400
+	// simpleBytes is the length up to which a question is taken to ask for one thing.
+	simpleBytes = 64
+)
 
 // Parse reads a query asked at the given time, to be ranked without the disabled signals.
 func Parse(text string, now time.Time, disabled ...Signal) Query {
@@ -63,8 +80,46 @@ func Parse(text string, now time.Time, disabled ...Signal) Query {
 	case userSaid.MatchString(opening):
 		q.voice = User
 	}
+	q.personal, q.smallTalk = q.voice == Assistant || personal.MatchString(opening), !q.asks && lexicon.IsSmallTalk(text)
+	q.names = lexicon.Terms(strings.Join(lexicon.NamesIn(q.Text[:min(len(text), cueBytes)], lexicon.MaxQueryTerms), " "))
+	if q.Uses(Date) {
+		q.readTime(opening)
+	}
 	return q
 }
+
+// readTime finds out which time the query is about, and drops the terms that only say so.
+func (q *Query) readTime(opening string) {
+	dated := len(q.periods) > 0
+	q.overview = overview.MatchString(opening)
+	q.resumes = !dated && (resumesAbroad.MatchString(opening) || resumes.MatchString(opening) && len(opening) < cueBytes &&
+		!slices.ContainsFunc(lexicon.Terms(opening), func(term string) bool { return !lexicon.IsAboutTalk(term) && !overviewTerms[term] }))
+	q.asksPresent = q.asks && q.personal && q.voice != Assistant && len(opening) <= simpleBytes &&
+		!dated && !q.overview && !lexicon.AboutThePast(opening)
+	q.Terms = slices.DeleteFunc(q.Terms, func(term string) bool {
+		return dated && lexicon.NamesRelativeTime(term) || q.asksPresent && presentTerms[term] || q.overview && overviewTerms[term]
+	})
+}
+
+// The terms that mark a question about the present or a request for an overview, and say nothing of its subject.
+var (
+	presentTerms  = termSet("now currently nowadays moment still")
+	overviewTerms = termSet("give summary summarize summarise overview recap timeline chronological order list only over time throughout conversation chat session")
+)
+
+func termSet(words string) map[string]bool {
+	set := map[string]bool{}
+	for _, term := range lexicon.Terms(words) {
+		set[term] = true
+	}
+	return set
+}
+
+// Resumes reports whether the query only asks to go on from the last conversation, which Latest then answers.
+func (q Query) Resumes() bool { return q.resumes }
+
+// Dated reports whether the query names a time, so that a first pass needs the items' mentions.
+func (q Query) Dated() bool { return len(q.periods) > 0 }
 
 // Uses reports whether a signal counts for this query.
 func (q Query) Uses(signal Signal) bool { return !slices.Contains(q.disabled, signal) }

@@ -30,7 +30,7 @@ func Rank(query Query, corpus Corpus, candidates []Candidate, limit int, minRele
 	ranked := make([]Ranked, 0, len(candidates))
 	for i := range candidates {
 		c := &candidates[i]
-		evidence := s.ownEvidence(c) + s.query.dateEvidence(c.createdAt)
+		evidence := s.ownEvidence(c) + c.date
 		if query.Uses(Neighbours) {
 			evidence += s.neighbourEvidence(c)
 		}
@@ -40,19 +40,20 @@ func Rank(query Query, corpus Corpus, candidates []Candidate, limit int, minRele
 		if query.Uses(WholeChat) {
 			evidence += s.corpus.chatEvidence(s.chatOf(c))
 		}
-		ranked = append(ranked, Ranked{
-			Index: i, Entry: c.entry, Part: c.part, Relevance: s.relevance(c),
-			Score: positive(evidence) * s.speakerBoost(c) * s.formBoost(c) * s.recency(c),
-		})
+		ranked = append(ranked, Ranked{Index: i, Entry: c.entry, Part: c.part, Score: positive(evidence) * s.speakerBoost(c) * s.formBoost(c) * s.recency(c)})
 	}
 	sortBestFirst(ranked)
-	irrelevant := func(r Ranked) bool { return r.Relevance < minRelevance }
+	lifted := map[int]bool{}
+	if query.Uses(Diversity) {
+		lifted = s.liftOriginals(ranked)
+	}
+	s.liftUpdates(ranked, lifted)
+	s.setRelevance(ranked)
+	ranked = slices.DeleteFunc(ranked, func(r Ranked) bool { return r.Relevance < minRelevance })
 	if !query.Uses(Diversity) {
-		ranked = slices.DeleteFunc(ranked, irrelevant)
 		return ranked[:min(limit, len(ranked))]
 	}
-	originals := s.liftOriginals(ranked)
-	return s.markEchoes(s.spread(slices.DeleteFunc(ranked, irrelevant), originals, limit))
+	return s.markEchoes(s.spread(ranked, lifted, limit))
 }
 
 // Extend appends to a result the other places of a longer one.
@@ -67,27 +68,6 @@ func Extend(first, longer []Ranked) []Ranked {
 		first = append(first, r)
 	}
 	return first
-}
-
-// Newest is the result of a search without a query: up to limit admitted entries, the latest first.
-func Newest(entries []Entry, limit int) []Ranked {
-	newerFirst := func(a, b int) int {
-		return cmp.Or(cmp.Compare(entries[b].CreatedAt, entries[a].CreatedAt),
-			cmp.Compare(entries[b].Chat, entries[a].Chat), cmp.Compare(entries[b].Seq, entries[a].Seq), b-a)
-	}
-	var newest []int
-	for i := range slices.Backward(entries) {
-		if entries[i].Admitted && (len(newest) < limit || newerFirst(i, newest[limit-1]) < 0) {
-			at, _ := slices.BinarySearchFunc(newest, i, newerFirst)
-			newest = slices.Insert(newest, at, i)
-			newest = newest[:min(len(newest), limit)]
-		}
-	}
-	ranked := make([]Ranked, len(newest))
-	for place, i := range newest {
-		ranked[place] = Ranked{Entry: i, Relevance: 1, Score: 1 / float64(place+1)}
-	}
-	return ranked
 }
 
 // scorer scores the candidates of one search.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -32,6 +33,12 @@ func TestEachSignalDecidesItsCase(t *testing.T) {
 		}},
 		"a relative date": {rank.Date, "What did I cook yesterday?", []item{
 			user("I made risotto.", 0.4).aged(1), user("I cook soup.", 0.5).aged(40),
+		}},
+		"a date that a message speaks of": {rank.Date, "What do I have on tomorrow?", []item{
+			user("The vet is on 14 March.", 0.2).aged(30), user("Lunch with Jo tomorrow.", 0.5).aged(200),
+		}},
+		"the user's words before a story": {rank.Speaker, "Where do I live?", []item{
+			user("We bought a flat in Leeds.", 0.4), assistant("I live in Reykjavik.", 0.45),
 		}},
 		"the newer of two equals": {rank.Date, "Where do I work?", []item{
 			user("I work at Birch.", 0.6), user("I work at Alder.", 0.6).aged(200),
@@ -77,6 +84,43 @@ func TestKeywordsFindTheMessageThatHoldsThemBeforeItsNeighbours(t *testing.T) {
 	items := append(unrelated(5), assistant(literal, 0.9).in(1), user(answer, 0.4).in(1), user("I am away all week, at my aunt's farm.", 0.1).in(1))
 	require.Equal(t, []string{literal, answer}, search("greenhouse warm", items)[:2])
 	require.Equal(t, answer, search("How warm is the greenhouse?", items)[0])
+}
+
+func TestTheStatementThatChangesAnAnswerComesWithIt(t *testing.T) {
+	t.Parallel()
+	const update = "We got the keys to the place in Bristol."
+	items := append(unrelated(50), user("I live in Leeds.", 0.6).aged(300), user(update, 0.3).aged(100))
+	for i := range 20 {
+		items = append(items, assistant(fmt.Sprintf("You can see s%d live on t%d.", i, i), 0.3))
+	}
+	require.Equal(t, []string{"I live in Leeds.", update}, search("Where do I live now?", items)[:2])
+	require.NotContains(t, search("Where did I live?", items), update)
+}
+
+func TestACountOfDaysInAMessageIsInTheUsersTimeZone(t *testing.T) {
+	t.Parallel()
+	// Noon in UTC is already the next day at UTC+13, so a count of days starts a day later there.
+	items := []item{user("Lunch with Jo in five days.", 0.2).aged(4), user("The dentist is in four days.", 0.2).aged(4)}
+	require.Equal(t, items[1].text, searchAbove(0, rank.Parse("What is on today?", now), items)[0])
+	require.Equal(t, items[1].text, searchAbove(0, rank.Parse("What is on today?", now.In(time.FixedZone("", 13*3600))), items)[0])
+}
+
+func TestNothingIsRelevantToSmallTalkOrToAnotherSubject(t *testing.T) {
+	t.Parallel()
+	items := append(unrelated(100), user("Thanks!", 0.2), user("I work at a bakery.", 0.2))
+	for query, want := range map[string][]string{"thanks!": nil, "What is the capital of Australia?": nil, "where do I work": {"I work at a bakery."}} {
+		require.Equal(t, want, searchAbove(0.35, rank.Parse(query, now), items), query)
+	}
+}
+
+func TestOnlyAQueryWithNoSubjectResumesTheLastChat(t *testing.T) {
+	t.Parallel()
+	for query, want := range map[string]bool{
+		"Where did we leave off?": true, "我们上次聊到哪了": true,
+		"Where did we leave the keys?": false, "Where do we work?": false, "What did we discuss last week?": false,
+	} {
+		require.Equal(t, want, rank.Parse(query, now).Resumes(), query)
+	}
 }
 
 func TestMeaningBeatsOneSharedWord(t *testing.T) {

@@ -27,7 +27,6 @@ func (s *scorer) liftOriginals(ranked []Ranked) map[int]bool {
 		for margin, original := range []*Ranked{fact, message} {
 			if original != nil {
 				original.Score = max(original.Score, place.Score+float64(1+margin)*tieBreak)
-				original.Relevance = max(original.Relevance, place.Relevance)
 				lifted[original.Index] = true
 			}
 		}
@@ -50,7 +49,7 @@ func (s *scorer) bestReplies(ranked []Ranked) []Ranked {
 				return other.role == Assistant && other.terms != nil && other.chatNumber == c.chatNumber
 			})
 			if lender >= 0 {
-				replies = append(replies, Ranked{Index: ranked[lender].Index, Score: place.Score, Relevance: place.Relevance})
+				replies = append(replies, Ranked{Index: ranked[lender].Index, Score: place.Score})
 			}
 		}
 	}

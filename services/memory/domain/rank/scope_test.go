@@ -56,12 +56,24 @@ func pass(query rank.Query, items []item) *rank.FirstPass {
 			}
 		}
 	}
-	return rank.NewFirstPass(query, entries, postings)
+	var mentions []rank.Mention
+	for i, it := range items {
+		for _, mention := range rank.MentionsOf(it.text, time.UnixMicro(entries[i].CreatedAt)) {
+			mention.Entry = int32(i)
+			mentions = append(mentions, mention)
+		}
+	}
+	first := rank.NewFirstPass(query, entries, postings)
+	first.NoteMentions(mentions)
+	return first
 }
 
 // search returns the texts of the ten best items.
 func search(text string, items []item, disabled ...rank.Signal) []string {
-	query := rank.Parse(text, now, disabled...)
+	return searchAbove(0, rank.Parse(text, now, disabled...), items)
+}
+
+func searchAbove(minRelevance float64, query rank.Query, items []item) []string {
 	s := pass(query, items)
 	shortlist := s.Shortlist(50)
 	candidates := make([]rank.Candidate, len(shortlist))
@@ -73,7 +85,7 @@ func search(text string, items []item, disabled ...rank.Signal) []string {
 		})
 	}
 	var texts []string
-	for _, place := range rank.Rank(query, s.Corpus(), candidates, 10, 0) {
+	for _, place := range rank.Rank(query, s.Corpus(), candidates, 10, minRelevance) {
 		texts = append(texts, items[shortlist[place.Index]].text)
 	}
 	return texts

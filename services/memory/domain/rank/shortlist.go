@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"time"
 )
 
 // Shortlist returns, in ascending order, the entries that are worth loading to find so many hits.
@@ -13,7 +12,7 @@ func (f *FirstPass) Shortlist(hits int) []int {
 	own, bestOwn := make([]float32, len(f.entries)), float32(0)
 	for i := range own {
 		words := (keywordWeight + coverageWeight) * f.corpus.keywordScale * float64(f.keyword[i])
-		own[i] = float32(words + meaningWeight*f.corpus.meaning(float64(f.entries[i].Similarity)))
+		own[i] = float32(words + (meaningWeight+openingWeight)*f.corpus.meaning(float64(f.entries[i].Similarity)))
 		bestOwn = max(bestOwn, own[i])
 	}
 	chosen := slices.Concat(
@@ -24,6 +23,14 @@ func (f *FirstPass) Shortlist(hits int) []int {
 		f.earliest(own, bestOwn*originalShare*originalShare),
 		f.earliest(own, bestOwn*originalShare),
 	)
+	if f.query.asksPresent {
+		chosen = append(chosen, top(f.entries, updateDepth, true, func(i int) float32 {
+			if f.entries[i].Role != User {
+				return 0
+			}
+			return f.entries[i].Similarity
+		})...)
+	}
 	slices.Sort(chosen)
 	return slices.Compact(chosen)
 }
@@ -57,9 +64,7 @@ func (f *FirstPass) estimator(own []float32) func(int) float32 {
 			}
 			estimate += contextShare * max(context, 0) * float32(dependence(int(entry.Length)))
 		}
-		if len(f.query.periods) > 0 {
-			estimate += float32(f.query.dateEvidence(time.UnixMicro(entry.CreatedAt)))
-		}
+		estimate += float32(f.dateEvidence(i))
 		if estimate == 0 && f.corpus.vectors {
 			return tieBreak // Exactly average is not the same as no match.
 		}

@@ -9,12 +9,12 @@ import "time"
 // that they reorder items that match, and never lift one that does not.
 
 // BM25. Chat messages are short, and the long ones are mostly the ones that say
-// something, so both values are below the usual 1.2 and 0.75.
+// something, so both values are a little below the usual 1.2 and 0.75.
 const (
 	// saturation (k1) limits what repeating a term earns.
 	saturation = 0.9
 	// lengthPenalty (b) is how much a long item's matches are discounted.
-	lengthPenalty = 0.5
+	lengthPenalty = 0.7
 )
 
 // Evidence in the item itself. A full keyword match is about 1 before its weight.
@@ -25,7 +25,9 @@ const (
 	// tells an answer from a long text that has the words scattered about.
 	coverageWeight = 0.8
 	// meaningWeight is for each unit of cosine above the scope's mean.
-	meaningWeight = 2.0
+	meaningWeight = 2.4
+	// openingWeight is the same for the first passage, where a long message says what it is about.
+	openingWeight = 1.2
 	// unrelatedItems of cosine zero are counted into that mean. In a scope of a
 	// few items the match itself would otherwise be most of it.
 	unrelatedItems = 10
@@ -39,32 +41,31 @@ const (
 
 // Evidence around the item. "Yes, last Friday" means little without the message before it.
 const (
-	// earlierWeight and laterWeight are for query terms that the item lacks and a neighbour has.
+	// earlierWeight is for query terms that the item lacks and a message before it has.
 	earlierWeight = 1.7
-	laterWeight   = 0.15
 	// answerWeight is added for terms in a question just before the item.
 	answerWeight = 1.4
-	// neighbourMeaningWeight is for the cosine of the message on each side.
-	neighbourMeaningWeight = 0.45
 	// selfContainedLength is the length in terms at which an item takes half of
 	// the above. The more it says by itself, the less its neighbours matter.
 	selfContainedLength = 30
 	// replyMeaningWeight is for the cosine of a long reply, which spells out what
 	// the message before it was about.
-	replyMeaningWeight = 2.0
+	replyMeaningWeight = 1.5
 	// lookupContextShare is how much of all this counts if the query is no question.
 	lookupContextShare = 0.25
 
 	// chatKeywordWeight is for the BM25 score of the chat as one document.
-	chatKeywordWeight = 0.9
+	chatKeywordWeight = 0.5
 	// chatMeaningWeight is for the cosine of the chat's closest message.
-	chatMeaningWeight = 1.6
+	chatMeaningWeight = 2.0
 )
 
 // Evidence in the item's date, if the query names a time.
 const (
 	// periodWeight is for an item from that time.
-	periodWeight = 2.8
+	periodWeight = 3.6
+	// mentionWeight is for one that speaks of that time, whenever it was said.
+	mentionWeight = 5.4
 	// nearPeriodWeight is for one just outside. It fades slowly afterwards, since
 	// people tell of things days later, and quickly before.
 	nearPeriodWeight = 1.4
@@ -80,6 +81,8 @@ const (
 	voiceBoost = 1.35
 	// userBoost is for the user's words otherwise: replies are long, and match much by chance.
 	userBoost = 1.1
+	// storyPenalty is for an assistant that says "I" and never "you", when the user asks about themselves.
+	storyPenalty = 0.35
 	// factBoost is for a fact of importance 0, and importanceBoost is added at
 	// importance 1. A fact is a message's point without the rest.
 	factBoost       = 1.15
@@ -94,6 +97,13 @@ const (
 	substantialLength = 40
 	// firstPersonBoost is for speakers who tell of themselves.
 	firstPersonBoost = 1.1
+	// namesBoost is for an item that names somebody or something, as most answers do.
+	namesBoost = 1.08
+	// positionExponent favours the start of a chat, where people bring their news, up to lastPosition
+	// messages in. A summary or a course of events is mostly made of those.
+	positionExponent         = 0.02
+	overviewPositionExponent = 0.15
+	lastPosition             = 64
 	// whenBoost is for an item that tells a time, if the query asks for one; sizeBoost is the same for a number.
 	whenBoost = 1.2
 	sizeBoost = 1.15
@@ -111,7 +121,7 @@ const (
 	duplicateOverlap = 0.7
 	// duplicatePenalty applies for each near-duplicate ranked above an item, down to duplicateFloor.
 	duplicatePenalty = 0.75
-	duplicateFloor   = 0.35
+	duplicateFloor   = 0.25
 	// sameChatPenalty applies for each hit from the same chat, since an answer is often spread over several.
 	sameChatPenalty = 0.97
 	// echoOverlap is the share of either's terms that makes a reply an echo of a
@@ -128,6 +138,40 @@ const (
 	tieBreak = 0.001
 )
 
+// Updates to an answer. These weights are in units of cosine.
+const (
+	// detailWeight is for a name or a number.
+	detailWeight = 0.04
+	// requestWeight is taken off a message that also asks something, and so is less likely to be news.
+	requestWeight = 0.1
+	// leastUpdateScore is what a statement needs to be among the updatesLifted.
+	leastUpdateScore = 0.15
+	updatesLifted    = 5
+	// updateStep is the share that each keeps of the score before it.
+	updateStep = 0.95
+)
+
+// Relevance. These are the log-odds of a logistic model, which reads the best chanceDepth candidates.
+const (
+	chanceDepth = 10
+	chanceBias  = 4.2
+	// closenessOdds is for the best cosine, coverageOdds for the best share of the query's terms, and dateOdds for a matching time.
+	closenessOdds = 10.0
+	coverageOdds  = 3.5
+	dateOdds      = 2.2
+	// sizeOdds is taken off for each factor of e in the number of items, since some of many match by chance.
+	// leastItems are counted in, or anything would do in a scope of a few. The fit says nothing of scopes past mostItems.
+	sizeOdds   = 1.7
+	leastItems = 30
+	mostItems  = 600
+	// personalOdds is for a query about the user, speakerOdds for one that names a speaker, and strangerOdds against one about an unknown name.
+	speakerOdds  = 4.6
+	personalOdds = 1.0
+	strangerOdds = 2.2
+	// unembeddedCloseness stands in for the cosine of a full keyword match that has no vector.
+	unembeddedCloseness = 0.6
+)
+
 // rerankWeight is a reranker's say beside that of the scores above.
 const rerankWeight = 1.0
 
@@ -140,6 +184,8 @@ const (
 	// originalDepth is how many of the earliest good matches join them, so that
 	// no number of repeats can crowd out what they repeat.
 	originalDepth = 5
+	// updateDepth is how many of the user's closest messages join them for a question about the present.
+	updateDepth = 30
 	// contextShare stands in for the neighbour weights in the first estimate.
 	contextShare = 0.4
 )
