@@ -14,13 +14,13 @@ var files embed.FS
 
 var (
 	// Chat is the source of truth: tenants, keys, chats, messages and facts.
-	Chat = schema("chat")
+	Chat = postgres.Schema{Name: "threadkeep_chat", Files: folder("chat"), Unicode: true}
 	// Memory is the search index, which can be rebuilt from Chat.
-	Memory = schema("memory")
+	Memory = postgres.Schema{Name: "threadkeep_memory", Files: folder("memory"), Extension: "vector"}
 )
 
-func schema(folder string) postgres.Schema {
+func folder(name string) fs.FS {
 	// Sub fails only on a malformed name.
-	own, _ := fs.Sub(files, folder)
-	return postgres.Schema{Name: "threadkeep_" + folder, Files: own}
+	own, _ := fs.Sub(files, name)
+	return own
 }

@@ -20,7 +20,7 @@ var (
 
 // orNoRuntimeRole explains why Postgres refused to set the role: it is missing, or not granted to the login.
 func orNoRuntimeRole(err error) error {
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && (refusal.Code == "22023" || refusal.Code == "42501") {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && (refusal.Code == "22023" || refusal.Code == insufficientPrivilege) {
 		return errNoRuntimeRole.Wrap(err)
 	}
 	return err
@@ -30,7 +30,7 @@ func orNoRuntimeRole(err error) error {
 // "memory", as in the names of its settings.
 func (db *DB) Checks(label string) []health.Check {
 	setting := strings.ToUpper(label) + "_DATABASE_URL"
-	return []health.Check{
+	checks := []health.Check{
 		{
 			Name:   label + " database",
 			Remedy: "Check that Postgres is up at " + setting + ", then run `threadkeep migrate`.",
@@ -44,6 +44,20 @@ func (db *DB) Checks(label string) []health.Check {
 			Run: db.CheckRowSecurity,
 		},
 	}
+	if db.schema.Unicode {
+		checks = append(checks, health.Check{
+			Name:   label + " encoding",
+			Remedy: "Mend that, point " + setting + " at the result, and run `threadkeep migrate`.",
+			Run:    db.CheckUnicode,
+		})
+	}
+	return checks
+}
+
+// CheckUnicode fails if the database cannot hold or compare text as the schema must. It takes no
+// role, since a database that `migrate` has refused has none.
+func (db *DB) CheckUnicode(ctx context.Context) error {
+	return connected(ctx, db.pool.Config().ConnConfig, func(conn *pgx.Conn) error { return db.schema.checkUnicode(ctx, conn) })
 }
 
 // CheckVersion fails if the database is down or lacks a migration of this

@@ -24,21 +24,32 @@ type Schema struct {
 	Name string
 	// Files are named like 0001_access.up.sql.
 	Files fs.FS
+	// Extension, if set, is one that the migrations use. It may be in any schema.
+	Extension string
+	// Unicode is set if the migrations need a UTF8 database and ICU.
+	Unicode bool
 }
 
 // RuntimeRole is the role that the product works as.
 func (s Schema) RuntimeRole() string { return s.Name + "_runtime" }
 
-// searchPath ends with pg_temp, so that it cannot shadow a table in a SECURITY DEFINER function.
-func (s Schema) searchPath() string { return s.Name + ", public, pg_temp" }
+// searchPathSQL is an expression for the search path, which ends with pg_temp so that it cannot shadow
+// a table in a SECURITY DEFINER function.
+func (s Schema) searchPathSQL() string {
+	if s.Extension == "" {
+		return fmt.Sprintf(`'%s, public, pg_temp'`, s.Name)
+	}
+	return fmt.Sprintf(`concat_ws(', ', '%s, public', (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = '%s'), 'pg_temp')`,
+		s.Name, s.Extension)
+}
 
 // settingsSQL sets what our statements take for granted, for the transaction if local and else for
 // the session. Under the role, even a superuser's login is subject to row-level security. JIT is off
 // because compiling costs far more than any of our queries takes.
 func (s Schema) settingsSQL(local bool) string {
-	return fmt.Sprintf(`SELECT set_config('role', '%s', %[4]t), set_config('search_path', '%[2]s', %[4]t), `+
+	return fmt.Sprintf(`SELECT set_config('role', '%s', %[4]t), set_config('search_path', %[2]s, %[4]t), `+
 		`set_config('threadkeep.format', '%[3]s', %[4]t), set_config('timezone', 'UTC', %[4]t), set_config('jit', 'off', %[4]t)`,
-		s.RuntimeRole(), s.searchPath(), format, local)
+		s.RuntimeRole(), s.searchPathSQL(), format, local)
 }
 
 type migration struct {
@@ -86,28 +97,28 @@ func (s Schema) Migrate(ctx context.Context, migrateURL, runtimeURL string) erro
 	if err != nil {
 		return err
 	}
-	// A prepared statement would stay behind in a pooler's connection.
-	owner.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec
-	conn, err := pgx.ConnectConfig(ctx, owner.ConnConfig)
-	if err == nil {
-		defer conn.Close(context.WithoutCancel(ctx))
-		err = pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error { return s.migrate(ctx, tx, runtime.ConnConfig.User) })
-	}
+	err = connected(ctx, owner.ConnConfig, func(conn *pgx.Conn) error {
+		if err := s.checkUnicode(ctx, conn); err != nil {
+			return err
+		}
+		if err := s.provide(ctx, conn, runtime.ConnConfig.User); err != nil {
+			return err
+		}
+		return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error { return s.migrate(ctx, tx) })
+	})
 	if err != nil {
 		return fmt.Errorf("migrate %s: %w", s.Name, err)
 	}
 	return nil
 }
 
-func (s Schema) migrate(ctx context.Context, tx pgx.Tx, runtimeLogin string) error {
-	const lockSQL = `
-		SELECT pg_advisory_xact_lock(hashtext($1)), set_config('search_path', $2, true),
-		       set_config('timezone', 'UTC', true), set_config('threadkeep.login', $3, true)`
+func (s Schema) migrate(ctx context.Context, tx pgx.Tx) error {
+	const lockSQL = `SELECT pg_advisory_xact_lock(hashtext($1)), set_config('search_path', %s, true), set_config('timezone', 'UTC', true)`
 	all, err := s.migrations()
 	if err != nil {
 		return err
 	}
-	if _, err := tx.Exec(ctx, lockSQL, s.Name, s.searchPath(), runtimeLogin); err != nil {
+	if _, err := tx.Exec(ctx, fmt.Sprintf(lockSQL, s.searchPathSQL()), s.Name); err != nil {
 		return err
 	}
 	if _, err := tx.Exec(ctx, fmt.Sprintf(prepareSQL, s.Name, s.RuntimeRole(), format)); err != nil {
@@ -147,51 +158,27 @@ func (s Schema) apply(ctx context.Context, tx pgx.Tx, m migration) error {
 	return nil
 }
 
-// prepareSQL makes what every migration takes for granted. Each step is skipped
-// if an administrator has done it, so the owner needs no right to create roles.
+// prepareSQL makes what every migration takes for granted.
 const prepareSQL = `
-	DO $$
-	DECLARE
-		schema_name text := '%[1]s';
-		runtime     text := '%[2]s';
-		login       text := current_setting('threadkeep.login');
+	GRANT USAGE ON SCHEMA %[1]s TO %[2]s;
+
+	CREATE TABLE IF NOT EXISTS %[1]s.schema_migrations (version bigint PRIMARY KEY, dirty boolean NOT NULL);
+	GRANT SELECT ON %[1]s.schema_migrations TO %[2]s;
+
+	-- A replica of another format would drop the fields that it does not know, so it gets an outage.
+	CREATE OR REPLACE FUNCTION %[1]s.refuse_format() RETURNS text LANGUAGE plpgsql STABLE PARALLEL SAFE AS $refuse$
 	BEGIN
-		IF to_regrole(runtime) IS NULL THEN
-			BEGIN
-				CREATE ROLE %[2]s NOLOGIN;
-			EXCEPTION WHEN duplicate_object OR unique_violation THEN
-				NULL; -- Roles span the server, and another database's migration was first.
-			END;
-		END IF;
+		RAISE cannot_connect_now USING MESSAGE = 'this database is at format %[3]s: upgrade this replica';
+	END $refuse$;
 
-		IF NOT pg_has_role(login, runtime,
-				CASE WHEN current_setting('server_version_num')::int >= 160000 THEN 'SET' ELSE 'MEMBER' END) THEN
-			EXECUTE format('GRANT %%I TO %%I', runtime, login);
-		END IF;
-
-		IF to_regnamespace(schema_name) IS NULL THEN
-			CREATE SCHEMA %[1]s;
-		END IF;
-		GRANT USAGE ON SCHEMA %[1]s TO %[2]s;
-
-		CREATE TABLE IF NOT EXISTS %[1]s.schema_migrations (version bigint PRIMARY KEY, dirty boolean NOT NULL);
-		GRANT SELECT ON %[1]s.schema_migrations TO %[2]s;
-
-		-- A replica of another format would drop the fields that it does not know, so it gets an outage.
-		CREATE OR REPLACE FUNCTION %[1]s.refuse_format() RETURNS text LANGUAGE plpgsql STABLE PARALLEL SAFE AS $refuse$
-		BEGIN
-			RAISE cannot_connect_now USING MESSAGE = 'this database is at format %[3]s: upgrade this replica';
-		END $refuse$;
-
-		-- After a transaction a setting is '', not NULL. An operator's own session names no format, and is not the runtime role.
-		CREATE OR REPLACE FUNCTION %[1]s.current_tenant() RETURNS text
-			LANGUAGE sql STABLE PARALLEL SAFE
-			RETURN CASE
-				WHEN current_setting('threadkeep.format', true) = '%[3]s' OR current_setting('role') <> '%[2]s'
-				THEN NULLIF(current_setting('threadkeep.tenant', true), '')
-				ELSE %[1]s.refuse_format()
-			END;
-	END $$`
+	-- After a transaction a setting is '', not NULL. An operator's own session names no format, and is not the runtime role.
+	CREATE OR REPLACE FUNCTION %[1]s.current_tenant() RETURNS text
+		LANGUAGE sql STABLE PARALLEL SAFE
+		RETURN CASE
+			WHEN current_setting('threadkeep.format', true) = '%[3]s' OR current_setting('role') <> '%[2]s'
+			THEN NULLIF(current_setting('threadkeep.tenant', true), '')
+			ELSE %[1]s.refuse_format()
+		END`
 
 // guardWritesSQL makes every table refuse writes from a replica of another format. The check in
 // current_tenant misses SECURITY DEFINER functions, and tables that belong to no tenant.

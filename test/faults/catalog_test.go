@@ -37,6 +37,8 @@ type round struct {
 	random *rand.Rand
 	load   *load
 	cold   *writer
+	// standby is a synchronous replica of the chat database's server.
+	standby *devstack.Postgres
 }
 
 func catalog() []fault {
@@ -66,6 +68,7 @@ func catalog() []fault {
 			defer r.crash(r.ChatPostgres.Server)()
 			return r.endure(r.load.failedWrites.Load, "writes refused")
 		}},
+		{name: "fail over chat Postgres", stopsWrites: true, prepare: addStandby, strike: failOver},
 		{name: "crash memory Postgres", strike: func(r *round) string {
 			defer r.crash(r.MemoryPostgres.Server)()
 			return r.endure(r.load.failedSearches.Load, "searches refused")

@@ -57,6 +57,15 @@ func PrivatePostgres(t testing.TB) *devstack.Postgres {
 	return server
 }
 
+// Standby starts a streaming replica of a private server.
+func Standby(t testing.TB, primary *devstack.Postgres) *devstack.Postgres {
+	t.Helper()
+	server, err := primary.StartStandby(t.Context(), disposable(Dir(t)))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, server.Crash()) })
+	return server
+}
+
 // PrivateValkey starts a server for this test alone, which may stop or crash it.
 func PrivateValkey(t testing.TB) *devstack.Valkey {
 	t.Helper()

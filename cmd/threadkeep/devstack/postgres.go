@@ -48,6 +48,22 @@ func StartPostgres(ctx context.Context, options ServerOptions) (*Postgres, error
 	return p, nil
 }
 
+// StartStandby starts a streaming replica of the server in options.Dir, which must be empty.
+func (p *Postgres) StartStandby(ctx context.Context, options ServerOptions) (*Postgres, error) {
+	data := filepath.Join(options.Dir, "data")
+	err := errors.Join(WriteFile(filepath.Join(options.Dir, "password"), []byte(p.password)), os.Mkdir(data, 0o700), p.account.own(data))
+	if err != nil {
+		return nil, err
+	}
+	backup := p.run(ctx, "pg_basebackup", "--pgdata", data, "--write-recovery-conf", "--checkpoint", "fast",
+		"--host", "127.0.0.1", "--port", strconv.Itoa(p.port), "--username", "postgres")
+	backup.Env = append(backup.Env, "PGPASSWORD="+p.password)
+	if output, err := backup.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("pg_basebackup: %w\n%s", err, lastLines(output))
+	}
+	return StartPostgres(ctx, options)
+}
+
 // URL connects as the superuser.
 func (p *Postgres) URL() string {
 	address := url.URL{

@@ -29,33 +29,6 @@ func (g *Gateway) Cursors(ctx context.Context, tenant access.Tenant, generation 
 	return cursors, nil
 }
 
-// Tally counts the rows of each source's items. An item that lacks a passage is not counted.
-func (g *Gateway) Tally(ctx context.Context, tenant access.Tenant, generation domain.Generation, sourceIDs []string) (map[string]int64, error) {
-	const sql = `
-		SELECT source.id, stored.items
-		FROM source,
-		     LATERAL (SELECT id FROM scope
-		              WHERE generation = $1 AND tenant = $3 AND agent_key = source.agent_key AND user_key = source.user_key
-		              OFFSET 0) AS home,
-		     LATERAL (SELECT count(*) AS items
-		              FROM item
-		              WHERE item.tenant = $3 AND item.source = source.id AND item.scope + 0 = home.id
-		                AND item.passages = (SELECT count(*) FROM passage WHERE tenant = $3 AND scope = item.scope AND ordinal = item.ordinal)
-		             ) AS stored
-		WHERE source.generation = $1 AND source.tenant = $3 AND source.id = ANY ($2) AND stored.items > 0`
-	var (
-		id    string
-		items int64
-	)
-	tally := make(map[string]int64, len(sourceIDs))
-	batch := g.batch(tenant)
-	batch.Queue(sql, generation.ID, sourceIDs, tenant).Query(forEach([]any{&id, &items}, func() { tally[id] = items }))
-	if err := batch.Send(ctx); err != nil {
-		return nil, fmt.Errorf("tally items: %w", err)
-	}
-	return tally, nil
-}
-
 // Apply commits the changes that only remove first, so that a model that cannot
 // be loaded holds back no delete. It leaves the vectors to [Gateway.EmbedNext].
 func (g *Gateway) Apply(ctx context.Context, tenant access.Tenant, generation domain.Generation, changes []domain.Change) ([]string, error) {

@@ -96,23 +96,26 @@ func forEach(targets []any, visit func()) func(pgx.Rows) error {
 	}
 }
 
-// CheckExtension fails unless the database has pgvector 0.8.1 or later.
+// CheckExtension fails unless the database has pgvector 0.8.1 or later, in a schema that we may use.
 func (g *Gateway) CheckExtension(ctx context.Context) error {
 	const sql = `
-		SELECT extversion, string_to_array(extversion, '.')::integer[] >= '{0,8,1}'
+		SELECT extversion, string_to_array(extversion, '.')::integer[] >= '{0,8,1}',
+		       extnamespace::regnamespace::text, to_regtype('halfvec') IS NOT NULL
 		FROM pg_extension
 		WHERE extname = 'vector'`
 	var (
-		version string
-		recent  bool
+		version, schema string
+		recent, usable  bool
 	)
-	switch err := g.db.QueryRow(ctx, sql).Scan(&version, &recent); {
+	switch err := g.db.QueryRow(ctx, sql).Scan(&version, &recent, &schema, &usable); {
 	case errors.Is(err, pgx.ErrNoRows):
 		return errors.New("the vector extension is not installed")
 	case err != nil:
 		return err
 	case !recent:
 		return fmt.Errorf("pgvector is at version %s, and 0.8.1 or later is needed", version)
+	case !usable:
+		return fmt.Errorf("the runtime role may not use the schema %s, which holds pgvector: run `threadkeep migrate`", schema)
 	}
 	return nil
 }

@@ -250,3 +250,27 @@ func TestTheSchemaSitsBesideAnotherApplicationsTables(t *testing.T) {
 	require.Equal(t, 77, f.number(admin, `SELECT sum(version) FROM schema_migrations`))
 	require.Equal(t, 1, f.number(admin, `SELECT count(*) FROM item`))
 }
+
+func TestPgvectorMayBeInAnotherSchema(t *testing.T) {
+	t.Parallel()
+	database := testenv.EmptyDatabase(t)
+	administrator, err := pgx.Connect(t.Context(), testenv.SuperuserURL(t, database))
+	require.NoError(t, err)
+	defer administrator.Close(t.Context())
+	_, err = administrator.Exec(t.Context(), `CREATE SCHEMA extensions; GRANT USAGE ON SCHEMA extensions TO PUBLIC; ALTER EXTENSION vector SET SCHEMA extensions`)
+	require.NoError(t, err)
+	require.NoError(t, migrations.Memory.Migrate(t.Context(), database.MigrateURL, database.URL))
+
+	pooled := testenv.Database{URL: testenv.PgBouncer(t, "transaction", database.URL)}
+	for chat, reached := range map[string]testenv.Database{"direct": database, "pooled": pooled} {
+		f := fixtureOn(t, reached, realModel(t))
+		scope := domain.OwnerFilter{Tenant: tenant, AgentID: "support", UserID: chat}
+		f.apply(opening(scope, chat, "The invoice is overdue.", "My puppy chews shoes."))
+		require.Equal(t, chat+"/2", f.search(scope, domain.Query{Text: "dog"}).Hits[0].ID)
+		require.NoError(t, f.gateway.CheckExtension(t.Context()))
+	}
+
+	_, err = administrator.Exec(t.Context(), `REVOKE USAGE ON SCHEMA extensions FROM PUBLIC`)
+	require.NoError(t, err)
+	require.ErrorContains(t, fixtureOn(t, database, realModel(t)).gateway.CheckExtension(t.Context()), "may not use the schema extensions")
+}
