@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
-  build-tags: [eval]
+  build-tags: [eval, citus]
 
 linters:
   default: standard

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/multitracer"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
@@ -38,7 +39,8 @@ type DB struct {
 }
 
 // Open returns a pool that connects on first use, so that a process can start while its database is down.
-func Open(url string, schema Schema) (*DB, error) {
+// The tracers hear of every statement.
+func Open(url string, schema Schema, tracers ...pgx.QueryTracer) (*DB, error) {
 	config, err := parseURL(url, schema)
 	if err != nil {
 		return nil, err
@@ -47,7 +49,7 @@ func Open(url string, schema Schema) (*DB, error) {
 		config.MaxConns = defaultPoolSize
 	}
 	db := &DB{schema: schema, enterSQL: schema.settingsSQL(true) + `, set_config('threadkeep.tenant', $1, true)`}
-	config.ConnConfig.Tracer = &timeouts{server: config.ConnConfig.Config.Copy()}
+	config.ConnConfig.Tracer = multitracer.New(append(tracers, &timeouts{server: config.ConnConfig.Config.Copy()})...)
 	config.BeforeConnect, config.AfterConnect = db.chooseQueryMode, db.prepareSession
 	if db.pool, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
 		return nil, fmt.Errorf("open %s: %w", schema.Name, err)

@@ -4,23 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/migrations"
 	"github.com/threadkeep/threadkeep/test/testenv"
 )
-
-func execute(t *testing.T, url string, statements ...string) {
-	t.Helper()
-	conn, err := pgx.Connect(t.Context(), url)
-	require.NoError(t, err)
-	defer conn.Close(t.Context())
-	for _, sql := range statements {
-		_, err := conn.Exec(t.Context(), sql)
-		require.NoError(t, err, sql)
-	}
-}
 
 func TestAnOwnerWithoutRightsIsToldWhatAnAdministratorMustRun(t *testing.T) {
 	t.Parallel()
@@ -28,7 +16,7 @@ func TestAnOwnerWithoutRightsIsToldWhatAnAdministratorMustRun(t *testing.T) {
 	as := func(login string) string {
 		return "postgres://" + login + ":secret@" + server.Addr() + "/postgres?sslmode=disable"
 	}
-	execute(t, server.URL(), `CREATE ROLE keeper LOGIN PASSWORD 'secret'`, `CREATE ROLE "web-app" LOGIN PASSWORD 'secret'`,
+	testenv.Execute(t, server.URL(), `CREATE ROLE keeper LOGIN PASSWORD 'secret'`, `CREATE ROLE "web-app" LOGIN PASSWORD 'secret'`,
 		`REVOKE CONNECT ON DATABASE postgres FROM PUBLIC`)
 	obey := func(expected ...string) {
 		t.Helper()
@@ -36,14 +24,14 @@ func TestAnOwnerWithoutRightsIsToldWhatAnAdministratorMustRun(t *testing.T) {
 		require.Error(t, err)
 		_, statements, _ := strings.Cut(err.Error(), "an administrator must run this in the database postgres; then try again:\n  ")
 		require.Equal(t, expected, strings.Split(statements, "\n  "), "%v", err)
-		execute(t, server.URL(), statements)
+		testenv.Execute(t, server.URL(), statements)
 	}
 
 	obey(`GRANT CONNECT ON DATABASE "postgres" TO "keeper";`)
 	obey(`CREATE ROLE threadkeep_memory_runtime NOLOGIN;`, `GRANT threadkeep_memory_runtime TO "web-app";`,
 		`GRANT CONNECT ON DATABASE postgres TO "web-app";`, `CREATE SCHEMA threadkeep_memory AUTHORIZATION keeper;`,
 		`CREATE EXTENSION vector WITH SCHEMA public;`)
-	execute(t, server.URL(), `CREATE SCHEMA "Add-ons"`, `ALTER EXTENSION vector SET SCHEMA "Add-ons"`, `ALTER SCHEMA threadkeep_memory OWNER TO postgres`)
+	testenv.Execute(t, server.URL(), `CREATE SCHEMA "Add-ons"`, `ALTER EXTENSION vector SET SCHEMA "Add-ons"`, `ALTER SCHEMA threadkeep_memory OWNER TO postgres`)
 	obey(`ALTER SCHEMA threadkeep_memory OWNER TO keeper;`,
 		`GRANT USAGE ON SCHEMA "Add-ons" TO keeper;`, `GRANT USAGE ON SCHEMA "Add-ons" TO threadkeep_memory_runtime;`)
 
@@ -55,9 +43,9 @@ func TestAnOwnerWithoutRightsIsToldWhatAnAdministratorMustRun(t *testing.T) {
 func TestADatabaseWithoutUTF8OrICUIsRefusedInPlainWords(t *testing.T) {
 	t.Parallel()
 	server := testenv.PrivatePostgres(t)
-	execute(t, server.URL(), `CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' LOCALE_PROVIDER libc TEMPLATE template0`)
+	testenv.Execute(t, server.URL(), `CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' LOCALE_PROVIDER libc TEMPLATE template0`)
 	require.NoError(t, open(t, server.URL(), migrations.Chat).CheckUnicode(t.Context()))
-	execute(t, server.URL(), `DROP COLLATION pg_catalog."und-x-icu"`)
+	testenv.Execute(t, server.URL(), `DROP COLLATION pg_catalog."und-x-icu"`)
 
 	for url, expected := range map[string]string{
 		strings.Replace(server.URL(), "/postgres?", "/latin?", 1): "encoding is LATIN1, and UTF8 is needed",
@@ -67,6 +55,6 @@ func TestADatabaseWithoutUTF8OrICUIsRefusedInPlainWords(t *testing.T) {
 		require.ErrorContains(t, open(t, url, migrations.Chat).CheckUnicode(t.Context()), expected)
 	}
 
-	execute(t, server.URL(), `SELECT pg_import_system_collations('pg_catalog')`)
+	testenv.Execute(t, server.URL(), `SELECT pg_import_system_collations('pg_catalog')`)
 	require.NoError(t, migrations.Chat.Migrate(t.Context(), server.URL(), server.URL()))
 }

@@ -28,6 +28,8 @@ type Schema struct {
 	Extension string
 	// Unicode is set if the migrations need a UTF8 database and ICU.
 	Unicode bool
+	// NoTriggers are the tables that Citus may manage, which it does only if they have no trigger.
+	NoTriggers []string
 }
 
 // RuntimeRole is the role that the product works as.
@@ -138,7 +140,7 @@ func (s Schema) migrate(ctx context.Context, tx pgx.Tx) error {
 			}
 		}
 	}
-	_, err = tx.Exec(ctx, fmt.Sprintf(guardWritesSQL, s.Name, format))
+	_, err = tx.Exec(ctx, fmt.Sprintf(guardWritesSQL, s.Name, format, strings.Join(s.NoTriggers, ",")))
 	return err
 }
 
@@ -168,6 +170,10 @@ const prepareSQL = `
 	-- A replica of another format would drop the fields that it does not know, so it gets an outage.
 	CREATE OR REPLACE FUNCTION %[1]s.refuse_format() RETURNS text LANGUAGE plpgsql STABLE PARALLEL SAFE AS $refuse$
 	BEGIN
+		-- Citus calls this whichever branch of a CASE it stands in.
+		IF current_setting('threadkeep.format', true) = '%[3]s' THEN
+			RETURN NULL;
+		END IF;
 		RAISE cannot_connect_now USING MESSAGE = 'this database is at format %[3]s: upgrade this replica';
 	END $refuse$;
 
@@ -181,7 +187,8 @@ const prepareSQL = `
 		END`
 
 // guardWritesSQL makes every table refuse writes from a replica of another format. The check in
-// current_tenant misses SECURITY DEFINER functions, and tables that belong to no tenant.
+// current_tenant misses SECURITY DEFINER functions, and tables that belong to no tenant. NoTriggers,
+// and their numbered shards, have that check alone.
 const guardWritesSQL = `
 	CREATE OR REPLACE FUNCTION %[1]s.refuse_write() RETURNS trigger LANGUAGE plpgsql AS $$
 	BEGIN
@@ -196,6 +203,7 @@ const guardWritesSQL = `
 		FOR unguarded IN
 			SELECT c.oid FROM pg_class c
 			WHERE c.relnamespace = '%[1]s'::regnamespace AND c.relkind IN ('r', 'p') AND NOT c.relispartition
+			  AND NOT c.relname ~ ANY (SELECT '^' || name || '(_[0-9]+)?$' FROM unnest('{%[3]s}'::text[]) AS name)
 			  AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'require_format_%[2]s')
 		LOOP
 			EXECUTE format($trigger$

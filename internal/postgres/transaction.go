@@ -22,6 +22,9 @@ type Batch struct {
 // Batch starts a batch that sees only the tenant's rows. Each statement has a fresh snapshot.
 func (db *DB) Batch(tenant string) *Batch { return &Batch{db: db, tenant: tenant} }
 
+// Block is Batch between BEGIN and COMMIT, without which Citus would not pass its settings on to a worker.
+func (db *DB) Block(tenant string) *Batch { return &Batch{db: db, tenant: tenant, begin: `BEGIN`} }
+
 // Snapshot starts a batch of reads that all see the tenant's rows as of one moment.
 func (db *DB) Snapshot(tenant string) *Batch {
 	return &Batch{db: db, tenant: tenant, begin: `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`}

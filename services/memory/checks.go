@@ -7,6 +7,7 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/health"
 	"github.com/threadkeep/threadkeep/internal/postgres"
+	"github.com/threadkeep/threadkeep/services/memory/data/citus"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
 	"github.com/threadkeep/threadkeep/services/memory/data/honcho"
 	"github.com/threadkeep/threadkeep/services/memory/data/pgvector"
@@ -21,6 +22,10 @@ func storeChecks(settings StoreSettings, db *postgres.DB, vectors *pgvector.Gate
 		Name:   "pgvector",
 		Remedy: "Install pgvector 0.8.1 or later on the memory database's server, and run ALTER EXTENSION vector UPDATE.",
 		Run:    vectors.CheckExtension,
+	}, health.Check{
+		Name:   "index servers",
+		Remedy: "Start any Citus worker that is down, and run `threadkeep distribute` again.",
+		Run:    func(ctx context.Context) error { return citus.Check(ctx, db) },
 	})
 	if settings.HonchoURL != "" {
 		checks = append(checks, health.Check{

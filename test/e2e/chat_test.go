@@ -159,7 +159,7 @@ func TestBadInputIsRefusedByNameAndStoresNothing(t *testing.T) {
 		{messages, second(`{"role":"user"}`), "content"},
 		{messages, second(`{"role":"user","content":7}`), "messages[1].content"},
 		{messages, second(`{"role":"user","content":` + long(1<<19+1) + `}`), "messages[1].content"},
-		{"/v1/memory/search", `{"agentId":"a"}`, "query"},
+		{"/v1/memory/search", `{"agentId":"a","query":""}`, "query"},
 		{"/v1/memory/search", `{"agentId":"a","query":` + long(16_001) + `}`, "query"},
 		{"/v1/memory/search", `{"agentId":"a","query":"q","limit":51}`, "limit"},
 		{"/v1/memory/search", `{"agentId":"a","query":"q","scope":"world"}`, "scope"},

@@ -43,6 +43,7 @@ type config struct {
 	s3       bool
 	pooler   string
 	binary   string
+	memory   testenv.Database
 }
 
 // Option changes how a System starts.
@@ -71,6 +72,11 @@ func PrivateServers() Option { return func(c *config) { c.private = true } }
 // WithS3 keeps the archive in a real S3 bucket instead of a folder.
 func WithS3() Option { return func(c *config) { c.s3 = true } }
 
+// WithMemoryDatabase uses a migrated database of the test's own for the index.
+func WithMemoryDatabase(database testenv.Database) Option {
+	return func(c *config) { c.memory = database }
+}
+
 // Pooled puts PgBouncer in a mode, "transaction" or "session", before both databases, and logs in as
 // their owner. TEST_POOLER=<mode> makes that the default.
 func Pooled(mode string) Option { return func(c *config) { c.pooler = mode } }
@@ -82,7 +88,7 @@ func Start(t testing.TB, options ...Option) *System {
 	for _, option := range options {
 		option(&c)
 	}
-	s := &System{AdminKey: secret(), Binary: c.binary, dir: testenv.Dir(t), split: c.split}
+	s := &System{AdminKey: secret(), Binary: c.binary, dir: testenv.Dir(t), split: c.split, MemoryDB: c.memory}
 	redis := s.provideStores(t, c.private)
 	s.Settings = map[string]string{
 		"CHAT_DATABASE_URL":   s.ChatDB.URL,
@@ -129,7 +135,9 @@ func Start(t testing.TB, options ...Option) *System {
 func (s *System) provideStores(t testing.TB, private bool) (redis string) {
 	t.Helper()
 	if !private {
-		s.ChatDB, s.MemoryDB = testenv.ChatDatabase(t), testenv.MemoryDatabase(t)
+		if s.ChatDB = testenv.ChatDatabase(t); s.MemoryDB.URL == "" {
+			s.MemoryDB = testenv.MemoryDatabase(t)
+		}
 		return testenv.Redis(t)
 	}
 	s.ChatPostgres, s.MemoryPostgres, s.Valkey = testenv.PrivatePostgres(t), testenv.PrivatePostgres(t), testenv.PrivateValkey(t)

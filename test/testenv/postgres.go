@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -39,8 +40,19 @@ func ChatDatabase(t testing.TB) Database {
 	return copyOf(t, chatTemplate)
 }
 
-// MemoryDatabase returns a new database with the memory schema.
+// MemoryDatabase returns a new database with the memory schema. With TEST_CITUS_URL set, it is spread over two workers.
 func MemoryDatabase(t testing.TB) Database {
+	t.Helper()
+	if os.Getenv("TEST_CITUS_URL") == "" {
+		return SingleMemoryDatabase(t)
+	}
+	database := NewCitusDatabase(t)
+	database.Distribute(t, CitusWorkers()[:2]...)
+	return database.Database
+}
+
+// SingleMemoryDatabase is MemoryDatabase on one server, whatever the environment says.
+func SingleMemoryDatabase(t testing.TB) Database {
 	t.Helper()
 	return copyOf(t, memoryTemplate)
 }
@@ -57,11 +69,27 @@ func EmptyDatabase(t testing.TB) Database {
 // SuperuserURL connects to one of this package's databases as the server's superuser.
 func SuperuserURL(t testing.TB, database Database) string {
 	t.Helper()
-	server, err := cluster()
-	require.NoError(t, err)
 	config, err := pgx.ParseConfig(database.URL)
 	require.NoError(t, err)
+	if server, err := coordinator(); err == nil && server.Database(config.Database) == database {
+		return server.SuperuserURL(config.Database)
+	}
+	server, err := cluster()
+	require.NoError(t, err)
 	return server.SuperuserURL(config.Database)
+}
+
+// Execute runs each statement on one new connection. It works in a cleanup too.
+func Execute(t testing.TB, url string, statements ...string) {
+	t.Helper()
+	ctx := context.WithoutCancel(t.Context())
+	conn, err := pgx.Connect(ctx, url)
+	require.NoError(t, err)
+	defer conn.Close(ctx)
+	for _, sql := range statements {
+		_, err := conn.Exec(ctx, sql)
+		require.NoError(t, err, sql)
+	}
 }
 
 func copyOf(t testing.TB, template func() (string, error)) Database {
@@ -78,10 +106,12 @@ func reserve(t testing.TB) (*devstack.Cluster, string) {
 	t.Helper()
 	server, err := cluster()
 	require.NoError(t, err)
-	name := "threadkeep_test_" + strings.ToLower(rand.Text())
+	name := databaseName()
 	t.Cleanup(func() { require.NoError(t, server.Drop(context.Background(), name)) })
 	return server, name
 }
+
+func databaseName() string { return "threadkeep_test_" + strings.ToLower(rand.Text()) }
 
 // template returns the name of a migrated database, making it if need be. The name holds a hash of
 // the migrations, so checkouts that differ can share a server.

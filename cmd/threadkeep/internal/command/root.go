@@ -42,6 +42,7 @@ func Root(environment settings.Environment) *cobra.Command {
 		migrateCommand(environment),
 		doctorCommand(environment),
 		reindexCommand(environment),
+		distributeCommand(environment),
 		keyCommand(environment),
 		archiveCommand(environment),
 		moveArchiveCommand(environment),

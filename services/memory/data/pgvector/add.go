@@ -49,9 +49,9 @@ func (w *writer) queueItems(batch *pgx.Batch, scope int64, first int32, document
 	const sql = `
 		INSERT INTO item (tenant, scope, ordinal, source, id, kind, seq, external_id, role, name,
 		                  importance, digest, passages, created_at, metadata)
-		SELECT $14, $1, *
-		FROM unnest($2::integer[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::text[], $8::text[], $9::text[],
-		            $10::float8[], $11::bytea[], $12::integer[], $13::timestamptz[], $15::text[])`
+		VALUES ($14, $1, unnest($2::integer[]), unnest($3::text[]), unnest($4::text[]), unnest($5::text[]), unnest($6::bigint[]),
+		        unnest($7::text[]), unnest($8::text[]), unnest($9::text[]), unnest($10::float8[]), unnest($11::bytea[]),
+		        unnest($12::integer[]), unnest($13::timestamptz[]), unnest($15::text[]))`
 	var (
 		ordinals, passages                                       []int32
 		sources, ids, kinds, externalIDs, roles, names, metadata []string
@@ -75,7 +75,7 @@ func (w *writer) queueItems(batch *pgx.Batch, scope int64, first int32, document
 func (w *writer) queuePassages(batch *pgx.Batch, scope int64, first int32, documents []document) {
 	const sql = `
 		INSERT INTO passage (tenant, scope, ordinal, part, model, terms, text, waiting_source)
-		SELECT $8, $1, * FROM unnest($2::integer[], $3::integer[], $4::text[], $5::bytea[], $6::text[], $7::text[])`
+		VALUES ($8, $1, unnest($2::integer[]), unnest($3::integer[]), unnest($4::text[]), unnest($5::bytea[]), unnest($6::text[]), unnest($7::text[]))`
 	var (
 		ordinals, parts        []int32
 		models, texts, sources []string
@@ -126,7 +126,7 @@ func (w *writer) queuePage(batch *pgx.Batch, scope int64, first int32, documents
 func (w *writer) queuePostings(batch *pgx.Batch, scope int64, first int32, documents []document) {
 	const sql = `
 		INSERT INTO posting (tenant, scope, block, term, entries)
-		SELECT $5, $1, $2, * FROM unnest($3::bigint[], $4::bytea[])
+		VALUES ($5, $1, $2, unnest($3::bigint[]), unnest($4::bytea[]))
 		ON CONFLICT (tenant, scope, block, term) DO UPDATE
 		SET entries = posting.entries || excluded.entries`
 	byTerm := map[int64][]byte{}

@@ -1,6 +1,7 @@
 package pgvector
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -106,10 +107,8 @@ func (w *writer) lockSources(ctx context.Context, changes []domain.Change) error
 	const (
 		createSQL = `
 			INSERT INTO source (tenant, generation, id, agent_key, user_key)
-			SELECT $5, $1, id, agent_key, user_key
-			FROM unnest($2::text[], $3::uuid[], $4::uuid[]) AS new (id, agent_key, user_key)
-			ORDER BY id
-			ON CONFLICT ON CONSTRAINT source_pkey DO UPDATE SET user_key = excluded.user_key
+			VALUES ($5, $1, unnest($2::text[]), unnest($3::uuid[]), unnest($4::uuid[]))
+			ON CONFLICT (generation, tenant, id) DO UPDATE SET user_key = excluded.user_key
 			WHERE source.revision = 0 AND source.seq = 0 AND source.user_key <> excluded.user_key`
 		lockSQL = `
 			SELECT id, revision, seq, items, agent_key, user_key
@@ -122,7 +121,8 @@ func (w *writer) lockSources(ctx context.Context, changes []domain.Change) error
 		ids, newIDs   []string
 		agents, users []key
 	)
-	for _, change := range changes {
+	byID := func(a, b domain.Change) int { return cmp.Compare(a.Source.ID, b.Source.ID) }
+	for _, change := range slices.SortedFunc(slices.Values(changes), byID) {
 		ids = append(ids, change.Source.ID)
 		if change.From == (domain.Cursor{}) {
 			newIDs = append(newIDs, change.Source.ID)
@@ -145,8 +145,9 @@ func (w *writer) lockSources(ctx context.Context, changes []domain.Change) error
 
 // queueGenerationLock makes Drop wait for this transaction, or this transaction see the drop.
 func (w *writer) queueGenerationLock(batch *pgx.Batch) {
-	batch.Queue(pinPlansSQL)
+	batch.Queue(beginSQL)
 	batch.Queue(liveGenerationSQL+` FOR SHARE`, w.generation).QueryRow(scanDimensions(&w.dimensions))
+	batch.Queue(`DELETE FROM two_phase_commit`) // Its migration says why.
 }
 
 func (w *writer) writeScope(ctx context.Context, o owner, changes []domain.Change) error {
@@ -167,7 +168,7 @@ func (w *writer) writeScope(ctx context.Context, o owner, changes []domain.Chang
 		w.queueBacklogExit(&batch, scope.id, change.Source.ID)
 		w.queueBacklog(&batch, scope.id, change.Source.ID, w.documents[change.Source.ID])
 	}
-	w.queueFirstWaiting(&batch, o, scope.nextOrdinal)
+	w.queueFirstWaiting(&batch, o, scope.id, scope.nextOrdinal)
 	w.queueAdditions(&batch, scope, added)
 	w.queueCounters(&batch, o, scope)
 	return w.tx.SendBatch(ctx, &batch).Close()
@@ -177,7 +178,7 @@ func (w *writer) lockScope(ctx context.Context, o owner) (*scopeRow, error) {
 	const sql = `
 		INSERT INTO scope (tenant, generation, agent_key, user_key)
 		VALUES ($4, $1, $2, $3)
-		ON CONFLICT (generation, tenant, agent_key, user_key) DO UPDATE SET indexed_at = now()
+		ON CONFLICT (generation, tenant, agent_key, user_key) DO UPDATE SET indexed_at = excluded.indexed_at
 		RETURNING id, next_ordinal, messages, facts, passages, events`
 	var s scopeRow
 	err := w.tx.QueryRow(ctx, sql, w.generation, o.agent, o.user, w.tenant).Scan(&s.id, &s.nextOrdinal, &s.messages, &s.facts, &s.passages, &s.events)

@@ -30,6 +30,10 @@ const (
 	releaseTimeout = 3 * time.Second
 )
 
+// errSourceUnseen means that a claimed source has been deleted since, or that Citus has committed its
+// place in the backlog a moment before its rows. It must keep that place.
+var errSourceUnseen = errors.New("the source is not in the index")
+
 // embeddingClaim is a source whose next passages this worker embeds.
 type embeddingClaim struct {
 	Tenant    access.Tenant
@@ -61,7 +65,11 @@ func (g *Gateway) EmbedNext(ctx context.Context, generation domain.Generation) (
 			err = errors.Join(err, g.storeVectors(ctx, generation, claim, passages))
 		}
 	}
-	if err := errors.Join(err, g.release(ctx, claim, all, err)); err != nil {
+	released := g.release(ctx, claim, all, err)
+	if errors.Is(err, errSourceUnseen) {
+		err = nil
+	}
+	if err := errors.Join(err, released); err != nil {
 		return true, fmt.Errorf("embed %s of tenant %s: %w", claim.Source, claim.Tenant, err)
 	}
 	return true, nil
@@ -71,7 +79,7 @@ func (g *Gateway) EmbedNext(ctx context.Context, generation domain.Generation) (
 func (g *Gateway) nextPassages(ctx context.Context, generation domain.Generation, claim embeddingClaim) (passages []waitingPassage, all bool, err error) {
 	const sql = `
 		SELECT ordinal, part, text FROM passage
-		WHERE tenant || '' = $1 AND waiting_source = $2 AND scope = $3
+		WHERE tenant = $1 AND waiting_source = $2 AND scope = $3
 		ORDER BY part, ordinal DESC
 		LIMIT $4`
 	limit, budget := claimPassages, math.MaxInt
@@ -149,11 +157,11 @@ func (g *Gateway) storeVectors(ctx context.Context, generation domain.Generation
 			vectors, others pgx.Batch
 			o               owner
 			next            int32
-			stored          bool
+			locked, stored  bool
 			signs           = map[int32][]byte{}
 		)
 		w.queueGenerationLock(&vectors)
-		vectors.Queue(lockSQL, generation.ID, claim.Tenant, claim.Source).Query(forEach([]any{&o.agent, &o.user, &next}, func() {}))
+		vectors.Queue(lockSQL, generation.ID, claim.Tenant, claim.Source).Query(forEach([]any{&o.agent, &o.user, &next}, func() { locked = true }))
 		for _, p := range passages {
 			vectors.Queue(vectorSQL, claim.Tenant, claim.Scope, p.Ordinal, p.Part, p.vector).Query(forEach([]any{&stored}, func() {
 				signs[p.Ordinal/pageSize] = appendSigns(signs[p.Ordinal/pageSize], p.Ordinal, p.vector)
@@ -162,11 +170,14 @@ func (g *Gateway) storeVectors(ctx context.Context, generation domain.Generation
 		if err := tx.SendBatch(ctx, &vectors).Close(); err != nil {
 			return err
 		}
+		if !locked {
+			return errSourceUnseen
+		}
 		for _, number := range slices.Sorted(maps.Keys(signs)) {
 			others.Queue(signsSQL, claim.Tenant, claim.Scope, number, signs[number])
 		}
 		w.queueBacklogExit(&others, claim.Scope, claim.Source)
-		w.queueFirstWaiting(&others, o, next)
+		w.queueFirstWaiting(&others, o, claim.Scope, next)
 		return tx.SendBatch(ctx, &others).Close()
 	})
 }
@@ -196,9 +207,8 @@ const failedAfter = 3
 func (g *Gateway) EmbeddingBacklog(ctx context.Context, scope domain.OwnerFilter, generation domain.Generation) (domain.Backlog, error) {
 	const countsSQL = `
 		SELECT count(*), count(*) FILTER (WHERE attempts >= %d), coalesce(now() - min(since), '0')
-		FROM (%s) AS covered,
-		     LATERAL (SELECT attempts, since FROM embedding_backlog WHERE tenant = $2 AND scope = covered.id OFFSET 0) AS waiting
-		WHERE covered.first_waiting IS NOT NULL`
+		FROM embedding_backlog
+		WHERE tenant = $2 AND scope = ANY (ARRAY(SELECT id FROM (%s) AS covered WHERE first_waiting IS NOT NULL))`
 	scopes, args := covered(`id, first_waiting`, scope, generation)
 	sql := fmt.Sprintf(countsSQL, failedAfter, scopes)
 	if scope.Tenant == "" {
@@ -239,17 +249,16 @@ func (w *writer) queueBacklogExit(batch *pgx.Batch, scope int64, source string) 
 	const sql = `
 		DELETE FROM embedding_backlog
 		WHERE tenant = $1 AND scope = $2 AND source = $3
-		  AND NOT EXISTS (SELECT FROM passage WHERE tenant || '' = $1 AND waiting_source = $3 AND scope = $2)`
+		  AND (SELECT part FROM passage WHERE tenant = $1 AND waiting_source = $3 AND scope = $2 ORDER BY part LIMIT 1) IS NULL`
 	batch.Queue(sql, w.tenant, scope, source)
 }
 
 // queueFirstWaiting updates the scope's first_waiting. New passages, if any, start at the ordinal.
-func (w *writer) queueFirstWaiting(batch *pgx.Batch, o owner, ordinal int32) {
+func (w *writer) queueFirstWaiting(batch *pgx.Batch, o owner, scope int64, ordinal int32) {
 	const sql = `
 		UPDATE scope
-		SET first_waiting = CASE
-			WHEN EXISTS (SELECT FROM embedding_backlog b WHERE b.tenant = $2 AND b.scope = scope.id) THEN least(first_waiting, $5)
-		END
+		SET first_waiting = CASE WHEN backlog.waiting THEN least(first_waiting, $5) END
+		FROM (SELECT count(*) > 0 AS waiting FROM (SELECT 1 FROM embedding_backlog WHERE tenant = $2 AND scope = $6 LIMIT 1) AS first) AS backlog
 		WHERE generation = $1 AND tenant = $2 AND agent_key = $3 AND user_key = $4`
-	batch.Queue(sql, w.generation, w.tenant, o.agent, o.user, ordinal)
+	batch.Queue(sql, w.generation, w.tenant, o.agent, o.user, ordinal, scope)
 }

@@ -3,6 +3,10 @@
 // Items are numbered within their scope: one agent and one user. A search reads
 // a packed summary of every item in its scopes and the postings of its terms,
 // scores them in process, and loads only the items that may be hits.
+//
+// The tables may be spread over a Citus cluster by tenant, so a statement says tenant = $n for each
+// table that it reads. Rows are added with VALUES ($1, unnest($2)): Citus turns INSERT ... SELECT into
+// COPY, which row-level security refuses.
 package pgvector
 
 import (
@@ -71,17 +75,12 @@ func New(db *postgres.DB, embedders Embedders, options ...Option) *Gateway {
 	return g
 }
 
-// pinPlansSQL holds until the end of the transaction. Every statement here is
-// written for one index, whatever the size of the scope. Left alone, Postgres
-// plans each call anew, or keeps a sequential scan chosen when a table was empty.
-const pinPlansSQL = `
-	SELECT set_config('plan_cache_mode', 'force_generic_plan', true),
-	       set_config('enable_seqscan', 'off', true),
-	       set_config('enable_bitmapscan', 'off', true)`
+// beginSQL pins the plans until the end of the transaction, and names its tenant to Citus's workers.
+const beginSQL = `SELECT begin_index_work()`
 
 func (g *Gateway) batch(tenant access.Tenant) *postgres.Batch {
-	batch := g.db.Batch(string(tenant))
-	batch.Queue(pinPlansSQL)
+	batch := g.db.Block(string(tenant))
+	batch.Queue(beginSQL)
 	return batch
 }
 

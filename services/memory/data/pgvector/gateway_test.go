@@ -70,11 +70,11 @@ func newFixture(t *testing.T, embedder embedding.Embedder) *fixture {
 	return fixtureOn(t, testenv.MemoryDatabase(t), embedder)
 }
 
-func fixtureOn(t *testing.T, database testenv.Database, embedder embedding.Embedder) *fixture {
+func fixtureOn(t *testing.T, database testenv.Database, embedder embedding.Embedder, tracers ...pgx.QueryTracer) *fixture {
 	t.Helper()
 	f := &fixture{t: t, database: database, embedder: embedder, generation: domain.Generation{ID: "generation-1"}}
 	var err error
-	f.db, err = postgres.Open(f.database.URL, migrations.Memory)
+	f.db, err = postgres.Open(f.database.URL, migrations.Memory, tracers...)
 	require.NoError(t, err)
 	t.Cleanup(f.db.Close)
 	f.gateway = pgvector.New(f.db, only{embedder}, patient)

@@ -135,7 +135,7 @@ func (w *writer) filterPostings(reads, writes *pgx.Batch, scope int64, removed m
 		deleteSQL = `DELETE FROM posting WHERE tenant = $4 AND scope = $1 AND block = $2 AND term = ANY ($3)`
 		insertSQL = `
 			INSERT INTO posting (tenant, scope, block, term, entries)
-			SELECT $5, $1, $2, * FROM unnest($3::bigint[], $4::bytea[])`
+			VALUES ($5, $1, $2, unnest($3::bigint[]), unnest($4::bytea[]))`
 	)
 	for _, block := range spansOf(removed, blockSize) {
 		reads.Queue(readSQL, scope, block, w.tenant).Query(func(rows pgx.Rows) error {

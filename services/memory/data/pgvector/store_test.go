@@ -31,6 +31,7 @@ func TestAQueryThatForgetsItsTenantFilterSeesNoOtherTenant(t *testing.T) {
 		require.Zero(t, f.number(f.db, sql), "%s with no tenant", table)
 		for name, sees := range map[string]bool{tenant: true, "rival": false} {
 			require.NoError(t, f.db.InTx(t.Context(), name, func(tx pgx.Tx) error {
+				f.number(tx, `SELECT 0 FROM begin_index_work()`)
 				require.Equal(t, sees, f.number(tx, sql) > 0, "%s as %s", table, name)
 				return nil
 			}))
