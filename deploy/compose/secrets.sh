@@ -36,12 +36,16 @@ LANGFUSE_SECRET_KEY=sk-lf-$langfuse_secret"
 if [ "${WITHOUT_LANGFUSE:-}" ]; then
     tracing=
 fi
+superuser=
+if [ "${WITH_CITUS:-}" ]; then
+    superuser="MEMORY_ADMIN_URL=postgres://postgres:$postgres@postgres:5432/memory?sslmode=disable"
+fi
 
 give chat/env "$chat_url" "$admin" "$internal" "$worker"
 give memory/env "$memory_url" "$internal" "$worker"
 give worker/env "$memory_url" "$redis_url" "$worker"
 give orchestrator/env "$internal" "$tracing"
-give operator/env "$chat_url" "$memory_url" "$redis_url" "$admin" "$internal" "$worker" "$tracing" \
+give operator/env "$chat_url" "$memory_url" "$redis_url" "$admin" "$internal" "$worker" "$tracing" "$superuser" \
     "CHAT_MIGRATE_URL=postgres://chat_owner:$chat_owner@postgres:5432/chat?sslmode=disable" \
     "MEMORY_MIGRATE_URL=postgres://memory_owner:$memory_owner@postgres:5432/memory?sslmode=disable"
 for service in chat operator; do

@@ -131,8 +131,9 @@ type filledSystem struct {
 	tenant
 
 	// size is the number of the large user's passages.
-	size int
-	db   *pgx.Conn
+	size       int
+	db         *pgx.Conn
+	generation domain.Generation
 }
 
 // hundredThousand returns the filled system that several benchmarks share.
@@ -145,12 +146,11 @@ func (r *run) hundredThousand() *filledSystem {
 
 // fill writes through the product's own gateway, so the index is laid out as
 // the worker would leave it. The system lives as long as its owner.
-func (r *run) fill(owner *task, size int) *filledSystem {
-	system := harness.Start(owner)
+func (r *run) fill(owner *task, size int, options ...harness.Option) *filledSystem {
+	system := harness.Start(owner, options...)
 	f := &filledSystem{tenant: r.newTenant(system), size: max(size/fillBatch, 1) * fillBatch, db: r.connect(owner, system.MemoryDB)}
 	r.awaitIndex(f.tenant)
-	var generation domain.Generation
-	require.NoError(r, f.db.QueryRow(r.Context(), `SELECT id FROM generation WHERE NOT dropped`).Scan(&generation.ID))
+	require.NoError(r, f.db.QueryRow(r.Context(), `SELECT id FROM generation WHERE NOT dropped`).Scan(&f.generation.ID))
 	pool, err := postgres.Open(system.MemoryDB.URL+"&synchronous_commit=off", migrations.Memory)
 	require.NoError(r, err)
 	defer pool.Close()
@@ -167,10 +167,10 @@ func (r *run) fill(owner *task, size int) *filledSystem {
 			changes[i] = b.chat(user, firstChat+i)
 		}
 		gateway := pgvector.New(pool, b)
-		stale, err := gateway.Apply(r.Context(), access.Tenant(f.Name), generation, changes)
+		stale, err := gateway.Apply(r.Context(), access.Tenant(f.Name), f.generation, changes)
 		require.NoError(r, err)
 		require.Empty(r, stale)
-		memoryindex.EmbedAll(r, gateway, generation)
+		memoryindex.EmbedAll(r, gateway, f.generation)
 	}
 	took := timed(func() {
 		write(3, smallUser, 0, smallSize/chatLength)

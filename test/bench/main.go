@@ -43,6 +43,8 @@ var benchmarks = []benchmark{
 	{"context", measureContext},
 	{"import", measureImport},
 	{"bulk", measureBulk},
+	{"sizing", measureSizing},
+	{"citus", measureCitus},
 }
 
 func main() {

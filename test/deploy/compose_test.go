@@ -90,6 +90,21 @@ func TestTheSmallVariantHasNoTraceOfLangfuse(t *testing.T) {
 	}
 }
 
+func TestTheCitusVariantDistributesOverTwoWorkersAndGivesNoRoleTheSuperuser(t *testing.T) {
+	t.Parallel()
+	plain, p := load(t, nil), load(t, nil, withoutLangfuse, "deploy/compose/citus.yml")
+	require.Equal(t, []string{"distribute", "citus-1:5432", "citus-2:5432"}, p.Services["distribute"].Command)
+	require.Contains(t, string(read(t, "deploy/compose/citus.Dockerfile")), "FROM "+testenv.PostgresImage+"\n")
+	for _, server := range []string{"postgres", "citus-1", "citus-2"} {
+		require.Subset(t, p.Services[server].Command, append(plain.Services["postgres"].Command, "--shared_preload_libraries=citus", "--wal_level=logical"))
+		require.Contains(t, p.settings(t, "distribute")["MEMORY_ADMIN_URL"], ":"+p.settings(t, server)["POSTGRES_PASSWORD"]+"@postgres:")
+	}
+	require.NotContains(t, plain.settings(t, "cli"), "MEMORY_ADMIN_URL")
+	for _, role := range harness.Roles {
+		require.NotContains(t, p.settings(t, string(role)), "MEMORY_ADMIN_URL")
+	}
+}
+
 func TestTheExampleEnvFileListsExactlyWhatComposeReads(t *testing.T) {
 	t.Parallel()
 	names := func(pattern, path string) (names []string) {
