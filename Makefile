@@ -8,7 +8,7 @@ TOOL := go run ./test/tool
 # Property tests repeat themselves; RAPID_SEED=0 draws a new seed.
 export RAPID_SEED ?= 1
 
-.PHONY: help run build test lint lint-scripts lint-alerts sdk-types eval bench faults fuzz-api dist
+.PHONY: help run build test test-pooled test-citus lint lint-scripts lint-alerts sdk-types eval bench faults fuzz-api dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -26,6 +26,13 @@ test: ## Run every test with the race detector, and the end-to-end tests in both
 	$(TEST) ./...
 	$(TEST) -tags eval -run Cached ./services/memory/data/embedding
 	TEST_SHAPE=split $(TEST) ./test/e2e
+
+test-pooled: ## Run the end-to-end tests through PgBouncer in both modes
+	TEST_POOLER=transaction $(TEST) ./test/e2e
+	TEST_POOLER=session $(TEST) ./test/e2e
+
+test-citus: ## Run the index's tests and the end-to-end tests on Citus; see docs/development.md
+	$(TEST) -p 1 -tags citus ./services/memory/data/pgvector ./test/e2e
 
 lint: lint-scripts ## Run gofmt, go vet, golangci-lint and lint-scripts
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt -w on:" $$unformatted; exit 1; }
@@ -59,10 +66,11 @@ fuzz-api: build ## Run Schemathesis against /openapi.json; needs Python 3
 
 DIST := threadkeep-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
+# The source goes in too: the docs name its files, and compose builds from it.
 dist: ## Build a release archive and its checksum in dist/
 	rm -rf dist/$(DIST)
 	$(BUILD) -trimpath -o dist/$(DIST)/threadkeep ./cmd/threadkeep
-	cp -R $(wildcard README.md CHANGELOG.md LICENSE*) docs deploy/monitoring deploy/nginx dist/$(DIST)
+	git archive HEAD | tar -x -C dist/$(DIST)
 	tar -C dist -czf dist/$(DIST).tar.gz $(DIST)
 	rm -r dist/$(DIST)
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) $(DIST).tar.gz | tee $(DIST).tar.gz.sha256

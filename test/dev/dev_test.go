@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
@@ -70,6 +71,39 @@ func TestDevKeepsDataAndKeysThroughAKillAndLeavesNothingRunning(t *testing.T) {
 
 	require.NoError(t, second.Kill())
 	requireServersGone(t, second)
+}
+
+func TestABackupIsRestoredWithTheServersAlone(t *testing.T) {
+	t.Parallel()
+	dir := testenv.Dir(t)
+	steps := func(script string) {
+		shell := exec.CommandContext(t.Context(), "sh", "-ec", `set -a; . ./env; set +a; PATH=$POSTGRES_BIN:$PATH; `+script, harness.Binary(t))
+		shell.Dir, shell.Env = dir, harness.Environment(nil)
+		output, err := shell.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+	}
+	dev := harness.StartDev(t, dir)
+	remember(t, dev.Client, "The parcel came on Monday.")
+	steps(`pg_dump --format=custom --schema=threadkeep_chat --file=chat.dump "$CHAT_MIGRATE_URL"`)
+	remember(t, dev.Client, "A parcel after the backup.")
+	require.Len(t, recall(t, dev.Client, "parcel"), 2)
+	require.NoError(t, dev.Stop(t.Context(), syscall.SIGINT))
+
+	servers := harness.StartDev(t, dir, func(cmd *exec.Cmd) { cmd.Args = append(cmd.Args, "--servers-only") })
+	steps(`"$0" migrate
+		psql "$CHAT_MIGRATE_URL" -c 'DROP SCHEMA threadkeep_chat CASCADE'
+		pg_restore --no-owner --single-transaction --dbname="$CHAT_MIGRATE_URL" chat.dump
+		"$0" migrate`)
+	require.NoError(t, servers.Stop(t.Context(), syscall.SIGINT))
+	require.NoError(t, servers.Wait())
+
+	restored := harness.StartDev(t, dir).Client.WithKey(dev.Env["THREADKEEP_API_KEY"])
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		found, err := restored.Search(t.Context(), client.SearchRequest{AgentID: agent, Query: "parcel"})
+		require.NoError(c, err)
+		require.Len(c, found.Hits, 1)
+		require.Equal(c, "The parcel came on Monday.", found.Hits[0].Text)
+	}, harness.Patience, 100*time.Millisecond)
 }
 
 func TestTwoDevsRunSideBySideButNotInOneFolder(t *testing.T) {

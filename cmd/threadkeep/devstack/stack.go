@@ -31,6 +31,8 @@ type Stack struct {
 	// REDIS_URL and ONNXRUNTIME_LIBRARY, each from the environment if it is named there. The last
 	// is left out when nothing would load it.
 	Settings map[string]string
+	// PostgresBin is the folder of the private Postgres's programs, if one runs. Another version's pg_dump may refuse it.
+	PostgresBin string
 
 	options Options
 	lock    *flock.Flock
@@ -128,7 +130,7 @@ func (s *Stack) provideDatabases(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			s.servers = append(s.servers, server.Server)
+			s.servers, s.PostgresBin = append(s.servers, server.Server), server.bin
 			if cluster, err = OpenCluster(ctx, server.URL(), "threadkeep"); err != nil {
 				return err
 			}

@@ -26,5 +26,6 @@ func devCommand(environment settings.Environment) *cobra.Command {
 	}
 	command.Flags().StringVar(&options.Dir, "dir", "", "the folder that keeps all data (default: threadkeep/dev in the user's data folder)")
 	command.Flags().StringVar(&options.Addr, "addr", "", "HOST:PORT to listen on (default "+dev.PreferredAddr+", or a free port if that is taken)")
+	command.Flags().BoolVar(&options.ServersOnly, "servers-only", false, "start Postgres and Valkey but no role, to restore a backup")
 	return command
 }

@@ -33,6 +33,8 @@ type Options struct {
 	// Addr is empty to take HTTP_ADDR, or else PreferredAddr.
 	Addr        string
 	Environment settings.Environment
+	// ServersOnly starts no role and migrates nothing, so that a backup can be restored.
+	ServersOnly bool
 	// Out gets the URL and the key; Progress hears of installations.
 	Out, Progress io.Writer
 }
@@ -68,6 +70,9 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
+	if options.ServersOnly {
+		return awaitRestore(ctx, options, envFile, environment)
+	}
 	fmt.Fprintln(options.Progress, "Preparing the embedding model and the databases.")
 	if err := prepare(ctx, environment); err != nil {
 		return err
@@ -92,6 +97,16 @@ func Run(ctx context.Context, options Options) (err error) {
 		defer welcomed.Store(true)
 		return welcome(options.Out, installation{URL: address.URL(), Key: key, SignIn: address.URL() + links.Mint(key), EnvFile: envFile})
 	})
+}
+
+// awaitRestore says how to reach the servers, and keeps them up until ctx ends.
+func awaitRestore(ctx context.Context, options Options, envFile string, environment settings.Environment) error {
+	if err := writeEnvFile(envFile, environment, "http://"+environment["HTTP_ADDR"], ""); err != nil {
+		return err
+	}
+	fmt.Fprintf(options.Out, "Only the servers are running, until Ctrl-C. Their URLs are in %s.\n", envFile)
+	<-ctx.Done()
+	return nil
 }
 
 // prepare does what an operator would do before `serve`.

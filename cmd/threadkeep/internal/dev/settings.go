@@ -51,6 +51,7 @@ func completeSettings(ctx context.Context, named settings.Environment, stack *de
 		return nil, err
 	}
 	provided["ARCHIVE_URL"] = (&url.URL{Scheme: "file", Path: archive}).String()
+	provided["POSTGRES_BIN"] = stack.PostgresBin
 	maps.DeleteFunc(provided, func(name, _ string) bool { return named[name] != "" })
 	if err := devstack.WriteFile(filepath.Join(stack.Dir, providedFile), provided.Format()); err != nil {
 		return nil, err
@@ -91,6 +92,7 @@ func writeEnvFile(path string, environment settings.Environment, apiURL, key str
 		"THREADKEEP_API_KEY": key,
 		"CHAT_MIGRATE_URL":   environment["CHAT_MIGRATE_URL"],
 		"MEMORY_MIGRATE_URL": environment["MEMORY_MIGRATE_URL"],
+		"POSTGRES_BIN":       environment["POSTGRES_BIN"],
 	}
 	for _, variable := range report.Variables {
 		if value := environment[variable.Name]; value != "" {
