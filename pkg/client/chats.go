@@ -26,6 +26,8 @@ type Chat struct {
 	SourceChatID string `json:"sourceChatId,omitempty"`
 	// DeletedByUser is true if an untrusted key has deleted the chat, and only system messages and events are left.
 	DeletedByUser bool `json:"deletedByUser,omitempty"`
+	// Pins holds the ids of the messages, facts and documents that are in each prompt.
+	Pins []string `json:"pins,omitempty"`
 	// Shared is true while the chat has participants. Role is then that of the user whom the key or the request names.
 	Shared bool            `json:"shared,omitempty"`
 	Role   ParticipantRole `json:"role,omitempty"`
@@ -63,6 +65,8 @@ type ChatPatch struct {
 	HeadSeq *int64 `json:"headSeq,omitempty"`
 	// WindowAfterSeq makes prompts start after that message. Memory keeps all of the chat.
 	WindowAfterSeq *int64 `json:"windowAfterSeq,omitempty"`
+	// Pins replaces the chat's, unless it is nil.
+	Pins []string `json:"pins,omitzero"`
 }
 
 // ChatQuery selects chats. An empty field matches any.
@@ -119,4 +123,29 @@ type Handoff struct {
 // a note on what was said.
 func (c *Client) HandOff(ctx context.Context, chatID, targetAgentID string) (Handoff, error) {
 	return call[Handoff](ctx, c, post("/v1/chats/{}/handoff", map[string]string{"targetAgentId": targetAgentID}, chatID))
+}
+
+// A SimilarChat is a chat on the same subjects as another.
+type SimilarChat struct {
+	ChatID  string `json:"chatId"`
+	AgentID string `json:"agentId"`
+	UserID  string `json:"userId"`
+	Title   string `json:"title,omitempty"`
+	// Relevance is from 0 to 1.
+	Relevance float64 `json:"relevance"`
+	// Excerpt is from its message that is most alike, which has Seq.
+	Excerpt string `json:"excerpt"`
+	Seq     int64  `json:"seq"`
+}
+
+// SimilarQuery says where to look for similar chats.
+type SimilarQuery struct {
+	// Scope is as in a search by the chat's agent and user.
+	Scope SearchScope
+	Limit int
+}
+
+// SimilarChats returns the chats that are most like one, all on one page.
+func (c *Client) SimilarChats(ctx context.Context, chatID string, q SimilarQuery) (Page[SimilarChat], error) {
+	return call[Page[SimilarChat]](ctx, c, get("/v1/chats/{}/similar", query{"scope": string(q.Scope), "limit": number(q.Limit)}, chatID))
 }

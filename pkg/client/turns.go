@@ -63,7 +63,7 @@ type CallResult struct {
 	IsError bool            `json:"isError,omitempty"`
 }
 
-// A Recalled names a memory that a reply's model was given. Via is "block" or "tool".
+// A Recalled names a memory that a reply's model was given. Via is "block", "tool" or "pin".
 type Recalled struct {
 	Kind   string `json:"kind"`
 	ID     string `json:"id"`

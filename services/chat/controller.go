@@ -11,6 +11,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/chats"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/chat/dtos"
+	"github.com/threadkeep/threadkeep/services/chat/pins"
 )
 
 const (
@@ -23,10 +24,13 @@ const (
 // Controller serves the routes of chats and messages.
 type Controller struct {
 	chats *chats.Service
+	pins  *pins.Service
 }
 
 // NewController returns the controller.
-func NewController(chats *chats.Service) *Controller { return &Controller{chats: chats} }
+func NewController(chats *chats.Service, pins *pins.Service) *Controller {
+	return &Controller{chats: chats, pins: pins}
+}
 
 // Routes implements httpapi.Controller.
 func (c *Controller) Routes(api huma.API) {
@@ -124,7 +128,7 @@ func (c *Controller) getChat(ctx context.Context, in *dtos.ChatPath) (*httpapi.B
 }
 
 func (c *Controller) updateChat(ctx context.Context, in *dtos.UpdateChat) (*httpapi.Body[dtos.Chat], error) {
-	chat, err := c.chats.UpdateChat(ctx, access.CallerFrom(ctx), in.ToDomain())
+	chat, err := c.pins.UpdateChat(ctx, access.CallerFrom(ctx), in.ToDomain())
 	return httpapi.Reply(dtos.FromChat(chat)), err
 }
 

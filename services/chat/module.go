@@ -28,11 +28,15 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/jobqueue"
 	"github.com/threadkeep/threadkeep/services/chat/leases"
 	"github.com/threadkeep/threadkeep/services/chat/live"
+	"github.com/threadkeep/threadkeep/services/chat/pins"
 	"github.com/threadkeep/threadkeep/services/chat/sharing"
 	"github.com/threadkeep/threadkeep/services/chat/transfer"
 )
 
-const sourcesGroup = `group:"chat sources"`
+const (
+	sourcesGroup = `group:"chat sources"`
+	pinsGroup    = `group:"pin readers"`
+)
 
 // Module stores chats and serves their routes. It belongs to the chat role.
 var Module = fx.Module("chat",
@@ -60,6 +64,7 @@ var Module = fx.Module("chat",
 		fx.Annotate(newChats, fx.ParamTags(`optional:"true"`)),
 		Settings.traceLinks,
 		leases.NewService,
+		fx.Annotate(pins.NewService, fx.ParamTags("", pinsGroup)),
 		jobqueue.NewQueue,
 		archive.NewArchiver,
 		fx.Annotate(feed.NewFeed, fx.ParamTags("", "", sourcesGroup)),
@@ -73,7 +78,7 @@ var Module = fx.Module("chat",
 	httpapi.Provide(NewEventController),
 	httpapi.Provide(NewSharingController),
 	health.Provide(checks),
-	fx.Invoke(chatCalls.Serve, linkCalls.Serve, leaseCalls.Serve, stepCalls.Serve, removalCalls.Serve, scoreCalls.Serve, jobCalls.Serve, feedCalls.Serve, serveWorkers, runJobs),
+	fx.Invoke(chatCalls.Serve, pinCalls.Serve, linkCalls.Serve, leaseCalls.Serve, stepCalls.Serve, removalCalls.Serve, scoreCalls.Serve, jobCalls.Serve, feedCalls.Serve, serveWorkers, runJobs),
 )
 
 func newChats(
@@ -93,6 +98,11 @@ func newEraser(settings Settings, store domain.IErasureGateway, logs *chatlog.St
 // ProvideSource adds a kind of source to the change feed. The constructor returns a domain.SourceReader.
 func ProvideSource(constructor any) fx.Option {
 	return fx.Provide(fx.Annotate(constructor, fx.As(new(domain.SourceReader)), fx.ResultTags(sourcesGroup)))
+}
+
+// ProvidePins lets chats pin another kind of thing. The constructor returns a domain.PinReader.
+func ProvidePins(constructor any) fx.Option {
+	return fx.Provide(fx.Annotate(constructor, fx.As(new(domain.PinReader)), fx.ResultTags(pinsGroup)))
 }
 
 // ProvideFactRecords adds facts to exports and imports. The constructor returns a domain.FactRecords.

@@ -10,6 +10,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/feed"
 	"github.com/threadkeep/threadkeep/services/chat/leases"
 	"github.com/threadkeep/threadkeep/services/chat/live"
+	"github.com/threadkeep/threadkeep/services/chat/pins"
 )
 
 var (
@@ -28,6 +29,12 @@ var (
 	recallCall       = rpc.Query(&chatCalls, "chat/recall", (*chats.Service).Recall)
 	handOffCall      = rpc.Query(&chatCalls, "chat/handOff", (*chats.Service).HandOff)
 	clearCall        = rpc.Command(&chatCalls, "chat/clear", (*chats.Service).Clear)
+)
+
+var (
+	pinCalls rpc.Calls[*pins.Service]
+
+	pinsCall = rpc.Query(&pinCalls, "chat/pins", (*pins.Service).Pins)
 )
 
 var (
@@ -204,4 +211,9 @@ func (r *Remote) ClaimScores(ctx context.Context, in domain.ScoreClaim) ([]domai
 // SettleScore is [feed.Scores.SettleScore].
 func (r *Remote) SettleScore(ctx context.Context, in domain.ScoreTask) error {
 	return settleScoreCall(ctx, r.client, in)
+}
+
+// Pins is [pins.Service.Pins].
+func (r *Remote) Pins(ctx context.Context, caller access.Caller, in domain.ChatRef) ([]domain.Pin, error) {
+	return pinsCall(ctx, r.client, caller, in)
 }

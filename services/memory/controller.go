@@ -49,6 +49,10 @@ func (c *Controller) Routes(api huma.API) {
 		Summary:     "Write the memory block that a turn would inject",
 		Description: "Pinned facts come first, then directives and open decisions, then what is relevant to the query.",
 	}, c.context)
+	httpapi.Register(api, huma.Operation{
+		OperationID: "findSimilarChats", Method: http.MethodGet, Path: "/v1/chats/{id}/similar", Tags: tags,
+		Summary: "Find the chats that are most like this one",
+	}, c.similar)
 }
 
 func (c *Controller) search(ctx context.Context, in *httpapi.Body[dtos.SearchRequest]) (*httpapi.Body[dtos.SearchResult], error) {
@@ -74,4 +78,9 @@ func (c *Controller) clear(ctx context.Context, in *httpapi.Body[dtos.ClearMemor
 func (c *Controller) context(ctx context.Context, in *httpapi.Body[dtos.ContextRequest]) (*httpapi.Body[dtos.MemoryContext], error) {
 	result, err := c.blocks.Context(ctx, access.CallerFrom(ctx), in.Body.ToDomain(c.settings.DefaultTokens))
 	return httpapi.Reply(dtos.FromContext(result)), err
+}
+
+func (c *Controller) similar(ctx context.Context, in *dtos.FindSimilar) (*httpapi.Body[httpapi.Page[dtos.SimilarChat]], error) {
+	hits, err := c.memory.Similar(ctx, access.CallerFrom(ctx), domain.SimilarInput(*in))
+	return httpapi.Reply(httpapi.NewPage(hits, (*struct{})(nil), dtos.FromSimilar)), err
 }

@@ -33,6 +33,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/jobqueue"
 	"github.com/threadkeep/threadkeep/services/chat/leases"
 	"github.com/threadkeep/threadkeep/services/chat/live"
+	"github.com/threadkeep/threadkeep/services/chat/pins"
 	"github.com/threadkeep/threadkeep/services/orchestrator"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/test/modeltest"
@@ -107,6 +108,7 @@ func (f *fixture) replica(options ...fx.Option) *fixture {
 			func(chats *chats.Service) domain.IChatGateway { return chats },
 			func(chats *chats.Service) domain.IConversationGateway { return chats },
 			func(chats *chats.Service) domain.IMessageGateway { return chats },
+			func(pins *pins.Service) domain.IPinGateway { return pins },
 			func(steps *live.Service) domain.IStepGateway { return steps },
 			func(leases *leases.Service) domain.ILeaseGateway { return leases },
 			func(removals *feed.Removals) domain.IRemovalGateway { return removals },

@@ -107,7 +107,7 @@ func TestASharedChatYieldsToEachParticipantOnlyWhatTheirRoleAllows(t *testing.T)
 	reads := []string{
 		"GET /api/chat/{conversationId}", "GET /v1/chats", "GET /v1/chats/{id}", "GET /v1/chats/{id}/events",
 		"GET /v1/chats/{id}/messages", "GET /v1/chats/{id}/messages/{messageId}", "GET /v1/chats/{id}/participants",
-		"POST /v1/chats/{id}/context", "GET /v1/chats/{id}/formatted-messages",
+		"GET /v1/chats/{id}/similar", "POST /v1/chats/{id}/context", "GET /v1/chats/{id}/formatted-messages",
 	}
 	writes := []string{
 		"POST /api/chat", "POST /v1/chats/{id}/messages", "POST /v1/turns", "POST /v1/turns/stream", "POST /v1/turns/cancel",

@@ -36,6 +36,9 @@ type Chat struct {
 	Shared bool
 	Role   ParticipantRole
 
+	// Pins holds the ids of what is in each prompt.
+	Pins []string `json:",omitempty"`
+
 	// HeadSeq is the message that ends the current branch, or 0 for none.
 	HeadSeq int64
 	// WindowAfterSeq is the message after which prompts start.
@@ -156,6 +159,26 @@ type ChatPatch struct {
 	// HeadSeq switches to the newest leaf under that message.
 	HeadSeq        *int64
 	WindowAfterSeq *int64
+	// Pins replaces the chat's, unless it is nil. They must have been checked.
+	Pins []string
+}
+
+// The limits of a chat's pins.
+const (
+	MaxPins        = 50
+	MaxPinnedChars = 32_000
+)
+
+// Pin is a pinned message, fact or document as it is now.
+type Pin struct {
+	// Kind is the prefix of ID.
+	Kind string
+	ID   string
+	// Seq is a message's.
+	Seq int64
+	// Label says who wrote it, or gives its title.
+	Label string
+	Text  string
 }
 
 // DerivedTitle is a title made from a message. It is given only to an untitled

@@ -205,3 +205,9 @@ type ISharingGateway interface {
 	// Mentions returns up to query.Limit of those that are on the current branch of a chat that the user can still read.
 	Mentions(ctx context.Context, tenant access.Tenant, query MentionQuery) ([]Mention, error)
 }
+
+// PinReader lets a chat pin what another slice keeps.
+type PinReader interface {
+	// Pinned returns what an id stands for now. It is not found if the id is of another kind, or the caller does not see it.
+	Pinned(ctx context.Context, caller access.Caller, id string) (pin Pin, found bool, err error)
+}

@@ -84,6 +84,7 @@ type Recalled struct {
 const (
 	ViaBlock = "block"
 	ViaTool  = "tool"
+	ViaPin   = "pin"
 )
 
 // Draft is a message before it is stored. Only Role and Content are needed.

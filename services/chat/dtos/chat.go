@@ -28,6 +28,7 @@ type Chat struct {
 	DeletedByUser  bool        `json:"deletedByUser,omitempty" doc:"An untrusted key of its user has deleted it. Only system messages and events are left."`
 	Shared         bool        `json:"shared,omitempty" doc:"True while it has participants."`
 	Role           string      `json:"role,omitempty" enum:"owner,member,viewer" doc:"In a shared chat, the role of the user whom the key or the request names."`
+	Pins           []string    `json:"pins,omitempty" doc:"The ids of the messages, facts and documents that are in each prompt."`
 	HeadSeq        int64       `json:"headSeq" doc:"The message that ends the current branch, or 0 for none."`
 	WindowAfterSeq int64       `json:"windowAfterSeq,omitempty" doc:"Prompts start after this message."`
 }
@@ -41,7 +42,7 @@ type ActiveTurn struct {
 // FromChat maps a chat to the wire.
 func FromChat(c domain.Chat) Chat {
 	return Chat{
-		ID: c.ID, AgentID: c.AgentID, UserID: c.UserID, ExternalID: c.ExternalID, Title: c.Title, Metadata: Object(c.Metadata),
+		ID: c.ID, AgentID: c.AgentID, UserID: c.UserID, ExternalID: c.ExternalID, Title: c.Title, Metadata: Object(c.Metadata), Pins: c.Pins,
 		Memory: c.Memory, MessageCount: c.MessageCount, CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt, ArchivedAt: c.ArchivedAt,
 		ActiveTurn: (*ActiveTurn)(c.ActiveTurn), SourceChatID: c.SourceChatID, DeletedByUser: c.DeletedByUser,
 		Shared: c.Shared, Role: string(c.Role), HeadSeq: c.HeadSeq, WindowAfterSeq: c.WindowAfterSeq,
@@ -100,6 +101,7 @@ type ChatPatch struct {
 	Memory         Patched[bool]   `json:"memory,omitzero" doc:"False takes the chat out of memory, and true puts it back. Null leaves it as it is."`
 	HeadSeq        Patched[int64]  `json:"headSeq,omitzero" minimum:"0" doc:"Switches to the newest leaf under this message."`
 	WindowAfterSeq Patched[int64]  `json:"windowAfterSeq,omitzero" minimum:"0" doc:"Prompts, and lists with window=true, start after this message. Memory keeps all of the chat."`
+	Pins           []string        `json:"pins,omitempty" maxItems:"50" doc:"Replaces the pins: ids of this chat's messages, and of facts and documents. Together they may have 32,000 characters."`
 }
 
 // UpdateChat asks to patch a chat.
@@ -113,8 +115,8 @@ type UpdateChat struct {
 func (u UpdateChat) ToDomain() domain.ChatPatch {
 	body := u.Body
 	patch := domain.ChatPatch{ChatID: u.ID, Title: body.Title.Value, Metadata: json.RawMessage(body.Metadata), Memory: body.Memory.Value}
-	patch.HeadSeq, patch.WindowAfterSeq = body.HeadSeq.Value, body.WindowAfterSeq.Value
-	others := body.Memory.Present || body.HeadSeq.Present || body.WindowAfterSeq.Present
+	patch.HeadSeq, patch.WindowAfterSeq, patch.Pins = body.HeadSeq.Value, body.WindowAfterSeq.Value, body.Pins
+	others := body.Memory.Present || body.HeadSeq.Present || body.WindowAfterSeq.Present || body.Pins != nil
 	if body.Metadata == nil && !others {
 		patch.Title = body.Title.Or("")
 	}

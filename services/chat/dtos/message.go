@@ -75,7 +75,7 @@ type Recalled struct {
 	ID     string `json:"id"`
 	ChatID string `json:"chatId,omitempty"`
 	Seq    int64  `json:"seq,omitempty"`
-	Via    string `json:"via" enum:"block,tool"`
+	Via    string `json:"via" enum:"block,tool,pin"`
 }
 
 // FromMessage maps a message to the wire.

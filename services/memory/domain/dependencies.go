@@ -13,6 +13,7 @@ import (
 type IChatStore interface {
 	Recall(ctx context.Context, caller access.Caller, windows []chat.Window) ([]chat.Excerpt, error)
 	Headings(ctx context.Context, caller access.Caller, query chat.HeadingQuery) ([]chat.Heading, error)
+	ListMessages(ctx context.Context, caller access.Caller, in chat.MessageQuery) (chat.MessagePage, error)
 	Clear(ctx context.Context, caller access.Caller, in chat.Clearing) error
 }
 

@@ -80,3 +80,10 @@ type ClearInput struct {
 	AgentID string
 	UserID  string
 }
+
+// SimilarInput asks for the chats that are most like one.
+type SimilarInput struct {
+	ChatID string
+	Scope  SearchScope
+	Limit  int
+}

@@ -31,6 +31,7 @@ const (
 type Deps struct {
 	Agents   domain.IAgentGateway
 	Store    domain.IMessageGateway
+	Pins     domain.IPinGateway
 	Recaller domain.IRecallGateway
 	Limits   domain.Limits
 	Log      *slog.Logger
@@ -70,10 +71,14 @@ func (b *Builder) Build(ctx context.Context, caller access.Caller, in domain.Con
 		return domain.Context{}, domain.ErrContextOverflow.Saying(
 			"The instructions and the latest messages need about %d tokens, which is more than maxTokens.", in.MaxTokens-d.room)
 	}
+	pins, err := d.fitPins(ctx)
+	if err != nil {
+		return domain.Context{}, err
+	}
 	summary := d.fitSummary()
 	block := d.recall(ctx)
 	d.history.takeNewest(d.room)
-	d.System = strings.Join(slices.DeleteFunc([]string{instructions, summary, block}, func(text string) bool { return text == "" }), "\n\n")
+	d.System = strings.Join(slices.DeleteFunc([]string{instructions, pins, summary, block}, func(text string) bool { return text == "" }), "\n\n")
 
 	d.Messages, d.Budget.History, d.Budget.Dropped = d.history.result(d.summary.CoversSeq)
 	if d.Budget.Dropped > 0 {
@@ -104,6 +109,17 @@ func (d *draft) read(ctx context.Context) (instructions string, err error) {
 	}
 	d.history, err = readHistory(ctx, d.Store, d.caller, d.in, d.summary.CoversSeq, d.Limits.KeptMessages())
 	return prompt.Instructions(d.agent.System, time.Now().UTC(), stored), err
+}
+
+func (d *draft) fitPins(ctx context.Context) (string, error) {
+	pins, err := prompt.ReadPins(ctx, d.Pins, d.caller, d.chat)
+	text, cut := pins.Fit(d.room * 2 / 3)
+	if cut {
+		d.Degraded.Add(domain.DegradedPinned)
+	}
+	d.Budget.Pinned = domain.TextTokens(text)
+	d.room -= d.Budget.Pinned
+	return text, err
 }
 
 // fitSummary gives the summary at most half of the room, so that it cannot crowd out the latest messages.
@@ -140,7 +156,7 @@ func (d *draft) recall(ctx context.Context) string {
 	for _, part := range block.Degraded {
 		d.Degraded.Add(string(part))
 	}
-	d.Budget.Pinned, d.Budget.Memory = block.PinnedTokens, block.Tokens-block.PinnedTokens
+	d.Budget.Pinned, d.Budget.Memory = d.Budget.Pinned+block.PinnedTokens, block.Tokens-block.PinnedTokens
 	d.room -= block.Tokens
 	return block.Text
 }

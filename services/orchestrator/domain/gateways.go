@@ -54,6 +54,11 @@ type IMessageGateway interface {
 	ListMessages(ctx context.Context, caller access.Caller, in chat.MessageQuery) (chat.MessagePage, error)
 }
 
+// IPinGateway reads what a chat has pinned.
+type IPinGateway interface {
+	Pins(ctx context.Context, caller access.Caller, in chat.ChatRef) ([]chat.Pin, error)
+}
+
 // ILeaseGateway lets one replica at a time run a turn, or a job, in a chat.
 type ILeaseGateway interface {
 	AcquireLease(ctx context.Context, caller access.Caller, in chat.ChatLease) (chat.LeaseState, error)

@@ -29,6 +29,8 @@ const (
 	// DegradedMemory means that recall or a memory tool could not reach memory,
 	// or that the window had room for the pinned facts alone.
 	DegradedMemory = "memory"
+	// DegradedPinned means that the chat's pins were cut to fit.
+	DegradedPinned = "pinned"
 	// DegradedHistory means that the window forced out history that no summary holds.
 	DegradedHistory = "history"
 	// DegradedTools means that the model was offered no tools.

@@ -27,7 +27,7 @@ var (
 	//go:embed tools.txt
 	toolGuidance string
 
-	ownTag = regexp.MustCompile(`(?i)<(\s*/?\s*(?:memory|summary|handoff_context|failure_notice|tool_result|message)\b)`)
+	ownTag = regexp.MustCompile(`(?i)<(\s*/?\s*(?:memory|pinned|summary|handoff_context|failure_notice|tool_result|message)\b)`)
 )
 
 const (
@@ -62,6 +62,7 @@ type Sources struct {
 	Today   time.Time
 	Tools   []domain.ToolSpec
 	Memory  MemoryBlock
+	Pins    Pins
 	History History
 	// Asked is the message to answer.
 	Asked chat.Message
@@ -77,7 +78,8 @@ type Fitted struct {
 	HistoryRoom int
 	Degraded    domain.Degraded
 
-	// summary, kept and last are what Request's messages are made from. kept holds places in the history.
+	// pins, summary, kept and last are what Request's messages are made from. kept holds places in the history.
+	pins    string
 	summary string
 	kept    []int
 	last    []domain.PromptMessage
@@ -104,7 +106,7 @@ func (p Sources) fit(model domain.Profile, spent int) (Fitted, error) {
 }
 
 // share shares out the window. The system prompt, the current message, open notices and the memory block must
-// fit. The summary, the tools and the history then take what is left, in that order.
+// fit. The pins, the summary, the tools and the history then take what is left, in that order.
 func (p Sources) share(model domain.Profile, spent int) (Fitted, error) {
 	fitted := Fitted{Budget: chat.Budget{
 		Window: model.ContextTokens,
@@ -121,6 +123,12 @@ func (p Sources) share(model domain.Profile, spent int) (Fitted, error) {
 			"The message, system prompt, stored system messages and memory need about %d tokens, but the model's window leaves %d for a prompt.",
 			model.PromptTokens()-room, model.PromptTokens())
 	}
+
+	var cut bool
+	if fitted.pins, cut = p.Pins.Fit(room * 2 / 3); cut {
+		fitted.Degraded.Add(domain.DegradedPinned)
+	}
+	budget.Pinned, room = budget.Pinned+domain.TextTokens(fitted.pins), room-domain.TextTokens(fitted.pins)
 
 	summary := p.History.summary.Content.Text
 	if summary != "" {
@@ -199,7 +207,7 @@ func (p Sources) arrange(fitted *Fitted) {
 	request := &fitted.Request
 	request.System = p.instructions(request.Offers(searchTool))
 	messages := make([]domain.PromptMessage, 0, len(fitted.kept)+len(fitted.last)+2)
-	messages = append(messages, domain.TextMessage(domain.RoleUser, fitted.summary))
+	messages = append(messages, domain.TextMessage(domain.RoleUser, fitted.pins, fitted.summary))
 	for _, i := range fitted.kept {
 		messages = append(messages, p.History.expand(i)...)
 	}
@@ -246,7 +254,7 @@ type MemoryBlock struct {
 
 // RoomForBlock returns the most tokens that the whole block may take. Pins past it are left out, and never fail the turn.
 func (p Sources) RoomForBlock(model domain.Profile) int {
-	p.History.messages = nil // History only takes what is left.
+	p.History.messages, p.Pins = nil, nil // These only take what is left.
 	// The smallest block that does not fit.
 	tooLarge := sort.Search(model.PromptTokens()+1, func(size int) bool {
 		p.Memory.Tokens = size

@@ -64,6 +64,9 @@ func (r *run) ask(ctx context.Context, span domain.ISpan) (a answer, err error) 
 		return a, err
 	}
 	sources := prompt.Sources{System: r.settings.System, Today: a.today, Tools: loop.Offered(in.Tools), History: a.history, Asked: question}
+	if sources.Pins, err = prompt.ReadPins(ctx, r.Pins, r.tenantCaller, r.chat); err != nil {
+		return a, err
+	}
 	a.block = r.keptBlock(r.recall(ctx, span, sources))
 	sources.Memory = a.block.MemoryBlock
 	in.Prompt = func(model domain.Profile, _ []domain.ToolSpec, spent int) (domain.Request, domain.Degraded, error) {
@@ -78,7 +81,7 @@ func (r *run) ask(ctx context.Context, span domain.ISpan) (a answer, err error) 
 	r.degraded.Add(a.Degraded...)
 	// A fallback with a small window may have done without the block.
 	if a.recalled = fromTools.items; a.fitted.Budget.Pinned+a.fitted.Budget.Memory > 0 {
-		a.recalled = slices.Concat(a.block.Items, a.recalled)
+		a.recalled = slices.Concat(sources.Pins.Recalled(r.chat.ID), a.block.Items, a.recalled)
 	}
 	if err == nil && len(a.Pending) > 0 && !r.unstored() {
 		err = r.keepState(ctx, a)

@@ -37,6 +37,7 @@ type Deps struct {
 	Leases   domain.ILeaseGateway
 	Steps    domain.IStepGateway
 	Queue    domain.IJobGateway
+	Pins     domain.IPinGateway
 	Recaller domain.IRecallGateway
 	Outside  domain.IOutsideToolGateway
 	Traces   domain.ITraceGateway

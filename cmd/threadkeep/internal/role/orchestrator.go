@@ -10,6 +10,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/jobqueue"
 	"github.com/threadkeep/threadkeep/services/chat/leases"
 	"github.com/threadkeep/threadkeep/services/chat/live"
+	"github.com/threadkeep/threadkeep/services/chat/pins"
 	"github.com/threadkeep/threadkeep/services/memory"
 	"github.com/threadkeep/threadkeep/services/memory/block"
 	"github.com/threadkeep/threadkeep/services/memory/search"
@@ -24,6 +25,7 @@ var orchestratorTogether = fx.Options(
 	bind[domain.IChatGateway, *chats.Service](),
 	bind[domain.IConversationGateway, *chats.Service](),
 	bind[domain.IMessageGateway, *chats.Service](),
+	bind[domain.IPinGateway, *pins.Service](),
 	bind[domain.ILeaseGateway, *leases.Service](),
 	bind[domain.IStepGateway, *live.Service](),
 	bind[domain.IJobGateway, *jobqueue.Queue](),
@@ -40,6 +42,7 @@ var orchestratorApart = fx.Options(
 	bind[domain.IChatGateway, *chat.Remote](),
 	bind[domain.IConversationGateway, *chat.Remote](),
 	bind[domain.IMessageGateway, *chat.Remote](),
+	bind[domain.IPinGateway, *chat.Remote](),
 	bind[domain.ILeaseGateway, *chat.Remote](),
 	bind[domain.IStepGateway, *chat.Remote](),
 	bind[domain.IJobGateway, *chat.Remote](),

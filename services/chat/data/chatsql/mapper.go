@@ -19,7 +19,7 @@ const SelectChatSQL = `
 	       c.created_at, c.updated_at, c.archived_at, c.title_seq, c.last_seq, c.cleared_seq, c.revision, c.reset_revision,
 	       turn.started_at, turn.turn_id, c.deleted_by_user,
 	       coalesce(c.head_seq, c.last_seq), c.head_behind, c.branched, c.window_after_seq, c.window_moved_seq, c.moved_by_user,
-	       c.shared, ` + roleSQL + `,
+	       c.pins, c.shared, ` + roleSQL + `,
 	       coalesce((SELECT 'chat-' || source_chat_id FROM handoff_note WHERE tenant = @tenant AND chat_id = c.id), '')
 	FROM chat c
 	LEFT JOIN LATERAL (
@@ -40,7 +40,7 @@ func ToChat(row pgx.CollectableRow) (domain.Chat, error) {
 	err := row.Scan(&id, &c.AgentID, &c.UserID, &c.ExternalID, &c.Title, (*[]byte)(&c.Metadata), &c.Memory, &c.MessageCount,
 		&c.CreatedAt, &c.UpdatedAt, &archivedAt, &c.TitleSeq, &c.LastSeq, &c.ClearedSeq, &c.Revision, &c.ResetRevision, &turnStart, &turnID,
 		&c.DeletedByUser, &c.HeadSeq, &c.HeadBehind, &c.Branched, &c.WindowAfterSeq, &c.WindowMovedSeq, &c.MovedByUser,
-		&c.Shared, &c.Role, &c.SourceChatID)
+		&c.Pins, &c.Shared, &c.Role, &c.SourceChatID)
 	c.ID = PublicID(ChatEntity, id)
 	c.CreatedAt, c.UpdatedAt, c.ArchivedAt = c.CreatedAt.UTC(), c.UpdatedAt.UTC(), archivedAt.Time.UTC()
 	if turnStart.Valid {

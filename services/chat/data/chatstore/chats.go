@@ -92,6 +92,7 @@ func (g *Gateway) UpdateChat(ctx context.Context, tenant access.Tenant, target d
 			title_seq        = CASE WHEN title = @title THEN title_seq ELSE 0 END,
 			metadata         = @metadata,
 			memory           = @memory,
+			pins             = nullif(@pins::text[], '{}'),
 			window_after_seq = @window,
 			window_moved_seq = @windowMoved,
 			moved_by_user    = moved_by_user OR @restricted::boolean AND window_after_seq < @window,
@@ -114,7 +115,7 @@ func (g *Gateway) UpdateChat(ctx context.Context, tenant access.Tenant, target d
 		}
 		args := chatsql.TargetArgs(tenant, target)
 		args["title"], args["metadata"], args["memory"], args["window"] = chat.Title, []byte(chat.Metadata), chat.Memory, chat.WindowAfterSeq
-		args["windowMoved"] = chat.WindowMovedSeq
+		args["windowMoved"], args["pins"] = chat.WindowMovedSeq, chat.Pins
 		if err := tx.QueryRow(ctx, sql, args).Scan(&chat.TitleSeq, &chat.Revision, &chat.ResetRevision, &chat.MovedByUser); err != nil || chat.Memory {
 			return err
 		}

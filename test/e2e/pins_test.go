@@ -1,0 +1,106 @@
+package e2e_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/test/harness"
+	"github.com/threadkeep/threadkeep/test/modeltest"
+)
+
+func pin(t *testing.T, tk *client.Client, chatID string, ids ...string) error {
+	t.Helper()
+	_, err := tk.UpdateChat(t.Context(), chatID, client.ChatPatch{Pins: append([]string{}, ids...)})
+	return err
+}
+
+func TestPinsAreInEachPromptAsTheyAreThen(t *testing.T) {
+	t.Parallel()
+	system, model := startWithModel(t, "openai", func(modeltest.Request) modeltest.Reply { return modeltest.Say("Noted.") },
+		harness.Split(), harness.With("CONTEXT_WINDOW_TOKENS", "6000"))
+	ctx, tk := t.Context(), tenantOn(t, system)
+	chat := newChat(t, tk)
+	brief := say(t, tk, chat, "The budget is 40 crowns.")[0]
+	_, err := tk.UpdateChat(ctx, chat.ID, client.ChatPatch{WindowAfterSeq: &brief.Seq})
+	require.NoError(t, err)
+	city := remember(t, tk, client.NewFact{Key: "city", Text: "Lives in Leeds."})
+	rule := remember(t, tk, client.NewFact{Bank: client.BankAgent, Text: "Refunds take 9 days."})
+	require.NoError(t, pin(t, tk, chat.ID, brief.ID, city.ID, rule.ID))
+
+	var turn client.Turn
+	prompt := func() string {
+		turn = runTurn(t, tk, client.TurnRequest{ChatID: chat.ID, Message: client.Text("thanks!")})
+		return lastRequest(model).Prompt()
+	}
+	require.Regexp(t, `(?s)40 crowns.*Leeds.*9 days`, prompt())
+	require.Contains(t, turn.Message.Recalled, client.Recalled{Kind: "fact", ID: rule.ID, Via: "pin"})
+	own, err := tk.ChatContext(ctx, chat.ID, client.ChatContextRequest{MaxTokens: 4000, Format: client.FormatAnthropic})
+	require.NoError(t, err)
+	require.Regexp(t, `(?s)40 crowns.*Leeds.*9 days`, own.System)
+
+	edit(t, tk, brief, client.MessagePatch{Content: new(client.Text("The budget is 55 crowns."))})
+	remember(t, tk, client.NewFact{Key: "city", Text: "Lives in York."})
+	require.Regexp(t, `(?s)55 crowns.*York`, prompt())
+	require.NotRegexp(t, `40 crowns|Leeds`, prompt())
+
+	share(t, tk, chat.ID, client.Member, "bo")
+	require.NoError(t, tk.DeleteMessage(ctx, chat.ID, brief.ID))
+	require.NotRegexp(t, `crowns|York`, prompt(), "a deleted pin, and a private one in a shared chat")
+	require.Contains(t, prompt(), "9 days")
+
+	long := say(t, tk, chat, strings.Repeat("A clause of the contract. ", 1200), "a", "b", "c")[0]
+	require.NoError(t, pin(t, tk, chat.ID, brief.ID, long.ID, rule.ID))
+	require.Contains(t, prompt(), "9 days", "a long pin crowded out a short one")
+	require.Contains(t, turn.Degraded, "pinned")
+
+	require.NoError(t, pin(t, tk, chat.ID))
+	require.NotContains(t, prompt(), "9 days")
+}
+
+func TestAPinIsRefusedOutOfReachOrPastTheLimit(t *testing.T) {
+	t.Parallel()
+	tk := newTenant(t)
+	chat := newChat(t, tk)
+	said := say(t, tk, chat, strings.Repeat("字", 20_000), strings.Repeat("語", 12_001))
+	theirs, err := tk.CreateFact(t.Context(), client.NewFact{AgentID: agent, UserID: "bo", Text: "Bo's secret."})
+	require.NoError(t, err)
+	require.NoError(t, pin(t, tk, chat.ID, said[0].ID, said[0].ID))
+	for _, id := range []string{said[1].ID, theirs.ID, say(t, tk, newChat(t, tk), "Elsewhere.")[0].ID, "nonsense"} {
+		require.ErrorContains(t, pin(t, tk, chat.ID, said[0].ID, id), "pins[1]")
+	}
+	chat, err = tk.GetChat(t.Context(), chat.ID)
+	require.NoError(t, err)
+	require.Equal(t, []string{said[0].ID}, chat.Pins)
+}
+
+func TestSimilarChatsAreThoseOnTheSameSubject(t *testing.T) {
+	t.Parallel()
+	tk := newTenant(t)
+	chatOn := func(userID string, texts ...string) string {
+		chat, err := tk.CreateChat(t.Context(), client.NewChat{AgentID: agent, UserID: userID})
+		require.NoError(t, err)
+		say(t, tk, chat, append([]string{"Hello!"}, append(texts, "Thanks!")...)...)
+		return chat.ID
+	}
+	source := chatOn(user, "My sourdough bread comes out flat and dense.", "How long should the dough rise?")
+	alike := chatOn(user, "The sourdough starter smells odd, and my loaf did not rise.", "Which flour is best for bread?")
+	chatOn(user, "The tax return is due in April.", "Can I deduct the laptop?")
+	chatOn(user, "Our Kubernetes pods restart every hour.")
+	strangers := chatOn("bo", "Why is my sourdough bread so dense?")
+	awaitIndex(t, tk)
+
+	for scope, want := range map[client.SearchScope][]string{"": {alike}, client.ScopeAgent: {alike, strangers}} {
+		page, err := tk.SimilarChats(t.Context(), source, client.SimilarQuery{Scope: scope})
+		require.NoError(t, err)
+		var ids []string
+		for _, chat := range page.Items {
+			ids = append(ids, chat.ChatID)
+		}
+		require.ElementsMatch(t, want, ids, "%+v", page.Items)
+	}
+	_, err := keyOf(t, tk, user).SimilarChats(t.Context(), source, client.SimilarQuery{Scope: client.ScopeAgent})
+	require.ErrorContains(t, err, "FORBIDDEN")
+}
