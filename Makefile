@@ -39,11 +39,11 @@ lint: lint-scripts ## Run gofmt, go vet, golangci-lint and lint-scripts
 	go vet ./...
 	linter=$$($(TOOL) golangci-lint) && "$$linter" run ./...
 
-lint-scripts: ## Run ruff and mypy on the Python, and eslint and tsc on the TypeScript
+lint-scripts: ## Run ruff and mypy on the Python, and eslint and tsc on the TypeScript and JavaScript
 	python=$$($(TOOL) python) && "$$python" -m ruff check --no-cache test/clients sdk && "$$python" -m ruff format --no-cache --check test/clients sdk \
 		&& "$$python" -m mypy --strict --cache-dir bin/mypy sdk/python/src sdk/generate.py
-	node=$$($(TOOL) node) && "$$node" node_modules/.bin/eslint test/clients sdk \
-		&& for project in test/clients sdk/typescript sdk/typescript/test; do "$$node" node_modules/.bin/tsc --noEmit --project $$project || exit; done
+	node=$$($(TOOL) node) && "$$node" node_modules/.bin/eslint test/clients sdk services/console/static \
+		&& for project in test/clients sdk/typescript sdk/typescript/test services/console; do "$$node" node_modules/.bin/tsc --noEmit --project $$project || exit; done
 
 sdk-types: ## Regenerate the SDKs' types and methods from the OpenAPI document
 	go run ./cmd/threadkeep openapi | "$$($(TOOL) python)" sdk/generate.py "$$($(TOOL) node)" sdk

@@ -12,6 +12,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humaecho"
 
+	"fmt"
+
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/cleantext"
 )
@@ -94,7 +96,19 @@ func fieldProblem(cause error) FieldProblem {
 	if detail.Message == "unexpected property" {
 		return FieldProblem{Field: field, Message: field + " is not a known field"}
 	}
+	for start, sentence := range limitSentences {
+		if bound, ok := strings.CutPrefix(detail.Message, start); ok {
+			return FieldProblem{Field: field, Message: field + " " + strings.Replace(fmt.Sprintf(sentence, bound), "have at least 1 characters", "not be empty", 1)}
+		}
+	}
 	return FieldProblem{Field: field, Message: field + ": " + detail.Message}
+}
+
+// limitSentences puts huma's words for a limit into a sentence that a person can be shown.
+var limitSentences = map[string]string{
+	"expected length >= ": "must have at least %s characters", "expected length <= ": "must have at most %s characters",
+	"expected array length >= ": "must hold %s or more items", "expected array length <= ": "must hold at most %s items",
+	"expected number >= ": "must be at least %s", "expected number <= ": "must be at most %s",
 }
 
 // checkQuery cleans the query's text as a body's is cleaned. It refuses what huma

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/internal/httpapi"
+	"github.com/threadkeep/threadkeep/services/console/site"
 )
 
 // These script the API, for states that test/browser's real one is not in on demand.
@@ -17,7 +18,7 @@ func pageOf(t *testing.T, path string, api http.HandlerFunc) *httptest.ResponseR
 	t.Helper()
 	upstream := httptest.NewServer(api)
 	t.Cleanup(upstream.Close)
-	mounted, err := mounts(Settings{APIURL: upstream.URL}, &httpapi.Address{}, NewSignInLinks(), slog.New(slog.DiscardHandler))
+	mounted, err := mounts(Settings{APIURL: upstream.URL}, &httpapi.Address{}, site.NewSignInLinks(), nil, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	request, page := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
 	request.AddCookie(&http.Cookie{Name: "threadkeep_key", Value: "key"})
@@ -58,6 +59,6 @@ func TestErrorsArePutInPlainWords(t *testing.T) {
 		{"", answering("/v1/identity", 404, `{"code":"ROUTE_NOT_FOUND"}`), "Set CONSOLE_API_URL"},
 		{"", answering("/v1/chats", 502, "<html>a proxy's page</html>"), `href="/console/">Try again`},
 	} {
-		require.Contains(t, pageOf(t, root+"/"+c.page, c.api).Body.String(), c.want)
+		require.Contains(t, pageOf(t, site.Root+"/"+c.page, c.api).Body.String(), c.want)
 	}
 }

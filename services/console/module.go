@@ -9,8 +9,14 @@ import (
 
 	"go.uber.org/fx"
 
+	"embed"
+
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	"github.com/threadkeep/threadkeep/internal/settings"
+	"github.com/threadkeep/threadkeep/services/console/adminpages"
+	"github.com/threadkeep/threadkeep/services/console/chatpages"
+	"github.com/threadkeep/threadkeep/services/console/memorypages"
+	"github.com/threadkeep/threadkeep/services/console/site"
 )
 
 // Settings configure the console.
@@ -29,28 +35,31 @@ func (s Settings) Problems() []string {
 	return settings.CheckURL("CONSOLE_API_URL", s.APIURL, "http", "https")
 }
 
-// Module serves the console at / and provides its [SignInLinks].
+//go:embed templates static
+var files embed.FS
+
+// Module serves the console at / and provides its [site.SignInLinks]. It needs an [adminpages.Importer].
 var Module = fx.Module("console",
 	settings.Provide[Settings](),
-	fx.Provide(NewSignInLinks),
+	fx.Provide(site.NewSignInLinks),
 	httpapi.ProvideMounts(mounts),
 )
 
-func mounts(settings Settings, own *httpapi.Address, links *SignInLinks, log *slog.Logger) ([]httpapi.Mount, error) {
-	views, err := newViews()
+func mounts(settings Settings, own *httpapi.Address, links *site.SignInLinks, importer adminpages.Importer, log *slog.Logger) ([]httpapi.Mount, error) {
+	views, err := site.NewViews(files)
 	if err != nil {
 		return nil, err
 	}
-	handler := (&server{
-		apiURL:       func() string { return cmp.Or(settings.APIURL, own.URL()) },
-		handoffAgent: settings.HandoffAgentID,
-		links:        links,
-		views:        views,
-		log:          log,
-	}).handler()
+	handler := (&site.Server{
+		APIURL:       func() string { return cmp.Or(settings.APIURL, own.URL()) },
+		HandoffAgent: settings.HandoffAgentID,
+		Links:        links,
+		Views:        views,
+		Log:          log,
+	}).Handler(chatpages.Routes(), memorypages.Routes(), adminpages.Routes(importer))
 	return []httpapi.Mount{
 		{Pattern: "/", Handler: handler},
-		{Pattern: root, Handler: handler},
-		{Pattern: root + "/*", Handler: handler},
+		{Pattern: site.Root, Handler: handler},
+		{Pattern: site.Root + "/*", Handler: handler},
 	}, nil
 }

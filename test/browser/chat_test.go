@@ -65,9 +65,9 @@ func streamedTurn(t *testing.T, v *visitor) {
 	require.NoError(t, err)
 	v.click(".code .copy")
 	v.see(".code .copy", "Copied")
-	v.click("textarea")
+	v.click("#composer textarea")
 	v.do(chromedp.KeyEvent("v", chromedp.KeyModifiers(kb.ModifierCtrl)))
-	v.until("document.querySelector('textarea').value === %s", "make run\n")
+	v.until("document.querySelector('#composer textarea').value === %s", "make run\n")
 }
 
 func stoppedTurn(t *testing.T, v *visitor) {
@@ -85,7 +85,7 @@ func stoppedTurn(t *testing.T, v *visitor) {
 	v.send(v.script("And another", endless))
 	v.see(".pending .prose", "Once upon a time")
 	v.do(chromedp.Reload())
-	v.see(".pending .typing", "")
+	v.see(".pending .prose", "Once upon a time")
 	v.do(chromedp.KeyEvent(kb.Escape))
 	v.see("#m4 .tag", "Interrupted")
 	v.seeNo(".pending")
@@ -126,7 +126,7 @@ func refusedMessage(t *testing.T, v *visitor) {
 		if event.Type == client.EventStart {
 			v.send(message)
 			v.see("#composer .problem", "turn")
-			v.until("document.querySelector('textarea').value === %s", message)
+			v.until("document.querySelector('#composer textarea').value === %s", message)
 			close(finish)
 		}
 	}
@@ -173,7 +173,7 @@ func longChat(t *testing.T, v *visitor) {
 	v.see("#m1", "Line 1")
 	v.seeNo("#entries [data-more]")
 
-	v.click("textarea")
+	v.click("#composer textarea")
 	v.send(v.script("Still with me?", modeltest.Script(modeltest.Say("Yes."))))
 	v.inView("#m102")
 	require.Equal(t, 102, v.count(".entry"))
@@ -216,7 +216,7 @@ func keyboardAlone(t *testing.T, v *visitor) {
 	press := func(selector string, modifiers ...kb.Modifier) {
 		t.Helper()
 		for tabs := 0; v.count(selector+":focus") == 0; tabs++ {
-			require.Less(t, tabs, 10, "Tab does not reach %s", selector)
+			require.Less(t, tabs, 20, "Tab does not reach %s", selector)
 			v.do(chromedp.KeyEvent(kb.Tab, chromedp.KeyModifiers(modifiers...)))
 		}
 		v.write("\n")

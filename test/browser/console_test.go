@@ -19,21 +19,40 @@ import (
 func TestConsole(t *testing.T) {
 	s := newSite(t)
 	for name, test := range map[string]func(*testing.T, *visitor){
-		"signing in leads to the wanted page, and signing out ends it": signInAndOut,
-		"a newcomer loads the sample and sees recall work":             newcomer,
-		"a reply streams in as Markdown, with tool chips":              streamedTurn,
-		"stop keeps what was written, also after a reload":             stoppedTurn,
-		"a failed turn says why and is retried without a second copy":  failedTurn,
-		"a refused message stays in the composer":                      refusedMessage,
-		"a chat is renamed, handed off and deleted":                    chatActions,
-		"a long chat opens with one page and grows on scroll":          longChat,
-		"the inspector opens by shortcut, for tenant keys only":        inspector,
-		"a hit has its words marked and opens its message":             searchToMessage,
-		"candidates are accepted and rejected":                         review,
-		"a fact is added, pinned, superseded and deleted":              factLife,
-		"markup stays text and no image is fetched":                    hostileText,
-		"the keyboard alone reaches menus, dialogs and the theme":      keyboardAlone,
-		"every page fits a phone and a desktop":                        tour,
+		"signing in leads to the wanted page, and signing out ends it":   signInAndOut,
+		"a newcomer loads the sample and sees recall work":               newcomer,
+		"a reply streams in as Markdown, with tool chips":                streamedTurn,
+		"stop keeps what was written, also after a reload":               stoppedTurn,
+		"a failed turn says why and is retried without a second copy":    failedTurn,
+		"a refused message stays in the composer":                        refusedMessage,
+		"a chat is renamed, handed off and deleted":                      chatActions,
+		"a long chat opens with one page and grows on scroll":            longChat,
+		"the inspector opens by shortcut, for tenant keys only":          inspector,
+		"a hit has its words marked and opens its message":               searchToMessage,
+		"candidates are accepted and rejected":                           review,
+		"a fact is added, pinned, superseded and deleted":                factLife,
+		"markup stays text and no image is fetched":                      hostileText,
+		"the keyboard alone reaches menus, dialogs and the theme":        keyboardAlone,
+		"a message is edited, and a reply regenerated, rated and pinned": branches,
+		"code is highlighted, diagrams are drawn and calls fold open":    richReply,
+		"what others do appears live, also a running turn":               liveChanges,
+		"a chat is shared, and a mention reaches its user":               sharedChat,
+		"the inspector shows the texts that a reply was given":           givenTexts,
+		"a draft outlives renaming, reloading and a hand-off":            draft,
+		"escape stops a reply wherever the focus is":                     escapeStops,
+		"extracting facts says what came of it":                          extractNow,
+		"a date filter is in the visitor's zone on that date":            datesInAZone,
+		"hits are as said, say whose they are, and page":                 hits,
+		"a hit deep in a long message comes into view":                   deepHit,
+		"replacing a fact says what goes":                                replacedFacts,
+		"many users and facts are filtered, and lists keep their place":  longLists,
+		"refusals are sentences":                                         sentences,
+		"the status turns red when it gets no answer":                    staleStatus,
+		"an agent is set up, and its usage charted":                      agentsAndUsage,
+		"an entity is drawn with its relations":                          entities,
+		"a dropped history is imported":                                  droppedImport,
+		"the widget works on another origin":                             widget,
+		"every page fits a phone and a desktop":                          tour,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -52,7 +71,7 @@ type site struct {
 func newSite(t *testing.T) *site {
 	t.Helper()
 	s := &site{browser: startChromium(t)}
-	options := []harness.Option{harness.With("FACT_EXTRACTION", "off")}
+	options := []harness.Option{harness.With("FACT_EXTRACTION", "off"), harness.With("CORS_ORIGINS", "*")}
 	settings := modeltest.New(t, s.respond).Env("openai")
 	maps.Copy(settings, langfusetest.New(t).Env())
 	for name, value := range settings {

@@ -15,7 +15,6 @@ import (
 
 // tour visits every page. If SCREENSHOTS names a folder, it saves pictures of them there.
 func tour(t *testing.T, v *visitor) {
-	const pair = "?agent=" + agent + "&user=" + user
 	// The pictures show the tenant's name.
 	key, err := client.New(v.URL, v.AdminKey).CreateKey(t.Context(), client.NewKey{Tenant: "bakery"})
 	require.NoError(t, err)
@@ -49,7 +48,7 @@ func tour(t *testing.T, v *visitor) {
 	v.see(".budget", "")
 	v.look("inspector")
 	v.click("#inspector [data-inspect]")
-	v.click("textarea")
+	v.click("#composer textarea")
 	v.send("The model has no answer to this.")
 	v.see(".failure button", "Retry")
 	v.look("failure")
@@ -58,11 +57,17 @@ func tour(t *testing.T, v *visitor) {
 	v.newCandidate("Takes no calls after 14:00.", said[0])
 	suppliers, err := v.api.ListFacts(t.Context(), client.FactQuery{AgentID: agent, UserID: user, Key: "flour-supplier"})
 	require.NoError(t, err)
+	v.relate([3]string{"Ann", "buys flour from", "Tarn Valley Flour"}, [3]string{"Tarn Valley Flour", "is in", "Skipton"},
+		[3]string{"Ann", "is the mother of", "Mia"}, [3]string{"Bo", "works for", "Ann"})
+	_, err = v.api.PutAgent(t.Context(), agent, client.AgentDefinition{Name: "Bakery helper", System: "Help Ann run her bakery. Be brief."})
+	require.NoError(t, err)
+	rich := v.richChat()
 	v.awaitIndex()
 	for name, path := range map[string]string{
 		"search-empty": "search" + pair, "search": "search" + pair + "&q=who+delivers+the+flour", "memory": "memory" + pair,
 		"decisions": "memory/decisions" + pair, "review": "memory/review" + pair, "fact": "facts/" + suppliers.Items[0].ID,
-		"status": "status" + pair, "not-found": "chats/none",
+		"status": "status" + pair, "not-found": "chats/none", "rich": "chats/" + rich.ID, "mentions": "mentions" + pair,
+		"entities": "entities" + pair, "entity": "entities" + pair + "&name=Ann", "agents": "agents", "agent": "agents/" + agent, "usage": "usage", "import": "import",
 	} {
 		v.open("/console/" + path)
 		v.look(name)
@@ -70,6 +75,14 @@ func tour(t *testing.T, v *visitor) {
 	v.open("/console/memory" + pair)
 	v.click("[data-open=add]")
 	v.look("add-fact")
+	v.open("/console/chats/" + rich.ID)
+	v.click("[popovertarget]")
+	v.click("[data-open=share]")
+	v.look("share")
+	v.open("/console/memory" + pair)
+	v.click(".switcher")
+	v.see("#scope-list a", "customer-4127")
+	v.look("switch")
 
 	v.do(chromedp.EmulateViewport(phoneWidth, phoneHeight))
 	v.open("/console/" + pair)

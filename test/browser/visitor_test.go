@@ -101,7 +101,7 @@ func (v *visitor) until(expression string, strings ...string) {
 		return err == nil && met
 	}, harness.Patience/2, 60*time.Millisecond, expression)
 	if !met {
-		v.t.Fatalf("the page is %s", read[string](v, "location.href + '\\n' + document.body.innerText.slice(0, 1500)"))
+		v.t.Fatalf("the page is %s", read[string](v, "location.href + '\\n' + (document.querySelector('main') ?? document.body).innerText.replace(/\\s+/g, ' ').slice(0, 1500)"))
 	}
 }
 
@@ -215,3 +215,42 @@ func (v *visitor) inView(selector string) {
 	v.t.Helper()
 	v.until("(box => box && box.top > 0 && box.bottom < innerHeight)(document.querySelector(%s)?.getBoundingClientRect())", selector)
 }
+
+// press clicks the first match that has the text.
+func (v *visitor) press(selector, text string) {
+	v.t.Helper()
+	v.see(selector, text)
+	read[bool](v, fmt.Sprintf(`document.querySelector("[data-pressed]")?.removeAttribute("data-pressed"),
+		[...document.querySelectorAll(%q)].find(e => e.checkVisibility() && e.textContent.includes(%q)).toggleAttribute("data-pressed")`, selector, text))
+	v.click("[data-pressed]")
+}
+
+// fill replaces what a field holds.
+func (v *visitor) fill(selector, text string) {
+	v.t.Helper()
+	v.click(selector)
+	read[bool](v, "document.activeElement.select(), true")
+	v.write(text)
+}
+
+// give drops or pastes a file on the page.
+func (v *visitor) give(event, name, mediaType, content string) {
+	v.t.Helper()
+	read[bool](v, fmt.Sprintf(`{
+		const transfer = new DataTransfer();
+		transfer.items.add(new File([%q], %q, {type: %q}));
+		const Event = %[4]q === "drop" ? DragEvent : ClipboardEvent;
+		document.body.dispatchEvent(new Event(%[4]q, {bubbles: true, cancelable: true, dataTransfer: transfer, clipboardData: transfer}));
+	}`, content, name, mediaType, event))
+}
+
+func (v *visitor) remember(fact client.NewFact) client.Fact {
+	v.t.Helper()
+	fact.AgentID, fact.UserID = agent, user
+	stored, err := v.api.CreateFact(v.t.Context(), fact)
+	require.NoError(v.t, err)
+	return stored
+}
+
+// pair names the agent and the user in an address.
+const pair = "?agent=" + agent + "&user=" + user

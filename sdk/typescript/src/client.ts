@@ -35,6 +35,7 @@ const routes = {
   removeParticipant: {"method": "DELETE", "path": "/v1/chats/{id}/participants/{userId}"},
   setParticipant: {"method": "PUT", "path": "/v1/chats/{id}/participants/{userId}", "body": "json"},
   rewindChat: {"method": "POST", "path": "/v1/chats/{id}/rewinds", "body": "json"},
+  findSimilarChats: {"method": "GET", "path": "/v1/chats/{id}/similar", "query": ["scope", "limit"]},
   consolidate: {"method": "POST", "path": "/v1/consolidations", "body": "json"},
   getConsolidation: {"method": "GET", "path": "/v1/consolidations/{id}"},
   listEntities: {"method": "GET", "path": "/v1/entities", "query": ["agentId", "userId", "limit", "cursor", "query"]},
@@ -208,6 +209,10 @@ export class Threadkeep extends Transport {
   /** Take the last messages off the current branch. */
   rewindChat(id: string, fields: t.NewRewind, options?: CallOptions): Promise<t.RewoundMessages> {
     return this.json({ route: routes.rewindChat, path: [id], fields, ...options });
+  }
+  /** Find the chats that are most like this one. */
+  findSimilarChats(id: string, fields?: t.FindSimilarChatsFields, options?: CallOptions): Promise<t.PageSimilarChat> {
+    return this.json({ route: routes.findSimilarChats, path: [id], fields, ...options });
   }
   /** Summarise a chat and extract its facts, or extract from all of an agent's unread chats, in the background. */
   consolidate(fields?: t.NewConsolidation, options?: CallOptions): Promise<t.Consolidation> {

@@ -184,6 +184,8 @@ export interface components {
             metadata?: {
                 [key: string]: unknown;
             };
+            /** The ids of the messages, facts and documents that are in each prompt. */
+            pins?: string[];
             /** In a shared chat, the role of the user whom the key or the request names. Known values: owner, member, viewer. */
             role?: string;
             /** True while it has participants. */
@@ -257,6 +259,8 @@ export interface components {
             metadata?: {
                 [key: string]: unknown;
             } | null;
+            /** Replaces the pins: ids of this chat's messages, and of facts and documents. Together they may have 32,000 characters. */
+            pins?: string[];
             /** An empty title removes it. So does null, if the patch has no other field. */
             title?: string | null;
             /** Prompts, and lists with window=true, start after this message. Memory keeps all of the chat. */
@@ -872,6 +876,11 @@ export interface components {
             /** Pass it as cursor for the next page. It is null on the last page. */
             nextCursor: string | null;
         };
+        PageSimilarChat: {
+            items: components["schemas"]["SimilarChat"][];
+            /** Pass it as cursor for the next page. It is null on the last page. */
+            nextCursor: string | null;
+        };
         PageTool: {
             items: components["schemas"]["Tool"][];
             /** Pass it as cursor for the next page. It is null on the last page. */
@@ -923,7 +932,7 @@ export interface components {
             id: string;
             kind: string;
             seq?: number;
-            /** Known values: block, tool. */
+            /** Known values: block, tool, pin. */
             via: string;
         };
         Relation: {
@@ -1032,6 +1041,18 @@ export interface components {
             /** Present with waitMs: whether every earlier change was in the index. */
             fresh?: boolean;
             hits: components["schemas"]["SearchHit"][];
+        };
+        SimilarChat: {
+            agentId: string;
+            chatId: string;
+            /** From its message that is most alike. */
+            excerpt: string;
+            /** From 0 to 1. */
+            relevance: number;
+            /** That message's. */
+            seq: number;
+            title?: string;
+            userId: string;
         };
         SimpleConversation: {
             /** Unix milliseconds. */
@@ -1288,6 +1309,11 @@ export interface components {
             /** Only messages after the chat's windowAfterSeq. */
             window?: boolean;
         };
+        FindSimilarChatsFields: {
+            /** As in a search by the chat's agent and user. */
+            scope?: "user" | "agent" | "peer";
+            limit?: number;
+        };
         ListEntitiesFields: {
             /** Required, unless the key is bound to an agent. */
             agentId?: string;
@@ -1472,6 +1498,7 @@ export type PageKey = components['schemas']['PageKey'];
 export type PageMessage = components['schemas']['PageMessage'];
 export type PageParticipant = components['schemas']['PageParticipant'];
 export type PageScope = components['schemas']['PageScope'];
+export type PageSimilarChat = components['schemas']['PageSimilarChat'];
 export type PageTool = components['schemas']['PageTool'];
 export type PageUsageTotal = components['schemas']['PageUsageTotal'];
 export type Part = components['schemas']['Part'];
@@ -1487,6 +1514,7 @@ export type SearchExclusion = components['schemas']['SearchExclusion'];
 export type SearchHit = components['schemas']['SearchHit'];
 export type SearchRequest = components['schemas']['SearchRequest'];
 export type SearchResult = components['schemas']['SearchResult'];
+export type SimilarChat = components['schemas']['SimilarChat'];
 export type SimpleConversation = components['schemas']['SimpleConversation'];
 export type SimpleConversations = components['schemas']['SimpleConversations'];
 export type SimpleDeletion = components['schemas']['SimpleDeletion'];
@@ -1512,6 +1540,7 @@ export type WatchChatFields = components['schemas']['WatchChatFields'];
 export type ListFormattedMessagesFields = components['schemas']['ListFormattedMessagesFields'];
 export type AppendFormattedMessagesFields = components['schemas']['AppendFormattedMessagesFields'];
 export type ListMessagesFields = components['schemas']['ListMessagesFields'];
+export type FindSimilarChatsFields = components['schemas']['FindSimilarChatsFields'];
 export type ListEntitiesFields = components['schemas']['ListEntitiesFields'];
 export type GetEntityFields = components['schemas']['GetEntityFields'];
 export type ExportFields = components['schemas']['ExportFields'];

@@ -12,6 +12,7 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/renderer"
 	"github.com/yuin/goldmark/renderer/html"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
@@ -38,7 +39,7 @@ var converter = goldmark.New(
 		extension.Strikethrough,
 		extension.Linkify,
 	),
-	goldmark.WithRendererOptions(html.WithHardWraps()),
+	goldmark.WithRendererOptions(html.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(codeBlocks{}, 0))),
 )
 
 func without(parsers []util.PrioritizedValue, unwanted any) []util.PrioritizedValue {
@@ -48,13 +49,15 @@ func without(parsers []util.PrioritizedValue, unwanted any) []util.PrioritizedVa
 // policy is a second line of defence, behind a converter that writes no other elements.
 var policy = func() *bluemonday.Policy {
 	p := bluemonday.NewPolicy()
-	p.AllowElements(strings.Fields("p br hr h1 h2 h3 h4 h5 h6 em strong del blockquote ul ol li pre code table thead tbody tr th td")...)
+	p.AllowElements(strings.Fields("p br hr h1 h2 h3 h4 h5 h6 em strong del blockquote ul ol li pre code figure table thead tbody tr th td")...)
 	p.AllowAttrs("href").OnElements("a")
 	p.AllowURLSchemes("http", "https", "mailto")
 	p.RequireNoReferrerOnLinks(true).AddTargetBlankToFullyQualifiedLinks(true)
 	p.AllowAttrs("start").Matching(bluemonday.Integer).OnElements("ol")
 	p.AllowAttrs("align").Matching(bluemonday.CellAlign).OnElements("th", "td")
 	p.AllowAttrs("class").Matching(regexp.MustCompile(`^language-[\w+#-]{1,32}$`)).OnElements("code")
+	p.AllowAttrs("class").Matching(regexp.MustCompile(`^[a-z ]+$`)).OnElements("span", "svg", "g", "path")
+	p.AllowAttrs("x", "y", "rx", "width", "height", "d").Matching(regexp.MustCompile(`^[\w ,-]+$`)).OnElements("svg", "rect", "path", "text")
 	return p
 }()
 

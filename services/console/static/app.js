@@ -1,20 +1,27 @@
 // Forms, dialogs, the drawer, the theme and shortcuts.
 
 import { fetchPage, fieldsOf, request } from "./net.js";
-import { $, enhance, loadMore, on, toast, updateFrom } from "./page.js";
+import { $, enhance, load, loadMore, on, swap, toast, updateFrom } from "./page.js";
 import { startChat } from "./chat.js";
+import { startUploads } from "./uploads.js";
 
 const pollEvery = 2000;
+const pollPatience = 5000;
+const typingPause = 150;
 
-// A refusal is shown beside the form, so nothing that was typed is lost.
+// A refusal is shown beside the form, so nothing that was typed is lost. A form with data-stay
+// renews only the part that it is in, from the page that it names or else this one.
 on("submit", "form[method=post]:not([data-turn], [data-plain])", async (form, event) => {
   event.preventDefault();
   const button = event.submitter ?? form;
   if ($("[aria-busy]", form)) return;
   button.ariaBusy = "true";
   try {
-    const response = await request(form.action, fieldsOf(form, event.submitter));
-    location.assign(response.headers.get("Location"));
+    const response = await request(form.getAttribute("action"), fieldsOf(form, event.submitter));
+    const { stay } = form.dataset;
+    if (stay === undefined) location.assign(response.headers.get("Location"));
+    else if (stay || !form.closest(".entry")) swap(form.closest("[id]"), await fetchPage(stay || location.href));
+    else button.ariaBusy = null; // The chat's own events bring the other branch.
   } catch (error) {
     button.ariaBusy = null;
     const problem = $(".problem", form);
@@ -24,18 +31,35 @@ on("submit", "form[method=post]:not([data-turn], [data-plain])", async (form, ev
 });
 
 on("submit", "form.search", (form) => {
-  form.elements.offset.value = -new Date().getTimezoneOffset();
+  form.elements.zone.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
   $("button", form).ariaBusy = "true";
 });
-on("change", "form.search select", ({ form }) => form.elements.q.value && form.requestSubmit());
+on("change", "[data-choose] select", ({ form }) => form.checkValidity() && form.requestSubmit());
 
-// A page that comes back from the browser's history is no longer waiting for anything.
-addEventListener("pageshow", () => document.querySelectorAll("button[aria-busy]").forEach((button) => (button.ariaBusy = null)));
+let typing;
+on("input", "[data-filter]", (form) => {
+  clearTimeout(typing);
+  typing = setTimeout(() => form.requestSubmit(), typingPause);
+});
+on("submit", "[data-filter]", (form, event) => {
+  event.preventDefault();
+  const url = `${form.getAttribute("action") ?? location.pathname}?${fieldsOf(form)}`;
+  if (!form.closest("dialog")) history.replaceState(null, "", url);
+  load(form.dataset.filter, url);
+});
+
+// A page that comes back from the browser's history is no longer waiting for anything, and its form must say what it shows.
+addEventListener("pageshow", () => {
+  document.querySelectorAll("button[aria-busy]").forEach((button) => (button.ariaBusy = null));
+  $("[data-choose]")?.reset();
+});
 
 on("click", "[data-open]", (button) => {
   const dialog = document.getElementById(button.dataset.open);
   dialog.showModal();
   $("input:focus", dialog)?.select();
+  const list = $("[data-load]", dialog);
+  if (list && !list.firstElementChild) load(list.id, list.dataset.load);
 });
 on("click", "[data-close]", (button) => button.closest("dialog").close());
 
@@ -45,9 +69,9 @@ on("click", "[data-more]", (link, event) => {
 });
 
 on("click", ".copy", async (button) => {
-  const code = $("pre", button.closest(".code"));
+  const code = button.closest(".code")?.querySelector("pre") ?? $(".prose", button.closest(".entry"));
   try {
-    await navigator.clipboard.writeText(code.textContent);
+    await navigator.clipboard.writeText(button.dataset.text ?? code.textContent);
     button.textContent = "Copied";
   } catch {
     // The clipboard is closed to pages served over plain HTTP.
@@ -87,13 +111,23 @@ addEventListener("keydown", (event) => {
 
 async function poll() {
   try {
-    if (!document.hidden) updateFrom(await fetchPage(location.href));
+    if (!document.hidden) updateFrom(await fetchPage(location.href, AbortSignal.timeout(pollPatience)));
   } catch (error) {
-    toast(error.message);
+    showStale(error.message);
   }
-  setTimeout(poll, pollEvery);
+  if ($("[data-poll]")) setTimeout(poll, pollEvery);
+}
+
+/** @param {string} cause */
+function showStale(cause) {
+  const card = $(".health");
+  if (!card) return toast(cause);
+  card.className = "card health bad stale";
+  $("h2", card).textContent = "No answer, so the figures below are old";
+  $("p", card).textContent = cause;
 }
 
 enhance(document);
 if ($("[data-poll]")) setTimeout(poll, pollEvery);
 if ($("#composer")) startChat();
+if ($("[data-upload]")) startUploads($("[data-upload]"));

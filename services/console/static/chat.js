@@ -1,19 +1,24 @@
-// Sending a message and showing the reply. What streams in is a preview: when a
-// turn ends, however it ends, the stored messages replace it.
+// Running a turn, and following what others do in the chat. What streams in is a preview:
+// when a turn ends, however it ends, the stored messages replace it.
 
 import { fetchPage, fieldsOf, jsonLines, request } from "./net.js";
-import { $, element, enhance, keepingInView, on, toast, updateFrom } from "./page.js";
+import { $, enhance, on, swap, toast, updateFrom } from "./page.js";
+import { composer, hasKeyboard, input, setChat, setInput, startComposer } from "./composer.js";
+import { addPending, atReadersPace, dropPending, entries, pendingReply, showFound, showLatest, showUpdate, transcript } from "./transcript.js";
 import { inspect, startInspector } from "./inspector.js";
 
-const watchEvery = 1000;
+const reconnectAfter = 2000;
+// Other chats have no events here, so their list is asked for.
+const sidebarEvery = 15000;
 
-const composer = $("#composer");
-const entries = $("#entries");
-const transcript = $("#transcript");
-const input = composer?.elements.message;
-const chatUrl = () => `/console/chats/${composer.elements.chat.value}`;
+function chatUrl(page = "", parameters = {}) {
+  const user = "shared" in entries.dataset ? { user: composer.elements.user.value } : {};
+  return `/console/chats/${composer.elements.chat.value}${page}?${new URLSearchParams({ ...user, ...parameters })}`.replace(/\?$/, "");
+}
 
+// busy is true during anyone's turn, and own during this page's.
 let busy = false;
+let own = false;
 // Set while a turn is on its way to the server, where there is nothing to stop yet.
 let starting = null;
 // The same text is sent again under the same id, so a retry cannot store it twice.
@@ -25,6 +30,10 @@ function attemptFor(text) {
 }
 
 function setBusy(value) {
+  if (busy && !value) {
+    $("#announcer").textContent = entries.lastElementChild?.innerText ?? "";
+    inspect();
+  }
   busy = value;
   if ($("#send:focus, #stop:focus")) input.focus();
   $("#send").hidden = value;
@@ -36,96 +45,86 @@ function setProblem(message) {
   $(".problem span", composer).textContent = message;
 }
 
-function fitInput() {
-  input.style.height = "auto";
-  input.style.height = `${input.scrollHeight}px`;
-}
+let showing = Promise.resolve();
+let waiting = false;
 
-function setInput(text) {
-  input.value = text;
-  fitInput();
-}
-
-const addPending = (template) => entries.appendChild($(template).content.firstElementChild.cloneNode(true));
-const dropPending = () => entries.querySelectorAll(".pending").forEach((entry) => entry.remove());
-
-/** Follows the end of the chat, unless the reader has scrolled away from it. */
-const atReadersPace = (change) => keepingInView(transcript.scrollTop < -24 && entries.firstElementChild, change);
-
-function showUpdate(reply, { html, text, tool }) {
-  const prose = $(".prose", reply);
-  if (html) {
-    prose.innerHTML = html;
-    enhance(reply);
-  }
-  if (text) {
-    const blocks = prose.querySelectorAll("p, li, td, pre code");
-    (blocks[blocks.length - 1] ?? prose).append(text);
-  }
-  if (tool) {
-    const chips = $(".chips", reply);
-    const chip =
-      [...chips.children].find(({ dataset }) => dataset.call === tool.callId) ??
-      chips.appendChild(element("li", { className: "chip", textContent: tool.name }));
-    Object.assign(chip.dataset, { call: tool.callId, status: tool.status });
-  }
-}
-
-/** Shows the chat as it is stored, and reports whether a turn is still running. */
-async function showStored() {
-  const page = await fetchPage(chatUrl());
-  const stored = enhance(document.adoptNode($("#entries", page)));
-  const running = "busy" in stored.dataset;
-  const first = $(".entry", stored);
-  atReadersPace(() => {
-    // Older messages stay only if they join up with the latest page.
-    const joint = first && document.getElementById(first.id);
-    if (joint) {
-      $("[data-more]", stored)?.remove();
-      while (joint.nextSibling) joint.nextSibling.remove();
-      joint.replaceWith(...stored.children);
-    } else {
-      entries.replaceChildren(...stored.children);
-    }
-    if (running) addPending("#pending-reply");
-  });
-  updateFrom(page);
-  return running;
-}
-
-/** Waits for the end of the turn, which may have been started elsewhere or before a reload. */
-async function watchUntilIdle() {
-  for (;;) {
+/** Shows the chat as it is stored. Many calls at once cost two loads. */
+function showStored() {
+  if (waiting) return showing;
+  waiting = true;
+  return (showing = showing.then(async () => {
+    waiting = false;
     try {
-      if (!(await showStored())) break;
+      const page = await fetchPage(chatUrl());
+      if (own) return;
+      const stored = enhance(document.adoptNode($("#entries", page)));
+      // A reader in the middle of a long chat stays there.
+      if (!$("[data-more=newer]")) atReadersPace(() => showLatest(stored));
+      composer.hidden = $("#composer", page).hidden;
+      updateFrom(page);
+      setBusy("busy" in stored.dataset);
+      // A turn's lease ends a moment after its last event, or never if its replica has died.
+      if (busy) setTimeout(showStored, $(".pending .prose:empty") ? 500 : reconnectAfter);
     } catch (error) {
-      toast(error.message);
-      if (error.status < 429) {
-        dropPending();
-        break;
-      }
+      if (error.status === 404) location.reload();
+      else toast(error.message);
     }
-    await new Promise((resolve) => setTimeout(resolve, watchEvery));
-  }
-  setBusy(false);
-  $("#announcer").textContent = entries.lastElementChild?.innerText ?? "";
-  inspect();
+  }));
 }
 
-async function runTurn(fields) {
+/** Renews one message, which may be far above the latest page. */
+async function showAgain(seq) {
+  const page = $(`#m${seq}`) && (await fetchPage(chatUrl("", { at: seq })));
+  const [shown, fresh] = [document, page].map((of) => of?.getElementById(`m${seq}`));
+  if (shown && shown.dataset.version !== fresh?.dataset.version) atReadersPace(() => swap(shown, page));
+}
+
+let following;
+
+/** Follows the chat while the page is in view. A browser has only a few connections for all its tabs. */
+async function follow() {
+  following?.abort();
+  if (document.hidden || !composer.elements.chat.value) return;
+  const { signal } = (following = new AbortController());
+  try {
+    const updates = jsonLines(await request(chatUrl("/events", { after: entries.dataset.head }), undefined, signal));
+    showStored();
+    for await (const update of updates) {
+      if (update.seq) await showAgain(update.seq);
+      if (own) continue;
+      if (update.chatId) dropPending();
+      if (update.chatId || update.changed) showStored();
+      else if (Object.keys(update).length > 0 && !$("[data-more=newer]")) atReadersPace(() => showUpdate(update));
+    }
+  } catch {
+    // It is tried again, and loading the chat reports what is wrong.
+  }
+  setTimeout(() => signal.aborted || follow(), reconnectAfter);
+}
+
+/**
+ * @param {URLSearchParams} fields
+ * @param {Element | null} replaced is the message that the turn gives another version of.
+ */
+async function runTurn(fields, replaced) {
   const text = fields.get("message");
+  const wasBusy = busy;
+  own = true;
   setBusy(true);
   setProblem("");
-  const welcome = $(".welcome");
-  if (welcome) welcome.hidden = true;
-  $(".notice")?.remove();
+  const leaving = [$(".welcome")].filter(Boolean);
+  for (let entry = replaced; entry; entry = entry.nextElementSibling) leaving.push(entry);
+  for (const entry of leaving) entry.hidden = true;
+  if (!$("#notice[data-poll]")) $("#notice")?.remove();
+  dropPending();
   if (text) {
-    fields.set("attempt", attemptFor(text));
+    fields.set("attempt", attemptFor(`${fields.get("edit")} ${fields.getAll("file")} ${text}`));
     $("p", addPending("#pending-message")).textContent = text;
-    setInput("");
+    if (!replaced) setInput("");
   }
-  const reply = addPending("#pending-reply");
+  pendingReply();
   transcript.scrollTop = 0;
+  input.focus({ preventScroll: true });
 
   starting = {};
   let failure;
@@ -133,23 +132,27 @@ async function runTurn(fields) {
     for await (const update of jsonLines(await request(composer.action, fields))) {
       if (update.chatId) begin(update.chatId);
       failure = update.error;
-      atReadersPace(() => showUpdate(reply, update));
+      atReadersPace(() => showUpdate(update));
     }
   } catch (error) {
     failure = error.message;
   }
+  own = false;
 
   if (starting) {
     // Nothing is known to be stored, so the text goes back to where it was typed.
     starting = null;
     dropPending();
-    if (welcome) welcome.hidden = false;
-    setBusy(false);
-    if (!text) return toast(failure);
+    for (const entry of leaving) entry.hidden = false;
+    setBusy(wasBusy);
+    if (wasBusy) showStored();
+    if (!text || replaced) return toast(failure);
     setInput([text, input.value].filter(Boolean).join("\n\n"));
     return setProblem(failure ?? "The server closed the connection.");
   }
-  await watchUntilIdle();
+  $("[data-more=newer]")?.remove();
+  await showStored();
+  if (!following) follow();
   if (failure && !entries.lastElementChild?.matches(".failure, .assistant")) toast(failure);
 }
 
@@ -157,46 +160,50 @@ function begin(chatId) {
   const { stopWanted } = starting;
   starting = null;
   attempt = {};
-  composer.elements.chat.value = chatId;
+  setChat(chatId);
   history.replaceState(null, "", chatUrl());
   if (stopWanted) stop();
 }
 
 function stop() {
   if (starting) starting.stopWanted = true;
-  else request(`${chatUrl()}/stop`, new URLSearchParams()).catch((error) => toast(error.message));
+  else request(chatUrl("/stop"), new URLSearchParams()).catch((error) => toast(error.message));
+}
+
+function toggleEditor(entry) {
+  const editor = $(".editor", entry);
+  editor.hidden = !editor.hidden;
+  $(editor.hidden ? "footer [data-edit]" : "textarea", entry).focus();
 }
 
 export function startChat() {
+  startComposer();
   on("submit", "[data-turn]", (form, event) => {
     event.preventDefault();
-    if (busy || (form === composer && !input.value.trim())) return;
-    runTurn(fieldsOf(form, event.submitter));
+    if (own || (form === composer && !input.value.trim())) return;
+    const fields = fieldsOf(form, event.submitter);
+    for (const name of ["chat", "agent", "user"]) fields.set(name, composer.elements[name].value);
+    runTurn(fields, fields.has("retry") ? null : form.closest(".entry"));
   });
   on("click", "[data-ask]", (button) => {
     setInput(button.textContent);
     composer.requestSubmit();
   });
   on("click", "#stop", stop);
-
-  // On a phone, Enter is the only way to a new line, and the keyboard would cover the chat.
-  const hasKeyboard = !matchMedia("(pointer: coarse)").matches;
-  input.addEventListener("input", fitInput);
-  input.addEventListener("keydown", (event) => {
-    if (event.isComposing) return;
-    if (event.key === "Escape" && busy) stop();
-    if (event.key === "Enter" && !event.shiftKey && hasKeyboard) {
-      event.preventDefault();
-      composer.requestSubmit();
-    }
-  });
+  on("click", "[data-edit]", (button) => toggleEditor(button.closest(".entry")));
+  // It runs before the inspector's own, which closes that.
+  addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || event.isComposing || $("dialog[open], :popover-open, #inspector:focus-within, .drawer-open")) return;
+    if (event.target.closest(".editor")) toggleEditor(event.target.closest(".entry"));
+    else if (busy) stop();
+  }, { capture: true });
 
   const found = $(".found");
-  found?.scrollIntoView({ block: found.offsetHeight > transcript.offsetHeight ? "start" : "center" });
+  if (found) showFound(found);
   (found ?? (hasKeyboard ? input : null))?.focus({ preventScroll: true });
   startInspector();
-  if ("busy" in entries.dataset && !found) {
-    setBusy(true);
-    watchUntilIdle();
-  }
+  setBusy("busy" in entries.dataset);
+  document.addEventListener("visibilitychange", follow);
+  follow();
+  setInterval(() => document.hidden || fetchPage(location.href).then(updateFrom, () => {}), sidebarEvery);
 }

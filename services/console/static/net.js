@@ -1,13 +1,14 @@
 // Requests to the console's own pages. All HTML comes from the server, which escapes and sanitises it.
 
 /** Fetches an address. A failure is thrown as an Error whose message is fit to show. */
-export async function request(url, body) {
+export async function request(url, body, signal) {
   let response;
   try {
-    response = await fetch(url, { method: body ? "POST" : "GET", body, headers: { "X-Requested-With": "fetch" } });
+    response = await fetch(url, { method: body ? "POST" : "GET", body, signal, headers: { "X-Requested-With": "fetch" } });
   } catch {
     throw new Error("The server cannot be reached. Check your connection.");
   }
+  if (response.status === 401) location.assign(`/console/sign-in?next=${encodeURIComponent(location.pathname + location.search)}`);
   if (!response.ok) {
     const ours = response.headers.get("Content-Type")?.startsWith("text/plain");
     const error = new Error(ours ? await response.text() : `The server answered with status ${response.status}.`);
@@ -16,8 +17,8 @@ export async function request(url, body) {
   return response;
 }
 
-export async function fetchPage(url) {
-  const response = await request(url);
+export async function fetchPage(url, signal) {
+  const response = await request(url, undefined, signal);
   return new DOMParser().parseFromString(await response.text(), "text/html");
 }
 

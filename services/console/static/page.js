@@ -42,6 +42,7 @@ function frameCode(pre) {
   const frame = element("div", { className: "code" });
   pre.replaceWith(frame);
   frame.append(header, pre);
+  pre.tabIndex = 0;
 }
 
 const nearby = new IntersectionObserver((sightings) => {
@@ -68,6 +69,7 @@ export async function loadMore(link) {
     const items = [...enhance(document.adoptNode(page.getElementById(list.id) ?? element("div"))).children];
     const hadFocus = document.activeElement === link;
     const place = link.closest("li") ?? link;
+    list.dataset.grown = "";
     keepingInView(link.dataset.more && place.previousElementSibling, () => place.replaceWith(...items));
     if (hadFocus) $("a", items[0])?.focus();
   } catch (error) {
@@ -83,12 +85,46 @@ export function keepingInView(anchor, change) {
   if (anchor?.isConnected) $("#transcript").scrollBy(0, anchor.getBoundingClientRect().top - before);
 }
 
-/** Brings the parts marked data-live up to date from a newer copy of the page, except one that is in use. */
+/** Brings the parts marked data-live up to date from a newer copy of the page, except one that is in use or has been scrolled on. */
 export function updateFrom(page) {
   document.title = page.title;
   for (const part of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(part.id);
-    const inUse = part.matches(":focus-within") || $("dialog[open], :popover-open", part);
+    const inUse = part.matches(":focus-within, [data-grown]") || $("dialog[open], :popover-open", part);
     if (fresh && !inUse && !enhance(document.adoptNode(fresh)).isEqualNode(part)) part.replaceWith(fresh);
+  }
+}
+
+const controlsOf = (part) => [...part.querySelectorAll("a, button, input:not([type=hidden])")];
+
+/**
+ * Replaces a part with the one that has its id in another page, and keeps the keyboard where it was.
+ * @param {Element} part
+ * @param {Document} page
+ */
+export function swap(part, page) {
+  const fresh = page.getElementById(part.id);
+  const focused = controlsOf(part).indexOf(document.activeElement);
+  if (!fresh) return part.remove();
+  fresh.classList.remove("found");
+  part.replaceWith(enhance(document.adoptNode(fresh)));
+  if (focused >= 0) controlsOf(fresh).at(Math.min(focused, controlsOf(fresh).length - 1))?.focus();
+}
+
+const latestLoads = new Map();
+
+/**
+ * Fills a part from an address. Of several loads, the last one wins.
+ * @param {string} id
+ * @param {string} url
+ */
+export async function load(id, url) {
+  const loading = fetchPage(url);
+  latestLoads.set(id, loading);
+  try {
+    const page = await loading;
+    if (latestLoads.get(id) === loading) document.getElementById(id).replaceChildren(...enhance(document.adoptNode(page.getElementById(id))).children);
+  } catch (error) {
+    document.getElementById(id).replaceChildren(element("p", { className: "problem", textContent: error.message }));
   }
 }

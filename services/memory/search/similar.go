@@ -18,7 +18,7 @@ const (
 	sampledEach, sampledFrom = 3, 10
 	sampleChars              = 1000
 	// leastLikeness leaves out the chats that only happen to share a word.
-	leastLikeness = 0.1
+	leastLikeness = 0.4
 )
 
 // Similar returns the best hit of each chat that is like one, the most alike first. A hit's relevance is that of its chat.
@@ -41,7 +41,7 @@ func (s *Service) Similar(ctx context.Context, caller access.Caller, in domain.S
 			return nil, err
 		}
 		counted := map[string]bool{}
-		for _, hit := range found.Hits {
+		for _, hit := range slices.DeleteFunc(found.Hits, func(hit domain.Hit) bool { return lexicon.IsSmallTalk(hit.Text) }) {
 			if !counted[hit.ChatID] {
 				counted[hit.ChatID], sums[hit.ChatID] = true, sums[hit.ChatID]+hit.Relevance
 			}

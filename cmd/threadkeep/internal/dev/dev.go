@@ -21,7 +21,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	"github.com/threadkeep/threadkeep/internal/settings"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
-	"github.com/threadkeep/threadkeep/services/console"
+	"github.com/threadkeep/threadkeep/services/console/site"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 )
 
@@ -81,7 +81,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	var (
 		keys     *access.Service
 		address  *httpapi.Address
-		links    *console.SignInLinks
+		links    *site.SignInLinks
 		welcomed atomic.Bool
 	)
 	application := fx.Options(role.All.Application(withProcessSettings(environment, stack.Dir)), fx.Populate(&keys, &address, &links),

@@ -10,11 +10,17 @@ import (
 
 	"go.uber.org/fx"
 
+	"context"
+	"io"
+
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/importer"
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	"github.com/threadkeep/threadkeep/internal/rpc"
 	"github.com/threadkeep/threadkeep/internal/settings"
+	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/services/access"
 	"github.com/threadkeep/threadkeep/services/console"
+	"github.com/threadkeep/threadkeep/services/console/adminpages"
 )
 
 // Role is one kind of process.
@@ -24,14 +30,14 @@ type Role struct {
 }
 
 // All is every role in one process.
-var All = Role{"all", fx.Options(rpc.Module, localGuard, chatStore, memoryTogether, orchestratorTogether, removalsTogether, console.Module)}
+var All = Role{"all", fx.Options(rpc.Module, localGuard, chatStore, memoryTogether, orchestratorTogether, removalsTogether, webConsole)}
 
 var roles = []Role{
 	All,
 	{"chat", fx.Options(rpc.Module, tokensRequired, localGuard, chatStore)},
 	{"memory", fx.Options(rpc.Module, tokensRequired, remoteGuard, memoryApart)},
 	{"worker", workerApart},
-	{"orchestrator", fx.Options(remoteGuard, orchestratorApart, removalsApart, console.Module)},
+	{"orchestrator", fx.Options(remoteGuard, orchestratorApart, removalsApart, webConsole)},
 }
 
 // Names lists the roles.
@@ -71,3 +77,10 @@ func Keys(environment settings.Environment) fx.Option {
 func bind[Need, Have any]() fx.Option {
 	return fx.Provide(fx.Annotate(func(have Have) Have { return have }, fx.As(new(Need))))
 }
+
+// webConsole imports a dropped file with the readers of the command "import".
+var webConsole = fx.Options(console.Module, fx.Supply(adminpages.Importer(
+	func(ctx context.Context, api *client.Client, owner client.Owner, path string, log io.Writer) error {
+		return importer.Run(ctx, importer.Options{API: api, AgentID: owner.AgentID, UserID: owner.UserID, Out: log, Log: log}, []string{path})
+	},
+)))

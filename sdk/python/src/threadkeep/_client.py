@@ -42,6 +42,7 @@ ROUTES = {
     "removeParticipant": Route(method='DELETE', path='/v1/chats/{id}/participants/{userId}'),
     "setParticipant": Route(method='PUT', path='/v1/chats/{id}/participants/{userId}', body='json'),
     "rewindChat": Route(method='POST', path='/v1/chats/{id}/rewinds', body='json'),
+    "findSimilarChats": Route(method='GET', path='/v1/chats/{id}/similar', query=['scope', 'limit']),
     "consolidate": Route(method='POST', path='/v1/consolidations', body='json'),
     "getConsolidation": Route(method='GET', path='/v1/consolidations/{id}'),
     "listEntities": Route(method='GET', path='/v1/entities', query=['agentId', 'userId', 'limit', 'cursor', 'query']),
@@ -217,6 +218,10 @@ class Threadkeep(Transport):
     def rewind_chat(self, id: str, /, **fields: Unpack[t.NewRewind]) -> t.RewoundMessages:
         """Take the last messages off the current branch."""
         return self._json(Call(ROUTES["rewindChat"], [id], fields))
+
+    def find_similar_chats(self, id: str, /, **fields: Unpack[t.FindSimilarChatsFields]) -> t.PageSimilarChat:
+        """Find the chats that are most like this one."""
+        return self._json(Call(ROUTES["findSimilarChats"], [id], fields))
 
     def consolidate(self, /, **fields: Unpack[t.NewConsolidation]) -> t.Consolidation:
         """Summarise a chat and extract its facts, or extract from all of an agent's unread chats, in the background."""
@@ -505,6 +510,10 @@ class AsyncThreadkeep(AsyncTransport):
     async def rewind_chat(self, id: str, /, **fields: Unpack[t.NewRewind]) -> t.RewoundMessages:
         """Take the last messages off the current branch."""
         return await self._json(Call(ROUTES["rewindChat"], [id], fields))
+
+    async def find_similar_chats(self, id: str, /, **fields: Unpack[t.FindSimilarChatsFields]) -> t.PageSimilarChat:
+        """Find the chats that are most like this one."""
+        return await self._json(Call(ROUTES["findSimilarChats"], [id], fields))
 
     async def consolidate(self, /, **fields: Unpack[t.NewConsolidation]) -> t.Consolidation:
         """Summarise a chat and extract its facts, or extract from all of an agent's unread chats, in the background."""

@@ -71,6 +71,7 @@ class Chat(TypedDict):
     memory: bool
     messageCount: int
     metadata: NotRequired[dict[str, Any]]
+    pins: NotRequired[list[str]]
     role: NotRequired[str]
     shared: NotRequired[bool]
     sourceChatId: NotRequired[str]
@@ -97,6 +98,7 @@ class ChatPatch(TypedDict):
     headSeq: NotRequired[int | None]
     memory: NotRequired[bool | None]
     metadata: NotRequired[dict[str, Any] | None]
+    pins: NotRequired[list[str]]
     title: NotRequired[str | None]
     windowAfterSeq: NotRequired[int | None]
 
@@ -491,6 +493,16 @@ class SearchResult(TypedDict):
     hits: list[SearchHit]
 
 
+class SimilarChat(TypedDict):
+    agentId: str
+    chatId: str
+    excerpt: str
+    relevance: float
+    seq: int
+    title: NotRequired[str]
+    userId: str
+
+
 class SimpleConversation(TypedDict):
     created_at: int
     id: str
@@ -634,6 +646,11 @@ class ListMessagesFields(TypedDict):
     view: NotRequired[Literal["full", "compact"]]
     branch: NotRequired[Literal["current", "all"]]
     window: NotRequired[bool]
+
+
+class FindSimilarChatsFields(TypedDict):
+    scope: NotRequired[Literal["user", "agent", "peer"]]
+    limit: NotRequired[int]
 
 
 class ListEntitiesFields(TypedDict):
@@ -913,6 +930,11 @@ class PageParticipant(TypedDict):
 
 class PageScope(TypedDict):
     items: list[Scope]
+    nextCursor: str | None
+
+
+class PageSimilarChat(TypedDict):
+    items: list[SimilarChat]
     nextCursor: str | None
 
 

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"strings"
 
+	"time"
+
 	"github.com/threadkeep/threadkeep/internal/tokens"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/tools"
@@ -20,6 +22,8 @@ const (
 
 	// queryTokens keeps a long message under the limit on a query.
 	queryTokens = 1000
+	// quotedHits keeps the best one in view on a phone.
+	quotedHits = 3
 )
 
 // Responder is a [domain.IModelGateway] that calls memory_search with the
@@ -54,12 +58,8 @@ func quote(result domain.PromptMessage) string {
 	}
 	var text strings.Builder
 	text.WriteString("memory_search found:")
-	for i, hit := range found.Hits {
-		source := hit.CreatedAt.Format("2006-01-02")
-		if hit.ExternalID != "" {
-			source = hit.ExternalID + ", " + source
-		}
-		fmt.Fprintf(&text, "\n%d. %s (%s): “%s”", i+1, cmp.Or(hit.Name, hit.Role, string(hit.Kind)), source, hit.Text)
+	for i, hit := range found.Hits[:min(len(found.Hits), quotedHits)] {
+		fmt.Fprintf(&text, "\n%d. “%s” (%s, %s)", i+1, hit.Text, cmp.Or(hit.Name, hit.Role, string(hit.Kind)), hit.CreatedAt.Format(time.DateOnly))
 	}
 	return text.String()
 }

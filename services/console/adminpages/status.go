@@ -1,31 +1,62 @@
-package console
+package adminpages
 
-import "github.com/threadkeep/threadkeep/pkg/client"
+import (
+	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/services/console/site"
+)
 
 type statusPage struct {
-	client.MemoryStatus
+	progress
+
 	Health indexHealth
 	// Here is the part that belongs to the agent and user on show.
-	Here client.MemoryStatus
+	Here progress
+}
+
+type progress struct {
+	client.MemoryStatus
+
+	// Stored counts messages of every kind. It is only a part of them if Uncounted is set.
+	Stored    int64
+	Uncounted bool
+}
+
+// All returns the progress of all that the key reaches.
+func (p statusPage) All() progress { return p.progress }
+
+func progressOf(r *site.Request, owner client.Owner) (p progress, err error) {
+	if p.MemoryStatus, err = r.API.MemoryStatus(r.Ctx(), owner); err != nil {
+		return p, err
+	}
+	_, next, err := site.Filtered("", 1,
+		func(scope client.Scope) bool {
+			p.Stored += scope.Messages
+			return false
+		},
+		func(cursor string) (client.Page[client.Scope], error) {
+			return r.API.ListScopes(r.Ctx(), client.ScopeQuery{AgentID: owner.AgentID, UserID: owner.UserID, Limit: site.LongestPage, Cursor: cursor})
+		})
+	p.Uncounted = next != ""
+	return p, err
 }
 
 // An indexHealth says in plain words how the index is doing.
 type indexHealth struct{ Tone, Heading, Detail string }
 
-func showStatus(r *request) error {
-	scope, err := r.scope()
+func showStatus(r *site.Request) error {
+	scope, err := r.Scope()
 	if err != nil {
 		return err
 	}
 	var page statusPage
-	if page.MemoryStatus, err = r.api.MemoryStatus(r.ctx(), client.Owner{}); err == nil {
-		page.Here, err = r.api.MemoryStatus(r.ctx(), client.Owner{AgentID: scope.Agent, UserID: scope.User})
+	if page.progress, err = progressOf(r, client.Owner{}); err == nil {
+		page.Here, err = progressOf(r, client.Owner{AgentID: scope.Agent, UserID: scope.User})
 	}
 	// An outage is what this page is for, so it is no error page.
 	if page.Health = healthOf(page.MemoryStatus); err != nil {
-		page = statusPage{Health: indexHealth{"bad", "The index does not answer", r.explain(err).Detail}}
+		page = statusPage{Health: indexHealth{"bad", "The index does not answer", r.Explain(err).Detail}}
 	}
-	return r.show("status", layout{Title: "Status", Section: "status", Scope: scope, Main: page})
+	return r.Show("status", site.Layout{Title: "Status", Section: "status", Scope: scope, Main: page})
 }
 
 func healthOf(status client.MemoryStatus) indexHealth {
@@ -49,5 +80,5 @@ func healthOf(status client.MemoryStatus) indexHealth {
 
 // RebuildPercent estimates a rebuild's progress from what the serving index holds.
 func (p statusPage) RebuildPercent() float64 {
-	return min(100, percent(int(p.Rebuild.Messages+p.Rebuild.Facts), int(p.Messages+p.Facts)))
+	return min(100, site.Percent(int(p.Rebuild.Messages+p.Rebuild.Facts), int(p.Messages+p.Facts)))
 }

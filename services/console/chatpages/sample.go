@@ -1,4 +1,4 @@
-package console
+package chatpages
 
 import (
 	_ "embed"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/services/console/site"
 )
 
 //go:embed sample.json
@@ -49,8 +50,8 @@ func (*sample) IsAmong(chats []client.Chat) bool {
 }
 
 // loadSample can be repeated, since every chat and message has an external id.
-func loadSample(r *request) error {
-	scope, err := r.scope()
+func loadSample(r *site.Request) error {
+	scope, err := r.Scope()
 	if err != nil {
 		return err
 	}
@@ -65,15 +66,15 @@ func loadSample(r *request) error {
 	}
 	// The first question must find its answer.
 	wait := client.SearchRequest{AgentID: scope.Agent, UserID: scope.User, Query: history.Questions[0], WaitMs: sampleWaitMs}
-	if _, err := r.api.Search(r.ctx(), wait); err != nil {
+	if _, err := r.API.Search(r.Ctx(), wait); err != nil {
 		return err
 	}
-	return r.redirect(scope.Link("") + "&notice=sample")
+	return r.Redirect(scope.Link("") + "&notice=sample")
 }
 
-func (s sampleChat) load(r *request, scope scope, externalID string) error {
+func (s sampleChat) load(r *site.Request, scope site.Scope, externalID string) error {
 	began := time.Now().AddDate(0, 0, -s.DaysAgo)
-	chat, err := r.api.CreateChat(r.ctx(), client.NewChat{
+	chat, err := r.API.CreateChat(r.Ctx(), client.NewChat{
 		AgentID: scope.Agent, UserID: scope.User, ExternalID: externalID, Title: s.Title, CreatedAt: began,
 	})
 	if err != nil {
@@ -86,7 +87,7 @@ func (s sampleChat) load(r *request, scope scope, externalID string) error {
 			Content: client.Text(line.Text), ExternalID: fmt.Sprint(externalID, ".", i+1), CreatedAt: began.Add(time.Duration(i) * time.Minute),
 		}
 	}
-	stored, err := r.api.Append(r.ctx(), chat.ID, messages...)
+	stored, err := r.API.Append(r.Ctx(), chat.ID, messages...)
 	if err != nil {
 		return err
 	}
@@ -97,7 +98,7 @@ func (s sampleChat) load(r *request, scope scope, externalID string) error {
 		}
 		fact.AgentID, fact.UserID, fact.CreatedAt = scope.Agent, scope.User, stored[i].CreatedAt
 		fact.Sources = []client.Source{{ChatID: chat.ID, MessageID: stored[i].ID}}
-		if _, err := r.api.CreateFact(r.ctx(), fact); err != nil {
+		if _, err := r.API.CreateFact(r.Ctx(), fact); err != nil {
 			return err
 		}
 	}

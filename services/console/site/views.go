@@ -1,47 +1,52 @@
-package console
+package site
 
 import (
 	"bytes"
 	"crypto/sha256"
-	"embed"
 	"fmt"
 	"html/template"
 	"io/fs"
 	"net/http"
 	"path"
-	"regexp"
 	"strings"
 	"time"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"cmp"
+	"net/url"
+
 	"github.com/threadkeep/threadkeep/services/console/markup"
 )
 
-//go:embed templates static
-var files embed.FS
-
-type views struct {
+// Views holds the templates and the static files.
+type Views struct {
+	files fs.FS
 	pages map[string]*template.Template
 	// version is a hash of the static files. It is part of their addresses, so they can be cached for ever.
 	version string
 }
 
-func newViews() (*views, error) {
-	version, err := hashOf("static/*")
+// NewViews reads the folders templates and static.
+func NewViews(files fs.FS) (*Views, error) {
+	version, err := hashOf(files, "static/*")
 	if err != nil {
 		return nil, err
 	}
 	shared, err := template.New("").Funcs(template.FuncMap{
-		"asset":    func(name string) string { return path.Join(root, "static", version, name) },
+		"asset":    func(name string) string { return path.Join(Root, "static", version, name) },
 		"markdown": markup.Markdown,
-		"preview":  preview,
+		"query":    url.QueryEscape,
+		"segment":  url.PathEscape,
+		"list":     func(items ...string) []string { return items },
+		"next":     func(n int) int { return n + 1 },
+		"join":     strings.Join,
 		"count":    formatCount,
 		"plural":   plural,
 		"span":     formatSeconds,
 		"words":    words,
-		"bank":     bankNamed,
+		"bank":     BankNamed,
 	}).ParseFS(files, "templates/*.html")
 	if err != nil {
 		return nil, err
@@ -58,17 +63,17 @@ func newViews() (*views, error) {
 		}
 		pages[strings.TrimSuffix(path.Base(name), ".html")] = page.Lookup(path.Base(name))
 	}
-	return &views{pages, version}, nil
+	return &Views{files, pages, version}, nil
 }
 
-func hashOf(pattern string) (string, error) {
+func hashOf(files fs.FS, pattern string) (string, error) {
 	names, err := fs.Glob(files, pattern)
 	if err != nil {
 		return "", err
 	}
 	hash := sha256.New()
 	for _, name := range names {
-		content, err := files.ReadFile(name)
+		content, err := fs.ReadFile(files, name)
 		if err != nil {
 			return "", err
 		}
@@ -77,28 +82,36 @@ func hashOf(pattern string) (string, error) {
 	return fmt.Sprintf("%.6x", hash.Sum(nil)), nil
 }
 
-func (s *views) serveAsset(w http.ResponseWriter, r *http.Request) {
+func (s *Views) serveAsset(w http.ResponseWriter, r *http.Request) {
 	// During an upgrade, a replica may be asked for another version's files.
 	if r.PathValue("version") == s.version {
 		w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
 	}
-	http.ServeFileFS(w, r, files, "static/"+path.Base(r.PathValue("file")))
+	http.ServeFileFS(w, r, s.files, "static/"+path.Base(r.PathValue("file")))
 }
 
-// render buffers the page, so that a failure is an error page and not half of this one.
-func (r *request) render(status int, name string, page layout) error {
-	page.Identity = r.identity
-	page.Notice = notices[r.field("notice")]
-	if cookie, err := r.in.Cookie("threadkeep_theme"); err == nil {
+// serveWidget serves the one file that other sites may load.
+func (s *Views) serveWidget(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cross-Origin-Resource-Policy", "cross-origin")
+	w.Header().Set("Access-Control-Allow-Origin", "*")
+	w.Header().Set("Cache-Control", "public, max-age=300")
+	http.ServeFileFS(w, r, s.files, "static/widget.js")
+}
+
+// Render buffers the page, so that a failure is an error page and not half of this one.
+func (r *Request) Render(status int, name string, page Layout) error {
+	page.Identity = r.Identity
+	page.Notice = cmp.Or(page.Notice, notices[r.Field("notice")])
+	if cookie, err := r.In.Cookie("threadkeep_theme"); err == nil {
 		page.Theme = cookie.Value
 	}
 	var html bytes.Buffer
-	if err := r.views.pages[name].Execute(&html, page); err != nil {
+	if err := r.Views.pages[name].Execute(&html, page); err != nil {
 		return err
 	}
-	r.out.Header().Set("Content-Type", "text/html; charset=utf-8")
-	r.out.WriteHeader(status)
-	_, _ = html.WriteTo(r.out) // It fails only if the visitor has left.
+	r.Out.Header().Set("Content-Type", "text/html; charset=utf-8")
+	r.Out.WriteHeader(status)
+	_, _ = html.WriteTo(r.Out) // It fails only if the visitor has left.
 	return nil
 }
 
@@ -127,7 +140,5 @@ func formatSeconds(seconds float64) string {
 // words makes an enum value readable: "tool_limit" is "tool limit".
 func words(value any) string { return strings.ReplaceAll(fmt.Sprint(value), "_", " ") }
 
-// markdownSigns only clutter an excerpt, which is not rendered.
-var markdownSigns = regexp.MustCompile("(?m)```\\w*|`|\\*\\*|^#+ ")
-
-func preview(text string) string { return markdownSigns.ReplaceAllString(text, "") }
+// Percent is zero of a whole that is zero.
+func Percent(part, whole int) float64 { return 100 * float64(part) / float64(max(whole, 1)) }

@@ -1,16 +1,16 @@
-package console
+package memorypages
 
 import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"net/url"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/services/console/site"
 )
 
 const (
@@ -32,38 +32,40 @@ type quote struct {
 	Excerpt string
 }
 
-func factLink(id string) string { return root + "/facts/" + url.PathEscape(id) }
-
-func showFact(r *request) error {
-	fact, err := r.api.GetFact(r.ctx(), r.id())
+func showFact(r *site.Request) error {
+	fact, err := r.API.GetFact(r.Ctx(), r.ID())
 	if err != nil {
 		return err
 	}
-	page := factPage{shownFact: r.present(fact)}
-	if page.Quotes, err = r.quotes(fact); err != nil {
+	page := factPage{shownFact: present(r, fact)}
+	if page.Quotes, err = quotes(r, fact); err != nil {
 		return err
 	}
-	if page.History, err = r.history(fact); err != nil {
+	if page.History, err = history(r, fact); err != nil {
 		return err
 	}
 	// A shared fact names no agent or no user, and the latest chat then fills in.
 	for name, id := range map[string]string{"agent": fact.AgentID, "user": fact.UserID} {
 		if id != "" {
-			r.in.Form.Set(name, id)
+			r.In.Form.Set(name, id)
 		}
 	}
-	scope, err := r.scope()
+	scope, err := r.Scope()
 	if err != nil {
 		return err
 	}
-	return r.show("fact", layout{Title: "Fact", Section: "memory", Scope: scope, Main: page})
+	notice, err := successorNotice(r)
+	if err != nil {
+		return err
+	}
+	return r.Show("fact", site.Layout{Title: "Fact", Section: "memory", Scope: scope, Main: page, Notice: notice})
 }
 
 // quotes leaves out sources that are deleted or beyond the key's reach.
-func (r *request) quotes(fact client.Fact) ([]quote, error) {
+func quotes(r *site.Request, fact client.Fact) ([]quote, error) {
 	var quotes []quote
 	for _, source := range fact.Sources[:min(len(fact.Sources), maxQuotes)] {
-		message, err := r.api.GetMessage(r.ctx(), source.ChatID, source.MessageID)
+		message, err := r.API.GetMessage(r.Ctx(), source.ChatID, source.MessageID)
 		if errors.Is(err, client.ErrNotFound) {
 			continue
 		} else if err != nil {
@@ -78,13 +80,20 @@ func (r *request) quotes(fact client.Fact) ([]quote, error) {
 	return quotes, nil
 }
 
-func (r *request) quoteAll(bankPages []bankPage) error {
+func quoteAll(r *site.Request, bankPages []bankPage) error {
 	var loads errgroup.Group
 	loads.SetLimit(quoteLoaders)
 	for _, bankPage := range bankPages {
 		for i := range bankPage.Facts {
 			loads.Go(func() (err error) {
-				bankPage.Facts[i].Quotes, err = r.quotes(bankPage.Facts[i].Fact)
+				fact := &bankPage.Facts[i]
+				if fact.Quotes, err = quotes(r, fact.Fact); err != nil || fact.Key == "" {
+					return err
+				}
+				holders, err := r.API.ListFacts(r.Ctx(), client.FactQuery{Bank: fact.Bank, AgentID: fact.AgentID, UserID: fact.UserID, Key: fact.Key})
+				for _, holder := range holders.Items {
+					fact.Replaces = holder.Text
+				}
 				return err
 			})
 		}
@@ -92,21 +101,21 @@ func (r *request) quoteAll(bankPages []bankPage) error {
 	return loads.Wait()
 }
 
-func (r *request) history(fact client.Fact) ([]client.Fact, error) {
+func history(r *site.Request, fact client.Fact) ([]client.Fact, error) {
 	if fact.Key == "" {
-		return r.lineage(fact)
+		return lineage(r, fact)
 	}
-	versions, err := r.api.ListFacts(r.ctx(), client.FactQuery{
+	versions, err := r.API.ListFacts(r.Ctx(), client.FactQuery{
 		Bank: fact.Bank, AgentID: fact.AgentID, UserID: fact.UserID, Key: fact.Key, Status: client.FactAnyStatus, Limit: maxHistory,
 	})
 	return versions.Items, err
 }
 
 // lineage follows the links between facts that have no key to find each other by.
-func (r *request) lineage(fact client.Fact) ([]client.Fact, error) {
+func lineage(r *site.Request, fact client.Fact) ([]client.Fact, error) {
 	line := []client.Fact{fact}
 	for line[0].SupersededBy != "" && len(line) < maxHistory {
-		successor, err := r.api.GetFact(r.ctx(), line[0].SupersededBy)
+		successor, err := r.API.GetFact(r.Ctx(), line[0].SupersededBy)
 		if errors.Is(err, client.ErrNotFound) {
 			break
 		} else if err != nil {
@@ -115,7 +124,7 @@ func (r *request) lineage(fact client.Fact) ([]client.Fact, error) {
 		line = slices.Insert(line, 0, successor)
 	}
 	for i := len(line) - 1; i < len(line) && len(line) < maxHistory; i++ {
-		predecessors, err := r.api.ListFacts(r.ctx(), client.FactQuery{
+		predecessors, err := r.API.ListFacts(r.Ctx(), client.FactQuery{
 			Bank: fact.Bank, AgentID: fact.AgentID, UserID: fact.UserID, SupersededBy: line[i].ID,
 		})
 		if err != nil {
@@ -126,74 +135,82 @@ func (r *request) lineage(fact client.Fact) ([]client.Fact, error) {
 	return line, nil
 }
 
-func addFact(r *request) error {
+func addFact(r *site.Request) error {
 	fact := client.NewFact{
-		Text: strings.TrimSpace(r.field("text")), Bank: client.Bank(r.field("bank")), Kind: client.FactKind(r.field("kind")),
-		AgentID: r.field("agent"), UserID: r.field("user"), Key: strings.TrimSpace(r.field("key")), Pinned: r.in.Form.Has("pinned"),
+		Text: strings.TrimSpace(r.Field("text")), Bank: client.Bank(r.Field("bank")), Kind: client.FactKind(r.Field("kind")),
+		AgentID: r.Field("agent"), UserID: r.Field("user"), Key: strings.TrimSpace(r.Field("key")), Pinned: r.In.Form.Has("pinned"),
 	}
 	if fact.Kind == client.KindDecision {
-		fact.Details = r.decisionDetails(nil)
+		fact.Details = decisionDetails(r, nil)
 	}
-	if _, err := r.api.CreateFact(r.ctx(), fact); err != nil {
+	added, err := r.API.CreateFact(r.Ctx(), fact)
+	if err != nil {
 		return err
 	}
-	return r.redirect(scope{fact.AgentID, fact.UserID}.Link("memory"))
+	return r.Redirect(formScope(r).Link("memory") + "&successor=" + added.ID)
 }
 
 // decisionDetails puts the form's state and questions into a decision's details, and keeps the rest of them.
-func (r *request) decisionDetails(earlier json.RawMessage) json.RawMessage {
+func decisionDetails(r *site.Request, earlier json.RawMessage) json.RawMessage {
 	var details map[string]json.RawMessage
 	if json.Unmarshal(earlier, &details) != nil || details == nil {
 		details = map[string]json.RawMessage{}
 	}
 	questions := []string{}
-	for line := range strings.Lines(r.field("questions")) {
+	for line := range strings.Lines(r.Field("questions")) {
 		if question := strings.TrimSpace(line); question != "" {
 			questions = append(questions, question)
 		}
 	}
 	delete(details, "open_questions")
 	// Strings, and JSON that has just been decoded, always encode.
-	details["state"], _ = json.Marshal(cmp.Or(r.field("state"), "open"))
+	details["state"], _ = json.Marshal(cmp.Or(r.Field("state"), "open"))
 	details["openQuestions"], _ = json.Marshal(questions)
 	encoded, _ := json.Marshal(details)
 	return encoded
 }
 
-func supersedeFact(r *request) error {
-	old, err := r.api.GetFact(r.ctx(), r.id())
+func supersedeFact(r *site.Request) error {
+	old, err := r.API.GetFact(r.Ctx(), r.ID())
 	if err != nil {
 		return err
 	}
 	fact := client.NewFact{
-		Text: strings.TrimSpace(r.field("text")), Bank: old.Bank, AgentID: old.AgentID, UserID: old.UserID, Kind: old.Kind,
+		Text: strings.TrimSpace(r.Field("text")), Bank: old.Bank, AgentID: old.AgentID, UserID: old.UserID, Kind: old.Kind,
 		Key: old.Key, Importance: &old.Importance, Pinned: old.Pinned, Details: old.Details, Supersedes: old.ID,
 	}
 	if fact.Kind == client.KindDecision {
-		fact.Details = r.decisionDetails(old.Details)
+		fact.Details = decisionDetails(r, old.Details)
 	}
-	successor, err := r.api.CreateFact(r.ctx(), fact)
+	successor, err := r.API.CreateFact(r.Ctx(), fact)
 	if err != nil {
 		return err
 	}
-	return r.redirect(factLink(successor.ID))
+	return r.Redirect(formScope(r).Link("facts/" + successor.ID))
 }
 
 // changeFact pins, unpins, accepts or rejects.
-func changeFact(r *request) error {
-	change := client.FactPatch{Status: client.FactStatus(r.field("status"))}
-	if r.in.Form.Has("pinned") {
-		change.Pinned = new(r.field("pinned") == "true")
+func changeFact(r *site.Request) error {
+	change := client.FactPatch{Status: client.FactStatus(r.Field("status"))}
+	if r.In.Form.Has("pinned") {
+		change.Pinned = new(r.Field("pinned") == "true")
 	}
-	if _, err := r.api.UpdateFact(r.ctx(), r.id(), change); err != nil {
+	if _, err := r.API.UpdateFact(r.Ctx(), r.ID(), change); err != nil {
 		return err
 	}
-	return r.redirect("")
+	if change.Status == client.FactActive {
+		return r.Redirect(r.Back("successor", r.ID()))
+	}
+	return r.Redirect("")
 }
 
-func deleteFact(r *request) error {
-	if err := r.api.DeleteFact(r.ctx(), r.id()); err != nil {
+func deleteFact(r *site.Request) error {
+	if err := r.API.DeleteFact(r.Ctx(), r.ID()); err != nil {
 		return err
 	}
-	return r.redirect(scope{r.field("agent"), r.field("user")}.Link("memory"))
+	return r.Redirect(formScope(r).Link("memory"))
+}
+
+func formScope(r *site.Request) site.Scope {
+	return site.Scope{Agent: r.Field("agent"), User: r.Field("user")}
 }

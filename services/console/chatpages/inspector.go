@@ -1,10 +1,11 @@
-package console
+package chatpages
 
 import (
 	"net/http"
 	"slices"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/services/console/site"
 )
 
 const timelinePage = 50
@@ -14,6 +15,7 @@ type inspectorPage struct {
 	Reply    client.Message
 	Parts    []budgetPart
 	Used     int
+	Given    []givenGroup
 	Timeline []client.Message
 	Earlier  string
 }
@@ -26,33 +28,34 @@ type budgetPart struct {
 }
 
 // WindowShare is the percentage of the model's window that the prompt fills.
-func (p inspectorPage) WindowShare() float64 { return percent(p.Used, p.Reply.Budget.Window) }
+func (p inspectorPage) WindowShare() float64 { return site.Percent(p.Used, p.Reply.Budget.Window) }
 
-func percent(part, whole int) float64 { return 100 * float64(part) / float64(max(whole, 1)) }
-
-func showInspector(r *request) error {
-	if r.identity.Bound() {
-		return errTenantOnly
+func showInspector(r *site.Request) error {
+	if r.Identity.Bound() {
+		return site.ErrTenantOnly
 	}
-	timeline, err := r.api.ListMessages(r.ctx(), r.id(), client.MessageQuery{
-		Kinds: []client.MessageKind{client.KindAll}, Compact: true, Limit: timelinePage, Cursor: r.field("cursor"),
+	timeline, err := r.API.ListMessages(r.Ctx(), r.ID(), client.MessageQuery{
+		Kinds: []client.MessageKind{client.KindAll}, Compact: true, Limit: timelinePage, Cursor: r.Field("cursor"),
 	})
 	if err != nil {
 		return err
 	}
-	page := inspectorPage{Timeline: timeline.Items, Earlier: r.nextPage("cursor", timeline.NextCursor)}
+	page := inspectorPage{Timeline: timeline.Items, Earlier: r.NextPage("cursor", timeline.NextCursor)}
 
-	replyID := r.field("reply")
+	replyID := r.Field("reply")
 	if latest := slices.IndexFunc(timeline.Items, isTurnReply); replyID == "" && latest >= 0 {
 		replyID = timeline.Items[latest].ID
 	}
 	if replyID != "" {
-		if page.Reply, err = r.api.GetMessage(r.ctx(), r.id(), replyID); err != nil {
+		if page.Reply, err = r.API.GetMessage(r.Ctx(), r.ID(), replyID); err != nil {
 			return err
 		}
 		page.Parts, page.Used = partsOf(page.Reply.Budget)
+		if page.Given, err = givenTo(r, page.Reply); err != nil {
+			return err
+		}
 	}
-	return r.render(http.StatusOK, "inspector", layout{Main: page})
+	return r.Render(http.StatusOK, "inspector", site.Layout{Main: page})
 }
 
 func isTurnReply(m client.Message) bool { return m.Kind == client.KindMessage && m.Budget.Window > 0 }
@@ -71,7 +74,7 @@ func partsOf(budget client.Budget) (parts []budgetPart, used int) {
 	}
 	start := 0.0
 	for i := range parts {
-		parts[i].Start, parts[i].Share = start, percent(parts[i].Tokens, used)
+		parts[i].Start, parts[i].Share = start, site.Percent(parts[i].Tokens, used)
 		start += parts[i].Share
 	}
 	return parts, used

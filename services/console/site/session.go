@@ -1,4 +1,4 @@
-package console
+package site
 
 import (
 	"crypto/rand"
@@ -18,31 +18,31 @@ const sessionLife = 30 * 24 * time.Hour
 
 // keyCookie holds the API key itself, so that every replica can serve every
 // visitor, and revoking the key signs them out.
-func (r *request) keyCookie(key string, life time.Duration) *http.Cookie {
+func (r *Request) keyCookie(key string, life time.Duration) *http.Cookie {
 	// Browsers share cookies between ports, and two installations may run side by side.
 	name := "threadkeep_key"
-	if _, port, err := net.SplitHostPort(r.in.Host); err == nil {
+	if _, port, err := net.SplitHostPort(r.In.Host); err == nil {
 		name += "_" + port
 	}
 	return &http.Cookie{
-		Name: name, Value: url.QueryEscape(key), Path: root, MaxAge: int(life.Seconds()),
+		Name: name, Value: url.QueryEscape(key), Path: Root, MaxAge: int(life.Seconds()),
 		HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: r.in.TLS != nil || r.in.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(r.in.Header.Get("Origin"), "https:"),
+		Secure: r.In.TLS != nil || r.In.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(r.In.Header.Get("Origin"), "https:"),
 	}
 }
 
-func (r *request) useKey(key string) (err error) {
+func (r *Request) useKey(key string) (err error) {
 	if key == "" || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return errSignedOut
 	}
-	r.api = client.New(r.apiURL(), key)
-	r.identity, err = r.api.Identity(r.ctx())
+	r.API = client.New(r.APIURL(), key)
+	r.Identity, err = r.API.Identity(r.Ctx())
 	return err
 }
 
-func signedIn(handle func(*request) error) func(*request) error {
-	return func(r *request) error {
-		cookie, err := r.in.Cookie(r.keyCookie("", 0).Name)
+func signedIn(handle func(*Request) error) func(*Request) error {
+	return func(r *Request) error {
+		cookie, err := r.In.Cookie(r.keyCookie("", 0).Name)
 		if err != nil {
 			return errSignedOut
 		}
@@ -54,35 +54,35 @@ func signedIn(handle func(*request) error) func(*request) error {
 	}
 }
 
-func (r *request) askToSignIn() {
-	to := root + "/sign-in"
-	if wanted := r.in.URL.RequestURI(); r.in.Method == http.MethodGet && wanted != root+"/" {
+func (r *Request) askToSignIn() {
+	to := Root + "/sign-in"
+	if wanted := r.In.URL.RequestURI(); r.In.Method == http.MethodGet && wanted != Root+"/" {
 		to += "?" + url.Values{"next": {wanted}}.Encode()
 	}
-	http.Redirect(r.out, r.in, to, http.StatusSeeOther)
+	http.Redirect(r.Out, r.In, to, http.StatusSeeOther)
 }
 
 // localPage returns the address if it is one of the console's, and else the
 // first page, so that no link can send a visitor to another site.
 func localPage(address string) string {
 	parsed, err := url.Parse(address)
-	if err != nil || !strings.HasPrefix(address, root+"/") || !strings.HasPrefix(path.Clean(parsed.Path), root) || strings.Contains(address, `\`) {
-		return root + "/"
+	if err != nil || !strings.HasPrefix(address, Root+"/") || !strings.HasPrefix(path.Clean(parsed.Path), Root) || strings.Contains(address, `\`) {
+		return Root + "/"
 	}
 	return address
 }
 
 type signInPage struct{ Next, Problem string }
 
-func (r *request) renderSignIn(status int, problem string) error {
-	return r.render(status, "sign-in", layout{Title: "Sign in", Main: signInPage{r.field("next"), problem}})
+func (r *Request) renderSignIn(status int, problem string) error {
+	return r.Render(status, "sign-in", Layout{Title: "Sign in", Main: signInPage{r.Field("next"), problem}})
 }
 
-func showSignIn(r *request) error { return r.renderSignIn(http.StatusOK, "") }
+func showSignIn(r *Request) error { return r.renderSignIn(http.StatusOK, "") }
 
-func signIn(r *request) error { return r.startSession(strings.TrimSpace(r.in.PostForm.Get("key"))) }
+func signIn(r *Request) error { return r.startSession(strings.TrimSpace(r.In.PostForm.Get("key"))) }
 
-func (r *request) startSession(key string) error {
+func (r *Request) startSession(key string) error {
 	switch err := r.useKey(key); {
 	case errors.Is(err, client.ErrUnauthorized):
 		return r.renderSignIn(http.StatusUnauthorized, "That key is unknown, revoked or expired.")
@@ -91,24 +91,24 @@ func (r *request) startSession(key string) error {
 	case err != nil:
 		return err
 	}
-	http.SetCookie(r.out, r.keyCookie(key, sessionLife))
-	return r.redirect(localPage(r.field("next")))
+	http.SetCookie(r.Out, r.keyCookie(key, sessionLife))
+	return r.Redirect(localPage(r.Field("next")))
 }
 
-func enterByLink(r *request) error {
-	if key, ok := r.links.redeem(r.field("token")); ok {
+func enterByLink(r *Request) error {
+	if key, ok := r.Links.redeem(r.Field("token")); ok {
 		return r.startSession(key)
 	}
 	// Whoever opens their link a second time is signed in already.
-	if signedIn(func(r *request) error { return r.redirect(root + "/") })(r) == nil {
+	if signedIn(func(r *Request) error { return r.Redirect(Root + "/") })(r) == nil {
 		return nil
 	}
 	return r.renderSignIn(http.StatusUnauthorized, "That link has been used or has expired. Sign in with the key instead.")
 }
 
-func signOut(r *request) error {
-	http.SetCookie(r.out, r.keyCookie("", -time.Second))
-	return r.redirect(root + "/sign-in")
+func signOut(r *Request) error {
+	http.SetCookie(r.Out, r.keyCookie("", -time.Second))
+	return r.Redirect(Root + "/sign-in")
 }
 
 const linkLife = 24 * time.Hour
@@ -129,7 +129,7 @@ func NewSignInLinks() *SignInLinks { return &SignInLinks{} }
 func (l *SignInLinks) Mint(key string) string {
 	token := rand.Text()
 	l.byToken.Store(token, signInLink{key, time.Now().Add(linkLife)})
-	return root + "/enter?token=" + token
+	return Root + "/enter?token=" + token
 }
 
 func (l *SignInLinks) redeem(token string) (key string, ok bool) {
