@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/hibiken/asynq"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/fx"
@@ -94,11 +93,8 @@ var serving = fx.Options(
 var work = fx.Options(
 	settings.Provide[WorkerSettings](),
 	fx.Provide(fx.Private,
-		openRedis, indexer.New, indexer.NewEmbeddingWorker,
+		openRedis, newShortcut, indexer.New, indexer.NewEmbeddingWorker,
 		fx.Annotate(queue.New, fx.As(new(domain.IQueueGateway))),
-		func(client redis.UniversalClient, settings WorkerSettings, log *slog.Logger) *asynq.Server {
-			return queue.NewServer(client, settings.Concurrency, log)
-		},
 	),
 	fx.Invoke(runProcessor, runRelay, runEmbedding, func(registry prometheus.Registerer, tasks domain.IQueueGateway) error {
 		return registry.Register(queueCollector{tasks})
@@ -161,7 +157,7 @@ func runReconciler(lifecycle fx.Lifecycle, log *slog.Logger, reconciler *rebuild
 	})
 }
 
-func runRelay(lifecycle fx.Lifecycle, log *slog.Logger, settings WorkerSettings, feed domain.IFeedWork, tasks domain.IQueueGateway) {
+func runRelay(lifecycle fx.Lifecycle, log *slog.Logger, settings WorkerSettings, feed domain.IFeedWork, tasks shortcut) {
 	background.Loop(lifecycle, log, "relay", relayRetry, indexer.NewRelay(feed, tasks, settings.Concurrency).Run)
 	background.Loop(lifecycle, log, "heartbeat", domain.HeartbeatInterval, func(ctx context.Context) error {
 		// A worker that cannot reach its queue indexes nothing, and must not look alive.

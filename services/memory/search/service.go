@@ -25,7 +25,7 @@ import (
 
 // A search that waits asks the chat store at growing intervals between these.
 const (
-	firstWaitPoll = 10 * time.Millisecond
+	firstWaitPoll = 2 * time.Millisecond
 	lastWaitPoll  = 200 * time.Millisecond
 )
 

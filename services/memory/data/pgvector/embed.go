@@ -30,6 +30,9 @@ const (
 	releaseTimeout = 3 * time.Second
 )
 
+// skipFlushSQL is for claims. One that a crash loses, or fails to end, only changes when its source is next tried.
+const skipFlushSQL = `SELECT set_config('synchronous_commit', 'off', true)`
+
 // errSourceUnseen means that a claimed source has been deleted since, or that Citus has committed its
 // place in the backlog a moment before its rows. It must keep that place.
 var errSourceUnseen = errors.New("the source is not in the index")
@@ -52,9 +55,11 @@ type waitingPassage struct {
 
 // EmbedNext gives vectors to a few passages of the source whose turn it is, newest first.
 func (g *Gateway) EmbedNext(ctx context.Context, generation domain.Generation) (found bool, err error) {
-	claims, err := postgres.Collect(ctx, g.db, postgres.NoTenant, pgx.RowToStructByPos[embeddingClaim],
-		`SELECT * FROM claim_embedding($1, $2)`, generation.ID, embedLease)
-	if err != nil || len(claims) == 0 {
+	var claims []embeddingClaim
+	batch := g.db.Batch(postgres.NoTenant)
+	batch.Queue(skipFlushSQL)
+	batch.Queue(`SELECT * FROM claim_embedding($1, $2)`, generation.ID, embedLease).Query(postgres.Into(&claims, pgx.RowToStructByPos[embeddingClaim]))
+	if err := batch.Send(ctx); err != nil || len(claims) == 0 {
 		return false, err
 	}
 	claim := claims[0]
@@ -196,6 +201,7 @@ func (g *Gateway) release(ctx context.Context, claim embeddingClaim, all bool, f
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
 	batch := g.batch(claim.Tenant)
+	batch.Queue(skipFlushSQL)
 	batch.Queue(sql, claim.Tenant, claim.Scope, claim.Source, failed, all && failure == nil, claim.ClaimedAt)
 	return batch.Send(ctx)
 }

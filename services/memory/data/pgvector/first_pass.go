@@ -2,6 +2,7 @@ package pgvector
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/threadkeep/threadkeep/internal/postgres"
@@ -17,16 +18,21 @@ type postingRow struct {
 	entries []byte
 }
 
-// firstPass makes the visible list, and scores it by the postings of the query's terms.
-func (s *search) firstPass(ctx context.Context, query domain.Query) (*rank.FirstPass, error) {
-	filter, batch := newItemFilter(query), s.batch(s.tenant)
-	s.queueHidden(batch, query.Hidden.Items, filter)
-	snapshots, renewed := s.queuePages(batch)
-	var rows []postingRow
-	s.queuePostings(batch, s.terms, &rows)
-	tags := s.queueTags(batch, query.Tags)
-	if err := batch.Send(ctx); err != nil {
-		return nil, err
+// listVisible makes the visible list. For scopes that have not changed since their last search, that may take no query.
+func (s *search) listVisible(ctx context.Context, query domain.Query) error {
+	var (
+		filter    = newItemFilter(query)
+		snapshots []*snapshot
+		renewed   []int
+		tags      *tagMatches
+	)
+	err := s.read(ctx, func(batch *postgres.Batch) {
+		s.queueHidden(batch, query.Hidden.Items, filter)
+		snapshots, renewed = s.queuePages(batch)
+		tags = s.queueTags(batch, query.Tags)
+	})
+	if err != nil {
+		return err
 	}
 	for _, i := range renewed {
 		s.cache.put(cacheKey{s.generation, s.scopes[i].id}, snapshots[i])
@@ -39,6 +45,22 @@ func (s *search) firstPass(ctx context.Context, query domain.Query) (*rank.First
 		}
 	}
 	tags.apply(s.visible)
+	return nil
+}
+
+// scoreWords scores the visible list by the postings of the query's terms.
+func (s *search) scoreWords(ctx context.Context) (*rank.FirstPass, error) {
+	var rows []postingRow
+	err := s.read(ctx, func(batch *postgres.Batch) {
+		s.queuePostings(batch, s.terms, &rows)
+		if s.isSmall() && s.query.Text != "" {
+			// Read while the query is being embedded, these save a round trip after it.
+			s.queueDetails(batch, s.entriesThat(func(entry *rank.Entry) bool { return entry.Admitted }))
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
 	pass := rank.NewFirstPass(s.query, s.visible.entries, s.visible.postings(len(s.terms), rows))
 	if s.query.Dated() {
 		pass.NoteMentions(s.visible.mentions())
@@ -52,39 +74,9 @@ func (s *search) queueHidden(batch *postgres.Batch, ids []string, filter *itemFi
 	}
 	var at location
 	batch.Queue(`SELECT scope, ordinal FROM item WHERE tenant = $1 AND id = ANY ($2)`, s.tenant, ids).
-		Query(forEach([]any{&at.scope, &at.ordinal}, func() { filter.hidden[at] = true }))
-}
-
-// queuePages returns a snapshot for each scope, and the indexes of those that the batch will complete.
-func (s *search) queuePages(batch *postgres.Batch) (snapshots []*snapshot, renewed []int) {
-	const sql = `
-		SELECT wanted.n - 1, found.number, found.entries, found.signs, found.dates
-		FROM unnest($1::bigint[], $2::integer[]) WITH ORDINALITY AS wanted (scope, first, n),
-		     LATERAL (SELECT number, entries, signs, dates
-		              FROM page
-		              WHERE tenant = $3 AND scope = wanted.scope AND number >= wanted.first
-		              ORDER BY number) AS found`
-	var (
-		scopes []int64
-		firsts []int32
-	)
-	for i, scope := range s.scopes {
-		kept, from, stale := s.cache.get(cacheKey{s.generation, scope.id}).update(scope)
-		if snapshots = append(snapshots, kept); stale {
-			renewed, scopes, firsts = append(renewed, i), append(scopes, scope.id), append(firsts, from)
-		}
-	}
-	if len(renewed) > 0 {
-		var (
-			n   int
-			row page
-		)
-		batch.Queue(sql, scopes, firsts, s.tenant).Query(forEach([]any{&n, &row.number, &row.entries, &row.signs, &row.dates}, func() {
-			snapshot := snapshots[renewed[n]]
-			snapshot.pages = append(snapshot.pages, row)
+		Query(forEach([]any{&at.scope, &at.ordinal}, func() {
+			filter.hidden[pageKey{at.scope, at.ordinal / pageSize}] |= 1 << (at.ordinal % pageSize)
 		}))
-	}
-	return snapshots, renewed
 }
 
 // queuePostings reads blocks in the order of the pages, which is that of the visible list.
@@ -115,4 +107,58 @@ func (s *search) queuePostings(batch *postgres.Batch, terms []int64, rows *[]pos
 		row.term = slices.Index(terms, term)
 		*rows = append(*rows, row)
 	}))
+}
+
+// tagMatches holds what the index knows of a metadata filter.
+type tagMatches struct {
+	domain.TagFilter
+
+	// rows holds the postings of each condition's tags.
+	rows     [][]postingRow
+	retagged map[location]string
+}
+
+func (s *search) queueTags(batch *postgres.Batch, filter domain.TagFilter) *tagMatches {
+	m := &tagMatches{TagFilter: filter, rows: make([][]postingRow, len(filter.Conditions)), retagged: map[location]string{}}
+	for i, condition := range filter.Conditions {
+		terms := make([]int64, len(condition.Tags))
+		for t, tag := range condition.Tags {
+			terms[t] = int64(termOf(tag))
+		}
+		s.queuePostings(batch, terms, &m.rows[i])
+	}
+	if len(filter.Retagged) > 0 {
+		var (
+			at location
+			id string
+		)
+		batch.Queue(`SELECT scope, ordinal, id FROM item WHERE tenant = $1 AND id = ANY ($2)`, s.tenant, slices.Collect(maps.Keys(filter.Retagged))).
+			Query(forEach([]any{&at.scope, &at.ordinal, &id}, func() { m.retagged[at] = id }))
+	}
+	return m
+}
+
+// apply keeps the entries that fail a condition from being hits.
+func (m *tagMatches) apply(visible *visibleItems) {
+	for c, condition := range m.Conditions {
+		met := make([]bool, len(visible.entries))
+		for _, postings := range visible.postings(len(condition.Tags), m.rows[c]) {
+			for _, posting := range postings {
+				met[posting.Entry] = true
+			}
+		}
+		for at, id := range m.retagged {
+			if index, ok := visible.index(at); ok {
+				met[index] = condition.MetBy(m.Retagged[id])
+			}
+		}
+		sources := make(map[uint64]bool, len(condition.Sources))
+		for _, id := range condition.Sources {
+			sources[hashOf(id)] = true
+		}
+		for i := range visible.entries {
+			entry := &visible.entries[i]
+			entry.Admitted = entry.Admitted && (met[i] || len(sources) > 0 && sources[entry.Chat])
+		}
+	}
 }

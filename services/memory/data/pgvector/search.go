@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/jackc/pgx/v5/pgtype"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/postgres"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
@@ -29,11 +31,16 @@ type search struct {
 	visible    *visibleItems
 	// vector is nil when the search goes by keywords alone.
 	vector []float32
+
+	// details and passages hold what has been read so far, by index on the visible list.
+	details  map[int32]rank.Detail
+	passages map[int32][]rank.Passage
 }
 
 // Search scores every item in scope by its words and its meaning, and ranks the best.
 func (g *Gateway) Search(ctx context.Context, scope domain.OwnerFilter, generation domain.Generation, query domain.Query) (domain.Matches, error) {
 	s := &search{Gateway: g, tenant: scope.Tenant, generation: generation.ID, query: rank.Parse(query.Text, query.Now, query.Disable...)}
+	s.details, s.passages = map[int32]rank.Detail{}, map[int32][]rank.Passage{}
 	for _, term := range s.query.Terms {
 		s.terms = append(s.terms, int64(hashOf(term)))
 	}
@@ -48,23 +55,32 @@ func (g *Gateway) Search(ctx context.Context, scope domain.OwnerFilter, generati
 		return domain.Matches{}, err
 	}
 	defer g.scanned.Release(share)
-	pass, err := s.firstPass(ctx, query)
-	if err != nil {
-		return domain.Matches{}, fmt.Errorf("score scopes: %w", err)
+	if err := s.listVisible(ctx, query); err != nil {
+		return domain.Matches{}, fmt.Errorf("read pages: %w", err)
 	}
 	matches := domain.Matches{NoFacts: !slices.ContainsFunc(s.scopes, func(scope scopeRow) bool { return scope.facts > 0 })}
-	if s.vector, err = awaitVector(); err != nil {
-		if ctx.Err() != nil {
-			return domain.Matches{}, ctx.Err()
+	var (
+		pass  *rank.FirstPass
+		sides errgroup.Group
+	)
+	sides.Go(func() (err error) {
+		defer apperr.Recover(&err)
+		pass, err = s.scoreWords(ctx)
+		return err
+	})
+	sides.Go(func() (err error) {
+		defer apperr.Recover(&err)
+		if s.vector, err = awaitVector(); err != nil && ctx.Err() == nil {
+			g.log.WarnContext(ctx, "searching by keywords alone", "error", err)
+			matches.Degraded = append(matches.Degraded, domain.DegradedVector)
 		}
-		g.log.WarnContext(ctx, "searching by keywords alone", "error", err)
-		matches.Degraded = append(matches.Degraded, domain.DegradedVector)
+		return cmp.Or(ctx.Err(), s.measureSimilarity(ctx))
+	})
+	if err := sides.Wait(); err != nil {
+		return domain.Matches{}, fmt.Errorf("score scopes: %w", err)
 	}
 	if len(s.visible.entries) == 0 {
 		return matches, nil
-	}
-	if err := s.measureSimilarity(ctx); err != nil {
-		return domain.Matches{}, fmt.Errorf("compare vectors: %w", err)
 	}
 	picks, err := s.pick(ctx, pass, query)
 	if err != nil {
@@ -127,12 +143,13 @@ func (s *search) findScopes(ctx context.Context, scope domain.OwnerFilter, gener
 	return err
 }
 
-func (s *search) scopeIDs() []int64 {
-	ids := make([]int64, len(s.scopes))
-	for i, scope := range s.scopes {
-		ids[i] = scope.id
+// isSmall reports whether it is quickest to read all of the scopes' passages and items.
+func (s *search) isSmall() bool {
+	passages := 0
+	for _, scope := range s.scopes {
+		passages += scope.passages
 	}
-	return ids
+	return passages <= exactScanLimit
 }
 
 func (s *search) items() (items int) {
@@ -142,46 +159,14 @@ func (s *search) items() (items int) {
 	return items
 }
 
-// loadCandidates reads what ranking needs to know of the entries on a shortlist.
-func (s *search) loadCandidates(ctx context.Context, pass *rank.FirstPass, shortlist []int) ([]rank.Candidate, error) {
-	const sql = `
-		SELECT wanted.n - 1, item.name, item.importance, item.digest, passage.similarity, passage.terms
-		FROM unnest($2::bigint[], $3::integer[]) WITH ORDINALITY AS wanted (scope, ordinal, n),
-		     LATERAL (SELECT name, importance, digest
-		              FROM item
-		              WHERE tenant = $4 AND scope = wanted.scope AND ordinal = wanted.ordinal
-		              OFFSET 0) AS item,
-		     LATERAL (SELECT coalesce(inner_product(embedding, $1), 0) AS similarity, terms
-		              FROM passage
-		              WHERE tenant = $4 AND scope = wanted.scope AND ordinal = wanted.ordinal
-		              ORDER BY part) AS passage`
-	scopes, ordinals := s.visible.locations(shortlist)
-	var (
-		details = make([]rank.Detail, len(shortlist))
-
-		n          int
-		row        rank.Detail
-		similarity float64
-		terms      pgtype.DriverBytes
-	)
+// read sends what queue adds to a batch, and saves the round trip if that is nothing.
+func (s *search) read(ctx context.Context, queue func(*postgres.Batch)) error {
 	batch := s.batch(s.tenant)
-	batch.Queue(sql, s.halfvec(), scopes, ordinals, s.tenant).Query(forEach(
-		[]any{&n, &row.Speaker, &row.Importance, (*[]byte)(&row.Digest), &similarity, &terms},
-		func() {
-			row.Passages = details[n].Passages
-			row.Passages = append(row.Passages, rank.Passage{Similarity: similarity, Terms: findTerms(terms, s.terms)})
-			details[n] = row
-		}))
-	if err := batch.Send(ctx); err != nil {
-		return nil, err
+	empty := batch.Len()
+	if queue(batch); batch.Len() == empty {
+		return nil
 	}
-	candidates := make([]rank.Candidate, 0, len(shortlist))
-	for i, detail := range details {
-		if len(detail.Passages) > 0 {
-			candidates = append(candidates, pass.Candidate(shortlist[i], detail))
-		}
-	}
-	return candidates, nil
+	return batch.Send(ctx)
 }
 
 // loadHits reads the text of the ranked candidates, in their order.

@@ -191,6 +191,29 @@ func TestAReplicaThatHasSearchedAScopeSeesEveryLaterChange(t *testing.T) {
 	}
 }
 
+func TestAReplicaThatHasSearchedAScopeSeesDeletesFromItsOldPages(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, remember(t))
+	chat, query := opening(ada, "chat", chatter()[:300]...), domain.Query{Text: "late invoice", Limit: 200, Now: epoch}
+	f.apply(chat)
+	all := chat.Added
+	// One item, a whole page in the middle, the whole first page, and the last full one.
+	for _, span := range [][2]int{{3, 4}, {64, 128}, {0, 64}, {192, 256}} {
+		f.search(ada, query)
+		chat = following(chat)
+		for _, item := range all[span[0]:span[1]] {
+			chat.Removed = append(chat.Removed, item.ID)
+		}
+		f.apply(chat)
+		want, err := pgvector.New(f.db, only{f.embedder}, patient).Search(t.Context(), ada, f.generation, query)
+		require.NoError(t, err)
+		require.NotEmpty(t, want.Hits)
+		got, err := f.gateway.Search(t.Context(), ada, f.generation, query)
+		require.NoError(t, err)
+		require.Equal(t, want, got)
+	}
+}
+
 // listening is a real model that notes the last query.
 type listening struct {
 	embedding.Embedder

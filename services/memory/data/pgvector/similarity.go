@@ -3,10 +3,15 @@ package pgvector
 import (
 	"context"
 	"math"
+	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/pgvector/pgvector-go"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/threadkeep/threadkeep/internal/apperr"
+	"github.com/threadkeep/threadkeep/internal/postgres"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
 )
@@ -79,75 +84,56 @@ func (s *search) measureSimilarity(ctx context.Context) error {
 	if s.vector == nil {
 		return nil
 	}
-	passages := 0
-	for _, scope := range s.scopes {
-		passages += scope.passages
-	}
-	if passages <= exactScanLimit {
-		const sql = `
-			SELECT scope, ordinal, inner_product(embedding, $1)
-			FROM passage
-			WHERE tenant = $3 AND scope = ANY ($2) AND embedding IS NOT NULL
-			ORDER BY scope, ordinal`
-		return s.compare(ctx, sql, s.halfvec(), s.scopeIDs(), s.tenant)
-	}
-
-	s.estimate()
-	const sql = `
-		SELECT wanted.scope, wanted.ordinal, found.similarity
-		FROM unnest($2::bigint[], $3::integer[]) AS wanted (scope, ordinal),
-		     LATERAL (SELECT inner_product(embedding, $1) AS similarity
-		              FROM passage
-		              WHERE tenant = $4 AND scope = wanted.scope AND ordinal = wanted.ordinal AND embedding IS NOT NULL
-		              OFFSET 0) AS found`
-	entries := s.visible.entries
-	scopes, ordinals := s.visible.locations(rank.Best(entries, rescored, func(i int) float32 { return entries[i].Similarity }))
-	return s.compare(ctx, sql, s.halfvec(), scopes, ordinals, s.tenant)
-}
-
-// compare runs a query that gives exact similarities, with the passages of each item together.
-func (s *search) compare(ctx context.Context, sql string, args ...any) error {
-	var (
-		at         location
-		similarity float64
-	)
-	closest := closestPassage{entries: s.visible.entries, current: -1}
-	batch := s.batch(s.tenant)
-	batch.Queue(sql, args...).Query(forEach([]any{&at.scope, &at.ordinal, &similarity}, func() {
-		if index, ok := s.visible.index(at); ok {
-			closest.offer(index, float32(similarity))
+	var compared []int
+	if s.isSmall() {
+		compared = s.entriesThat(func(*rank.Entry) bool { return true })
+	} else {
+		if err := s.estimate(); err != nil {
+			return err
 		}
-	}))
-	return batch.Send(ctx)
-}
-
-// estimate goes by the sign bits of every passage in scope.
-func (s *search) estimate() {
-	estimator, size := newEstimator(s.vector), signsSize(s.dimensions)
-	for i := range s.visible.pages {
-		// Signs are in the order of embedding, so those of one item may lie apart.
-		page, seen := &s.visible.pages[i], uint64(0)
-		for signs := page.signs; len(signs) >= size; signs = signs[size:] {
-			offset := offsetOf(signs, pageSize)
-			if index, ok := page.index(offset); ok {
-				entry, similarity := &s.visible.entries[index], estimator.similarity(signs[2:size])
-				if seen&(1<<offset) == 0 || similarity > entry.Similarity {
-					entry.Similarity, seen = similarity, seen|1<<offset
-				}
+		compared = rank.Closest(s.visible.entries, rescored)
+	}
+	err := s.read(ctx, func(batch *postgres.Batch) { s.queuePassages(batch, compared) })
+	for index, passages := range s.passages {
+		entry, first := &s.visible.entries[index], true
+		for _, p := range passages {
+			if p.Similarity != 0 && (first || float32(p.Similarity) > entry.Similarity) {
+				entry.Similarity, first = float32(p.Similarity), false
 			}
 		}
 	}
+	return err
 }
 
-// closestPassage sets each entry's similarity to the highest in its run of passages.
-type closestPassage struct {
-	entries []rank.Entry
-	current int32
+// estimate goes by the sign bits of every passage in scope.
+func (s *search) estimate() error {
+	const pagesPerTask = 256
+	estimator, size := newEstimator(s.vector), signsSize(s.dimensions)
+	var tasks errgroup.Group
+	tasks.SetLimit(runtime.GOMAXPROCS(0))
+	for pages := range slices.Chunk(s.visible.pages, pagesPerTask) {
+		tasks.Go(func() (err error) {
+			defer apperr.Recover(&err)
+			for i := range pages {
+				pages[i].estimate(s.visible.entries, estimator, size)
+			}
+			return nil
+		})
+	}
+	return tasks.Wait()
 }
 
-func (c *closestPassage) offer(index int32, similarity float32) {
-	if entry := &c.entries[index]; index != c.current || similarity > entry.Similarity {
-		c.current, entry.Similarity = index, similarity
+func (p *visiblePage) estimate(entries []rank.Entry, estimator estimator, size int) {
+	// Signs are in the order of embedding, so those of one item may lie apart.
+	var seen uint64
+	for signs := p.signs; len(signs) >= size; signs = signs[size:] {
+		offset := offsetOf(signs, pageSize)
+		if index, ok := p.index(offset); ok {
+			entry, similarity := &entries[index], estimator.similarity(signs[2:size])
+			if seen&(1<<offset) == 0 || similarity > entry.Similarity {
+				entry.Similarity, seen = similarity, seen|1<<offset
+			}
+		}
 	}
 }
 

@@ -48,17 +48,23 @@ func newVisibleItems(items int) *visibleItems {
 func (v *visibleItems) addPage(scope int64, stored page, filter *itemFilter) {
 	key := pageKey{scope, stored.number}
 	page := visiblePage{pageKey: key, first: int32(len(v.entries)), signs: stored.signs, dates: stored.dates}
+	entries, hidden := v.entries, filter.hidden[key]
 	for e, packed := new(entry), stored.entries; len(packed) >= entrySize; packed = packed[entrySize:] {
 		offset := offsetOf(packed, pageSize)
 		e.read((*[entrySize]byte)(packed))
-		if !filter.sees(location{key.scope, key.number*pageSize + offset}, e) {
+		if e.source != filter.source {
+			filter.enter(e.source)
+		}
+		if hidden&(1<<offset) != 0 || !filter.sees(e) {
 			continue
 		}
 		page.present |= 1 << offset
-		v.entries = append(v.entries, rank.Entry{
-			Chat: e.source, CreatedAt: e.createdAt, Length: e.length, Seq: uint32(e.seq), Role: e.role, Admitted: filter.admits(e),
-		})
+		entries = append(entries, rank.Entry{})
+		added := &entries[len(entries)-1]
+		added.Chat, added.CreatedAt, added.Length, added.Seq = e.source, e.createdAt, e.length, uint32(e.seq)
+		added.Role, added.Admitted = e.role, filter.admits(e)
 	}
+	v.entries = entries
 	if page.present != 0 {
 		v.byKey[key] = int32(len(v.pages))
 		v.pages = append(v.pages, page)
@@ -153,7 +159,11 @@ type location struct {
 type itemFilter struct {
 	// hiddenFrom gives, for a source, the first seq that the search does not see.
 	hiddenFrom map[uint64]int64
-	hidden     map[location]bool
+	// hidden has a bit for each offset of a page that it does not see.
+	hidden map[pageKey]uint64
+	// source is that of the last entry, and unseenFrom its value in hiddenFrom. Entries come in runs of one source.
+	source     uint64
+	unseenFrom int64
 
 	roles            [rank.Tool + 1]bool
 	messages, events bool
@@ -166,7 +176,7 @@ func newItemFilter(query domain.Query) *itemFilter {
 	filter := query.Filter
 	f := &itemFilter{
 		hiddenFrom: map[uint64]int64{},
-		hidden:     map[location]bool{},
+		hidden:     map[pageKey]uint64{},
 		messages:   filter.AdmitsKind(domain.KindMessage),
 		events:     filter.AdmitsKind(domain.KindEvent),
 		oneChat:    filter.ChatID != "",
@@ -184,7 +194,16 @@ func newItemFilter(query domain.Query) *itemFilter {
 	for _, id := range query.Hidden.Sources {
 		f.hiddenFrom[hashOf(id)] = 0
 	}
+	f.enter(0)
 	return f
+}
+
+// enter prepares sees for the entries of a source.
+func (f *itemFilter) enter(source uint64) {
+	f.source, f.unseenFrom = source, math.MaxInt64
+	if from, ok := f.hiddenFrom[source]; ok {
+		f.unseenFrom = from
+	}
 }
 
 // ceilMicro rounds a bound up, which keeps its meaning for times stored in microseconds.
@@ -198,16 +217,8 @@ func ceilMicro(bound time.Time, unset int64) int64 {
 // sees is false for what is deleted, already in the caller's prompt, or an event that was not asked for. Such an
 // item lends nothing to its neighbours either, or the question being asked
 // would lift the messages just before it.
-func (f *itemFilter) sees(at location, e *entry) bool {
-	if e.event && !f.events {
-		return false
-	}
-	if len(f.hiddenFrom) > 0 {
-		if from, ok := f.hiddenFrom[e.source]; ok && e.seq >= from {
-			return false
-		}
-	}
-	return len(f.hidden) == 0 || !f.hidden[at]
+func (f *itemFilter) sees(e *entry) bool {
+	return e.seq < f.unseenFrom && (!e.event || f.events)
 }
 
 // admits says whether an item that the search sees may be a hit.

@@ -19,8 +19,8 @@ import (
 const (
 	queueName = "threadkeep-memory"
 	taskType  = "memory:derive"
-	// taskTimeout leaves a slow model time for the longest message.
-	taskTimeout = 10 * time.Minute
+	// TaskTimeout leaves a slow model time for the longest message.
+	TaskTimeout = 10 * time.Minute
 )
 
 // Gateway implements domain.IQueueGateway.
@@ -40,7 +40,7 @@ func (g *Gateway) Enqueue(ctx context.Context, task domain.Task) error {
 	if err != nil {
 		return err
 	}
-	_, err = g.client.EnqueueContext(ctx, asynq.NewTask(taskType, payload), asynq.Queue(queueName), asynq.MaxRetry(0), asynq.Timeout(taskTimeout))
+	_, err = g.client.EnqueueContext(ctx, asynq.NewTask(taskType, payload), asynq.Queue(queueName), asynq.MaxRetry(0), asynq.Timeout(TaskTimeout))
 	if err != nil {
 		return fmt.Errorf("queue a task: %w", err)
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // taskPoll is how often an idle worker looks for tasks. With asynq's default
-// of a second, a message would take up to 1.5 s longer to become searchable.
+// of a second, a queued message would take up to 1.5 s longer to become searchable.
 const taskPoll = 20 * time.Millisecond
 
 // NewServer returns a server, not yet started, that runs so many of the queue's tasks at once.

@@ -59,7 +59,7 @@ type chatTotals struct {
 }
 
 // NewFirstPass scores every entry's words. It reads no similarity, so it can run
-// while the query is being embedded; fill those in before calling Shortlist.
+// while those are being filled in, which must end before Shortlist is called.
 func NewFirstPass(query Query, entries []Entry, postings [][]Posting) *FirstPass {
 	f := &FirstPass{query: query, entries: entries, postings: postings}
 	f.linkChats()
@@ -149,8 +149,10 @@ func (f *FirstPass) scoreEntries() {
 	var best float32
 	for t, postings := range f.postings {
 		for _, posting := range postings {
-			f.keyword[posting.Entry] += float32(f.termScore(t, posting))
-			best = max(best, f.keyword[posting.Entry])
+			score := f.keyword[posting.Entry] + float32(f.termScore(t, posting))
+			if f.keyword[posting.Entry] = score; score > best {
+				best = score
+			}
 		}
 	}
 	// Against the best item alone a poor match would look perfect; against the

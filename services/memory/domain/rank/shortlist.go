@@ -9,70 +9,88 @@ import (
 // Shortlist returns, in ascending order, the entries that are worth loading to find so many hits.
 func (f *FirstPass) Shortlist(hits int) []int {
 	f.summarise()
-	own, bestOwn := make([]float32, len(f.entries)), float32(0)
-	for i := range own {
-		words := (keywordWeight + coverageWeight) * f.corpus.keywordScale * float64(f.keyword[i])
-		own[i] = float32(words + (meaningWeight+openingWeight)*f.corpus.meaning(float64(f.entries[i].Similarity)))
-		bestOwn = max(bestOwn, own[i])
+	var (
+		own     = make([]float32, len(f.entries))
+		bestOwn float32
+		// Copies score the same, so these lists reach past any number of them.
+		byWords, byMeaning, updates = newLeaders(signalDepth, true), newLeaders(signalDepth, true), newLeaders(updateDepth, true)
+	)
+	perKeyword := (keywordWeight + coverageWeight) * f.corpus.keywordScale
+	for i := len(own) - 1; i >= 0; i-- {
+		entry := &f.entries[i]
+		own[i] = float32(perKeyword*float64(f.keyword[i]) + (meaningWeight+openingWeight)*f.corpus.meaning(float64(entry.Similarity)))
+		if own[i] > bestOwn {
+			bestOwn = own[i]
+		}
+		if !entry.Admitted {
+			continue
+		}
+		byWords.offer(i, f.keyword[i])
+		byMeaning.offer(i, entry.Similarity)
+		if f.query.asksPresent && entry.Role == User {
+			updates.offer(i, entry.Similarity)
+		}
 	}
 	chosen := slices.Concat(
-		Best(f.entries, depthPerHit*hits, f.estimator(own)),
-		// Copies score the same, so these two lists reach past any number of them.
-		top(f.entries, signalDepth, true, func(i int) float32 { return f.keyword[i] }),
-		top(f.entries, signalDepth, true, func(i int) float32 { return f.entries[i].Similarity }),
+		f.mostPromising(own, bestOwn, depthPerHit*hits), byWords.indexes(), byMeaning.indexes(), updates.indexes(),
 		f.earliest(own, bestOwn*originalShare*originalShare),
 		f.earliest(own, bestOwn*originalShare),
 	)
-	if f.query.asksPresent {
-		chosen = append(chosen, top(f.entries, updateDepth, true, func(i int) float32 {
-			if f.entries[i].Role != User {
-				return 0
-			}
-			return f.entries[i].Similarity
-		})...)
-	}
 	slices.Sort(chosen)
 	return slices.Compact(chosen)
 }
 
-// estimator approximates an entry's evidence from its own and its neighbours' scores.
-func (f *FirstPass) estimator(own []float32) func(int) float32 {
+// mostPromising returns the n admitted entries with the best estimates.
+func (f *FirstPass) mostPromising(own []float32, bestOwn float32, n int) []int {
 	chats := make([]float32, len(f.chats))
 	if f.query.Uses(WholeChat) {
 		for i := range chats {
 			chats[i] = float32(f.corpus.chatEvidence(f.chats[i].chatMatch))
 		}
 	}
-	withNeighbours := f.query.Uses(Neighbours)
-	return func(i int) float32 {
-		entry, link, estimate := &f.entries[i], f.links[i], own[i]
-		if link.chat == none {
+	best, dated, withNeighbours := newLeaders(n, false), f.query.Dated(), f.query.Uses(Neighbours)
+	for i := len(own) - 1; i >= 0; i-- {
+		estimate := own[i]
+		if chat := f.links[i].chat; chat == none {
 			estimate *= 2 // A fact is its own chat.
 		} else {
-			estimate += chats[link.chat]
+			estimate += chats[chat]
+		}
+		// Most entries would fall short even with the best of neighbours and the right voice.
+		if !dated && best.floor > tieBreak && (estimate+contextShare*bestOwn)*voiceBoost < best.floor {
+			continue
+		}
+		entry := &f.entries[i]
+		if !entry.Admitted {
+			continue
 		}
 		if withNeighbours {
-			var context float32
-			if link.previous != none {
-				context = own[link.previous]
-				if second := f.links[link.previous].previous; second != none {
-					context = max(context, own[second])
-				}
-			}
-			if link.next != none {
-				context = max(context, own[link.next])
-			}
-			estimate += contextShare * max(context, 0) * float32(dependence(int(entry.Length)))
+			estimate += contextShare * f.bestNeighbour(own, i) * float32(dependence(int(entry.Length)))
 		}
-		estimate += float32(f.dateEvidence(i))
-		if estimate == 0 && f.corpus.vectors {
-			return tieBreak // Exactly average is not the same as no match.
-		}
-		if entry.Role == f.query.voice && entry.Role != Fact && estimate > 0 {
+		switch estimate += float32(f.dateEvidence(i)); {
+		case estimate == 0 && f.corpus.vectors:
+			estimate = tieBreak // Exactly average is not the same as no match.
+		case entry.Role == f.query.voice && entry.Role != Fact && estimate > 0:
 			estimate *= voiceBoost
 		}
-		return estimate
+		best.offer(i, estimate)
 	}
+	return best.indexes()
+}
+
+// bestNeighbour is the highest score among the two entries before one and the entry after it, and at least zero.
+func (f *FirstPass) bestNeighbour(own []float32, i int) (best float32) {
+	link := f.links[i]
+	if link.previous != none {
+		best = max(best, own[link.previous])
+		if second := f.links[link.previous].previous; second != none {
+			best = max(best, own[second])
+		}
+	}
+	if link.next != none {
+		best = max(best, own[link.next])
+	}
+	return best
 }
 
 // earliest returns the oldest entries that score above least.
@@ -97,51 +115,84 @@ func (f *FirstPass) earliest(own []float32, least float32) []int {
 // summarise takes the figures that need the similarities.
 func (f *FirstPass) summarise() {
 	var sum float64
+	vectors := false
 	for i := range f.entries {
 		similarity := float64(f.entries[i].Similarity)
 		sum += similarity
-		f.corpus.vectors = f.corpus.vectors || similarity != 0
-		if c := f.links[i].chat; c != none {
-			f.chats[c].similarity = max(f.chats[c].similarity, similarity)
+		vectors = vectors || similarity != 0
+		if c := f.links[i].chat; c != none && similarity > f.chats[c].similarity {
+			f.chats[c].similarity = similarity
 		}
 	}
+	f.corpus.vectors = vectors
 	f.corpus.meanSimilarity = sum / float64(len(f.entries)+unrelatedItems)
 }
 
-// Best returns the indexes of up to n admitted entries with the highest scores,
-// best first. A score of zero stands for no match. Of equals, the later wins.
-func Best(entries []Entry, n int, score func(index int) float32) []int {
-	return top(entries, n, false, score)
+// Closest returns the indexes of up to n admitted entries with the highest similarities.
+func Closest(entries []Entry, n int) []int {
+	closest := newLeaders(n, false)
+	for i := len(entries) - 1; i >= 0; i-- {
+		if entries[i].Admitted {
+			closest.offer(i, entries[i].Similarity)
+		}
+	}
+	return closest.indexes()
 }
 
-// top is Best, with the choice to keep only one of the entries that score the same.
-func top(entries []Entry, n int, distinct bool, score func(index int) float32) []int {
-	type scored struct {
-		index int
-		score float32
+// leaders keeps the entries with the n highest scores. A score of zero stands for no match.
+// Entries are offered from the last to the first, and of equals the later wins.
+type leaders struct {
+	n int
+	// distinct keeps only one of the entries that score the same.
+	distinct bool
+	// floor is a score that n entries are known to reach.
+	floor float32
+	kept  []scored
+}
+
+type scored struct {
+	index int
+	score float32
+}
+
+func newLeaders(n int, distinct bool) *leaders {
+	return &leaders{n: n, distinct: distinct, floor: float32(math.Inf(-1)), kept: make([]scored, 0, 2*n)}
+}
+
+// offer is small enough to be inlined, since it runs for every entry in scope.
+func (l *leaders) offer(index int, score float32) {
+	if score > l.floor && score != 0 {
+		l.keep(index, score)
 	}
-	kept := make([]scored, 0, 2*n)
-	trim := func() {
-		slices.SortFunc(kept, func(a, b scored) int { return cmp.Or(cmp.Compare(b.score, a.score), b.index-a.index) })
-		if distinct {
-			kept = slices.CompactFunc(kept, func(a, b scored) bool { return a.score == b.score })
+}
+
+func (l *leaders) keep(index int, score float32) {
+	if l.kept = append(l.kept, scored{index, score}); len(l.kept) == cap(l.kept) {
+		l.trim()
+	}
+}
+
+func (l *leaders) trim() {
+	slices.SortFunc(l.kept, func(a, b scored) int {
+		if a.score == b.score {
+			return b.index - a.index
 		}
-		kept = kept[:min(n, len(kept))]
+		return cmp.Compare(b.score, a.score)
+	})
+	if l.distinct {
+		l.kept = slices.CompactFunc(l.kept, func(a, b scored) bool { return a.score == b.score })
 	}
-	floor := float32(math.Inf(-1))
-	for i := range slices.Backward(entries) {
-		if value := score(i); value > floor && value != 0 && entries[i].Admitted {
-			if kept = append(kept, scored{i, value}); len(kept) == cap(kept) {
-				if trim(); len(kept) == n {
-					floor = kept[n-1].score
-				}
-			}
-		}
+	if len(l.kept) >= l.n {
+		l.kept, l.floor = l.kept[:l.n], l.kept[l.n-1].score
 	}
-	trim()
-	indexes := make([]int, len(kept))
-	for i := range kept {
-		indexes[i] = kept[i].index
+}
+
+// indexes returns the best first.
+func (l *leaders) indexes() []int {
+	l.trim()
+	indexes := make([]int, len(l.kept))
+	for i := range l.kept {
+		indexes[i] = l.kept[i].index
 	}
 	return indexes
 }
