@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"runtime"
@@ -36,7 +37,11 @@ const (
 	noise = 0.2
 	// fillBatch is the number of messages in one write.
 	fillBatch = 2000
+	// One message in rareEvery has rareMetadata.
+	rareEvery = 1000
 )
+
+var rareMetadata = json.RawMessage(`{"ticket":"open"}`)
 
 // sentence is a statement with its real vector.
 type sentence struct {
@@ -123,6 +128,10 @@ func (b *blender) chat(user string, hoursAgo int) domain.Change {
 			ChatID: change.Source.ID, Seq: int64(i + 1), Role: roleAt(i), CreatedAt: began.Add(time.Duration(i) * time.Minute),
 		})
 	}
+	if hoursAgo%(rareEvery/chatLength) == 1 {
+		item := &change.Added[b.writer.random.IntN(chatLength)]
+		item.Metadata, item.Tags = rareMetadata, domain.TagsOf(rareMetadata)
+	}
 	return change
 }
 
@@ -134,6 +143,8 @@ type filledSystem struct {
 	size       int
 	db         *pgx.Conn
 	generation domain.Generation
+	// firstChat is the large user's oldest, and the only one that the chat store has too.
+	firstChat string
 }
 
 // hundredThousand returns the filled system that several benchmarks share.
@@ -149,6 +160,7 @@ func (r *run) hundredThousand() *filledSystem {
 func (r *run) fill(owner *task, size int, options ...harness.Option) *filledSystem {
 	system := harness.Start(owner, options...)
 	f := &filledSystem{tenant: r.newTenant(system), size: max(size/fillBatch, 1) * fillBatch, db: r.connect(owner, system.MemoryDB)}
+	f.firstChat = r.newChat(f.tenant, largeUser, newWriter(0).messages(chatLength))
 	r.awaitIndex(f.tenant)
 	require.NoError(r, f.db.QueryRow(r.Context(), `SELECT id FROM generation WHERE NOT dropped`).Scan(&f.generation.ID))
 	pool, err := postgres.Open(system.MemoryDB.URL+"&synchronous_commit=off", migrations.Memory)
@@ -177,7 +189,9 @@ func (r *run) fill(owner *task, size int, options ...harness.Option) *filledSyst
 		writers := min(runtime.NumCPU(), 3)
 		r.together(writers, func(first int) {
 			for batch := first; batch < f.size/fillBatch && !r.Failed(); batch += writers {
-				write(uint64(4+batch), largeUser, batch*fillBatch/chatLength, fillBatch/chatLength)
+				const chats = fillBatch / chatLength
+				from := max(batch*chats, 1)
+				write(uint64(4+batch), largeUser, from, (batch+1)*chats-from)
 			}
 		})
 		// Left to Postgres, these would run during the measurements.

@@ -10,40 +10,43 @@ import (
 	"github.com/threadkeep/threadkeep/test/harness"
 )
 
-// measureBacklog times a burst of messages from the first append until none is pending.
-func measureBacklog(r *run) {
-	t := r.newTenant(harness.Start(r))
-	r.remember(t, smallUser, r.writer.messages(chatLength))
-	indexed := r.awaitIndex(t).Messages
-	size, model := r.scaled(750), r.embedder()
-
-	rates := interleave(3,
-		func() float64 {
-			texts := r.writer.messages(size)
-			indexed += int64(size)
-			return float64(size) / timed(func() {
-				r.remember(t, smallUser, texts)
-				require.Equal(r, indexed, r.awaitIndex(t).Messages)
-			}).Seconds()
-		},
-		func() float64 {
-			texts := r.writer.messages(size)
-			return float64(size) / timed(func() {
-				_, err := model.EmbedDocuments(r.Context(), texts)
-				require.NoError(r, err)
-			}).Seconds()
-		})
-	r.addRates("Indexing a backlog, messages", rates[0], "the bare embedder", rates[1], atLeast(0.7, "×"))
+// withRelease starts the last release, with its own defaults.
+func (r *run) withRelease() tenant {
+	return r.newTenant(harness.Start(r, harness.WithBinary(harness.ReleaseBinary(r))))
 }
 
-func measureFreshness(r *run) {
-	system := harness.Start(r)
-	t := r.newTenant(system)
+func measureBacklog(r *run) {
+	size, model := r.scaled(750), r.embedder()
+	rates := interleave(3, r.indexing(r.newTenant(harness.Start(r)), size), r.indexing(r.withRelease(), size), func() float64 {
+		texts := r.writer.messages(size)
+		return float64(size) / timed(func() {
+			_, err := model.EmbedDocuments(r.Context(), texts)
+			require.NoError(r, err)
+		}).Seconds()
+	})
+	r.addRates("Indexing a backlog, messages", rates[0], "`"+harness.Release+"`", rates[1], atLeast(1.8, "×"))
+	r.addRates("The same", rates[0], "the bare embedder", rates[2], atLeast(0.7, "×"))
+}
+
+// indexing returns a round: a burst of messages, timed from the first append until none is pending.
+func (r *run) indexing(t tenant, size int) func() float64 {
+	r.remember(t, smallUser, r.writer.messages(chatLength))
+	indexed := r.awaitIndex(t).Messages
+	return func() float64 {
+		texts := r.writer.messages(size)
+		indexed += int64(size)
+		return float64(size) / timed(func() {
+			r.remember(t, smallUser, texts)
+			require.Equal(r, indexed, r.awaitIndex(t).Messages)
+		}).Seconds()
+	}
+}
+
+// appendingAndFinding returns a sample of the time from before an append until a search has returned the message.
+func (r *run) appendingAndFinding(t tenant) func() time.Duration {
 	chat := r.newChat(t, smallUser, r.writer.messages(chatLength))
 	r.awaitIndex(t)
-
-	// From before the append until a search has returned the message.
-	sample := func() time.Duration {
+	return func() time.Duration {
 		text := r.writer.message()
 		// The worker goes idle, and the append lands at a random point of any polling.
 		time.Sleep(time.Duration(50+r.writer.random.IntN(100)) * time.Millisecond)
@@ -54,8 +57,13 @@ func measureFreshness(r *run) {
 			require.True(r, slices.ContainsFunc(hits, func(hit client.Hit) bool { return hit.ID == stored[0].ID }))
 		})
 	}
-	idle := interleave(rounds, p50(7, sample))[0]
-	r.add(row{measure: "Append to searchable, p50, idle", figure: ms(idle)}, milliseconds(idle), atMost(150, " ms"))
+}
+
+func measureFreshness(r *run) {
+	system := harness.Start(r)
+	sample := r.appendingAndFinding(r.newTenant(system))
+	idle := interleave(rounds, p50(7, sample), p50(7, r.appendingAndFinding(r.withRelease())))
+	r.addTimes("Append to searchable, p50, idle", idle[0], "`"+harness.Release+"`", idle[1], atMost(0.5, "×"))
 
 	importer := r.newTenant(system)
 	r.remember(importer, largeUser, r.writer.messages(20_000))

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/devstack"
+	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 	"github.com/threadkeep/threadkeep/test/testenv"
 )
 
@@ -31,6 +32,8 @@ var benchmarks = []benchmark{
 	{"branches", measureBranches},
 	{"events", measureEventStreams},
 	{"search", measureSearch},
+	{"delete", measureSearchAfterDelete},
+	{"filter", measureMetadataFilter},
 	{"sharing", measureSharing},
 	{"million", measureMillion},
 	{"resident", measureResident},
@@ -76,7 +79,7 @@ func measure(chosen []benchmark, scale float64) bool {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	began := time.Now()
-	s := &suite{scale: scale, writer: newWriter(1)}
+	s := &suite{scale: scale, writer: newWriter(1), models: map[string]embedding.Embedder{}}
 	ok := perform(ctx, "bench", func(whole *task) {
 		s.startPostgres(whole)
 		for _, b := range chosen {

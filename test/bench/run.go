@@ -19,6 +19,8 @@ const (
 	agent = "assistant"
 	// maxAppend is the API's limit on the messages of one append.
 	maxAppend = 500
+	// indexPoll is how often a benchmark asks whether the index has caught up.
+	indexPoll = 50 * time.Millisecond
 )
 
 // suite is what the benchmarks of one run share. What is slow to make is made on first use.
@@ -28,7 +30,7 @@ type suite struct {
 	table    table
 	writer   *writer
 
-	model     embedding.Embedder
+	models    map[string]embedding.Embedder
 	sentences []sentence
 	filled    *filledSystem
 }
@@ -45,14 +47,16 @@ type run struct {
 func (r *run) scaled(n int) int { return max(int(float64(n)*r.scale), 1) }
 
 // embedder is the product's default model, in this process.
-func (r *run) embedder() embedding.Embedder {
-	if r.model == nil {
-		var err error
-		r.model, err = embedding.Open(r.Context(), embedding.Settings{RuntimeLibrary: testenv.ONNXRuntime(r)})
+func (r *run) embedder() embedding.Embedder { return r.localModel(embedding.DefaultLocalModel) }
+
+func (r *run) localModel(name string) embedding.Embedder {
+	if r.models[name] == nil {
+		model, err := embedding.Open(r.Context(), embedding.Settings{Model: name, RuntimeLibrary: testenv.ONNXRuntime(r)})
 		require.NoError(r, err)
-		r.whole.Cleanup(func() { require.NoError(r.whole, r.model.Close()) })
+		r.whole.Cleanup(func() { require.NoError(r.whole, model.Close()) })
+		r.models[name] = model
 	}
-	return r.model
+	return r.models[name]
 }
 
 // tenant is one tenant of a running system, with a client.
@@ -110,7 +114,7 @@ func (r *run) status(t tenant) client.MemoryStatus {
 
 // awaitIndex returns once all of the tenant's changes are in an active index.
 func (r *run) awaitIndex(t tenant) client.MemoryStatus {
-	for deadline := time.Now().Add(5 * harness.Patience); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(5 * harness.Patience); ; time.Sleep(indexPoll) {
 		status, err := t.api.MemoryStatus(r.Context(), client.Owner{})
 		if err == nil && status.Active && status.Searchable && status.Pending == 0 {
 			return status

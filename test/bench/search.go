@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
+	"github.com/threadkeep/threadkeep/services/memory/data/embedding"
 	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
 	"github.com/threadkeep/threadkeep/test/harness"
 )
@@ -21,10 +22,10 @@ func measureSearch(r *run) {
 
 	const baseline = "embedding and a bare exact scan"
 	small := interleave(rounds, p50(60, r.searching(f.tenant, smallUser)), p50(60, bare(smallSize)))
-	r.addTimes("Search, p50, "+grouped(smallSize)+" passages in scope", small[0], baseline, small[1], atMost(3, "×"))
+	r.addTimes("Search, p50, "+grouped(smallSize)+" passages in scope", small[0], baseline, small[1], atMost(1, "×"))
 
 	large := interleave(rounds, p50(20, r.searching(f.tenant, largeUser)), p50(20, bare(f.size)), p50(10, r.searchingATrace(f)))
-	r.addTimes("Search, p50, "+grouped(f.size)+" passages in scope", large[0], baseline, large[1], atMost(1, "×"))
+	r.addTimes("Search, p50, "+grouped(f.size)+" passages in scope", large[0], baseline, large[1], atMost(0.25, "×"))
 	r.addTimes("The same, with 15,000 characters as the query", large[2], "a short query", large[0], reported)
 
 	r.measureRecall(f, 100, atLeast(0.98, ""))
@@ -32,8 +33,10 @@ func measureSearch(r *run) {
 
 // bareScan copies the vectors to a table with nothing else in it. It returns
 // what times the embedding of a query and the scan of the scope of a given size.
+// It embeds with the release's model, so that the baseline stays where it was.
 func (r *run) bareScan(f *filledSystem) func(size int) func() time.Duration {
-	sample, err := r.embedder().EmbedQuery(r.Context(), "dimensions")
+	model := r.localModel(embedding.MiniLM)
+	sample, err := model.EmbedQuery(r.Context(), "dimensions")
 	require.NoError(r, err)
 	dimensions := len(sample)
 	r.exec(f.db, fmt.Sprintf(`
@@ -47,7 +50,7 @@ func (r *run) bareScan(f *filledSystem) func(size int) func() time.Duration {
 			question := r.writer.question()
 			return timed(func() {
 				const sql = `SELECT id FROM bare WHERE scope = $1 ORDER BY embedding <#> $2 LIMIT 10`
-				rows, _ := f.db.Query(r.Context(), sql, scope, r.embedQuery(question))
+				rows, _ := f.db.Query(r.Context(), sql, scope, r.embedQuery(model, question))
 				ids, err := pgx.CollectRows(rows, pgx.RowTo[int32])
 				require.NoError(r, err)
 				require.Len(r, ids, 10)
@@ -61,8 +64,8 @@ func (r *run) scopeOfSize(f *filledSystem, size int) (scope int64) {
 	return scope
 }
 
-func (r *run) embedQuery(text string) pgvector.HalfVector {
-	vector, err := r.embedder().EmbedQuery(r.Context(), text)
+func (r *run) embedQuery(model embedding.Embedder, text string) pgvector.HalfVector {
+	vector, err := model.EmbedQuery(r.Context(), text)
 	require.NoError(r, err)
 	return pgvector.NewHalfVector(vector)
 }
@@ -93,7 +96,7 @@ func (r *run) measureRecall(f *filledSystem, queries int, g goal) {
 	scope, found := r.scopeOfSize(f, f.size), 0
 	for range queries {
 		question := r.writer.question()
-		rows, _ := f.db.Query(r.Context(), exactSQL, scope, r.embedQuery(question))
+		rows, _ := f.db.Query(r.Context(), exactSQL, scope, r.embedQuery(r.embedder(), question))
 		nearest, err := pgx.CollectRows(rows, pgx.RowTo[string])
 		require.NoError(r, err)
 		for _, hit := range r.search(f.tenant, client.SearchRequest{UserID: largeUser, Query: question, Disable: others}) {
@@ -110,6 +113,66 @@ func (r *run) measureRecall(f *filledSystem, queries int, g goal) {
 	}, recall, g)
 }
 
+// measureSearchAfterDelete deletes the oldest messages of the large scope, and replaces each to keep its size.
+func measureSearchAfterDelete(r *run) {
+	f := r.hundredThousand()
+	page, err := f.api.ListMessages(r.Context(), f.firstChat, client.MessageQuery{Limit: chatLength})
+	require.NoError(r, err)
+	doomed, searching := page.Items, r.searching(f.tenant, largeUser)
+	afterDelete := func() time.Duration {
+		require.NoError(r, f.api.DeleteMessage(r.Context(), f.firstChat, doomed[0].ID))
+		r.awaitIndex(f.tenant)
+		doomed = doomed[1:]
+		return searching()
+	}
+	// Both follow a pause, in which the processor's caches cool.
+	warm := func() time.Duration {
+		time.Sleep(indexPoll)
+		r.awaitIndex(f.tenant)
+		return searching()
+	}
+	searching()
+	times := interleave(rounds, p50(7, afterDelete), p50(7, warm))
+	r.addTimes("The first search after a delete, p50, "+grouped(f.size)+" passages in scope", times[0], "a warm search", times[1], atMost(1.5, "×"))
+	r.newChat(f.tenant, largeUser, r.writer.messages(chatLength-len(doomed)))
+	r.awaitIndex(f.tenant)
+}
+
+func measureMetadataFilter(r *run) {
+	const perPage, pages = 50, 4
+	f := r.hundredThousand()
+	filtered := func(request client.SearchRequest) []client.Hit {
+		request.AgentID, request.UserID, request.Metadata = agent, largeUser, rareMetadata
+		result, err := f.api.Search(r.Context(), request)
+		require.NoError(r, err)
+		require.Empty(r, result.Degraded, "a degraded reply")
+		return result.Hits
+	}
+	times := interleave(rounds, p50(20, func() time.Duration {
+		question := r.writer.question()
+		return timed(func() { require.NotEmpty(r, filtered(client.SearchRequest{Query: question})) })
+	}), p50(20, r.searching(f.tenant, largeUser)))
+	r.addTimes(fmt.Sprintf("Search, p50, with a metadata filter that matches 1 in %s of %s", grouped(rareEvery), grouped(f.size)),
+		times[0], "no filter", times[1], atMost(1, "×"))
+
+	const queries = 10
+	found, wanted := 0, queries*min(f.size/rareEvery, pages*perPage)
+	for range queries {
+		question, ids := r.writer.question(), map[string]bool{}
+		for page := range pages {
+			for _, hit := range filtered(client.SearchRequest{Query: question, Limit: perPage, Offset: page * perPage}) {
+				require.JSONEq(r, string(rareMetadata), string(hit.Metadata))
+				ids[hit.ID] = true
+			}
+		}
+		found += len(ids)
+	}
+	r.add(row{
+		measure: "Matching messages that such a search misses", figure: grouped(wanted - found),
+		baseline: fmt.Sprintf("%s, over %d queries", grouped(wanted), queries),
+	}, float64(wanted-found), atMost(0, ""))
+}
+
 func measureMillion(r *run) {
 	before, after := r.hundredThousand(), r.fill(r.task, r.scaled(1_000_000))
 
@@ -117,10 +180,10 @@ func measureMillion(r *run) {
 	r.addTimes(fmt.Sprintf("Search, p50, %s in scope beside %s", grouped(smallSize), grouped(after.size)),
 		small[0], "beside "+grouped(before.size), small[1], atMost(1.25, "×"))
 
-	large := interleave(rounds, p50(3, r.searching(after.tenant, largeUser)), p50(3, r.searching(before.tenant, largeUser)))
-	r.addTimes("Search, p50, "+grouped(after.size)+" passages in scope", large[0], grouped(before.size)+" in scope", large[1], reported)
+	large := interleave(rounds, p50(9, r.searching(after.tenant, largeUser)), p50(9, r.searching(before.tenant, largeUser)))
+	r.addTimes("Search, p50, "+grouped(after.size)+" passages in scope", large[0], grouped(before.size)+" in scope", large[1], atMost(3, "×"))
 
-	r.measureRecall(after, 25, reported)
+	r.measureRecall(after, 25, atLeast(0.98, ""))
 }
 
 // measureResident loads one process with searches of both sizes, appends and the indexing that follows them.
