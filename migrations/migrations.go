@@ -19,7 +19,7 @@ var (
 	// Memory is the search index, which can be rebuilt from Chat.
 	Memory = postgres.Schema{
 		Name: "threadkeep_memory", Files: folder("memory"), Extension: "vector",
-		NoTriggers: slices.Concat(Sharded, []string{"two_phase_commit"}),
+		CitusTables: slices.Concat(Sharded, []string{"two_phase_commit"}),
 	}
 	// Sharded are the tables of Memory that Citus spreads over its workers, by tenant.
 	Sharded = []string{"source", "scope", "item", "passage", "page", "posting"}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,8 +29,8 @@ type Schema struct {
 	Extension string
 	// Unicode is set if the migrations need a UTF8 database and ICU.
 	Unicode bool
-	// NoTriggers are the tables that Citus may manage, which it does only if they have no trigger.
-	NoTriggers []string
+	// CitusTables are the tables that Citus may manage, which it does only if they have no trigger.
+	CitusTables []string
 }
 
 // RuntimeRole is the role that the product works as.
@@ -133,6 +134,12 @@ func (s Schema) migrate(ctx context.Context, tx pgx.Tx) error {
 	if reached > all[len(all)-1].version {
 		return errors.New("the schema is from a newer release than this one")
 	}
+	if reached == 0 {
+		// A new schema has nothing on Citus's workers yet, and Citus would refuse to repeat CREATE EXTENSION there.
+		if _, err := tx.Exec(ctx, `SET LOCAL citus.enable_ddl_propagation = off`); err != nil {
+			return err
+		}
+	}
 	for _, next := range all {
 		if next.version > reached {
 			if err := s.apply(ctx, tx, next); err != nil {
@@ -140,7 +147,7 @@ func (s Schema) migrate(ctx context.Context, tx pgx.Tx) error {
 			}
 		}
 	}
-	_, err = tx.Exec(ctx, fmt.Sprintf(guardWritesSQL, s.Name, format, strings.Join(s.NoTriggers, ",")))
+	_, err = tx.Exec(ctx, fmt.Sprintf(guardWritesSQL, s.Name, format, strings.Join(s.CitusTables, ",")))
 	return err
 }
 
@@ -149,15 +156,39 @@ func (s Schema) apply(ctx context.Context, tx pgx.Tx, m migration) error {
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec(ctx, fmt.Sprintf("%s\n;DELETE FROM schema_migrations; INSERT INTO schema_migrations VALUES (%d, false)", sql, m.version))
-	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Position > 0 {
-		text := []rune(string(sql))
-		line := 1 + strings.Count(string(text[:min(int(failure.Position), len(text))]), "\n")
-		return fmt.Errorf("migration %d, line %d: %w", m.version, line, err)
-	} else if err != nil {
-		return fmt.Errorf("migration %d: %w", m.version, err)
+	parts := []string{string(sql)}
+	if len(s.CitusTables) > 0 {
+		// Citus passes an ALTER TABLE on to its workers together with all the text that came with it.
+		parts = splitStatements(parts[0])
 	}
-	return nil
+	line := 1
+	for _, part := range parts {
+		_, err := tx.Exec(ctx, part)
+		if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Position > 0 {
+			text := []rune(part)
+			line += strings.Count(string(text[:min(int(failure.Position), len(text))]), "\n")
+			return fmt.Errorf("migration %d, line %d: %w", m.version, line, err)
+		} else if err != nil {
+			return fmt.Errorf("migration %d: %w", m.version, err)
+		}
+		line += strings.Count(part, "\n")
+	}
+	_, err = tx.Exec(ctx, fmt.Sprintf(`DELETE FROM schema_migrations; INSERT INTO schema_migrations VALUES (%d, false)`, m.version))
+	return err
+}
+
+// semicolons matches a semicolon, or a comment, string or $$ body in which one would not end a statement.
+var semicolons = regexp.MustCompile(`(?s);|--[^\n]*|'[^']*'|\$\$.*?\$\$`)
+
+// splitStatements cuts one of our own migrations after each statement.
+func splitStatements(sql string) (statements []string) {
+	start := 0
+	for _, match := range semicolons.FindAllStringIndex(sql, -1) {
+		if sql[match[0]] == ';' {
+			statements, start = append(statements, sql[start:match[1]]), match[1]
+		}
+	}
+	return append(statements, sql[start:])
 }
 
 // prepareSQL makes what every migration takes for granted.
@@ -187,7 +218,7 @@ const prepareSQL = `
 		END`
 
 // guardWritesSQL makes every table refuse writes from a replica of another format. The check in
-// current_tenant misses SECURITY DEFINER functions, and tables that belong to no tenant. NoTriggers,
+// current_tenant misses SECURITY DEFINER functions, and tables that belong to no tenant. CitusTables,
 // and their numbered shards, have that check alone.
 const guardWritesSQL = `
 	CREATE OR REPLACE FUNCTION %[1]s.refuse_write() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync"
 	"testing"
+	"testing/fstest"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
@@ -116,6 +117,29 @@ func TestAnInstallationMovesToCitusAndGrowsWhileSearchesGoOn(t *testing.T) {
 	c.Run(t, "migrate")
 	require.Contains(t, c.Run(t, "doctor"), "ok      index servers")
 	c.underLoad(t, func() { c.Run(t, "reindex") })
+}
+
+func TestADistributedIndexTakesALaterMigrationAndComesBackAfterALoss(t *testing.T) {
+	c, workers := newCluster(t), testenv.CitusWorkers()
+	c.Run(t, "distribute", workers[0], workers[1])
+	later := migrations.Memory
+	later.Files = fstest.MapFS{"9999_later.up.sql": {Data: []byte(`
+		-- It's three statements; one has a body.
+		ALTER TABLE item ADD later text DEFAULT ';';
+		CREATE INDEX item_later ON item (later);
+		CREATE FUNCTION later() RETURNS void LANGUAGE plpgsql AS $$ BEGIN NULL; END $$`)}}
+	require.NoError(t, later.Migrate(t.Context(), c.database.MigrateURL, c.database.URL))
+
+	c.Stop(t, harness.All)
+	testenv.Execute(t, c.database.MigrateURL, `DROP SCHEMA threadkeep_memory CASCADE`)
+	c.Run(t, "distribute", workers[0], workers[1])
+	c.Start(t, harness.All)
+	c.AwaitReady(t)
+	for tenant, tk := range c.tenants {
+		awaitStatus(t, tk, func(status client.MemoryStatus) bool { return status.Messages == 1 })
+		require.Equal(t, "My puppy chews shoes.", bestHit(t, tk, "dog").Text)
+		require.Contains(t, workers, c.workerOf(t, tenant))
+	}
 }
 
 func TestTenantsStayApartOnTheWorkers(t *testing.T) {
