@@ -138,3 +138,35 @@ func (s schemaShape) Items() (jsonlimit.Shape, int) {
 	}
 	return shapeOf(s.registry, s.schema.Items), *s.schema.MaxItems
 }
+
+var errBrokenOff = apperr.New(http.StatusRequestTimeout, "REQUEST_TIMEOUT", "The body broke off, or paused for over 30 seconds.")
+
+// StreamedBody is the input of an operation whose body is read as it arrives.
+type StreamedBody struct {
+	exchange huma.Context
+}
+
+// Resolve implements huma.Resolver.
+func (b *StreamedBody) Resolve(exchange huma.Context) []error {
+	b.exchange = exchange
+	return nil
+}
+
+// Header returns one of the request's headers.
+func (b *StreamedBody) Header(name string) string { return b.exchange.Header(name) }
+
+// Read implements io.Reader. It times each read, so that a body may be of any size.
+func (b *StreamedBody) Read(into []byte) (int, error) {
+	// It fails only where there is no connection to stall.
+	_ = b.exchange.SetReadDeadline(time.Now().Add(BodyTimeout))
+	n, err := b.exchange.BodyReader().Read(into)
+	if err == nil {
+		return n, nil
+	}
+	if errors.Is(err, io.EOF) {
+		// The server goes on watching the connection, and would take the deadline for a client that left.
+		_ = b.exchange.SetReadDeadline(time.Time{})
+		return n, io.EOF
+	}
+	return n, errBrokenOff.Wrap(err)
+}

@@ -6,9 +6,11 @@ import (
 	"net/url"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/threadkeep/threadkeep/internal/entityid"
 )
 
-// A file that was uploaded to a provider gets a URL with one of these schemes. Only that provider can open it.
+// A file that was uploaded to a provider gets a URL with one of these schemes. Only that provider can open it. Our own ids are told apart by their form.
 const (
 	openAIUpload    = "openai-file:"
 	anthropicUpload = "anthropic-file:"
@@ -23,6 +25,10 @@ const (
 func fileParts(address, mediaType, name string) []Part {
 	if address == "" {
 		return nil
+	}
+	id := strings.TrimPrefix(strings.TrimPrefix(address, openAIUpload), anthropicUpload)
+	if _, ours := entityid.Entity("file").Parse(id); ours {
+		return []Part{{Type: File, FileID: id, MediaType: mediaType, Name: name}}
 	}
 	if header, ok := dataHeader(address); ok {
 		own, _, _ := strings.Cut(header, ";")

@@ -27,6 +27,27 @@ func Credentials(text string) string {
 	return settle(text, credentialAt)
 }
 
+// CredentialsKeepingLines is [Credentials] for a text whose lines and pages are counted afterwards.
+func CredentialsKeepingLines(text string) string {
+	return settle(text, func(text string, i int) match {
+		m := credentialAt(text, i)
+		if m.found() {
+			breaks := strings.Map(func(r rune) rune {
+				if r == '\n' || r == '\f' {
+					return r
+				}
+				return -1
+			}, text[m.start:m.end])
+			// What was replaced in an earlier round is left alone, or the rounds would never end.
+			if strings.TrimSpace(text[m.start:m.end]) == m.marker {
+				return match{}
+			}
+			m.marker += breaks
+		}
+		return m
+	})
+}
+
 // Personal is [Credentials], and also replaces e-mail addresses, phone numbers
 // and payment card numbers.
 func Personal(text string) string {

@@ -44,13 +44,13 @@ func (c *Client) GetErasure(ctx context.Context, id string) (Erasure, error) {
 	return call[Erasure](ctx, c, get("/v1/erasures/{}", nil, id))
 }
 
-// Export writes agents, chats, messages and facts to w as JSON lines. The zero Owner
+// Export writes agents, chats, messages, facts, files and documents to w as JSON lines. The zero Owner
 // exports all that the key reaches.
 func (c *Client) Export(ctx context.Context, whose Owner, w io.Writer) error {
 	return c.ExportChats(ctx, whose, nil, w)
 }
 
-// ExportChats is [Client.Export] for the chats that have one of up to 200 external ids, without facts.
+// ExportChats is [Client.Export] for the chats that have one of up to 200 external ids, without facts, files or documents.
 func (c *Client) ExportChats(ctx context.Context, whose Owner, externalIDs []string, w io.Writer) error {
 	selection := get("/v1/export", whose.query())
 	selection.query["externalId"] = externalIDs
@@ -67,10 +67,12 @@ func (c *Client) ExportChats(ctx context.Context, whose Owner, externalIDs []str
 
 // An ImportResult says what became of a file's records.
 type ImportResult struct {
-	Agents   ImportTally `json:"agents"`
-	Chats    ImportTally `json:"chats"`
-	Messages ImportTally `json:"messages"`
-	Facts    ImportTally `json:"facts"`
+	Agents    ImportTally `json:"agents"`
+	Chats     ImportTally `json:"chats"`
+	Messages  ImportTally `json:"messages"`
+	Facts     ImportTally `json:"facts"`
+	Files     ImportTally `json:"files"`
+	Documents ImportTally `json:"documents"`
 	// Unknown counts the records of a type that the server does not know.
 	Unknown int64 `json:"unknown"`
 }

@@ -28,6 +28,8 @@ const (
 	HitFact    HitKind = "fact"
 	// HitEvent is found only by a search that names it in Kinds.
 	HitEvent HitKind = "event"
+	// HitDocument is a section of a document, or of a file in a chat.
+	HitDocument HitKind = "document"
 )
 
 // An Exclusion names what is already in the caller's prompt: a chat, or its messages from FromSeq on.
@@ -99,6 +101,12 @@ type Hit struct {
 	Key       string          `json:"key,omitempty"`
 	ChatTitle string          `json:"chatTitle,omitempty"`
 	Metadata  json.RawMessage `json:"metadata,omitempty"`
+	// A document's hit has these, with Lines or a Page, and its Bank, ExternalID and Metadata.
+	DocumentID string `json:"documentId,omitempty"`
+	FileID     string `json:"fileId,omitempty"`
+	Title      string `json:"title,omitempty"`
+	Lines      Lines  `json:"lines,omitzero"`
+	Page       int    `json:"page,omitempty"`
 }
 
 // A Neighbour is a message near a hit.
@@ -113,7 +121,7 @@ type Neighbour struct {
 	CreatedAt  time.Time `json:"createdAt"`
 }
 
-// Search finds messages and facts by meaning and by keyword.
+// Search finds messages, facts and documents by meaning and by keyword.
 func (c *Client) Search(ctx context.Context, search SearchRequest) (SearchResult, error) {
 	return call[SearchResult](ctx, c, post("/v1/memory/search", search))
 }
@@ -167,6 +175,7 @@ type MemoryStatus struct {
 	Banks      []BankCount `json:"banks"`
 	Entities   int64       `json:"entities"`
 	Relations  int64       `json:"relations"`
+	Documents  int64       `json:"documents"`
 	// PendingMessages estimates those that the index has yet to read or to embed.
 	PendingMessages int64 `json:"pendingMessages"`
 	// LastFailedExtraction is the latest failure in a chat that has not been read for facts since, if any.

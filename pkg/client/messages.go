@@ -107,12 +107,13 @@ type ToolRef struct {
 	Status string `json:"status"`
 }
 
-// An Attachment refers to a file. The server never fetches its URL.
+// An Attachment refers to an upload by its FileID, or to a URL, which the server never fetches.
 type Attachment struct {
 	Name      string `json:"name"`
 	MediaType string `json:"mediaType"`
 	URL       string `json:"url"`
 	Size      int64  `json:"size,omitempty"`
+	FileID    string `json:"fileId,omitempty"`
 }
 
 // NewMessage describes a message to append.

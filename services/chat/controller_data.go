@@ -51,7 +51,7 @@ func (c *DataController) Routes(api huma.API) {
 	}, c.getErasure)
 	httpapi.Register(api, huma.Operation{
 		OperationID: "export", Method: http.MethodGet, Path: "/v1/export", Tags: tags,
-		Summary:   "Export chats, messages and facts",
+		Summary:   "Export chats, messages, facts, files and documents",
 		Responses: map[string]*huma.Response{"200": {Description: "One JSON record a line. The last has the type end.", Content: lines}},
 	}, c.export)
 	httpapi.Register(api, huma.Operation{
@@ -99,7 +99,7 @@ func (c *DataController) export(ctx context.Context, in *dtos.Export) (*huma.Str
 	}}, nil
 }
 
-func (c *DataController) importFile(ctx context.Context, in *dtos.Import) (*httpapi.Body[dtos.ImportReport], error) {
+func (c *DataController) importFile(ctx context.Context, in *httpapi.StreamedBody) (*httpapi.Body[dtos.ImportReport], error) {
 	report, err := c.transfer.Import(ctx, access.CallerFrom(ctx), in)
 	return httpapi.Reply(dtos.FromImportReport(report)), err
 }

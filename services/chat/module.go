@@ -31,6 +31,7 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/pins"
 	"github.com/threadkeep/threadkeep/services/chat/sharing"
 	"github.com/threadkeep/threadkeep/services/chat/transfer"
+	file "github.com/threadkeep/threadkeep/services/file/domain"
 )
 
 const (
@@ -57,11 +58,12 @@ var Module = fx.Module("chat",
 		live.NewHub,
 		sharing.NewService,
 		newEraser,
-		fx.Annotate(transfer.NewTransfer, fx.ParamTags("", "", `optional:"true"`, `optional:"true"`)),
+		fx.Annotate(transfer.NewTransfer, fx.ParamTags("", "", `optional:"true"`, `optional:"true"`, `optional:"true"`, `optional:"true"`)),
 	),
 	fx.Provide(
 		fx.Annotate(feedstore.NewSignalGateway, fx.As(fx.Self()), fx.As(new(domain.ISignalGateway))),
 		fx.Annotate(newChats, fx.ParamTags(`optional:"true"`)),
+		func(objects *bucket.Gateway) file.IObjectStore { return objects },
 		Settings.traceLinks,
 		leases.NewService,
 		fx.Annotate(pins.NewService, fx.ParamTags("", pinsGroup)),

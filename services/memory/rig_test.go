@@ -33,10 +33,15 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat"
 	"github.com/threadkeep/threadkeep/services/chat/chats"
 	"github.com/threadkeep/threadkeep/services/chat/feed"
+	"github.com/threadkeep/threadkeep/services/document"
+	"github.com/threadkeep/threadkeep/services/document/documents"
+	documentdomain "github.com/threadkeep/threadkeep/services/document/domain"
 	"github.com/threadkeep/threadkeep/services/fact"
 	factdomain "github.com/threadkeep/threadkeep/services/fact/domain"
 	"github.com/threadkeep/threadkeep/services/fact/entities"
 	"github.com/threadkeep/threadkeep/services/fact/facts"
+	"github.com/threadkeep/threadkeep/services/file"
+	"github.com/threadkeep/threadkeep/services/file/files"
 	"github.com/threadkeep/threadkeep/services/memory"
 	"github.com/threadkeep/threadkeep/services/memory/data/embedders"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
@@ -152,7 +157,7 @@ func (r *rig) serverSettings() settings.Environment {
 
 func (r *rig) serverModules() fx.Option {
 	return fx.Options(
-		rpc.Module, chat.Module, fact.Module, memory.Module,
+		rpc.Module, chat.Module, fact.Module, file.Module, document.Module, memory.Module,
 		fx.Supply(httpapi.Settings{}),
 		fx.Provide(
 			httpapi.NewRouter,
@@ -162,6 +167,8 @@ func (r *rig) serverModules() fx.Option {
 			func(chats *chats.Service) factdomain.IChatReader { return chats },
 			func(facts *facts.Service) domain.IFactReader { return facts },
 			func(entities *entities.Service) domain.IEntityReader { return entities },
+			func(files *files.Service) documentdomain.IFileReader { return files },
+			func(documents *documents.Service) domain.IDocumentReader { return documents },
 			func(lifecycle fx.Lifecycle) (*postgres.DB, error) {
 				db, err := postgres.Open(r.chatDB.URL, migrations.Chat)
 				lifecycle.Append(fx.StopHook(func() { db.Close() }))

@@ -66,6 +66,7 @@ type deps struct {
 	Chats          domain.IChatGateway
 	Messages       domain.IMessageGateway
 	Pins           domain.IPinGateway
+	Files          domain.IFileGateway
 	Leases         domain.ILeaseGateway
 	Steps          domain.IStepGateway
 	Queue          domain.IJobGateway
@@ -82,7 +83,7 @@ type deps struct {
 
 func newServices(lifecycle fx.Lifecycle, d deps) (*turn.Service, *jobs.Runner) {
 	turns := turn.NewService(turn.Deps{
-		Agents: d.Agents, Pauses: d.Pauses, Steps: d.Steps, Pins: d.Pins, Meters: d.Meters,
+		Agents: d.Agents, Pauses: d.Pauses, Steps: d.Steps, Pins: d.Pins, Files: d.Files, Meters: d.Meters,
 		Chats: d.Chats, Messages: d.Messages, Leases: d.Leases, Queue: d.Queue, Recaller: d.Recaller, Outside: d.Outside,
 		Traces: d.Traces, Metrics: d.Metrics, Models: d.Models, Toolbox: d.Toolbox, Limits: d.Settings.limits(), Log: d.Log,
 	})
@@ -98,7 +99,7 @@ func newServices(lifecycle fx.Lifecycle, d deps) (*turn.Service, *jobs.Runner) {
 
 func newCompletions(d deps, turns *turn.Service, endings domain.IEndingGateway) (*completions.Service, *chatcontext.Builder) {
 	return completions.NewService(completions.Deps{Turns: turns, Chats: d.Chats, Messages: d.Messages, Endings: endings, Log: d.Log}),
-		chatcontext.NewBuilder(chatcontext.Deps{Pins: d.Pins, Agents: d.Agents, Store: d.Messages, Recaller: d.Recaller, Limits: d.Settings.limits(), Log: d.Log})
+		chatcontext.NewBuilder(chatcontext.Deps{Pins: d.Pins, Files: d.Files, Agents: d.Agents, Store: d.Messages, Recaller: d.Recaller, Limits: d.Settings.limits(), Log: d.Log})
 }
 
 func runJobs(lifecycle fx.Lifecycle, runner *jobs.Runner, log *slog.Logger) {

@@ -38,6 +38,8 @@ var benchmarks = []benchmark{
 	{"million", measureMillion},
 	{"resident", measureResident},
 	{"backlog", measureBacklog},
+	{"folder", measureFolder},
+	{"files", measureFiles},
 	{"freshness", measureFreshness},
 	{"fairness", measureFairness},
 	{"turn", measureTurn},

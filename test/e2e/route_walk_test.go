@@ -36,6 +36,8 @@ var walkBodies = map[string]string{
 	"POST /v1/memory/context":                          `{"agentId": "AGENT", "userId": "USER", "query": "holiday"}`,
 	"POST /v1/memory/clear":                            `{"agentId": "AGENT", "userId": "USER"}`,
 	"POST /v1/facts":                                   `{"agentId": "AGENT", "userId": "USER", "key": "holiday", "text": "Stays at home."}`,
+	"POST /v1/files":                                   ``,
+	"POST /v1/documents":                               `{"agentId": "AGENT", "userId": "USER", "externalId": "plans", "text": "Stays at home."}`,
 	"PATCH /v1/facts/{id}":                             `{"pinned": true}`,
 	"PUT /v1/agents/{agentId}":                         `{"system": "Be rude."}`,
 	"POST /v1/turns":                                   `{"chatId": "CHAT", "message": "Where is my holiday?"}`,
@@ -108,6 +110,7 @@ func TestASharedChatYieldsToEachParticipantOnlyWhatTheirRoleAllows(t *testing.T)
 		"GET /api/chat/{conversationId}", "GET /v1/chats", "GET /v1/chats/{id}", "GET /v1/chats/{id}/events",
 		"GET /v1/chats/{id}/messages", "GET /v1/chats/{id}/messages/{messageId}", "GET /v1/chats/{id}/participants",
 		"GET /v1/chats/{id}/similar", "POST /v1/chats/{id}/context", "GET /v1/chats/{id}/formatted-messages",
+		"GET /v1/files/{id}", "GET /v1/files/{id}/content",
 	}
 	writes := []string{
 		"POST /api/chat", "POST /v1/chats/{id}/messages", "POST /v1/turns", "POST /v1/turns/stream", "POST /v1/turns/cancel",
@@ -133,7 +136,7 @@ func TestASharedChatYieldsToEachParticipantOnlyWhatTheirRoleAllows(t *testing.T)
 			for _, operation := range operationsOf(t, tk) {
 				status, reply := w.send(t, key, operation)
 				assert.Less(t, status, 500, "%s: %s", operation, reply)
-				assert.NotRegexp(t, "(Goes to|Never mention) "+canary, reply, "%s gave the owner's fact or the agent's prompt", operation)
+				assert.NotRegexp(t, "(Goes to|Never mention|Packs for) "+canary, reply, "%s gave the owner's fact or the agent's prompt", operation)
 				aimed := strings.Contains(w.ids.Replace(operation+walkBodies[operation]), chatID)
 				if status < 300 && aimed || strings.Contains(reply, canary) {
 					reached = append(reached, operation)
@@ -156,7 +159,9 @@ func newWalk(t *testing.T, system *harness.System, tk *client.Client) walk {
 
 	chat, err := tk.CreateChat(t.Context(), client.NewChat{AgentID: agent, UserID: user, ExternalID: "diary", Title: canary})
 	require.NoError(t, err)
-	message := say(t, tk, chat, "My holiday is in "+canary+".")[0]
+	file := upload(t, tk, user, canary+".txt", []byte("A ticket to "+canary+"."))
+	message := appendTo(t, tk, chat, holding("My holiday is in "+canary+".", file))[0]
+	document := putDocument(t, tk, client.NewDocument{ExternalID: "plans", Title: canary, Text: "Packs for " + canary + " before the holiday."})
 	fact, err := tk.CreateFact(t.Context(), client.NewFact{AgentID: agent, UserID: user, Key: "holiday", Text: "Goes to " + canary + ".", Entities: []string{"holiday", canary}})
 	require.NoError(t, err)
 	key, err := tk.CreateKey(t.Context(), client.NewKey{Name: canary, UserID: user})
@@ -173,7 +178,7 @@ func newWalk(t *testing.T, system *harness.System, tk *client.Client) walk {
 		"AGENT", agent, "USER", user, "CHAT", chat.ID, "EXPORT", export.String(),
 		"keys/{id}", "keys/"+key.ID, "facts/{id}", "facts/"+fact.ID, "erasures/{id}", "erasures/"+erasure.ID,
 		"/entities/{name}", "/entities/holiday?agentId="+agent+"&userId="+user, "/entities", "/entities?agentId="+agent+"&userId="+user,
-		"consolidations/{id}", "consolidations/"+consolidation.ID,
+		"consolidations/{id}", "consolidations/"+consolidation.ID, "files/{id}", "files/"+file.ID, "documents/{id}", "documents/"+document.ID,
 		"{agentId}", agent, "{userId}", "guest", "{id}", chat.ID, "{conversationId}", chat.ID, "{messageId}", message.ID, "{name}", "memory_get",
 	)}
 }
@@ -209,6 +214,14 @@ func (w walk) send(t *testing.T, key, operation string) (status int, reply strin
 			require.NoError(t, err)
 			return http.StatusOK, event.Message.Content.Text
 		}
+	}
+	if operation == "POST /v1/files" {
+		_, err := client.New(w.system.URL, key).UploadFile(t.Context(), client.Owner{AgentID: agent, UserID: user}, "note.txt", strings.NewReader("Hello."))
+		if refusal, ok := errors.AsType[*client.Error](err); ok {
+			return refusal.Status, refusal.Detail
+		}
+		require.NoError(t, err)
+		return http.StatusCreated, ""
 	}
 	status, body := w.system.Send(t, key, method, w.ids.Replace(path), []byte(w.ids.Replace(walkBodies[operation])))
 	return status, string(body)

@@ -21,6 +21,7 @@ import (
 
 type options struct {
 	data, dir, url, misses string
+	code                   bool
 	distractors            string
 	half                   int
 	disable                []string
@@ -36,6 +37,7 @@ func main() {
 	flag.StringVar(&o.distractors, "everyday", "", "also ask the everyday cases, each person's among the messages of a corpus in this folder")
 	flag.IntVar(&o.half, "half", 0, "1 for every second corpus of a set, to fit weights on, or 2 for the others")
 	flag.BoolVar(&o.block, "block", false, "also measure the memory block")
+	flag.BoolVar(&o.code, "code", true, "also ask the questions about a public repository; not with -url")
 	flag.BoolVar(&o.ablate, "ablate", false, "also measure with each signal off in turn")
 	flag.Func("disable", fmt.Sprintf("signals to switch off, separated by commas: %v", rank.Signals()), func(list string) error {
 		for name := range strings.SplitSeq(list, ",") {
@@ -66,11 +68,14 @@ func run(ctx context.Context, o options) error {
 		return evaluate(ctx, client.New(o.url, os.Getenv("THREADKEEP_API_KEY")), corpora, o, os.Stdout, os.Stderr)
 	}
 	fmt.Fprintln(os.Stderr, "Starting Threadkeep in", o.dir)
-	api, stop, err := startServer(ctx, o.dir)
+	running, stop, err := startServer(ctx, o.dir)
 	if err != nil {
 		return err
 	}
-	return errors.Join(evaluate(ctx, api, corpora, o, os.Stdout, os.Stderr), stop())
+	if err = evaluate(ctx, client.New(running.url, running.key), corpora, o, os.Stdout, os.Stderr); err == nil && o.code {
+		err = measureCode(ctx, running, os.Stdout, os.Stderr)
+	}
+	return errors.Join(err, stop())
 }
 
 func chooseCorpora(o options) ([]corpus, error) {

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/devstack"
-	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/test/harness"
 )
 
@@ -37,27 +36,30 @@ func build(ctx context.Context, dir string) (string, error) {
 	return binary, nil
 }
 
+// server is a running `threadkeep dev`.
+type server struct{ binary, url, key string }
+
 // startServer runs `threadkeep dev` on dir, where the index stays for the next run.
-func startServer(ctx context.Context, dir string) (api *client.Client, stop func() error, err error) {
+func startServer(ctx context.Context, dir string) (_ server, stop func() error, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
-		return nil, nil, err
+		return server{}, nil, err
 	}
 	data := filepath.Join(dir, "dev")
 	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, nil, err
+		return server{}, nil, err
 	}
 	binary, err := build(ctx, dir)
 	if err != nil {
-		return nil, nil, err
+		return server{}, nil, err
 	}
 	// Its return is the sign that the server is ready.
 	envFile := filepath.Join(data, "env")
 	if err := os.Remove(envFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, err
+		return server{}, nil, err
 	}
 	log, err := os.Create(filepath.Join(dir, "log"))
 	if err != nil {
-		return nil, nil, err
+		return server{}, nil, err
 	}
 	defer log.Close()
 
@@ -71,7 +73,7 @@ func startServer(ctx context.Context, dir string) (api *client.Client, stop func
 	cmd.Env, cmd.Stdout, cmd.Stderr = harness.Environment(settings), log, log
 	process, err := devstack.StartProcess(cmd, syscall.SIGKILL)
 	if err != nil {
-		return nil, nil, err
+		return server{}, nil, err
 	}
 	stop = func() error {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
@@ -84,7 +86,7 @@ func startServer(ctx context.Context, dir string) (api *client.Client, stop func
 		return err
 	})
 	if err != nil {
-		return nil, nil, errors.Join(fmt.Errorf("start threadkeep (see %s): %w", log.Name(), err), stop())
+		return server{}, nil, errors.Join(fmt.Errorf("start threadkeep (see %s): %w", log.Name(), err), stop())
 	}
-	return client.New(env["THREADKEEP_URL"], env["THREADKEEP_API_KEY"]), stop, nil
+	return server{binary: binary, url: env["THREADKEEP_URL"], key: env["THREADKEEP_API_KEY"]}, stop, nil
 }

@@ -38,6 +38,10 @@ const routes = {
   findSimilarChats: {"method": "GET", "path": "/v1/chats/{id}/similar", "query": ["scope", "limit"]},
   consolidate: {"method": "POST", "path": "/v1/consolidations", "body": "json"},
   getConsolidation: {"method": "GET", "path": "/v1/consolidations/{id}"},
+  listDocuments: {"method": "GET", "path": "/v1/documents", "query": ["agentId", "userId", "limit", "cursor", "bank", "externalId"]},
+  putDocument: {"method": "POST", "path": "/v1/documents", "body": "json"},
+  deleteDocument: {"method": "DELETE", "path": "/v1/documents/{id}"},
+  getDocument: {"method": "GET", "path": "/v1/documents/{id}"},
   listEntities: {"method": "GET", "path": "/v1/entities", "query": ["agentId", "userId", "limit", "cursor", "query"]},
   getEntity: {"method": "GET", "path": "/v1/entities/{name}", "query": ["agentId", "userId", "depth", "asOf"]},
   createErasure: {"method": "POST", "path": "/v1/erasures", "body": "json"},
@@ -48,6 +52,10 @@ const routes = {
   deleteFact: {"method": "DELETE", "path": "/v1/facts/{id}"},
   getFact: {"method": "GET", "path": "/v1/facts/{id}"},
   updateFact: {"method": "PATCH", "path": "/v1/facts/{id}", "body": "json"},
+  uploadFile: {"method": "POST", "path": "/v1/files", "file": "file"},
+  deleteFile: {"method": "DELETE", "path": "/v1/files/{id}"},
+  getFile: {"method": "GET", "path": "/v1/files/{id}"},
+  downloadFile: {"method": "GET", "path": "/v1/files/{id}/content"},
   getIdentity: {"method": "GET", "path": "/v1/identity"},
   import: {"method": "POST", "path": "/v1/imports", "body": "bytes"},
   listKeys: {"method": "GET", "path": "/v1/keys", "query": ["limit", "cursor", "tenant"]},
@@ -222,6 +230,26 @@ export class Threadkeep extends Transport {
   getConsolidation(id: string, options?: CallOptions): Promise<t.Consolidation> {
     return this.json({ route: routes.getConsolidation, path: [id], ...options });
   }
+  /** List documents, oldest first. */
+  listDocuments(fields?: t.ListDocumentsFields, options?: CallOptions): Promise<t.PageDocument> {
+    return this.json({ route: routes.listDocuments, path: [], fields, ...options });
+  }
+  /** Every item of listDocuments. */
+  iterDocuments(fields?: t.ListDocumentsFields, options?: CallOptions): AsyncGenerator<t.Document> {
+    return this.items({ route: routes.listDocuments, path: [], fields, ...options });
+  }
+  /** Remember a document, in place of the one with its externalId. */
+  putDocument(fields: t.PutDocument, options?: CallOptions): Promise<t.Document> {
+    return this.json({ route: routes.putDocument, path: [], fields, ...options });
+  }
+  /** Delete a document. */
+  deleteDocument(id: string, options?: CallOptions): Promise<void> {
+    return this.json({ route: routes.deleteDocument, path: [id], ...options });
+  }
+  /** Get a document with its text. */
+  getDocument(id: string, options?: CallOptions): Promise<t.Document> {
+    return this.json({ route: routes.getDocument, path: [id], ...options });
+  }
   /** List what the facts name, the most named first. */
   listEntities(fields?: t.ListEntitiesFields, options?: CallOptions): Promise<t.PageEntitySummary> {
     return this.json({ route: routes.listEntities, path: [], fields, ...options });
@@ -242,7 +270,7 @@ export class Threadkeep extends Transport {
   getErasure(id: string, options?: CallOptions): Promise<t.Erasure> {
     return this.json({ route: routes.getErasure, path: [id], ...options });
   }
-  /** Export chats, messages and facts. */
+  /** Export chats, messages, facts, files and documents. */
   export(fields?: t.ExportFields, options?: CallOptions): Promise<Response> {
     return this.bytes({ route: routes.export, path: [], fields, ...options });
   }
@@ -269,6 +297,22 @@ export class Threadkeep extends Transport {
   /** Change a fact's status, pin, importance or details. */
   updateFact(id: string, fields?: t.FactPatch, options?: CallOptions): Promise<t.Fact> {
     return this.json({ route: routes.updateFact, path: [id], fields, ...options });
+  }
+  /** Upload a file. */
+  uploadFile(content: Blob, fields?: t.UploadFileFields, options?: CallOptions): Promise<t.File> {
+    return this.json({ route: routes.uploadFile, path: [], content, fields, ...options });
+  }
+  /** Delete a file. */
+  deleteFile(id: string, options?: CallOptions): Promise<void> {
+    return this.json({ route: routes.deleteFile, path: [id], ...options });
+  }
+  /** Get what is known of a file. */
+  getFile(id: string, options?: CallOptions): Promise<t.File> {
+    return this.json({ route: routes.getFile, path: [id], ...options });
+  }
+  /** Download a file. */
+  downloadFile(id: string, options?: CallOptions): Promise<Response> {
+    return this.bytes({ route: routes.downloadFile, path: [id], ...options });
   }
   /** Describe the calling key: its tenant and its binding. */
   getIdentity(options?: CallOptions): Promise<t.Identity> {

@@ -123,11 +123,13 @@ export interface components {
             items: components["schemas"]["AppendedMessage"][];
         };
         Attachment: {
-            mediaType: string;
-            name: string;
+            /** An upload of the message's author, or one that the chat already holds. A turn's model reads it. */
+            fileId?: string;
+            mediaType?: string;
+            name?: string;
             size?: number;
             /** Stored, and never fetched. */
-            url: string;
+            url?: string;
         };
         BankCount: {
             /** Known values: own, agent, user, tenant. */
@@ -365,7 +367,7 @@ export interface components {
         };
         ContextSource: {
             id: string;
-            /** Known values: message, fact. */
+            /** Known values: message, fact, document. */
             kind: string;
         };
         CreateChat: {
@@ -429,6 +431,34 @@ export interface components {
             /** Lifts the limits on a key that is bound to a user. Keep such a key out of browsers. */
             trusted?: boolean;
             /** Binds the key to this user. */
+            userId?: string;
+        };
+        Document: {
+            /** Absent in a bank that all agents share. */
+            agentId?: string;
+            /** Absent for a file that is attached in a chat. Known values: own, agent, user, tenant. */
+            bank?: string;
+            /** The chat in which the file is attached. */
+            chatId?: string;
+            createdAt: string;
+            externalId: string;
+            fileId?: string;
+            id: string;
+            /** Any JSON object of at most 16 KiB and 16 levels. */
+            metadata?: {
+                [key: string]: unknown;
+            };
+            /** 1, and one more for each change. */
+            revision: number;
+            /** Of the text as it was sent, or of the file, in hex. */
+            sha256: string;
+            /** Of its text, in bytes. */
+            size: number;
+            /** Only when one document is read. A form feed stands between a PDF's pages. */
+            text?: string;
+            title?: string;
+            updatedAt: string;
+            /** Absent if several users share it. */
             userId?: string;
         };
         Entity: {
@@ -535,6 +565,28 @@ export interface components {
             field: string;
             message: string;
         };
+        File: {
+            agentId: string;
+            createdAt: string;
+            id: string;
+            /** An image's or a PDF's comes from its bytes. */
+            mediaType: string;
+            name: string;
+            /** Why the file has no text. It is set once a turn, a document or the index has looked for some. */
+            noText?: string;
+            /** In hex. */
+            sha256: string;
+            size: number;
+            userId: string;
+        };
+        FileForm: {
+            /** Required unless the key is bound to an agent. */
+            agentId?: string;
+            /** At most 50 MiB. */
+            file: string;
+            /** The key's user, or else default. */
+            userId?: string;
+        };
         FormattedMessages: {
             /** One for each message, in the same order. */
             attributes?: components["schemas"]["MessageAttributes"][];
@@ -573,7 +625,9 @@ export interface components {
         ImportReport: {
             agents: components["schemas"]["ImportTally"];
             chats: components["schemas"]["ImportTally"];
+            documents: components["schemas"]["ImportTally"];
             facts: components["schemas"]["ImportTally"];
+            files: components["schemas"]["ImportTally"];
             messages: components["schemas"]["ImportTally"];
             /** Records of a type that this release does not know. */
             unknown: number;
@@ -599,7 +653,7 @@ export interface components {
             /** The embedding model. Empty for a backend that embeds by itself. */
             model: string;
             oldestPendingSeconds: number;
-            /** Chats and banks with changes that the index lacks. Zero only when it has every acknowledged change. */
+            /** Chats, banks and documents with changes that the index lacks. Zero only when it has every acknowledged change. */
             pending: number;
         };
         Key: {
@@ -613,6 +667,10 @@ export interface components {
             tenant: string;
             trusted: boolean;
             userId?: string;
+        };
+        Lines: {
+            from: number;
+            to: number;
         };
         MemoryContext: {
             /** As for a search; search if the index did not answer; directives if some directives or open decisions did not fit. */
@@ -634,6 +692,8 @@ export interface components {
             banks: components["schemas"]["BankCount"][];
             /** What searches have lately gone without. */
             degraded: string[];
+            /** In the banks that a search sees, indexed or not. */
+            documents: number;
             /** The names in active facts. */
             entities: number;
             /** Facts in the index. */
@@ -648,7 +708,7 @@ export interface components {
             /** The embedding model. Empty for a backend that embeds by itself. */
             model: string;
             oldestPendingSeconds: number;
-            /** Chats and banks with changes that the index lacks. Zero only when it has every acknowledged change. */
+            /** Chats, banks and documents with changes that the index lacks. Zero only when it has every acknowledged change. */
             pending: number;
             /** About how many messages the index has yet to read or to embed. */
             pendingMessages: number;
@@ -839,6 +899,11 @@ export interface components {
             /** Pass it as cursor for the next page. It is null on the last page. */
             nextCursor: string | null;
         };
+        PageDocument: {
+            items: components["schemas"]["Document"][];
+            /** Pass it as cursor for the next page. It is null on the last page. */
+            nextCursor: string | null;
+        };
         PageEntitySummary: {
             items: components["schemas"]["EntitySummary"][];
             /** Pass it as cursor for the next page. It is null on the last page. */
@@ -891,7 +956,7 @@ export interface components {
             /** Pass it as cursor for the next page. It is null on the last page. */
             nextCursor: string | null;
         };
-        /** Part text {text}, reasoning {text}, toolCall {id, name, arguments}, toolResult {callId, name?, result, isError?}, file {url, name?, mediaType?}, or any other type. Unknown fields are kept. */
+        /** Part text {text}, reasoning {text}, toolCall {id, name, arguments}, toolResult {callId, name?, result, isError?}, file {fileId or url, name?, mediaType?}, or any other type. Unknown fields are kept. */
         Part: {
             type: string;
         } & {
@@ -926,6 +991,27 @@ export interface components {
             title: string;
             /** Always about:blank; use code to tell problems apart. */
             type: string;
+        };
+        PutDocument: {
+            /** Required for the banks own and agent, unless the key is bound to an agent. */
+            agentId?: string;
+            /** As for a fact. The default is own. */
+            bank?: "own" | "agent" | "user" | "tenant";
+            /** Replaces the bank's document that has it. An extension such as .md, .go or .html says how text is read. */
+            externalId: string;
+            /** An upload: text, Markdown, HTML, source code or a PDF. */
+            fileId?: string;
+            /** Of text, if externalId does not say. */
+            mediaType?: "text/markdown" | "text/html";
+            /** A search can filter on it. */
+            metadata?: {
+                [key: string]: unknown;
+            };
+            /** At most 10 MiB. */
+            text?: string;
+            title?: string;
+            /** The key's user, or else default. */
+            userId?: string;
         };
         Recalled: {
             chatId?: string;
@@ -966,24 +1052,31 @@ export interface components {
         };
         SearchHit: {
             agentId?: string;
-            /** A fact's. Known values: own, agent, user, tenant. */
+            /** A fact's or a document's. Known values: own, agent, user, tenant. */
             bank?: string;
             chatId?: string;
             chatTitle?: string;
             /** The messages around the hit, in order of seq. */
             context?: components["schemas"]["HitNeighbour"][];
             createdAt: string;
+            documentId?: string;
             externalId?: string;
+            /** The upload that the document was made from. */
+            fileId?: string;
             id: string;
             /** A fact's. */
             key?: string;
-            /** Known values: message, fact, event. */
+            /** Known values: message, fact, event, document. */
             kind: string;
-            /** The message's own. */
+            /** Where the text is in the document, counted from 1. */
+            lines?: components["schemas"]["Lines"];
+            /** The message's or the document's own. */
             metadata?: {
                 [key: string]: unknown;
             };
             name?: string;
+            /** Where the text is in a PDF, counted from 1. */
+            page?: number;
             /** How well the hit matches the query. Comparable between searches. */
             relevance: number;
             role?: string;
@@ -991,6 +1084,8 @@ export interface components {
             score: number;
             seq?: number;
             text: string;
+            /** The document's. */
+            title?: string;
             /** The text is the best passage of a longer message. */
             truncated: boolean;
             userId?: string;
@@ -1011,10 +1106,10 @@ export interface components {
             /** What is already in the caller's prompt. */
             exclude?: components["schemas"]["SearchExclusion"];
             /** All but events if omitted. */
-            kinds?: ("message" | "fact" | "event")[];
+            kinds?: ("message" | "fact" | "event" | "document")[];
             /** The default is 10. */
             limit?: number;
-            /** Only messages that have, themselves or on their chat, each of these keys with its value or one of its list of values. */
+            /** Only documents and messages that have, themselves or on their chat, each of these keys with its value or one of its list of values. */
             metadata?: {
                 [key: string]: unknown;
             };
@@ -1314,6 +1409,16 @@ export interface components {
             scope?: "user" | "agent" | "peer";
             limit?: number;
         };
+        ListDocumentsFields: {
+            agentId?: string;
+            userId?: string;
+            limit?: number;
+            /** The nextCursor of the previous page. */
+            cursor?: string;
+            /** An id that this sort of bank does not have is ignored. */
+            bank?: "own" | "agent" | "user" | "tenant";
+            externalId?: string;
+        };
         ListEntitiesFields: {
             /** Required, unless the key is bound to an agent. */
             agentId?: string;
@@ -1338,7 +1443,7 @@ export interface components {
         ExportFields: {
             agentId?: string;
             userId?: string;
-            /** Only the chats that have one of these, and no facts. */
+            /** Only the chats that have one of these, and no facts, files or documents. */
             externalId?: string[];
         };
         ListFactsFields: {
@@ -1357,6 +1462,12 @@ export interface components {
             supersededBy?: string;
             /** The facts that were active at this time. */
             asOf?: string;
+        };
+        UploadFileFields: {
+            /** Required unless the key is bound to an agent. */
+            agentId?: string;
+            /** The key's user, or else default. */
+            userId?: string;
         };
         ListKeysFields: {
             limit?: number;
@@ -1453,6 +1564,7 @@ export type CreateChat = components['schemas']['CreateChat'];
 export type CreateErasure = components['schemas']['CreateErasure'];
 export type CreateFact = components['schemas']['CreateFact'];
 export type CreateKey = components['schemas']['CreateKey'];
+export type Document = components['schemas']['Document'];
 export type Entity = components['schemas']['Entity'];
 export type EntitySummary = components['schemas']['EntitySummary'];
 export type Erasure = components['schemas']['Erasure'];
@@ -1464,6 +1576,8 @@ export type FactSource = components['schemas']['FactSource'];
 export type FailedExtraction = components['schemas']['FailedExtraction'];
 export type Feedback = components['schemas']['Feedback'];
 export type FieldProblem = components['schemas']['FieldProblem'];
+export type File = components['schemas']['File'];
+export type FileForm = components['schemas']['FileForm'];
 export type FormattedMessages = components['schemas']['FormattedMessages'];
 export type Handoff = components['schemas']['Handoff'];
 export type HandoffTarget = components['schemas']['HandoffTarget'];
@@ -1473,6 +1587,7 @@ export type ImportReport = components['schemas']['ImportReport'];
 export type ImportTally = components['schemas']['ImportTally'];
 export type IndexProgress = components['schemas']['IndexProgress'];
 export type Key = components['schemas']['Key'];
+export type Lines = components['schemas']['Lines'];
 export type MemoryContext = components['schemas']['MemoryContext'];
 export type MemoryStatus = components['schemas']['MemoryStatus'];
 export type Message = components['schemas']['Message'];
@@ -1491,6 +1606,7 @@ export type NewRewind = components['schemas']['NewRewind'];
 export type OpenAIError = components['schemas']['OpenAIError'];
 export type PageAgent = components['schemas']['PageAgent'];
 export type PageChat = components['schemas']['PageChat'];
+export type PageDocument = components['schemas']['PageDocument'];
 export type PageEntitySummary = components['schemas']['PageEntitySummary'];
 export type PageFact = components['schemas']['PageFact'];
 export type PageFormattedMessage = components['schemas']['PageFormattedMessage'];
@@ -1505,6 +1621,7 @@ export type Part = components['schemas']['Part'];
 export type Participant = components['schemas']['Participant'];
 export type PendingCall = components['schemas']['PendingCall'];
 export type Problem = components['schemas']['Problem'];
+export type PutDocument = components['schemas']['PutDocument'];
 export type Recalled = components['schemas']['Recalled'];
 export type Relation = components['schemas']['Relation'];
 export type ResponseFormat = components['schemas']['ResponseFormat'];
@@ -1541,10 +1658,12 @@ export type ListFormattedMessagesFields = components['schemas']['ListFormattedMe
 export type AppendFormattedMessagesFields = components['schemas']['AppendFormattedMessagesFields'];
 export type ListMessagesFields = components['schemas']['ListMessagesFields'];
 export type FindSimilarChatsFields = components['schemas']['FindSimilarChatsFields'];
+export type ListDocumentsFields = components['schemas']['ListDocumentsFields'];
 export type ListEntitiesFields = components['schemas']['ListEntitiesFields'];
 export type GetEntityFields = components['schemas']['GetEntityFields'];
 export type ExportFields = components['schemas']['ExportFields'];
 export type ListFactsFields = components['schemas']['ListFactsFields'];
+export type UploadFileFields = components['schemas']['UploadFileFields'];
 export type ListKeysFields = components['schemas']['ListKeysFields'];
 export type GetMemoryStatusFields = components['schemas']['GetMemoryStatusFields'];
 export type ListMentionsFields = components['schemas']['ListMentionsFields'];

@@ -15,11 +15,12 @@ type SourceKind string
 
 // The kinds of source that are indexed.
 const (
-	SourceChat SourceKind = "chat"
-	SourceBank SourceKind = "bank"
+	SourceChat     SourceKind = "chat"
+	SourceBank     SourceKind = "bank"
+	SourceDocument SourceKind = "document"
 )
 
-// Source is a chat or a bank of facts. A bank leaves empty the side on which it is shared.
+// Source is a chat, a bank of facts or a document. A bank leaves empty the side on which it is shared.
 type Source struct {
 	ID      string
 	Kind    SourceKind

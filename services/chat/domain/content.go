@@ -32,13 +32,17 @@ type ToolRef struct {
 	Status string `json:"status"`
 }
 
-// Attachment points to a file, which is never fetched.
+// Attachment points to an upload, or to a URL, which is never fetched.
 type Attachment struct {
 	Name      string `json:"name"`
 	MediaType string `json:"mediaType"`
 	URL       string `json:"url"`
 	Size      *int64 `json:"size,omitempty"`
+	FileID    string `json:"fileId,omitempty"`
 }
+
+// MaxFiles bounds the uploads in one message.
+const MaxFiles = 20
 
 // maxResultTextBytes is how much of a tool's results becomes the text of its message.
 const maxResultTextBytes = 64 << 10
@@ -64,7 +68,7 @@ func (c Content) derived(role Role) Content {
 		case msgformat.ToolCall:
 			derived.ToolRefs = append(derived.ToolRefs, ToolRef{CallID: part.ID, Name: part.Name, Status: cmp.Or(statuses[part.ID], "requested")})
 		case msgformat.File:
-			file := Attachment{Name: part.Name, MediaType: part.MediaType}
+			file := Attachment{Name: part.Name, MediaType: part.MediaType, FileID: part.FileID}
 			// Such a URL is the file itself, and once is enough.
 			if !strings.HasPrefix(part.URL, "data:") {
 				file.URL = part.URL
@@ -102,6 +106,24 @@ func (c Content) fileNames() (names []string) {
 	return names
 }
 
+// FileIDs returns the uploads that the content holds, each once.
+func (c Content) FileIDs() (ids []string) {
+	add := func(id string) {
+		if id != "" && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	for _, file := range c.Attachments {
+		add(file.FileID)
+	}
+	for _, part := range c.Parts {
+		if part.Type == msgformat.File {
+			add(part.FileID)
+		}
+	}
+	return ids
+}
+
 // IndexedText is what memory holds of the content: its text, and the names of its files.
 func (c Content) IndexedText() string {
 	var lines []string
@@ -119,6 +141,8 @@ func (c Content) Validate(field string) error {
 	switch {
 	case len(c.Text) > MaxTextBytes && c.Text != msgformat.TextOf(c.Parts):
 		return apperr.Field(field, "text must be at most 1 MiB (%d bytes), not %d bytes", MaxTextBytes, len(c.Text))
+	case len(c.FileIDs()) > MaxFiles:
+		return apperr.Field(field, "must hold at most %d uploaded files", MaxFiles)
 	case len(c.ToolRefs) > MaxReferences:
 		return apperr.Field(field+".toolRefs", "must hold at most %d items", MaxReferences)
 	case len(c.Attachments) > MaxReferences:
@@ -129,7 +153,7 @@ func (c Content) Validate(field string) error {
 		size += len(ref.CallID) + len(ref.Name) + len(ref.Status)
 	}
 	for _, file := range c.Attachments {
-		size += len(file.Name) + len(file.MediaType) + len(file.URL)
+		size += len(file.Name) + len(file.MediaType) + len(file.URL) + len(file.FileID)
 	}
 	if size > MaxReferenceBytes {
 		return apperr.Field(field, "toolRefs and attachments must be at most 1 MiB together")
@@ -165,7 +189,7 @@ func (c Content) storable() Content {
 		clean.ToolRefs = append(clean.ToolRefs, ToolRef{cleantext.String(ref.CallID), cleantext.String(ref.Name), cleantext.String(ref.Status)})
 	}
 	for _, file := range c.Attachments {
-		clean.Attachments = append(clean.Attachments, Attachment{cleantext.String(file.Name), cleantext.String(file.MediaType), cleantext.String(file.URL), file.Size})
+		clean.Attachments = append(clean.Attachments, Attachment{cleantext.String(file.Name), cleantext.String(file.MediaType), cleantext.String(file.URL), file.Size, cleantext.String(file.FileID)})
 	}
 	return clean
 }
@@ -175,7 +199,7 @@ func (m Message) Neutral() msgformat.Message {
 	parts := m.Content.Parts
 	if !slices.ContainsFunc(parts, func(part msgformat.Part) bool { return part.Type == msgformat.File }) {
 		for _, file := range m.Content.Attachments {
-			parts = append(slices.Clip(parts), msgformat.Part{Type: msgformat.File, Name: file.Name, MediaType: file.MediaType, URL: file.URL})
+			parts = append(slices.Clip(parts), msgformat.Part{Type: msgformat.File, Name: file.Name, MediaType: file.MediaType, URL: file.URL, FileID: file.FileID})
 		}
 	}
 	return msgformat.Message{

@@ -75,7 +75,8 @@ func ChangesBetween(before, after Draft) (ops []ChangeOp) {
 	old, now := before.Content, after.Content
 	names := now.fileNames()
 	switch {
-	case !strings.HasPrefix(now.Text, old.Text), slices.ContainsFunc(old.fileNames(), func(name string) bool { return !slices.Contains(names, name) }):
+	case !strings.HasPrefix(now.Text, old.Text), slices.ContainsFunc(old.fileNames(), func(name string) bool { return !slices.Contains(names, name) }),
+		slices.ContainsFunc(old.FileIDs(), func(id string) bool { return !slices.Contains(now.FileIDs(), id) }):
 		ops = append(ops, OpReplaced)
 	case now.IndexedText() != old.IndexedText(), before.Name != after.Name:
 		ops = append(ops, OpGrew)

@@ -48,6 +48,11 @@ func (e ObjectError) Error() string { return e.Cause.Error() }
 
 func (e ObjectError) Unwrap() error { return e.Cause }
 
+// UnknownFile says what is wrong with content that names a file which its message may not hold.
+func UnknownFile(id string) string {
+	return fmt.Sprintf("has the fileId %.64q, which is no upload for this agent by the message's author", id)
+}
+
 // DraftError is a gateway's refusal of an append in which a field of the draft at this index does not suit the chat.
 type DraftError struct {
 	Draft         int

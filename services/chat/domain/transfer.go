@@ -3,15 +3,17 @@ package domain
 import (
 	"context"
 	"encoding/json"
+	"io"
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	agent "github.com/threadkeep/threadkeep/services/agent/domain"
+	file "github.com/threadkeep/threadkeep/services/file/domain"
 )
 
 // ExportQuery selects what to export.
 type ExportQuery struct {
 	Filter access.Filter
-	// ExternalIDs, if set, selects only the chats that have one of them, and no facts.
+	// ExternalIDs, if set, selects only the chats that have one of them, and no facts, files or documents.
 	ExternalIDs []string
 	// Restricted leaves out the chats that their user has deleted. The service sets it.
 	Restricted bool
@@ -28,6 +30,16 @@ type FactRecords interface {
 	// ImportRecord stores a record, and says whether it was Stored, Repeated or
 	// Deleted earlier. All that came before it in the file has been stored.
 	ImportRecord(ctx context.Context, caller access.Caller, record json.RawMessage) (WriteOutcome, error)
+}
+
+// DocumentRecords is the same for the document slice.
+type DocumentRecords interface{ FactRecords }
+
+// IFileRecords is what exports and imports need of the file slice.
+type IFileRecords interface {
+	Export(ctx context.Context, caller access.Caller, filter access.Filter, emit func(file.File, io.Reader) error) error
+	// Import reports whether the file is new. It fails with file.ErrNotFound for one that was deleted here.
+	Import(ctx context.Context, caller access.Caller, record file.File, content io.Reader) (bool, error)
 }
 
 // RecordAgent is the type of an [AgentRecord].
@@ -81,10 +93,12 @@ func (t *Tally) Add(other Tally) {
 
 // ImportReport says what became of a file's records.
 type ImportReport struct {
-	Agents   Tally
-	Chats    Tally
-	Messages Tally
-	Facts    Tally
+	Agents    Tally
+	Chats     Tally
+	Messages  Tally
+	Facts     Tally
+	Files     Tally
+	Documents Tally
 	// Unknown counts the records of a type that this release does not know.
 	Unknown int64
 }

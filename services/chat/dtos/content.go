@@ -38,7 +38,7 @@ func (Part) Schema(huma.Registry) *huma.Schema {
 		Title: "Part", Type: huma.TypeObject, Required: []string{"type"}, AdditionalProperties: true,
 		Properties: map[string]*huma.Schema{"type": {Type: huma.TypeString}},
 		Description: "text {text}, reasoning {text}, toolCall {id, name, arguments}, toolResult {callId, name?, result, isError?}, " +
-			"file {url, name?, mediaType?}, or any other type. Unknown fields are kept.",
+			"file {fileId or url, name?, mediaType?}, or any other type. Unknown fields are kept.",
 	}
 }
 
@@ -49,12 +49,13 @@ type ToolRef struct {
 	Status string `json:"status"`
 }
 
-// Attachment points to a file.
+// Attachment points to an upload or a URL.
 type Attachment struct {
-	Name      string `json:"name"`
-	MediaType string `json:"mediaType"`
-	URL       string `json:"url" doc:"Stored, and never fetched."`
+	Name      string `json:"name" required:"false"`
+	MediaType string `json:"mediaType" required:"false"`
+	URL       string `json:"url" required:"false" doc:"Stored, and never fetched."`
 	Size      *int64 `json:"size,omitempty" minimum:"0" nullable:"false"`
+	FileID    string `json:"fileId,omitempty" doc:"An upload of the message's author, or one that the chat already holds. A turn's model reads it."`
 }
 
 func fromContent(c domain.Content) Content {

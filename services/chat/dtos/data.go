@@ -1,15 +1,8 @@
 package dtos
 
 import (
-	"errors"
-	"io"
-	"net/http"
 	"time"
 
-	"github.com/danielgtaylor/huma/v2"
-
-	"github.com/threadkeep/threadkeep/internal/apperr"
-	"github.com/threadkeep/threadkeep/internal/httpapi"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
@@ -54,45 +47,18 @@ func FromErasure(e domain.Erasure) Erasure {
 type Export struct {
 	OwnerFilter
 
-	ExternalIDs []string `query:"externalId,explode" maxItems:"200" doc:"Only the chats that have one of these, and no facts."`
+	ExternalIDs []string `query:"externalId,explode" maxItems:"200" doc:"Only the chats that have one of these, and no facts, files or documents."`
 }
-
-// Import is a request whose body is read as it arrives.
-type Import struct {
-	exchange huma.Context
-}
-
-// Resolve implements huma.Resolver.
-func (i *Import) Resolve(exchange huma.Context) []error {
-	i.exchange = exchange
-	return nil
-}
-
-// Read implements io.Reader. It times each read, so that a file may be of any size.
-func (i *Import) Read(into []byte) (int, error) {
-	// It fails only where there is no connection to stall.
-	_ = i.exchange.SetReadDeadline(time.Now().Add(httpapi.BodyTimeout))
-	n, err := i.exchange.BodyReader().Read(into)
-	if err == nil {
-		return n, nil
-	}
-	if errors.Is(err, io.EOF) {
-		// The server goes on watching the connection, and would take the deadline for a client that left.
-		_ = i.exchange.SetReadDeadline(time.Time{})
-		return n, io.EOF
-	}
-	return n, errBrokenOff.Wrap(err)
-}
-
-var errBrokenOff = apperr.New(http.StatusRequestTimeout, "REQUEST_TIMEOUT", "The body broke off, or paused for over 30 seconds.")
 
 // ImportReport says what became of a file's records.
 type ImportReport struct {
-	Agents   ImportTally `json:"agents"`
-	Chats    ImportTally `json:"chats"`
-	Messages ImportTally `json:"messages"`
-	Facts    ImportTally `json:"facts"`
-	Unknown  int64       `json:"unknown" doc:"Records of a type that this release does not know."`
+	Agents    ImportTally `json:"agents"`
+	Chats     ImportTally `json:"chats"`
+	Messages  ImportTally `json:"messages"`
+	Facts     ImportTally `json:"facts"`
+	Files     ImportTally `json:"files"`
+	Documents ImportTally `json:"documents"`
+	Unknown   int64       `json:"unknown" doc:"Records of a type that this release does not know."`
 }
 
 // ImportTally counts the records of one type.
@@ -106,6 +72,7 @@ type ImportTally struct {
 // FromImportReport maps a report to the wire.
 func FromImportReport(r domain.ImportReport) ImportReport {
 	return ImportReport{
-		Agents: ImportTally(r.Agents), Chats: ImportTally(r.Chats), Messages: ImportTally(r.Messages), Facts: ImportTally(r.Facts), Unknown: r.Unknown,
+		Agents: ImportTally(r.Agents), Chats: ImportTally(r.Chats), Messages: ImportTally(r.Messages), Facts: ImportTally(r.Facts),
+		Files: ImportTally(r.Files), Documents: ImportTally(r.Documents), Unknown: r.Unknown,
 	}
 }

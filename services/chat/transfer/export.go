@@ -15,7 +15,7 @@ import (
 // A page holds at least one message, so this also bounds an export's memory.
 const exportBatch = 8
 
-// Export writes the agents, chats, messages and facts that a query selects. A chat's
+// Export writes all that a query selects. A chat's
 // log is cut where it stood when the export reached it. Without its end record,
 // the output is incomplete.
 func (t *Transfer) Export(ctx context.Context, caller access.Caller, query domain.ExportQuery, out io.Writer) (err error) {
@@ -31,6 +31,9 @@ func (t *Transfer) Export(ctx context.Context, caller access.Caller, query domai
 	if err := t.exportAgents(ctx, caller, query, file); err != nil {
 		return err
 	}
+	if err := t.exportFiles(ctx, caller, query, file); err != nil {
+		return err
+	}
 	for after := ""; ; {
 		chats, err := t.store.ExportChats(ctx, caller.Tenant, query, after, exportBatch)
 		if err != nil {
@@ -44,8 +47,11 @@ func (t *Transfer) Export(ctx context.Context, caller access.Caller, query domai
 		}
 		after = chats[len(chats)-1].Chat.ID
 	}
-	if t.facts != nil && len(query.ExternalIDs) == 0 {
-		if err := t.facts.ExportRecords(ctx, caller, query.Filter, func(record json.RawMessage) error { return file.Encode(record) }); err != nil {
+	for _, slice := range []domain.FactRecords{t.facts, t.documents} {
+		if slice == nil || len(query.ExternalIDs) > 0 {
+			continue
+		}
+		if err := slice.ExportRecords(ctx, caller, query.Filter, func(record json.RawMessage) error { return file.Encode(record) }); err != nil {
 			return err
 		}
 	}

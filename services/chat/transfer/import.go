@@ -33,8 +33,8 @@ func (t *Transfer) Import(ctx context.Context, caller access.Caller, file io.Rea
 	if caller.Bound() {
 		return domain.ImportReport{}, access.ErrForbidden.Saying("Only a tenant key may import.")
 	}
-	run := &importRun{transfer: t, caller: caller}
 	lines := bufio.NewScanner(file)
+	run := &importRun{transfer: t, caller: caller, lines: lines}
 	lines.Buffer(make([]byte, 64<<10), maxRecordBytes)
 
 	var failure error
@@ -67,7 +67,7 @@ func (t *Transfer) Import(ctx context.Context, caller access.Caller, file io.Rea
 type importRun struct {
 	transfer *Transfer
 	caller   access.Caller
-
+	lines    *bufio.Scanner
 	// begun is true after the first header, and open between a header and its end.
 	begun, open bool
 	// chat is the record that messages belong to.
@@ -160,16 +160,22 @@ func (r *importRun) takeOther(ctx context.Context, kind string, line []byte) err
 	if kind == domain.RecordAgent && r.transfer.agents != nil {
 		return r.takeAgent(ctx, line)
 	}
-	facts := r.transfer.facts
-	if facts == nil || !slices.Contains(facts.RecordTypes(), kind) {
+	if kind == recordFile && r.transfer.files != nil {
+		return r.takeFile(ctx, line)
+	}
+	slice, tally := r.transfer.facts, &r.report.Facts
+	if documents := r.transfer.documents; documents != nil && slices.Contains(documents.RecordTypes(), kind) {
+		slice, tally = documents, &r.report.Documents
+	}
+	if slice == nil || !slices.Contains(slice.RecordTypes(), kind) {
 		r.unknown++
 		return nil
 	}
 	if err := r.drain(ctx); err != nil {
 		return err
 	}
-	outcome, err := facts.ImportRecord(ctx, r.caller, line)
-	r.report.Facts.Count(outcome)
+	outcome, err := slice.ImportRecord(ctx, r.caller, line)
+	tally.Count(outcome)
 	return err
 }
 

@@ -8,13 +8,18 @@ import (
 
 // Transfer exports and imports a tenant's data as a stream.
 type Transfer struct {
-	store  domain.ITransferGateway
-	logs   *chatlog.Store
-	facts  domain.FactRecords
-	agents domain.IAgentGateway
+	store     domain.ITransferGateway
+	logs      *chatlog.Store
+	facts     domain.FactRecords
+	agents    domain.IAgentGateway
+	files     domain.IFileRecords
+	documents domain.DocumentRecords
 }
 
-// NewTransfer returns a Transfer. With nil for facts or agents, it leaves those out.
-func NewTransfer(store domain.ITransferGateway, logs *chatlog.Store, facts domain.FactRecords, agents domain.IAgentGateway) *Transfer {
-	return &Transfer{store: store, logs: logs, facts: facts, agents: agents}
+// NewTransfer returns a Transfer. With nil for any of the last four, it leaves those out.
+func NewTransfer(
+	store domain.ITransferGateway, logs *chatlog.Store,
+	facts domain.FactRecords, agents domain.IAgentGateway, files domain.IFileRecords, documents domain.DocumentRecords,
+) *Transfer {
+	return &Transfer{store: store, logs: logs, facts: facts, agents: agents, files: files, documents: documents}
 }

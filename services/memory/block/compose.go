@@ -99,6 +99,8 @@ func compose(facts fact.BlockFacts, hits []domain.Hit, in domain.ContextInput) d
 	for place, hit := range hits {
 		if i := current(hit); i >= 0 {
 			d.offer(relevantHeading, d.factLine(facts.Found[i]))
+		} else if hit.Kind == domain.KindDocument {
+			d.offerSection(hit)
 		} else if hit.Kind == domain.KindMessage {
 			hit.Text = outdated.Trim(hit, facts.Retired)
 			// Without a word of the query there is no telling which part of the user's message matters.
@@ -111,7 +113,9 @@ func compose(facts fact.BlockFacts, hits []domain.Hit, in domain.ContextInput) d
 
 	d.sortRelevant()
 	for _, l := range d.lines {
-		result.Sources = append(result.Sources, l.source)
+		if !slices.Contains(result.Sources, l.source) {
+			result.Sources = append(result.Sources, l.source)
+		}
 	}
 	result.Text = d.String()
 	result.Tokens = tokens.Estimate(result.Text)
@@ -126,6 +130,8 @@ type line struct {
 	subject string
 	heading string
 	at      time.Time
+	// section is the first line or the page of a part of a document.
+	section int
 }
 
 func (l line) String() string { return "- " + l.label + ": " + l.text + "\n" }
@@ -198,7 +204,7 @@ func (d *draft) offerExcerpt(hit domain.Hit, hits []domain.Hit, retired []fact.R
 // offer adds the lines that the block lacks if all of them fit, and reports whether it now says them.
 func (d *draft) offer(heading string, lines ...line) bool {
 	lines = slices.DeleteFunc(slices.Clone(lines), func(l line) bool {
-		return d.said[l.subject+l.text] || slices.ContainsFunc(d.lines, func(other line) bool { return other.source == l.source })
+		return d.said[l.subject+l.text] || slices.ContainsFunc(d.lines, func(other line) bool { return other.source == l.source && l.section == 0 })
 	})
 	if len(lines) == 0 {
 		return true
@@ -233,7 +239,7 @@ func (d *draft) cost(heading string, lines ...line) (cost int) {
 func (d *draft) sortRelevant() {
 	if first := slices.IndexFunc(d.lines, func(l line) bool { return l.heading == relevantHeading }); first >= 0 {
 		slices.SortStableFunc(d.lines[first:], func(a, b line) int {
-			return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.source.ChatID, b.source.ChatID), cmp.Compare(a.source.Seq, b.source.Seq))
+			return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.source.ChatID, b.source.ChatID), cmp.Compare(a.source.Seq, b.source.Seq), cmp.Compare(a.section, b.section))
 		})
 	}
 }

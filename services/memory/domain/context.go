@@ -52,7 +52,7 @@ type ContextResult struct {
 	Fresh *bool `json:"fresh,omitempty"`
 }
 
-// ContextSource is a message or a fact in a memory block.
+// ContextSource is a message, a fact or a document in a memory block.
 type ContextSource struct {
 	Kind Kind   `json:"kind"`
 	ID   string `json:"id"`
@@ -66,5 +66,8 @@ var tagStart = regexp.MustCompile(`(?i)[<＜]([\s\p{Cf}]*(?:[/／]|memory))`)
 
 // PromptLine makes recalled text safe to quote as one line of a tagged part of a prompt.
 func PromptLine(text string) string {
-	return tagStart.ReplaceAllString(strings.Join(strings.Fields(text), " "), "&lt;$1")
+	return Defuse(strings.Join(strings.Fields(text), " "))
 }
+
+// Defuse keeps text from closing a tagged part of a prompt, or opening one.
+func Defuse(text string) string { return tagStart.ReplaceAllString(text, "&lt;$1") }

@@ -6,6 +6,7 @@ import (
 
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	document "github.com/threadkeep/threadkeep/services/document/domain"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
 )
 
@@ -28,6 +29,12 @@ type IFactReader interface {
 type IEntityReader interface {
 	Near(ctx context.Context, caller access.Caller, in fact.NearQuery) ([]fact.Fact, error)
 	CountEntities(ctx context.Context, caller access.Caller, in access.Filter) (fact.EntityCounts, error)
+}
+
+// IDocumentReader reads documents from their own store.
+type IDocumentReader interface {
+	Passages(ctx context.Context, caller access.Caller, refs []document.SectionRef) ([]document.Passage, error)
+	Count(ctx context.Context, caller access.Caller, in access.Filter) (int64, error)
 }
 
 // IFeedState is the part of the change feed that the memory role needs.

@@ -19,11 +19,13 @@ type Kind string
 const (
 	KindMessage Kind = "message"
 	KindFact    Kind = "fact"
+	// KindDocument is a section of a document, or of a file in a chat.
+	KindDocument Kind = "document"
 	// KindEvent is an entry in a chat that only a search for events finds.
 	KindEvent Kind = "event"
 )
 
-// Source is a chat or a bank of facts: the unit that is indexed and has a cursor.
+// Source is a chat, a bank of facts or a document: the unit that is indexed and has a cursor.
 type Source struct {
 	ID string
 	// Kind is the kind of the source's items, a chat's events apart.
@@ -128,6 +130,9 @@ func (i Item) Scrubbed() Item {
 func KindOf(sourceID string) Kind {
 	if strings.HasPrefix(sourceID, string(chat.SourceChat)+"-") {
 		return KindMessage
+	}
+	if strings.HasPrefix(sourceID, string(chat.SourceDocument)+"-") {
+		return KindDocument
 	}
 	return KindFact
 }

@@ -90,6 +90,23 @@ type Hit struct {
 	ChatTitle string `json:"chatTitle,omitempty"`
 	Bank      string `json:"bank,omitempty"`
 	Key       string `json:"key,omitempty"`
+	Place
+}
+
+// Place says where in a document a hit is. It has Lines or a Page.
+type Place struct {
+	DocumentID string `json:"documentId,omitempty"`
+	// FileID is set if the document was made from an upload.
+	FileID string `json:"fileId,omitempty"`
+	Title  string `json:"title,omitempty"`
+	Lines  *Lines `json:"lines,omitempty"`
+	Page   int    `json:"page,omitempty"`
+}
+
+// Lines is a range of a document's lines, counted from 1.
+type Lines struct {
+	From int `json:"from"`
+	To   int `json:"to"`
 }
 
 // Neighbour is a message, or part of one, read from the chat store.

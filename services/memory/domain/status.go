@@ -41,6 +41,8 @@ type Status struct {
 	// Banks counts the active facts in the chat store, indexed or not.
 	Banks    []fact.BankStats
 	Entities fact.EntityCounts
+	// Documents counts those in the chat store, indexed or not.
+	Documents int64
 	// PendingMessages estimates those that the serving index has yet to read or to embed.
 	PendingMessages  int64
 	FailedExtraction *chat.FailedExtraction

@@ -67,8 +67,8 @@ func validateRelevance(least float64) error {
 
 func (f Filter) validate() error {
 	for _, kind := range f.Kinds {
-		if kind != KindMessage && kind != KindFact && kind != KindEvent {
-			return apperr.Field("kinds", "may hold only message, fact and event")
+		if kind != KindMessage && kind != KindFact && kind != KindEvent && kind != KindDocument {
+			return apperr.Field("kinds", "may hold only message, fact, document and event")
 		}
 	}
 	switch chat.Role(f.Role) {

@@ -43,7 +43,7 @@ type MemoryContext struct {
 
 // ContextSource is a message or a fact in a memory block.
 type ContextSource struct {
-	Kind domain.Kind `json:"kind" enum:"message,fact"`
+	Kind domain.Kind `json:"kind" enum:"message,fact,document"`
 	ID   string      `json:"id"`
 }
 

@@ -20,8 +20,8 @@ type SearchRequest struct {
 	Limit        int              `json:"limit,omitempty" minimum:"1" maximum:"50" default:"10"`
 	Offset       int              `json:"offset,omitempty" minimum:"0" maximum:"199" doc:"Hits to skip. With the limit, at most 200."`
 	MinRelevance float64          `json:"minRelevance,omitempty" minimum:"0" maximum:"1" doc:"Only hits of at least this relevance."`
-	Metadata     MessageMetadata  `json:"metadata,omitzero" required:"false" doc:"Only messages that have, themselves or on their chat, each of these keys with its value or one of its list of values."`
-	Kinds        []domain.Kind    `json:"kinds,omitempty" enum:"message,fact,event" maxItems:"16" doc:"All but events if omitted."`
+	Metadata     MessageMetadata  `json:"metadata,omitzero" required:"false" doc:"Only documents and messages that have, themselves or on their chat, each of these keys with its value or one of its list of values."`
+	Kinds        []domain.Kind    `json:"kinds,omitempty" enum:"message,fact,event,document" maxItems:"16" doc:"All but events if omitted."`
 	ChatID       string           `json:"chatId,omitempty" minLength:"1" maxLength:"256" doc:"Only messages of this chat."`
 	Role         string           `json:"role,omitempty" enum:"user,assistant,system,tool" doc:"Only messages with this role."`
 	After        time.Time        `json:"after,omitzero" required:"false" doc:"Only what was created at or after this time."`
@@ -82,15 +82,20 @@ type SearchResult struct {
 
 // SearchHit is a recalled message or fact, scrubbed of credentials.
 type SearchHit struct {
-	Kind       domain.Kind     `json:"kind" enum:"message,fact,event"`
+	Kind       domain.Kind     `json:"kind" enum:"message,fact,event,document"`
 	ID         string          `json:"id"`
 	AgentID    string          `json:"agentId,omitempty"`
 	UserID     string          `json:"userId,omitempty"`
-	Bank       string          `json:"bank,omitempty" enum:"own,agent,user,tenant" doc:"A fact's."`
+	Bank       string          `json:"bank,omitempty" enum:"own,agent,user,tenant" doc:"A fact's or a document's."`
 	Key        string          `json:"key,omitempty" doc:"A fact's."`
 	ChatID     string          `json:"chatId,omitempty"`
 	ChatTitle  string          `json:"chatTitle,omitempty"`
-	Metadata   MessageMetadata `json:"metadata,omitzero" required:"false" doc:"The message's own."`
+	Metadata   MessageMetadata `json:"metadata,omitzero" required:"false" doc:"The message's or the document's own."`
+	DocumentID string          `json:"documentId,omitempty"`
+	FileID     string          `json:"fileId,omitempty" doc:"The upload that the document was made from."`
+	Title      string          `json:"title,omitempty" doc:"The document's."`
+	Lines      *domain.Lines   `json:"lines,omitempty" doc:"Where the text is in the document, counted from 1."`
+	Page       int             `json:"page,omitempty" doc:"Where the text is in a PDF, counted from 1."`
 	Seq        int64           `json:"seq,omitempty"`
 	ExternalID string          `json:"externalId,omitempty"`
 	Role       string          `json:"role,omitempty"`
@@ -123,6 +128,7 @@ func FromSearchResult(result domain.SearchResult) SearchResult {
 			Kind: hit.Kind, ID: hit.ID, ChatID: hit.ChatID, Seq: hit.Seq, ExternalID: hit.ExternalID, Role: hit.Role, Name: hit.Name,
 			Text: hit.Text, Truncated: hit.Truncated, Score: hit.Score, CreatedAt: hit.CreatedAt.UTC(), Relevance: hit.Relevance,
 			AgentID: hit.AgentID, UserID: hit.UserID, Bank: hit.Bank, Key: hit.Key, ChatTitle: hit.ChatTitle, Metadata: MessageMetadata{RawMessage: hit.Metadata},
+			DocumentID: hit.DocumentID, FileID: hit.FileID, Title: hit.Title, Lines: hit.Lines, Page: hit.Page,
 		}
 		for _, near := range hit.Context {
 			hits[i].Context = append(hits[i].Context, HitNeighbour{

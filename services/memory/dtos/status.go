@@ -18,7 +18,7 @@ type IndexProgress struct {
 	Model                string         `json:"model" doc:"The embedding model. Empty for a backend that embeds by itself."`
 	Messages             int64          `json:"messages" doc:"Messages in the index."`
 	Facts                int64          `json:"facts" doc:"Facts in the index."`
-	Pending              int64          `json:"pending" doc:"Chats and banks with changes that the index lacks. Zero only when it has every acknowledged change."`
+	Pending              int64          `json:"pending" doc:"Chats, banks and documents with changes that the index lacks. Zero only when it has every acknowledged change."`
 	Failed               int64          `json:"failed" doc:"The part of pending that has failed three times in a row. It is still retried."`
 	OldestPendingSeconds float64        `json:"oldestPendingSeconds"`
 	LastIndexedAt        *time.Time     `json:"lastIndexedAt,omitempty"`
@@ -34,6 +34,7 @@ type MemoryStatus struct {
 	Banks                []BankCount          `json:"banks" nullable:"false"`
 	Entities             int64                `json:"entities" doc:"The names in active facts."`
 	Relations            int64                `json:"relations"`
+	Documents            int64                `json:"documents" doc:"In the banks that a search sees, indexed or not."`
 	PendingMessages      int64                `json:"pendingMessages" doc:"About how many messages the index has yet to read or to embed."`
 	LastFailedExtraction *FailedExtraction    `json:"lastFailedExtraction,omitempty" doc:"The latest failure in a chat that has not been read for facts since."`
 	Rebuild              *IndexProgress       `json:"rebuild,omitempty" doc:"The index that is filling beside this one, and takes over when it is complete."`
@@ -62,6 +63,7 @@ func FromStatus(status domain.Status) MemoryStatus {
 		// An index that cannot be read has no status, but a 503.
 		Searchable: true,
 		Degraded:   FromDegraded(status.Degraded),
+		Documents:  status.Documents,
 		Entities:   status.Entities.Entities, Relations: status.Entities.Relations, PendingMessages: status.PendingMessages,
 	}
 	if failed := status.FailedExtraction; failed != nil {

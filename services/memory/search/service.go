@@ -34,14 +34,15 @@ const storeTimeout = 30 * time.Second
 
 // Service answers searches from the index, and checks them against the chat store.
 type Service struct {
-	index    domain.IIndexReader
-	cache    *indexstate.GenerationCache
-	feed     domain.IFeedProgress
-	chats    domain.IChatStore
-	facts    domain.IFactReader
-	entities domain.IEntityReader
-	meter    domain.IMeter
-	log      *slog.Logger
+	index     domain.IIndexReader
+	cache     *indexstate.GenerationCache
+	feed      domain.IFeedProgress
+	chats     domain.IChatStore
+	facts     domain.IFactReader
+	entities  domain.IEntityReader
+	documents domain.IDocumentReader
+	meter     domain.IMeter
+	log       *slog.Logger
 
 	lastDegraded atomic.Pointer[degradedSearch]
 }
@@ -49,9 +50,9 @@ type Service struct {
 // NewService returns a Service.
 func NewService(
 	index domain.IIndexReader, cache *indexstate.GenerationCache, feed domain.IFeedProgress, chats domain.IChatStore,
-	facts domain.IFactReader, entities domain.IEntityReader, meter domain.IMeter, log *slog.Logger,
+	facts domain.IFactReader, entities domain.IEntityReader, documents domain.IDocumentReader, meter domain.IMeter, log *slog.Logger,
 ) *Service {
-	return &Service{index: index, cache: cache, feed: feed, chats: chats, facts: facts, entities: entities, meter: meter, log: log}
+	return &Service{index: index, cache: cache, feed: feed, chats: chats, facts: facts, entities: entities, documents: documents, meter: meter, log: log}
 }
 
 // Find returns the messages and facts that best match a query. It fails
@@ -86,7 +87,9 @@ func (s *Service) Find(ctx context.Context, caller access.Caller, in domain.Sear
 	if err != nil {
 		return domain.SearchResult{}, unavailable(err)
 	}
-	result.Hits = result.Hits[min(in.Offset, len(result.Hits)):]
+	if result.Hits, err = s.withPassages(ctx, caller, result.Hits[min(in.Offset, len(result.Hits)):]); err != nil {
+		return domain.SearchResult{}, err
+	}
 	if in.Context > 0 {
 		result.Degraded = append(result.Degraded, s.AttachContext(ctx, owners, result.Hits, in.Context)...)
 	}

@@ -58,6 +58,9 @@ func (s *Service) Status(ctx context.Context, caller access.Caller, in domain.St
 	if status.Entities, err = s.entities.CountEntities(ctx, caller, filter); err != nil {
 		return domain.Status{}, err
 	}
+	if status.Documents, err = s.documents.Count(ctx, caller, filter); err != nil {
+		return domain.Status{}, err
+	}
 	if err := s.addOutstanding(ctx, owners, &status); err != nil {
 		return domain.Status{}, err
 	}

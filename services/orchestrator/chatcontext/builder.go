@@ -32,6 +32,7 @@ type Deps struct {
 	Agents   domain.IAgentGateway
 	Store    domain.IMessageGateway
 	Pins     domain.IPinGateway
+	Files    domain.IFileGateway
 	Recaller domain.IRecallGateway
 	Limits   domain.Limits
 	Log      *slog.Logger
@@ -81,6 +82,9 @@ func (b *Builder) Build(ctx context.Context, caller access.Caller, in domain.Con
 	d.System = strings.Join(slices.DeleteFunc([]string{instructions, pins, summary, block}, func(text string) bool { return text == "" }), "\n\n")
 
 	d.Messages, d.Budget.History, d.Budget.Dropped = d.history.result(d.summary.CoversSeq)
+	if d.history.filesCut {
+		d.Degraded.Add(domain.DegradedFiles)
+	}
 	if d.Budget.Dropped > 0 {
 		d.Degraded.Add(domain.DegradedHistory)
 	}
@@ -107,7 +111,8 @@ func (d *draft) read(ctx context.Context) (instructions string, err error) {
 	if err != nil {
 		return "", err
 	}
-	d.history, err = readHistory(ctx, d.Store, d.caller, d.in, d.summary.CoversSeq, d.Limits.KeptMessages())
+	files := prompt.Files{Store: d.Files, Caller: d.caller, Chat: d.chat}
+	d.history, err = readHistory(ctx, d.Store, files, d.in, d.summary.CoversSeq, d.Limits.KeptMessages())
 	return prompt.Instructions(d.agent.System, time.Now().UTC(), stored), err
 }
 

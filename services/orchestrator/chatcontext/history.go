@@ -8,7 +8,6 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/msgformat"
 	"github.com/threadkeep/threadkeep/internal/tokens"
-	access "github.com/threadkeep/threadkeep/services/access/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/prompt"
@@ -28,6 +27,8 @@ type history struct {
 	exchanges []exchange
 	// unread is at most how many older messages no summary covers.
 	unread int
+	// filesCut is true if a file in the newest message is not there in full.
+	filesCut bool
 }
 
 // exchange is a message, or a reply with the results of its calls. It goes into a prompt whole or not at all.
@@ -39,12 +40,12 @@ type exchange struct {
 }
 
 // readHistory reads back until no more could fit, or to where the summary takes over, but at least kept messages.
-func readHistory(ctx context.Context, store domain.IMessageGateway, caller access.Caller, in domain.ContextInput, covered int64, kept int) (history, error) {
+func readHistory(ctx context.Context, store domain.IMessageGateway, files prompt.Files, in domain.ContextInput, covered int64, kept int) (history, error) {
 	h := history{format: in.Format}
 	var read []chat.Message
 	query := chat.MessageQuery{ChatID: in.ChatID, Window: true, Limit: prompt.PageSize}
 	for cost, size, more := 0, 0, true; more; {
-		page, err := store.ListMessages(ctx, caller, query)
+		page, err := store.ListMessages(ctx, files.Caller, query)
 		if err != nil {
 			return h, err
 		}
@@ -65,13 +66,18 @@ func readHistory(ctx context.Context, store domain.IMessageGateway, caller acces
 		}
 	}
 	slices.Reverse(read)
+	read, whole, err := files.Show(ctx, read, in.MaxTokens/3)
+	if err != nil {
+		return h, err
+	}
+	h.filesCut = !whole
 	return h, h.divide(read)
 }
 
 func (h *history) divide(messages []chat.Message) error {
 	neutral := make([]msgformat.Message, len(messages))
 	for i, m := range messages {
-		neutral[i] = m.Neutral()
+		neutral[i] = prompt.ForLibrary(m).Neutral()
 	}
 	encoded, err := msgformat.EncodePrompt(h.format, neutral)
 	for _, one := range encoded {

@@ -36,7 +36,7 @@ func entryOf(m chat.Draft) entry {
 			// The server ran this one, so the client never saw it.
 			calls = slices.DeleteFunc(calls, func(call string) bool { return strings.HasPrefix(call, part.CallID+"\x00") })
 		case part.Type == msgformat.ToolResult, part.Type == msgformat.File:
-			said = append(said, part.CallID+part.URL+"\x00"...)
+			said = append(said, part.CallID+part.URL+part.FileID+"\x00"...)
 		}
 	}
 	text := []byte(e.text)

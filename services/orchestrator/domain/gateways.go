@@ -7,6 +7,7 @@ import (
 	agent "github.com/threadkeep/threadkeep/services/agent/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
 	fact "github.com/threadkeep/threadkeep/services/fact/domain"
+	file "github.com/threadkeep/threadkeep/services/file/domain"
 	memory "github.com/threadkeep/threadkeep/services/memory/domain"
 )
 
@@ -57,6 +58,11 @@ type IMessageGateway interface {
 // IPinGateway reads what a chat has pinned.
 type IPinGateway interface {
 	Pins(ctx context.Context, caller access.Caller, in chat.ChatRef) ([]chat.Pin, error)
+}
+
+// IFileGateway reads uploads for a prompt.
+type IFileGateway interface {
+	Contents(ctx context.Context, caller access.Caller, in file.ContentQuery) ([]file.Content, error)
 }
 
 // ILeaseGateway lets one replica at a time run a turn, or a job, in a chat.

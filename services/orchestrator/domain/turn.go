@@ -51,6 +51,8 @@ const (
 	DegradedToolChoice = "tool_choice"
 	// DegradedImages means that the provider refused the prompt's images, and got only their names.
 	DegradedImages = "images"
+	// DegradedFiles means that a file in the message was cut to fit, or could not be read.
+	DegradedFiles = "files"
 	// DegradedPause means that a turn went on from its chat's messages alone, since what it had kept for the pause was gone.
 	DegradedPause = "pause"
 )

@@ -187,8 +187,10 @@ func (f completionFields) readMessages(in *domain.CompletionInput) error {
 			system = append(system, m.Text)
 			continue
 		}
-		if slices.ContainsFunc(m.Parts, func(part msgformat.Part) bool { return part.Type == msgformat.File && !domain.IsImage(part) }) {
-			return apperr.Field(field+".content", "may hold only text, and images at an https URL or as PNG, JPEG, GIF or WebP data")
+		if slices.ContainsFunc(m.Parts, func(part msgformat.Part) bool {
+			return part.Type == msgformat.File && part.FileID == "" && !domain.IsImage(part)
+		}) {
+			return apperr.Field(field+".content", "may hold only text, the file_id of an upload to /v1/files, and images at an https URL or as PNG, JPEG, GIF or WebP data")
 		}
 		draft := chat.Draft{Role: chat.Role(m.Role), Name: m.Name, Content: chat.Content{Text: m.Text, Parts: m.Parts, Original: m.Original}}
 		if err := draft.Normalize(field + "."); err != nil {

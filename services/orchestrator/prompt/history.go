@@ -1,6 +1,7 @@
 package prompt
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -207,7 +208,7 @@ func MessageText(m chat.Message) string {
 		lines = append(lines, m.Content.Text)
 	}
 	for _, file := range m.Content.Attachments {
-		lines = append(lines, fmt.Sprintf("[Attachment %q, %s: %s]", file.Name, file.MediaType, file.URL))
+		lines = append(lines, fmt.Sprintf("[Attachment %q, %s: %s]", file.Name, file.MediaType, cmp.Or(file.URL, file.FileID)))
 	}
 	text := strings.Join(lines, "\n")
 	switch {

@@ -36,6 +36,8 @@ func expand(m chat.Message, resultTokens int) []domain.PromptMessage {
 		switch {
 		case part.Type == msgformat.ToolResult:
 			messages = append(messages, ResultOf(part, resultTokens))
+		case m.Role == chat.RoleUser && part.Type == fileText:
+			said.Parts = append(said.Parts, domain.Part{Type: domain.PartText, Text: quoteFile(part)})
 		case m.Role == chat.RoleUser && domain.IsImage(part):
 			said.Parts = append(said.Parts, domain.Part{Type: domain.PartImage, URL: part.URL})
 		}
@@ -49,10 +51,12 @@ func expand(m chat.Message, resultTokens int) []domain.PromptMessage {
 	case m.Role == chat.RoleTool && text != "":
 		text = Enclose("tool_result", text)
 	}
-	if text == "" {
+	if text != "" {
+		said.Parts = append(said.Parts, domain.Part{Type: domain.PartText, Text: text})
+	}
+	if len(said.Parts) == 0 {
 		return messages
 	}
-	said.Parts = append(said.Parts, domain.Part{Type: domain.PartText, Text: text})
 	return append(messages, said)
 }
 

@@ -27,7 +27,7 @@ var (
 	//go:embed tools.txt
 	toolGuidance string
 
-	ownTag = regexp.MustCompile(`(?i)<(\s*/?\s*(?:memory|pinned|summary|handoff_context|failure_notice|tool_result|message)\b)`)
+	ownTag = regexp.MustCompile(`(?i)<(\s*/?\s*(?:memory|pinned|summary|handoff_context|failure_notice|tool_result|message|file)\b)`)
 )
 
 const (

@@ -67,6 +67,13 @@ func (r *run) ask(ctx context.Context, span domain.ISpan) (a answer, err error) 
 	if sources.Pins, err = prompt.ReadPins(ctx, r.Pins, r.tenantCaller, r.chat); err != nil {
 		return a, err
 	}
+	sources, whole, err := sources.WithFiles(ctx, prompt.Files{Store: r.Files, Caller: r.tenantCaller, Chat: r.chat}, r.chain)
+	if err != nil {
+		return a, err
+	}
+	if !whole {
+		r.degraded.Add(domain.DegradedFiles)
+	}
 	a.block = r.keptBlock(r.recall(ctx, span, sources))
 	sources.Memory = a.block.MemoryBlock
 	in.Prompt = func(model domain.Profile, _ []domain.ToolSpec, spent int) (domain.Request, domain.Degraded, error) {

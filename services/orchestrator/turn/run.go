@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	agent "github.com/threadkeep/threadkeep/services/agent/domain"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	file "github.com/threadkeep/threadkeep/services/file/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/services/orchestrator/lease"
 	"github.com/threadkeep/threadkeep/services/orchestrator/prompt"
@@ -78,6 +80,9 @@ func (r *run) open(ctx context.Context) (err error) {
 	if r.resumed != nil && r.resumed.overtaken {
 		return r.openFinished(ctx, domain.ErrNotPaused.Saying("The chat has gone on since these results were sent."))
 	}
+	if err := r.checkFiles(ctx); err != nil {
+		return err
+	}
 	overQuota := r.agent.CheckQuota(time.Now())
 	if r.unstored() {
 		return r.openUnstored(overQuota)
@@ -102,6 +107,22 @@ func (r *run) open(ctx context.Context) (err error) {
 	}
 	if err = r.storeQuestion(ctx); err != nil && r.held {
 		r.lease.Release(ctx)
+	}
+	return err
+}
+
+// checkFiles refuses an unknown file before a chat is made for its message. In a chat that exists, the append does that.
+func (r *run) checkFiles(ctx context.Context) error {
+	ids := r.asked.Content.FileIDs()
+	if len(ids) == 0 || r.chat.ID != "" {
+		return nil
+	}
+	owner, _ := r.caller.Owner(r.in.AgentID, r.in.UserID) // It has been validated.
+	found, err := r.Files.Contents(ctx, r.tenantCaller, file.ContentQuery{Owner: owner, IDs: ids})
+	for _, id := range ids {
+		if err == nil && !slices.ContainsFunc(found, func(c file.Content) bool { return c.ID == id }) {
+			return apperr.Field("message", "%s", chat.UnknownFile(id))
+		}
 	}
 	return err
 }
@@ -169,6 +190,8 @@ func (r *run) storeQuestion(ctx context.Context) error {
 	switch invalid, _ := errors.AsType[*apperr.Error](err); {
 	case invalid != nil && strings.HasSuffix(invalid.Field, ".parentSeq"):
 		return apperr.Field("parentSeq", "%s", strings.TrimPrefix(invalid.Message, invalid.Field+" "))
+	case invalid != nil && strings.HasSuffix(invalid.Field, ".content"):
+		return apperr.Field("message", "%s", strings.TrimPrefix(invalid.Message, invalid.Field+" "))
 	case errors.Is(err, chat.ErrIdempotencyConflict) && r.resumed != nil:
 		return chat.ErrIdempotencyConflict.Saying("These calls already have other results.")
 	case errors.Is(err, chat.ErrIdempotencyConflict):

@@ -34,6 +34,7 @@ type Deps struct {
 	Pauses   domain.IPauseGateway
 	Chats    domain.IChatGateway
 	Messages domain.IMessageGateway
+	Files    domain.IFileGateway
 	Leases   domain.ILeaseGateway
 	Steps    domain.IStepGateway
 	Queue    domain.IJobGateway

@@ -2,6 +2,7 @@ package command
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/folder"
 	"github.com/threadkeep/threadkeep/cmd/threadkeep/internal/importer"
 	"github.com/threadkeep/threadkeep/internal/settings"
 	"github.com/threadkeep/threadkeep/pkg/client"
@@ -75,11 +77,40 @@ func importCommand(environment settings.Environment) *cobra.Command {
 	return withOwner(command, &options.AgentID, &options.UserID, "the agent that the chats belong to", `their user (default "default")`)
 }
 
+func indexCommand(environment settings.Environment) *cobra.Command {
+	var (
+		options folder.Options
+		watch   bool
+	)
+	command := &cobra.Command{
+		Use:   "index DIR --agent A [--user U]",
+		Short: "Keep a folder's files in an agent's memory as documents",
+		Long: "Send a folder's text, Markdown, HTML, source code and PDFs as documents, and remove those whose files have gone.\n" +
+			"It honours .gitignore and skips binaries. A second run sends only what has changed.",
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			options.Dir, options.Out, options.Log = args[0], cmd.OutOrStdout(), cmd.ErrOrStderr()
+			if options.API, err = connect(environment); err != nil {
+				return err
+			}
+			if watch {
+				return folder.Watch(cmd.Context(), options)
+			}
+			return folder.Sync(cmd.Context(), options)
+		},
+	}
+	command.Flags().BoolVar(&watch, "watch", false, "keep following the files, until interrupted")
+	command.Flags().StringVar(&options.Name, "name", "", "what marks this folder's documents (default: the folder's name)")
+	withOwner(command, &options.AgentID, &options.UserID, "the agent that the documents belong to", "keep them to this user (default: all the agent's users)")
+	_ = command.MarkFlagRequired("agent") // The flag exists.
+	return command
+}
+
 func exportCommand(environment settings.Environment) *cobra.Command {
 	var whose client.Owner
 	return withOwner(&cobra.Command{
 		Use:   "export [--agent A] [--user U]",
-		Short: "Write chats, messages and facts to standard output",
+		Short: "Write chats, messages, facts, files and documents to standard output",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			api, err := connect(environment)
@@ -136,7 +167,12 @@ func printHits(out io.Writer, hits []client.Hit) error {
 	}
 	for i, hit := range hits {
 		source := fmt.Sprintf("%s in %s #%d", oneLine(strings.TrimSpace(hit.Name+" ("+string(hit.Role)+")")), hit.ChatID, hit.Seq)
-		if hit.ChatID == "" {
+		switch {
+		case hit.Page > 0:
+			source = fmt.Sprintf("%s, page %d", oneLine(cmp.Or(hit.Title, hit.ExternalID)), hit.Page)
+		case hit.Kind == client.HitDocument:
+			source = fmt.Sprintf("%s:%d-%d", oneLine(cmp.Or(hit.Title, hit.ExternalID)), hit.Lines.From, hit.Lines.To)
+		case hit.ChatID == "":
 			source = hit.ID
 		}
 		fmt.Fprintf(page, "%2d. %s  %s\n    %s\n", i+1, hit.CreatedAt.Local().Format("2006-01-02 15:04"), source, oneLine(hit.Text))

@@ -47,6 +47,7 @@ func Root(environment settings.Environment) *cobra.Command {
 		archiveCommand(environment),
 		moveArchiveCommand(environment),
 		importCommand(environment),
+		indexCommand(environment),
 		exportCommand(environment),
 		searchCommand(environment),
 		settingsCommand(environment),

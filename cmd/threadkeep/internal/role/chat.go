@@ -10,14 +10,19 @@ import (
 	"github.com/threadkeep/threadkeep/services/agent"
 	"github.com/threadkeep/threadkeep/services/chat"
 	"github.com/threadkeep/threadkeep/services/chat/chats"
+	"github.com/threadkeep/threadkeep/services/document"
 	"github.com/threadkeep/threadkeep/services/fact"
 	factdomain "github.com/threadkeep/threadkeep/services/fact/domain"
+	"github.com/threadkeep/threadkeep/services/file"
 )
 
-var chatRoutes = httpapi.Catalog{&access.Controller{}, &chat.Controller{}, &chat.DataController{}, &chat.EventController{}, &chat.SharingController{}, &fact.Controller{}, &agent.Controller{}}
+var chatRoutes = httpapi.Catalog{
+	&access.Controller{}, &chat.Controller{}, &chat.DataController{}, &chat.EventController{}, &chat.SharingController{}, &fact.Controller{}, &agent.Controller{},
+	&file.Controller{}, &document.Controller{},
+}
 
 // chatStore is the slices that live in the chat database.
-var chatStore = fx.Options(chatDatabase, access.Module, agentStore, chat.Module, fact.Module,
+var chatStore = fx.Options(chatDatabase, access.Module, agentStore, chat.Module, fact.Module, fileStore,
 	bind[factdomain.IChatReader, *chats.Service](),
 )
 

@@ -13,6 +13,8 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat"
 	"github.com/threadkeep/threadkeep/services/chat/chats"
 	"github.com/threadkeep/threadkeep/services/chat/feed"
+	"github.com/threadkeep/threadkeep/services/document"
+	"github.com/threadkeep/threadkeep/services/document/documents"
 	"github.com/threadkeep/threadkeep/services/fact"
 	"github.com/threadkeep/threadkeep/services/fact/entities"
 	"github.com/threadkeep/threadkeep/services/fact/facts"
@@ -30,14 +32,16 @@ var memoryTogether = fx.Options(
 	bind[domain.IChatStore, *chats.Service](),
 	bind[domain.IFactReader, *facts.Service](),
 	bind[domain.IEntityReader, *entities.Service](),
+	bind[domain.IDocumentReader, *documents.Service](),
 )
 
 var memoryApart = fx.Options(
-	memory.Module, chatRemotes, factRemote,
+	memory.Module, chatRemotes, factRemote, fileRemotes,
 	bind[domain.IFeedState, *chat.RemoteFeed](),
 	bind[domain.IChatStore, *chat.Remote](),
 	bind[domain.IFactReader, *fact.Remote](),
 	bind[domain.IEntityReader, *fact.Remote](),
+	bind[domain.IDocumentReader, *document.Remote](),
 )
 
 var workerApart = fx.Options(

@@ -11,6 +11,8 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/leases"
 	"github.com/threadkeep/threadkeep/services/chat/live"
 	"github.com/threadkeep/threadkeep/services/chat/pins"
+	"github.com/threadkeep/threadkeep/services/file"
+	"github.com/threadkeep/threadkeep/services/file/files"
 	"github.com/threadkeep/threadkeep/services/memory"
 	"github.com/threadkeep/threadkeep/services/memory/block"
 	"github.com/threadkeep/threadkeep/services/memory/search"
@@ -33,12 +35,13 @@ var orchestratorTogether = fx.Options(
 	bind[domain.IUnreadGateway, *jobqueue.Queue](),
 	bind[domain.ITraceLinkGateway, *chats.TraceLinks](),
 	bind[domain.IScoreQueueGateway, *feed.Scores](),
+	bind[domain.IFileGateway, *files.Service](),
 	bind[domain.IMemoryGateway, *search.Service](),
 	bind[domain.IRecallGateway, *block.Builder](),
 )
 
 var orchestratorApart = fx.Options(
-	orchestrator.Module, chatRemotes, agentsApart, extractionApart, callsMemory, memoryRemote,
+	orchestrator.Module, chatRemotes, fileRemotes, agentsApart, extractionApart, callsMemory, memoryRemote,
 	bind[domain.IChatGateway, *chat.Remote](),
 	bind[domain.IConversationGateway, *chat.Remote](),
 	bind[domain.IMessageGateway, *chat.Remote](),
@@ -50,6 +53,7 @@ var orchestratorApart = fx.Options(
 	bind[domain.IUnreadGateway, *chat.Remote](),
 	bind[domain.ITraceLinkGateway, *chat.Remote](),
 	bind[domain.IScoreQueueGateway, *chat.Remote](),
+	bind[domain.IFileGateway, *file.Remote](),
 	bind[domain.IMemoryGateway, *memory.Remote](),
 	bind[domain.IRecallGateway, *memory.Remote](),
 )

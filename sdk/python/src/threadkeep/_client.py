@@ -45,6 +45,10 @@ ROUTES = {
     "findSimilarChats": Route(method='GET', path='/v1/chats/{id}/similar', query=['scope', 'limit']),
     "consolidate": Route(method='POST', path='/v1/consolidations', body='json'),
     "getConsolidation": Route(method='GET', path='/v1/consolidations/{id}'),
+    "listDocuments": Route(method='GET', path='/v1/documents', query=['agentId', 'userId', 'limit', 'cursor', 'bank', 'externalId']),
+    "putDocument": Route(method='POST', path='/v1/documents', body='json'),
+    "deleteDocument": Route(method='DELETE', path='/v1/documents/{id}'),
+    "getDocument": Route(method='GET', path='/v1/documents/{id}'),
     "listEntities": Route(method='GET', path='/v1/entities', query=['agentId', 'userId', 'limit', 'cursor', 'query']),
     "getEntity": Route(method='GET', path='/v1/entities/{name}', query=['agentId', 'userId', 'depth', 'asOf']),
     "createErasure": Route(method='POST', path='/v1/erasures', body='json'),
@@ -55,6 +59,10 @@ ROUTES = {
     "deleteFact": Route(method='DELETE', path='/v1/facts/{id}'),
     "getFact": Route(method='GET', path='/v1/facts/{id}'),
     "updateFact": Route(method='PATCH', path='/v1/facts/{id}', body='json'),
+    "uploadFile": Route(method='POST', path='/v1/files', file='file'),
+    "deleteFile": Route(method='DELETE', path='/v1/files/{id}'),
+    "getFile": Route(method='GET', path='/v1/files/{id}'),
+    "downloadFile": Route(method='GET', path='/v1/files/{id}/content'),
     "getIdentity": Route(method='GET', path='/v1/identity'),
     "import": Route(method='POST', path='/v1/imports', body='bytes'),
     "listKeys": Route(method='GET', path='/v1/keys', query=['limit', 'cursor', 'tenant']),
@@ -231,6 +239,26 @@ class Threadkeep(Transport):
         """Get a consolidation's progress."""
         return self._json(Call(ROUTES["getConsolidation"], [id], {}))
 
+    def list_documents(self, /, **fields: Unpack[t.ListDocumentsFields]) -> t.PageDocument:
+        """List documents, oldest first."""
+        return self._json(Call(ROUTES["listDocuments"], [], fields))
+
+    def iter_documents(self, /, **fields: Unpack[t.ListDocumentsFields]) -> Generator[t.Document]:
+        """Every item of list_documents."""
+        return self._items(Call(ROUTES["listDocuments"], [], fields))
+
+    def put_document(self, /, **fields: Unpack[t.PutDocument]) -> t.Document:
+        """Remember a document, in place of the one with its externalId."""
+        return self._json(Call(ROUTES["putDocument"], [], fields))
+
+    def delete_document(self, id: str) -> None:
+        """Delete a document."""
+        return self._json(Call(ROUTES["deleteDocument"], [id], {}))
+
+    def get_document(self, id: str) -> t.Document:
+        """Get a document with its text."""
+        return self._json(Call(ROUTES["getDocument"], [id], {}))
+
     def list_entities(self, /, **fields: Unpack[t.ListEntitiesFields]) -> t.PageEntitySummary:
         """List what the facts name, the most named first."""
         return self._json(Call(ROUTES["listEntities"], [], fields))
@@ -252,7 +280,7 @@ class Threadkeep(Transport):
         return self._json(Call(ROUTES["getErasure"], [id], {}))
 
     def export(self, /, **fields: Unpack[t.ExportFields]) -> Generator[bytes]:
-        """Export chats, messages and facts."""
+        """Export chats, messages, facts, files and documents."""
         return self._bytes(Call(ROUTES["export"], [], fields))
 
     def list_facts(self, /, **fields: Unpack[t.ListFactsFields]) -> t.PageFact:
@@ -278,6 +306,22 @@ class Threadkeep(Transport):
     def update_fact(self, id: str, /, **fields: Unpack[t.FactPatch]) -> t.Fact:
         """Change a fact's status, pin, importance or details."""
         return self._json(Call(ROUTES["updateFact"], [id], fields))
+
+    def upload_file(self, file: File, /, **fields: Unpack[t.UploadFileFields]) -> t.File:
+        """Upload a file."""
+        return self._json(Call(ROUTES["uploadFile"], [], fields, file))
+
+    def delete_file(self, id: str) -> None:
+        """Delete a file."""
+        return self._json(Call(ROUTES["deleteFile"], [id], {}))
+
+    def get_file(self, id: str) -> t.File:
+        """Get what is known of a file."""
+        return self._json(Call(ROUTES["getFile"], [id], {}))
+
+    def download_file(self, id: str) -> Generator[bytes]:
+        """Download a file."""
+        return self._bytes(Call(ROUTES["downloadFile"], [id], {}))
 
     def get_identity(self) -> t.Identity:
         """Describe the calling key: its tenant and its binding."""
@@ -523,6 +567,26 @@ class AsyncThreadkeep(AsyncTransport):
         """Get a consolidation's progress."""
         return await self._json(Call(ROUTES["getConsolidation"], [id], {}))
 
+    async def list_documents(self, /, **fields: Unpack[t.ListDocumentsFields]) -> t.PageDocument:
+        """List documents, oldest first."""
+        return await self._json(Call(ROUTES["listDocuments"], [], fields))
+
+    def iter_documents(self, /, **fields: Unpack[t.ListDocumentsFields]) -> AsyncGenerator[t.Document]:
+        """Every item of list_documents."""
+        return self._items(Call(ROUTES["listDocuments"], [], fields))
+
+    async def put_document(self, /, **fields: Unpack[t.PutDocument]) -> t.Document:
+        """Remember a document, in place of the one with its externalId."""
+        return await self._json(Call(ROUTES["putDocument"], [], fields))
+
+    async def delete_document(self, id: str) -> None:
+        """Delete a document."""
+        return await self._json(Call(ROUTES["deleteDocument"], [id], {}))
+
+    async def get_document(self, id: str) -> t.Document:
+        """Get a document with its text."""
+        return await self._json(Call(ROUTES["getDocument"], [id], {}))
+
     async def list_entities(self, /, **fields: Unpack[t.ListEntitiesFields]) -> t.PageEntitySummary:
         """List what the facts name, the most named first."""
         return await self._json(Call(ROUTES["listEntities"], [], fields))
@@ -544,7 +608,7 @@ class AsyncThreadkeep(AsyncTransport):
         return await self._json(Call(ROUTES["getErasure"], [id], {}))
 
     def export(self, /, **fields: Unpack[t.ExportFields]) -> AsyncGenerator[bytes]:
-        """Export chats, messages and facts."""
+        """Export chats, messages, facts, files and documents."""
         return self._bytes(Call(ROUTES["export"], [], fields))
 
     async def list_facts(self, /, **fields: Unpack[t.ListFactsFields]) -> t.PageFact:
@@ -570,6 +634,22 @@ class AsyncThreadkeep(AsyncTransport):
     async def update_fact(self, id: str, /, **fields: Unpack[t.FactPatch]) -> t.Fact:
         """Change a fact's status, pin, importance or details."""
         return await self._json(Call(ROUTES["updateFact"], [id], fields))
+
+    async def upload_file(self, file: File, /, **fields: Unpack[t.UploadFileFields]) -> t.File:
+        """Upload a file."""
+        return await self._json(Call(ROUTES["uploadFile"], [], fields, file))
+
+    async def delete_file(self, id: str) -> None:
+        """Delete a file."""
+        return await self._json(Call(ROUTES["deleteFile"], [id], {}))
+
+    async def get_file(self, id: str) -> t.File:
+        """Get what is known of a file."""
+        return await self._json(Call(ROUTES["getFile"], [id], {}))
+
+    def download_file(self, id: str) -> AsyncGenerator[bytes]:
+        """Download a file."""
+        return self._bytes(Call(ROUTES["downloadFile"], [id], {}))
 
     async def get_identity(self) -> t.Identity:
         """Describe the calling key: its tenant and its binding."""

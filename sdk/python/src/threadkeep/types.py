@@ -20,10 +20,11 @@ class AgentMemory(TypedDict):
 
 
 class Attachment(TypedDict):
-    mediaType: str
-    name: str
+    fileId: NotRequired[str]
+    mediaType: NotRequired[str]
+    name: NotRequired[str]
     size: NotRequired[int]
-    url: str
+    url: NotRequired[str]
 
 
 class BankCount(TypedDict):
@@ -165,6 +166,24 @@ class CreateKey(TypedDict):
     userId: NotRequired[str]
 
 
+class Document(TypedDict):
+    agentId: NotRequired[str]
+    bank: NotRequired[str]
+    chatId: NotRequired[str]
+    createdAt: str
+    externalId: str
+    fileId: NotRequired[str]
+    id: str
+    metadata: NotRequired[dict[str, Any]]
+    revision: int
+    sha256: str
+    size: int
+    text: NotRequired[str]
+    title: NotRequired[str]
+    updatedAt: str
+    userId: NotRequired[str]
+
+
 class EntitySummary(TypedDict):
     facts: int
     name: str
@@ -210,6 +229,24 @@ class Feedback(TypedDict):
 class FieldProblem(TypedDict):
     field: str
     message: str
+
+
+class File(TypedDict):
+    agentId: str
+    createdAt: str
+    id: str
+    mediaType: str
+    name: str
+    noText: NotRequired[str]
+    sha256: str
+    size: int
+    userId: str
+
+
+class FileForm(TypedDict):
+    agentId: NotRequired[str]
+    file: bytes
+    userId: NotRequired[str]
 
 
 class Handoff(TypedDict):
@@ -269,6 +306,15 @@ class Key(TypedDict):
     userId: NotRequired[str]
 
 
+Lines = TypedDict(
+    "Lines",
+    {
+        "from": int,
+        "to": int,
+    },
+)
+
+
 class MemoryContext(TypedDict):
     degraded: list[str]
     fresh: NotRequired[bool]
@@ -283,6 +329,7 @@ class MemoryStatus(TypedDict):
     backend: str
     banks: list[BankCount]
     degraded: list[str]
+    documents: int
     entities: int
     facts: int
     failed: int
@@ -360,6 +407,11 @@ class PageChat(TypedDict):
     nextCursor: str | None
 
 
+class PageDocument(TypedDict):
+    items: list[Document]
+    nextCursor: str | None
+
+
 class PageEntitySummary(TypedDict):
     items: list[EntitySummary]
     nextCursor: str | None
@@ -397,6 +449,18 @@ class Problem(TypedDict):
     status: int
     title: str
     type: str
+
+
+class PutDocument(TypedDict):
+    agentId: NotRequired[str]
+    bank: NotRequired[Literal["own", "agent", "user", "tenant"]]
+    externalId: str
+    fileId: NotRequired[str]
+    mediaType: NotRequired[Literal["text/markdown", "text/html"]]
+    metadata: NotRequired[dict[str, Any]]
+    text: NotRequired[str]
+    title: NotRequired[str]
+    userId: NotRequired[str]
 
 
 class Recalled(TypedDict):
@@ -437,17 +501,22 @@ class SearchHit(TypedDict):
     chatTitle: NotRequired[str]
     context: NotRequired[list[HitNeighbour]]
     createdAt: str
+    documentId: NotRequired[str]
     externalId: NotRequired[str]
+    fileId: NotRequired[str]
     id: str
     key: NotRequired[str]
     kind: str
+    lines: NotRequired[Lines]
     metadata: NotRequired[dict[str, Any]]
     name: NotRequired[str]
+    page: NotRequired[int]
     relevance: float
     role: NotRequired[str]
     score: float
     seq: NotRequired[int]
     text: str
+    title: NotRequired[str]
     truncated: bool
     userId: NotRequired[str]
 
@@ -474,7 +543,7 @@ class SearchRequest(TypedDict):
         ]
     ]
     exclude: NotRequired[SearchExclusion]
-    kinds: NotRequired[list[Literal["message", "fact", "event"]]]
+    kinds: NotRequired[list[Literal["message", "fact", "event", "document"]]]
     limit: NotRequired[int]
     metadata: NotRequired[dict[str, Any]]
     minRelevance: NotRequired[float]
@@ -653,6 +722,15 @@ class FindSimilarChatsFields(TypedDict):
     limit: NotRequired[int]
 
 
+class ListDocumentsFields(TypedDict):
+    agentId: NotRequired[str]
+    userId: NotRequired[str]
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+    bank: NotRequired[Literal["own", "agent", "user", "tenant"]]
+    externalId: NotRequired[str]
+
+
 class ListEntitiesFields(TypedDict):
     agentId: NotRequired[str]
     userId: NotRequired[str]
@@ -685,6 +763,11 @@ class ListFactsFields(TypedDict):
     status: NotRequired[Literal["candidate", "active", "superseded", "rejected", "all"]]
     supersededBy: NotRequired[str]
     asOf: NotRequired[str]
+
+
+class UploadFileFields(TypedDict):
+    agentId: NotRequired[str]
+    userId: NotRequired[str]
 
 
 class ListKeysFields(TypedDict):
@@ -863,7 +946,9 @@ class FormattedMessages(TypedDict):
 class ImportReport(TypedDict):
     agents: ImportTally
     chats: ImportTally
+    documents: ImportTally
     facts: ImportTally
+    files: ImportTally
     messages: ImportTally
     unknown: int
 

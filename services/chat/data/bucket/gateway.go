@@ -1,4 +1,4 @@
-// Package bucket keeps archived chats in a folder or in S3.
+// Package bucket keeps archived chats and uploaded files in a folder or in S3.
 package bucket
 
 import (

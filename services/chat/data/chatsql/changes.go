@@ -15,6 +15,8 @@ type LockedLog struct {
 	Tx     pgx.Tx
 	Tenant access.Tenant
 	Chat   domain.Chat
+	// userID is the user that the caller is bound to, if any.
+	userID string
 }
 
 // LockLog takes a chat's lock. It fails with domain.ArchivedError if the messages are in the archive.
@@ -26,7 +28,7 @@ func LockLog(ctx context.Context, tx pgx.Tx, tenant access.Tenant, target domain
 	if err == nil && chat.Archived() {
 		err = domain.ArchivedError{ChatID: chat.ID}
 	}
-	return &LockedLog{Tx: tx, Tenant: tenant, Chat: chat}, err
+	return &LockedLog{Tx: tx, Tenant: tenant, Chat: chat, userID: target.Binding.UserID}, err
 }
 
 // OwnRowsSQL is the condition on message for the rows of a LockedLog.

@@ -154,7 +154,7 @@ func (g *Gateway) Append(ctx context.Context, tenant access.Tenant, target domai
 func isPlain(in domain.Append) bool {
 	author := ""
 	for _, d := range in.Drafts {
-		if author = cmp.Or(author, d.AuthorID); d.ParentSeq != nil || len(d.Mentions) > 0 || d.AuthorID != "" && d.AuthorID != author {
+		if author = cmp.Or(author, d.AuthorID); d.ParentSeq != nil || len(d.Mentions) > 0 || len(d.Content.FileIDs()) > 0 || d.AuthorID != "" && d.AuthorID != author {
 			return false
 		}
 	}

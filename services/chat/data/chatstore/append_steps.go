@@ -85,9 +85,15 @@ func (s *appendSteps) run(ctx context.Context) ([]domain.Appended, error) {
 		s.appended[place].Outcome = domain.Replaced
 	}
 	var batch pgx.Batch
-	for _, one := range s.appended {
-		if one.Outcome == domain.Stored {
-			chatsql.QueuePeople(&batch, s.Tenant, chatsql.Key(chatsql.ChatEntity, s.Chat.ID), s.Chat.UserID, one.Message)
+	for i, one := range s.appended {
+		if one.Outcome != domain.Stored {
+			continue
+		}
+		chatsql.QueuePeople(&batch, s.Tenant, chatsql.Key(chatsql.ChatEntity, s.Chat.ID), s.Chat.UserID, one.Message)
+		if refused, err := s.HoldFiles(ctx, one.Message, nil); err != nil {
+			return nil, err
+		} else if refused != "" {
+			return nil, domain.DraftError{Draft: i, Field: "content", Reason: domain.UnknownFile(refused)}
 		}
 	}
 	return s.appended, s.Tx.SendBatch(ctx, &batch).Close()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/jsonobject"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/data/chatsql"
@@ -53,6 +54,11 @@ func editLocked(ctx context.Context, log *chatsql.LockedLog, which domain.Select
 	}
 	if err := rewrite(ctx, log, m); err != nil {
 		return m, err
+	}
+	if refused, err := log.HoldFiles(ctx, m, found[0].Content.FileIDs()); err != nil {
+		return m, err
+	} else if refused != "" {
+		return m, apperr.Field("content", "%s", domain.UnknownFile(refused))
 	}
 	for _, op := range ops {
 		if err := followEdit(ctx, log, m, op); err != nil {

@@ -208,7 +208,8 @@ func (g *Gateway) Progress(ctx context.Context, tenant access.Tenant, id string)
 				JOIN pending_change p USING (source_id, generation), e
 				WHERE x.tenant = @tenant AND p.tenant = @tenant
 				  AND (x.hidden_at <= e.accepted_at AND ` + concernsSQL + `
-				       OR x.source_id IN (SELECT 'chat-' || chat_id FROM own WHERE NOT erased))
+				       OR x.source_id IN (SELECT 'chat-' || chat_id FROM own WHERE NOT erased)
+				       OR x.user_id IN (SELECT '` + access.ReservedUserPrefix + `chat-' || chat_id FROM own))
 			), unswept AS (
 				-- The owner's objects count also if their chats were deleted earlier. One with no hashes may be anyone's.
 				SELECT o.key, o.failure FROM archive_object o, e

@@ -90,12 +90,18 @@ func inScope(table string, scope domain.FeedScope) string {
 	if scope.UserID == "" {
 		return `(` + rows + where.And() + `) scoped`
 	}
+	// The files in a shared chat are documents of the user that stands for it.
+	attached := chatsql.Conditions{chatsql.TenantWideSQL, `user_id = ANY (ARRAY(` + sharedUsersSQL + `)) AND user_id <> @user`}
+	attached.AddIf(scope.AgentID != "", `agent_id = @agent`)
 	// "|| ''" keeps the planner on the index of sources.
 	return `(` + rows + where.And() + ` UNION ALL ` + rows + `
-		AND source_id = ANY (ARRAY(` + sharedSourcesSQL + `)) AND user_id || '' <> @user AND @agent::text IN ('', agent_id || '')) scoped`
+		AND source_id = ANY (ARRAY(` + sharedSourcesSQL + `)) AND user_id || '' <> @user AND @agent::text IN ('', agent_id || '')
+		UNION ALL ` + rows + attached.And() + `) scoped`
 }
 
 const sharedSourcesSQL = `SELECT 'chat-' || chat_id FROM (` + chatsql.SharedChatsSQL + `) shared`
+
+const sharedUsersSQL = `SELECT '` + access.ReservedUserPrefix + `chat-' || chat_id FROM (` + chatsql.SharedChatsSQL + `) shared`
 
 func scopeArgs(tenant access.Tenant, scope domain.FeedScope) pgx.NamedArgs {
 	return pgx.NamedArgs{"tenant": tenant, "generation": scope.GenerationID, "agent": scope.AgentID, "user": scope.UserID}

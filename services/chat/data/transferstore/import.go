@@ -48,6 +48,9 @@ func (g *Gateway) Import(ctx context.Context, tenant access.Tenant, chats []doma
 			if err := plan.settleTrees(ctx, tx); err != nil {
 				return err
 			}
+			if err := tx.SendBatch(ctx, &plan.files).Close(); err != nil {
+				return err
+			}
 			return plan.settleNotes(ctx, tx)
 		})
 		if err == nil {

@@ -105,6 +105,8 @@ type importPlan struct {
 	tombstones tombstoneRows
 	// people holds the statements for authors and mentions.
 	people pgx.Batch
+	// files holds those for attachments, which run once the branches are settled.
+	files pgx.Batch
 	// placed is what each record's tree is to become, once the batch is stored.
 	placed map[*domain.ImportedTree]domain.ImportedTree
 }
@@ -231,6 +233,7 @@ func (p *importPlan) add(target *importTarget, record domain.ChatRecord, entry d
 		target.excluded = append(target.excluded, chatsql.Changed{Seq: seq, ID: id})
 	}
 	chatsql.QueuePeople(&p.people, p.tenant, target.id, record.UserID, m)
+	chatsql.QueueImportedHolds(&p.files, p.tenant, target.id, id, m)
 	p.messages.Add(target.id, target.agentHash, id, m)
 	if target.added++; target.added == 1 || m.CreatedAt.Before(target.firstAt) {
 		target.firstAt = m.CreatedAt

@@ -95,7 +95,7 @@ func toHit(part message) domain.Hit {
 	if about.Metadata != "" {
 		item.Metadata = []byte(about.Metadata)
 	}
-	if about.Kind != domain.KindFact {
+	if about.Kind != domain.KindFact && about.Kind != domain.KindDocument {
 		item.ChatID, item.Seq, item.ExternalID, item.Role, item.Name = about.Source, about.Seq, about.ExternalID, about.Role, about.Name
 	}
 	return domain.Hit{Item: item, Truncated: about.Split, Relevance: 1}

@@ -115,6 +115,7 @@ func (w *writer) queuePage(batch *pgx.Batch, scope int64, first int32, documents
 			length:    int32(doc.length),
 			role:      roleOf(doc.Role),
 			event:     doc.Kind == domain.KindEvent,
+			section:   doc.Kind == domain.KindDocument,
 		})
 	}
 	if len(entries) > 0 {

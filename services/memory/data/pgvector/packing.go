@@ -49,10 +49,12 @@ type entry struct {
 	length    int32
 	role      rank.Role
 	event     bool
+	// section is true for a part of a document, whose role is that of a fact.
+	section bool
 }
 
-// eventBit marks an event in the byte of an entry's role.
-const eventBit = 0x80
+// These mark an event and a section in the byte of an entry's role.
+const eventBit, sectionBit = 0x80, 0x40
 
 func appendEntry(packed []byte, ordinal int32, e entry) []byte {
 	packed = le.AppendUint16(packed, uint16(ordinal%pageSize))
@@ -63,6 +65,9 @@ func appendEntry(packed []byte, ordinal int32, e entry) []byte {
 	if e.event {
 		e.role |= eventBit
 	}
+	if e.section {
+		e.role |= sectionBit
+	}
 	return append(packed, byte(e.role))
 }
 
@@ -71,7 +76,7 @@ func (e *entry) read(record *[entrySize]byte) {
 	e.seq = int64(le.Uint64(record[10:]))
 	e.createdAt = int64(le.Uint64(record[18:]))
 	e.length = int32(le.Uint32(record[26:]))
-	e.role, e.event = rank.Role(record[30]&^eventBit), record[30]&eventBit != 0
+	e.role, e.event, e.section = rank.Role(record[30]&^(eventBit|sectionBit)), record[30]&eventBit != 0, record[30]&sectionBit != 0
 }
 
 func appendPosting(packed []byte, ordinal int32, count int) []byte {
@@ -155,6 +160,8 @@ func (e *entry) kind() domain.Kind {
 	switch {
 	case e.event:
 		return domain.KindEvent
+	case e.section:
+		return domain.KindDocument
 	case e.role == rank.Fact:
 		return domain.KindFact
 	default:

@@ -37,7 +37,7 @@ type scopeRow struct {
 	id                        int64
 	nextOrdinal               int32
 	messages, facts, passages int
-	// events counts those of messages that are events.
+	// events counts those of messages that the status leaves out: events, and sections of documents.
 	events int
 	// embedded is the ordinal below which every passage has its vector. Only a search reads it.
 	embedded int32
@@ -50,7 +50,7 @@ func (s *scopeRow) tally(kind domain.Kind, passages, sign int) {
 	} else {
 		s.messages += sign
 	}
-	if kind == domain.KindEvent {
+	if kind == domain.KindEvent || kind == domain.KindDocument {
 		s.events += sign
 	}
 	s.passages += sign * passages

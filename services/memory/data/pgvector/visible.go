@@ -167,6 +167,7 @@ type itemFilter struct {
 
 	roles            [rank.Tool + 1]bool
 	messages, events bool
+	facts, sections  bool
 	oneChat          bool
 	chat             uint64
 	after, before    int64
@@ -179,6 +180,8 @@ func newItemFilter(query domain.Query) *itemFilter {
 		hidden:     map[pageKey]uint64{},
 		messages:   filter.AdmitsKind(domain.KindMessage),
 		events:     filter.AdmitsKind(domain.KindEvent),
+		facts:      filter.AdmitsKind(domain.KindFact),
+		sections:   filter.AdmitsKind(domain.KindDocument),
 		oneChat:    filter.ChatID != "",
 		chat:       hashOf(filter.ChatID),
 		after:      ceilMicro(filter.After, math.MinInt64),
@@ -187,7 +190,7 @@ func newItemFilter(query domain.Query) *itemFilter {
 	for role := range rank.Tool + 1 {
 		f.roles[role] = filter.Role == "" || roleOf(filter.Role) == role
 	}
-	f.roles[rank.Fact] = f.roles[rank.Fact] && filter.ChatID == "" && filter.AdmitsKind(domain.KindFact)
+	f.roles[rank.Fact] = f.roles[rank.Fact] && filter.ChatID == ""
 	if filter.Exclude.ChatID != "" {
 		f.hiddenFrom[hashOf(filter.Exclude.ChatID)] = filter.Exclude.FromSeq
 	}
@@ -223,6 +226,17 @@ func (f *itemFilter) sees(e *entry) bool {
 
 // admits says whether an item that the search sees may be a hit.
 func (f *itemFilter) admits(e *entry) bool {
-	return f.roles[e.role] && (f.messages || e.event || e.role == rank.Fact) &&
+	return f.roles[e.role] && f.admitsKind(e) &&
 		(!f.oneChat || e.source == f.chat) && f.after <= e.createdAt && e.createdAt < f.before
+}
+
+func (f *itemFilter) admitsKind(e *entry) bool {
+	switch {
+	case e.section:
+		return f.sections
+	case e.role == rank.Fact:
+		return f.facts
+	default:
+		return f.messages || e.event
+	}
 }
