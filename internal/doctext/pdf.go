@@ -21,9 +21,10 @@ import (
 
 // What one PDF may take, and how many are read at once.
 const (
-	pdfTime        = 10 * time.Second
-	pdfMemoryPages = 256 << 20 / (64 << 10)
-	pdfReaders     = 2
+	// Each page that has been read earns pageTime more, up to maxPDFTime in all.
+	pdfTime, pageTime, maxPDFTime = 10 * time.Second, 200 * time.Millisecond, time.Minute
+	pdfMemoryPages                = 256 << 20 / (64 << 10)
+	pdfReaders                    = 2
 )
 
 // pdfPool runs PDFium, Chrome's reader, as WebAssembly: it sees no file and no network, and can be stopped at any point.
@@ -63,17 +64,23 @@ func readPDF(ctx context.Context, file io.Reader) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	limited, cancel := context.WithTimeout(ctx, pdfTime)
+	limited, cancel := context.WithTimeout(ctx, maxPDFTime)
 	defer cancel()
 	context.AfterFunc(limited, kill)
+	due, timer := time.Now().Add(pdfTime), time.AfterFunc(pdfTime, cancel)
+	defer timer.Stop()
+	pageRead := func() {
+		due = due.Add(pageTime)
+		timer.Reset(time.Until(due))
+	}
 
-	switch text, err := pagesOf(reader, content); {
+	switch text, err := pagesOf(reader, content, pageRead); {
 	case err == nil, errors.Is(err, ErrTooLarge):
 		return text, err
 	case ctx.Err() != nil:
 		return "", ctx.Err()
 	case limited.Err() != nil:
-		return "", ErrNoText.Saying("The PDF has no text that can be read within %s.", pdfTime)
+		return "", ErrNoText.Saying("The PDF has no text that can be read in time. Split it, or send its text.")
 	case errors.Is(err, pdferrors.ErrPassword), errors.Is(err, pdferrors.ErrSecurity):
 		return "", ErrNoText.Saying("The PDF has no text that can be read: it is encrypted. Save it without a password.")
 	default:
@@ -84,7 +91,7 @@ func readPDF(ctx context.Context, file io.Reader) (string, error) {
 // pdfMarks rewrites PDFium's line ends, and drops its mark for a hyphen at the end of a line.
 var pdfMarks = strings.NewReplacer("\r\n", "\n", PageBreak, "\n", "\x02", "", "\ufffe", "")
 
-func pagesOf(reader pdfium.Pdfium, content []byte) (string, error) {
+func pagesOf(reader pdfium.Pdfium, content []byte, pageRead func()) (string, error) {
 	opened, err := reader.OpenDocument(&requests.OpenDocument{File: &content})
 	if err != nil {
 		return "", err
@@ -99,7 +106,7 @@ func pagesOf(reader pdfium.Pdfium, content []byte) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if i > 0 {
+		if pageRead(); i > 0 {
 			text.WriteString(PageBreak)
 		}
 		if text.WriteString(pdfMarks.Replace(page.Text)); text.Len() > MaxBytes {

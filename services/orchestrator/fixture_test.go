@@ -34,6 +34,8 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/leases"
 	"github.com/threadkeep/threadkeep/services/chat/live"
 	"github.com/threadkeep/threadkeep/services/chat/pins"
+	"github.com/threadkeep/threadkeep/services/file"
+	"github.com/threadkeep/threadkeep/services/file/files"
 	"github.com/threadkeep/threadkeep/services/orchestrator"
 	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 	"github.com/threadkeep/threadkeep/test/modeltest"
@@ -109,6 +111,7 @@ func (f *fixture) replica(options ...fx.Option) *fixture {
 			func(chats *chats.Service) domain.IConversationGateway { return chats },
 			func(chats *chats.Service) domain.IMessageGateway { return chats },
 			func(pins *pins.Service) domain.IPinGateway { return pins },
+			func(files *files.Service) domain.IFileGateway { return files },
 			func(steps *live.Service) domain.IStepGateway { return steps },
 			func(leases *leases.Service) domain.ILeaseGateway { return leases },
 			func(removals *feed.Removals) domain.IRemovalGateway { return removals },
@@ -125,7 +128,7 @@ func (f *fixture) replica(options ...fx.Option) *fixture {
 			func() domain.IRecallGateway { return f.memory },
 		),
 		fx.Decorate(func() domain.ITraceGateway { return next.traces }),
-		agentslice.Module, chatslice.Module, orchestrator.Module, fx.Options(options...),
+		agentslice.Module, chatslice.Module, file.Module, orchestrator.Module, fx.Options(options...),
 		fx.Populate(&router, &next.chats, &next.leases),
 		fx.StartTimeout(patience), fx.StopTimeout(patience),
 	).RequireStart()

@@ -21,15 +21,15 @@ func measureFiles(r *run) {
 	const size = 50 << 20
 	for i, options := range [][]harness.Option{nil, {harness.WithS3()}} {
 		bucket := []string{"a folder", "S3"}[i]
-		t := r.withPausedWorker(options...)
+		t := r.newTenant(harness.Start(r, append(options, harness.Split())...))
 		resident := r.resident(t.system.Replicas(harness.Chat)[0])
 		var file client.File
-		upload := func(size int64) {
-			var err error
-			file, err = t.api.UploadFile(r.Context(), client.Owner{AgentID: agent}, "noise.bin", io.LimitReader(rand.Reader, size))
+		upload := func(size int64) client.File {
+			file, err := t.api.UploadFile(r.Context(), client.Owner{AgentID: agent}, "noise.bin", io.LimitReader(rand.Reader, size))
 			require.NoError(r, err)
+			return file
 		}
-		download := func() {
+		download := func(file client.File) {
 			content, err := t.api.DownloadFile(r.Context(), file.ID)
 			require.NoError(r, err)
 			defer content.Close()
@@ -38,15 +38,17 @@ func measureFiles(r *run) {
 			require.Equal(r, file.Size, read)
 		}
 		measure := func(name string, work func()) {
+			// A new process has no freed memory to hide the work in. A small file pages the code in.
+			t.system.Stop(r, harness.Chat)
+			t.system.Start(r, harness.Chat)
+			t.system.AwaitReady(r)
+			download(upload(1))
 			before := resident()
 			added := max(peakDuring(resident, work)-before, 0)
 			r.add(row{measure: fmt.Sprintf("Memory that a 50 MiB %s adds, with %s", name, bucket), figure: mb(added)}, added/megabyte, atMost(20, " MB"))
 		}
-		// A small one pages the code in.
-		upload(1)
-		download()
-		measure("upload", func() { upload(size) })
-		measure("download", download)
+		measure("upload", func() { file = upload(size) })
+		measure("download", func() { download(file) })
 	}
 }
 

@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 	"errors"
+	"time"
 	"unicode/utf8"
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
@@ -11,6 +12,9 @@ import (
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/file/domain"
 )
+
+// readTimeout bounds reading a file for its text, the wait for a turn to do so included.
+const readTimeout = 2 * time.Minute
 
 // Contents returns those of the files that the query reaches, in any order.
 func (s *Service) Contents(ctx context.Context, caller access.Caller, in domain.ContentQuery) (contents []domain.Content, err error) {
@@ -63,6 +67,9 @@ func (s *Service) text(ctx context.Context, tenant access.Tenant, file domain.Fi
 	case known != nil && *known != "":
 		return *known, nil
 	}
+	// A long PDF may outlast a call between roles, whose next try then finds the text.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
+	defer cancel()
 	content, err := s.open(ctx, tenant, file)
 	if err != nil {
 		return "", err

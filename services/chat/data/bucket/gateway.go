@@ -33,7 +33,9 @@ type Gateway struct {
 	bucket *blob.Bucket
 	// folder is set if the bucket is one.
 	folder folder
-	stall  time.Duration
+	// s3Bucket and s3Prefix say where it is otherwise.
+	s3Bucket, s3Prefix string
+	stall              time.Duration
 }
 
 var errNotConfigured = domain.ErrArchiveUnavailable.Saying("The archive is unavailable, since ARCHIVE_URL is not set.")

@@ -33,6 +33,7 @@ func Open(ctx context.Context, rawURL string) (*Gateway, error) {
 			CreateDir: true, DirFileMode: 0o700, NoTempDir: true, Metadata: fileblob.MetadataDontWrite,
 		})
 	} else {
+		g.s3Bucket, g.s3Prefix = address.Host, s3Prefix(*address)
 		g.bucket, err = blob.OpenBucket(ctx, s3Address(*address))
 	}
 	if err != nil {
@@ -41,12 +42,20 @@ func Open(ctx context.Context, rawURL string) (*Gateway, error) {
 	return g, nil
 }
 
+// s3Prefix returns what starts the key of every object.
+func s3Prefix(address url.URL) string {
+	if path := strings.Trim(address.Path, "/"); path != "" {
+		return path + "/" + address.Query().Get("prefix")
+	}
+	return address.Query().Get("prefix")
+}
+
 // s3Address rewrites an operator's URL for gocloud.
 func s3Address(address url.URL) string {
 	query := address.Query()
 	// gocloud would silently drop the path in s3://bucket/path.
-	if path := strings.Trim(address.Path, "/"); path != "" {
-		query.Set("prefix", path+"/"+query.Get("prefix"))
+	if prefix := s3Prefix(address); prefix != "" {
+		query.Set("prefix", prefix)
 	}
 	// Each block has a checksum of ours. A ranged read has none of S3's, and the SDK would print a line for each.
 	query.Set("response_checksum_validation", "when_required")

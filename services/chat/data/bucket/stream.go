@@ -5,8 +5,6 @@ import (
 	"errors"
 	"io"
 	"time"
-
-	"gocloud.dev/blob"
 )
 
 // Write stores a file's bytes as they arrive. Only the bucket is timed: how slow its sender may be is the caller's to say.
@@ -16,7 +14,7 @@ func (g *Gateway) Write(ctx context.Context, key string, content io.Reader) erro
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	writer, err := g.bucket.NewWriter(ctx, key, &blob.WriterOptions{ContentType: "application/octet-stream", BeforeWrite: g.uploadInSmallParts})
+	writer, err := g.newWriter(ctx, key)
 	if err != nil {
 		return unavailable(key, err)
 	}
