@@ -4,6 +4,7 @@ package dtos
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"sync"
 
@@ -49,7 +50,7 @@ type ToolRef struct {
 	Status string `json:"status"`
 }
 
-// Attachment points to an upload or a URL.
+// Attachment has an upload's fileId, or else a name, a mediaType and a url.
 type Attachment struct {
 	Name      string `json:"name" required:"false"`
 	MediaType string `json:"mediaType" required:"false"`
@@ -130,6 +131,15 @@ func (c *ContentInput) Resolve(_ huma.Context, path *huma.PathBuffer) []error {
 	registry, schema := contentSchema()
 	if huma.Validate(registry, schema, path, huma.ModeWriteToServer, members, &result); len(result.Errors) > 0 {
 		return result.Errors
+	}
+	attachments, _ := members["attachments"].([]any)
+	for i, attachment := range attachments {
+		fields, _ := attachment.(map[string]any)
+		for _, name := range []string{"name", "mediaType", "url"} {
+			if fields["fileId"] == nil && fields[name] == nil {
+				return []error{&huma.ErrorDetail{Location: fmt.Sprintf("%s[%d]", path.With("attachments"), i), Message: "expected required property " + name + " to be present"}}
+			}
+		}
 	}
 	if members["text"] == nil && members["parts"] == nil {
 		return []error{&huma.ErrorDetail{Location: path.With("text"), Message: "expected text or parts"}}
