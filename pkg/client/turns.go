@@ -70,6 +70,10 @@ type Recalled struct {
 	ChatID string `json:"chatId,omitempty"`
 	Seq    int64  `json:"seq,omitempty"`
 	Via    string `json:"via"`
+	// These place a document's passage.
+	FromLine int `json:"fromLine,omitempty"`
+	ToLine   int `json:"toLine,omitempty"`
+	Page     int `json:"page,omitempty"`
 }
 
 // A ToolChoice says whether the model must call a tool in its first step.

@@ -58,7 +58,7 @@ var Module = fx.Module("chat",
 		live.NewHub,
 		sharing.NewService,
 		newEraser,
-		fx.Annotate(transfer.NewTransfer, fx.ParamTags("", "", `optional:"true"`, `optional:"true"`, `optional:"true"`, `optional:"true"`)),
+		fx.Annotate(transfer.NewTransfer, fx.ParamTags("", "", "", `optional:"true"`, `optional:"true"`, `optional:"true"`, `optional:"true"`)),
 	),
 	fx.Provide(
 		fx.Annotate(feedstore.NewSignalGateway, fx.As(fx.Self()), fx.As(new(domain.ISignalGateway))),

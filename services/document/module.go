@@ -16,6 +16,7 @@ import (
 var Module = fx.Module("document",
 	fx.Provide(fx.Private, fx.Annotate(postgres.NewGateway, fx.As(new(domain.IDocumentReader)), fx.As(new(domain.IDocumentWriter)))),
 	fx.Provide(documents.NewService),
+	chat.ProvidePins(func(service *documents.Service) *documents.Service { return service }),
 	chat.ProvideSource(documents.NewSource),
 	httpapi.Provide(NewController),
 	fx.Invoke(documentCalls.Serve),

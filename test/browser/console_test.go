@@ -51,6 +51,8 @@ func TestConsole(t *testing.T) {
 		"an agent is set up, and its usage charted":                      agentsAndUsage,
 		"an entity is drawn with its relations":                          entities,
 		"a dropped history is imported":                                  droppedImport,
+		"files are attached by button, drop and paste":                   attachedFiles,
+		"a document is uploaded, pinned, opened at a hit and deleted":    documents,
 		"the widget works on another origin":                             widget,
 		"every page fits a phone and a desktop":                          tour,
 	} {
@@ -95,7 +97,7 @@ func (s *site) respond(request modeltest.Request) modeltest.Reply {
 		}
 	}
 	for message, respond := range s.scripts.Range {
-		if strings.HasSuffix(asked, message.(string)) {
+		if strings.HasSuffix(asked, message.(string)) || strings.Contains(asked, "<file>") && strings.Contains(asked, message.(string)) {
 			return respond.(modeltest.Responder)(request)
 		}
 	}

@@ -1,6 +1,7 @@
 package browser_test
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -105,14 +106,15 @@ func replacedFacts(t *testing.T, v *visitor) {
 
 func longLists(t *testing.T, v *visitor) {
 	const longAgent = "customer-support-emea-second-line-escalations"
-	file := `{"type":"header","format":"threadkeep","version":2}` + "\n"
+	file := bytes.NewBufferString(`{"type":"header","format":"threadkeep","version":2}` + "\n")
 	for i := range 230 {
-		file += fmt.Sprintf(`{"type":"chat","agentId":%q,"userId":"user-%03d","externalId":"c"}`+"\n", longAgent, i)
+		fmt.Fprintf(file, `{"type":"chat","agentId":%q,"userId":"user-%03d","externalId":"c"}`+"\n", longAgent, i)
 	}
 	for i := range 100 {
-		file += fmt.Sprintf(`{"type":"fact","agentId":%q,"userId":%q,"text":"Note %03d."}`+"\n", agent, user, i)
+		fmt.Fprintf(file, `{"type":"fact","agentId":%q,"userId":%q,"text":"Note %03d."}`+"\n", agent, user, i)
 	}
-	_, err := v.api.Import(t.Context(), strings.NewReader(file+`{"type":"end"}`))
+	file.WriteString(`{"type":"end"}`)
+	_, err := v.api.Import(t.Context(), file)
 	require.NoError(t, err)
 
 	v.visit("/console/memory" + pair)

@@ -68,6 +68,7 @@ func tour(t *testing.T, v *visitor) {
 		"decisions": "memory/decisions" + pair, "review": "memory/review" + pair, "fact": "facts/" + suppliers.Items[0].ID,
 		"status": "status" + pair, "not-found": "chats/none", "rich": "chats/" + rich.ID, "mentions": "mentions" + pair,
 		"entities": "entities" + pair, "entity": "entities" + pair + "&name=Ann", "agents": "agents", "agent": "agents/" + agent, "usage": "usage", "import": "import",
+		"documents": "documents" + pair,
 	} {
 		v.open("/console/" + path)
 		v.look(name)

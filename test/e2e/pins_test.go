@@ -60,6 +60,23 @@ func TestPinsAreInEachPromptAsTheyAreThen(t *testing.T) {
 	require.NotContains(t, prompt(), "9 days")
 }
 
+func TestAnExportCarriesPinsOfEveryKind(t *testing.T) {
+	t.Parallel()
+	ctx, here, there := t.Context(), newTenant(t), newTenant(t)
+	chat := newChat(t, here)
+	document, err := here.PutDocument(ctx, client.NewDocument{AgentID: agent, Bank: client.BankAgent, ExternalID: "rules.md", Text: "Refunds take 9 days."})
+	require.NoError(t, err)
+	require.NoError(t, pin(t, here, chat.ID, document.ID, remember(t, here, client.NewFact{Text: "Lives in Leeds."}).ID, say(t, here, chat, "Spend 40 crowns.")[0].ID))
+
+	_, err = there.Import(ctx, strings.NewReader(exportOf(t, here)))
+	require.NoError(t, err)
+	copies, err := there.ListChats(ctx, client.ChatQuery{})
+	require.NoError(t, err)
+	prompt, err := there.ChatContext(ctx, copies.Items[0].ID, client.ChatContextRequest{MaxTokens: 4000, Format: client.FormatAnthropic, Query: "thanks!"})
+	require.NoError(t, err)
+	require.Regexp(t, `(?s)<pinned>.*rules.md.*9 days.*<pinned>.*Leeds.*<pinned>.*40 crowns`, prompt.System)
+}
+
 func TestAPinIsRefusedOutOfReachOrPastTheLimit(t *testing.T) {
 	t.Parallel()
 	tk := newTenant(t)
@@ -67,8 +84,10 @@ func TestAPinIsRefusedOutOfReachOrPastTheLimit(t *testing.T) {
 	said := say(t, tk, chat, strings.Repeat("字", 20_000), strings.Repeat("語", 12_001))
 	theirs, err := tk.CreateFact(t.Context(), client.NewFact{AgentID: agent, UserID: "bo", Text: "Bo's secret."})
 	require.NoError(t, err)
+	long, err := tk.PutDocument(t.Context(), client.NewDocument{AgentID: agent, UserID: user, ExternalID: "long.txt", Text: strings.Repeat("word ", 2401)})
+	require.NoError(t, err)
 	require.NoError(t, pin(t, tk, chat.ID, said[0].ID, said[0].ID))
-	for _, id := range []string{said[1].ID, theirs.ID, say(t, tk, newChat(t, tk), "Elsewhere.")[0].ID, "nonsense"} {
+	for _, id := range []string{said[1].ID, long.ID, theirs.ID, say(t, tk, newChat(t, tk), "Elsewhere.")[0].ID, "nonsense"} {
 		require.ErrorContains(t, pin(t, tk, chat.ID, said[0].ID, id), "pins[1]")
 	}
 	chat, err = tk.GetChat(t.Context(), chat.ID)

@@ -1015,9 +1015,12 @@ export interface components {
         };
         Recalled: {
             chatId?: string;
+            fromLine?: number;
             id: string;
             kind: string;
+            page?: number;
             seq?: number;
+            toLine?: number;
             /** Known values: block, tool, pin. */
             via: string;
         };

@@ -167,7 +167,7 @@ func (s *Service) Headings(ctx context.Context, caller access.Caller, query doma
 }
 
 // ResolveImported maps messages from their ids in an export to their ids here,
-// in order. One that was not imported, or has been deleted, maps to the zero value.
+// in order. One that was not imported, or has been deleted, maps to the zero value. One without a MessageID names a chat.
 func (s *Service) ResolveImported(ctx context.Context, caller access.Caller, refs []domain.MessageRef) ([]domain.MessageRef, error) {
 	return s.deps.Origins.ResolveImported(ctx, caller.Tenant, refs)
 }

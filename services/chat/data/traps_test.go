@@ -221,7 +221,9 @@ func TestAppendsThatAreCommittedTogetherEachGetTheirOwnAnswer(t *testing.T) {
 		clients.Go(func() {
 			for range each {
 				_, err := s.chats.Append(t.Context(), tenant, stranger, saying(""))
-				assert.ErrorIs(t, err, domain.ErrChatNotFound)
+				if !assert.ErrorIs(t, err, domain.ErrChatNotFound) {
+					return
+				}
 				_, err = s.chats.Append(t.Context(), tenant, conflicting, other)
 				assert.ErrorIs(t, err, domain.ConflictError{})
 			}

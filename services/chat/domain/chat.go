@@ -176,6 +176,9 @@ type Pin struct {
 	ID   string
 	// Seq is a message's.
 	Seq int64
+	// Owner is the bank of a fact or a document, and ExternalID a document's.
+	Owner      access.Owner
+	ExternalID string
 	// Label says who wrote it, or gives its title.
 	Label string
 	Text  string

@@ -210,4 +210,6 @@ type ISharingGateway interface {
 type PinReader interface {
 	// Pinned returns what an id stands for now. It is not found if the id is of another kind, or the caller does not see it.
 	Pinned(ctx context.Context, caller access.Caller, id string) (pin Pin, found bool, err error)
+	// ImportedID returns the id that an import gives what a file pins, or "" if that is of another kind.
+	ImportedID(ctx context.Context, tenant access.Tenant, pin PinRecord) (string, error)
 }

@@ -78,6 +78,10 @@ type Recalled struct {
 	ChatID string `json:"chatId,omitempty"`
 	Seq    int64  `json:"seq,omitempty"`
 	Via    string `json:"via"`
+	// These place a document's passage.
+	FromLine int `json:"fromLine,omitempty"`
+	ToLine   int `json:"toLine,omitempty"`
+	Page     int `json:"page,omitempty"`
 }
 
 // The ways in which a memory reaches a model.

@@ -163,3 +163,21 @@ type DeletedRecord struct {
 	ExternalHash []byte `json:"externalHash,omitempty"`
 	OriginHash   []byte `json:"originHash,omitempty"`
 }
+
+// RecordPins is the type of a [PinsRecord].
+const RecordPins = "pins"
+
+// PinsRecord holds a chat's pins by their ids in the file. It comes after all that it names.
+type PinsRecord struct {
+	Type   string      `json:"type"`
+	ChatID string      `json:"chatId"`
+	Pins   []PinRecord `json:"pins"`
+}
+
+// PinRecord names a message, or a fact or a document with its bank.
+type PinRecord struct {
+	ID         string `json:"id"`
+	AgentID    string `json:"agentId,omitempty"`
+	UserID     string `json:"userId,omitempty"`
+	ExternalID string `json:"externalId,omitempty"`
+}

@@ -76,6 +76,10 @@ type Recalled struct {
 	ChatID string `json:"chatId,omitempty"`
 	Seq    int64  `json:"seq,omitempty"`
 	Via    string `json:"via" enum:"block,tool,pin"`
+	// These place a document's passage.
+	FromLine int `json:"fromLine,omitempty"`
+	ToLine   int `json:"toLine,omitempty"`
+	Page     int `json:"page,omitempty"`
 }
 
 // FromMessage maps a message to the wire.

@@ -34,6 +34,7 @@ func (t *Transfer) Export(ctx context.Context, caller access.Caller, query domai
 	if err := t.exportFiles(ctx, caller, query, file); err != nil {
 		return err
 	}
+	var pinning []string
 	for after := ""; ; {
 		chats, err := t.store.ExportChats(ctx, caller.Tenant, query, after, exportBatch)
 		if err != nil {
@@ -45,7 +46,11 @@ func (t *Transfer) Export(ctx context.Context, caller access.Caller, query domai
 		if err := t.exportChats(ctx, caller, chats, file); err != nil {
 			return err
 		}
-		after = chats[len(chats)-1].Chat.ID
+		for _, exported := range chats {
+			if after = exported.Chat.ID; len(exported.Chat.Pins) > 0 {
+				pinning = append(pinning, after)
+			}
+		}
 	}
 	for _, slice := range []domain.FactRecords{t.facts, t.documents} {
 		if slice == nil || len(query.ExternalIDs) > 0 {
@@ -55,7 +60,23 @@ func (t *Transfer) Export(ctx context.Context, caller access.Caller, query domai
 			return err
 		}
 	}
+	if err := t.exportPins(ctx, caller, pinning, file); err != nil {
+		return err
+	}
 	return file.Encode(domain.MarkerRecord{Type: domain.RecordEnd})
+}
+
+func (t *Transfer) exportPins(ctx context.Context, caller access.Caller, chatIDs []string, file *json.Encoder) error {
+	for _, id := range chatIDs {
+		record, err := t.pins.Record(ctx, caller, id)
+		if err == nil && len(record.Pins) > 0 {
+			err = file.Encode(record)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *Transfer) exportChats(ctx context.Context, caller access.Caller, chats []domain.ExportedChat, file *json.Encoder) error {

@@ -160,6 +160,13 @@ func (r *importRun) takeOther(ctx context.Context, kind string, line []byte) err
 	if kind == domain.RecordAgent && r.transfer.agents != nil {
 		return r.takeAgent(ctx, line)
 	}
+	if kind == domain.RecordPins {
+		var record domain.PinsRecord
+		if err := cmp.Or(r.drain(ctx), decodeRecord(line, &record)); err != nil {
+			return err
+		}
+		return r.transfer.pins.Import(ctx, r.caller, record)
+	}
 	if kind == recordFile && r.transfer.files != nil {
 		return r.takeFile(ctx, line)
 	}

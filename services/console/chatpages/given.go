@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"net/url"
@@ -86,8 +87,25 @@ func lookUp(r *site.Request, reply client.Message, item client.Recalled) (given,
 			Changed: fact.Status != client.FactActive, pinned: fact.Pinned,
 		}, err
 	}
+	if item.Kind == "document" {
+		return documentGiven(r, reply, item)
+	}
 	message, err := r.API.GetMessage(r.Ctx(), item.ChatID, item.ID)
 	return fromMessage(message, reply), err
+}
+
+func documentGiven(r *site.Request, reply client.Message, item client.Recalled) (given, error) {
+	document, err := r.API.GetDocument(r.Ctx(), item.ID)
+	text, link := document.Text, fmt.Sprint(site.Root, "/documents/", document.ID, "?from=", item.FromLine, "&to=", item.ToLine, "&page=", item.Page, "#found")
+	if pages := strings.Split(text, "\f"); item.Page > 0 && item.Page <= len(pages) {
+		text = pages[item.Page-1]
+	} else if lines := strings.Split(text, "\n"); item.FromLine > 0 && item.ToLine <= len(lines) {
+		text = strings.Join(lines[item.FromLine-1:item.ToLine], "\n")
+	}
+	return given{
+		Label: cmp.Or(document.Title, document.ExternalID), Text: shorten.WithEllipsis(text, maxGivenChars), Link: link,
+		At: document.UpdatedAt, Changed: document.UpdatedAt.After(reply.CreatedAt),
+	}, err
 }
 
 func fromMessage(m, reply client.Message) given {

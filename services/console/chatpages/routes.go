@@ -24,6 +24,8 @@ func Routes() site.Routes {
 		"POST /console/chats/{id}/rate":        rateReply,
 		"POST /console/chats/{id}/pins":        changePin,
 		"POST /console/chats/{id}/share":       shareChat,
+		"POST /console/uploads/file":           uploadFile,
+		"GET /console/files/{id}":              serveFile,
 		"GET /console/mentions":                showMentions,
 	}
 }

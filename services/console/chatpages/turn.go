@@ -62,7 +62,7 @@ func runTurn(r *site.Request) error {
 }
 
 // followChat passes on what others do in a chat, and the turns that they run.
-func followChat(r *site.Request) error {
+func followChat(r *site.Request) error { //nolint:unparam // Every page has this signature.
 	var reply growingReply
 	site.SendLine(r, update{})
 	for event, err := range r.API.Events(r.Ctx(), r.ID(), client.Watch{AfterSeq: new(r.Seq("after"))}) {
@@ -89,7 +89,9 @@ func turnRequest(r *site.Request) (client.TurnRequest, error) {
 	}
 	seq := cmp.Or(r.Seq("retry"), r.Seq("edit"), r.Seq("regenerate"))
 	if seq == 0 {
-		return request, nil
+		var err error
+		request.Message.Attachments, err = attachmentsOf(r)
+		return request, err
 	}
 	page, err := r.API.ListMessages(r.Ctx(), request.ChatID, client.MessageQuery{Kinds: []client.MessageKind{client.KindMessage}, BeforeSeq: seq + 1, Limit: messagesPerPage})
 	if err != nil || len(page.Items) == 0 || page.Items[0].Seq != seq {

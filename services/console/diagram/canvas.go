@@ -113,20 +113,21 @@ func (c *canvas) route(spots []*spot, edge Edge, backwards bool) {
 	aside := map[bool]float64{true: 10}[backwards || first == last]
 	along, across := first.along+first.depth/2, first.across+aside
 	start, end, way := c.at(along, across), point{}, c.at(1, 0)
-	path := fmt.Sprint("M", start)
+	path := []string{fmt.Sprint("M", start)}
 	for _, s := range spots[1:] {
 		toAlong, toAcross := s.along, s.across
-		if s == first {
+		switch s {
+		case first:
 			toAlong, toAcross, way = s.along+s.depth/2, s.across-aside, c.at(-1, 0)
-		} else if s == last {
+		case last:
 			toAlong, toAcross = s.along-s.depth/2, s.across+aside
 		}
 		middle := (along + toAlong) / 2
 		end = c.at(toAlong, toAcross)
-		path += fmt.Sprint("C", c.at(middle, across), " ", c.at(middle, toAcross), " ", end)
+		path = append(path, fmt.Sprint("C", c.at(middle, across), " ", c.at(middle, toAcross), " ", end))
 		along, across = toAlong, toAcross
 	}
-	c.line(path, edge.Dashed)
+	c.line(strings.Join(path, ""), edge.Dashed)
 	if backwards {
 		end, way = start, c.at(-1, 0)
 	}

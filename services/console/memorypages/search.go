@@ -105,6 +105,9 @@ func (p *searchPage) search(r *site.Request, scope site.Scope) (err error) {
 
 // linkTo keeps the visitor's agent and user, which a shared fact or chat would not give back.
 func linkTo(hit client.Hit, pieces []markup.Piece, scope site.Scope) string {
+	if hit.Kind == client.HitDocument {
+		return fmt.Sprint(scope.Link("documents/"+hit.DocumentID), "&from=", hit.Lines.From, "&to=", hit.Lines.To, "&page=", hit.Page, "#found")
+	}
 	if hit.ChatID == "" {
 		return scope.Link("facts/" + hit.ID)
 	}

@@ -3,7 +3,7 @@
 
 import { fetchPage, fieldsOf, jsonLines, request } from "./net.js";
 import { $, enhance, on, swap, toast, updateFrom } from "./page.js";
-import { composer, hasKeyboard, input, setChat, setInput, startComposer } from "./composer.js";
+import { composer, hasKeyboard, input, setChat, setInput, startComposer, uploaded } from "./composer.js";
 import { addPending, atReadersPace, dropPending, entries, pendingReply, showFound, showLatest, showUpdate, transcript } from "./transcript.js";
 import { inspect, startInspector } from "./inspector.js";
 
@@ -117,9 +117,9 @@ async function runTurn(fields, replaced) {
   for (const entry of leaving) entry.hidden = true;
   if (!$("#notice[data-poll]")) $("#notice")?.remove();
   dropPending();
-  if (text) {
+  if (text !== null) {
     fields.set("attempt", attemptFor(`${fields.get("edit")} ${fields.getAll("file")} ${text}`));
-    $("p", addPending("#pending-message")).textContent = text;
+    $("p", addPending("#pending-message")).textContent = text || "…";
     if (!replaced) setInput("");
   }
   pendingReply();
@@ -130,7 +130,7 @@ async function runTurn(fields, replaced) {
   let failure;
   try {
     for await (const update of jsonLines(await request(composer.action, fields))) {
-      if (update.chatId) begin(update.chatId);
+      if (update.chatId) begin(update.chatId, fields);
       failure = update.error;
       atReadersPace(() => showUpdate(update));
     }
@@ -146,7 +146,7 @@ async function runTurn(fields, replaced) {
     for (const entry of leaving) entry.hidden = false;
     setBusy(wasBusy);
     if (wasBusy) showStored();
-    if (!text || replaced) return toast(failure);
+    if (text === null || replaced) return toast(failure);
     setInput([text, input.value].filter(Boolean).join("\n\n"));
     return setProblem(failure ?? "The server closed the connection.");
   }
@@ -156,7 +156,8 @@ async function runTurn(fields, replaced) {
   if (failure && !entries.lastElementChild?.matches(".failure, .assistant")) toast(failure);
 }
 
-function begin(chatId) {
+function begin(chatId, fields) {
+  for (const id of fields.getAll("file")) $(`#attached [value="${id}"]`)?.closest("li").remove();
   const { stopWanted } = starting;
   starting = null;
   attempt = {};
@@ -178,9 +179,10 @@ function toggleEditor(entry) {
 
 export function startChat() {
   startComposer();
-  on("submit", "[data-turn]", (form, event) => {
+  on("submit", "[data-turn]", async (form, event) => {
     event.preventDefault();
-    if (own || (form === composer && !input.value.trim())) return;
+    await uploaded();
+    if (own || (form === composer && !input.value.trim() && !$("#attached input"))) return;
     const fields = fieldsOf(form, event.submitter);
     for (const name of ["chat", "agent", "user"]) fields.set(name, composer.elements[name].value);
     runTurn(fields, fields.has("retry") ? null : form.closest(".entry"));

@@ -1,6 +1,7 @@
-// The field that a message is written in: its draft, and mentions.
+// The field that a message is written in: its draft, its files, and mentions.
 
-import { $, element, on } from "./page.js";
+import { $, element, on, toast } from "./page.js";
+import { acceptFiles, upload } from "./uploads.js";
 
 export const composer = $("#composer");
 export const input = composer?.elements.message;
@@ -45,7 +46,33 @@ function offerPeople() {
   $("#people").hidden = offered.length === 0;
 }
 
+let uploading = Promise.resolve();
+
+/** Resolves when the files that have been attached so far have arrived. */
+export const uploaded = () => uploading;
+
+/** @param {File} file */
+function attach(file) {
+  const progress = element("progress", { value: 0, ariaLabel: "Progress" });
+  const remove = element("button", { type: "button", className: "small", ariaLabel: `Remove ${file.name}` });
+  const item = $("#attached").appendChild(element("li"));
+  remove.append(file.name, progress, " ×");
+  remove.onclick = () => {
+    item.remove();
+    input.focus();
+  };
+  item.append(remove);
+  input.focus();
+  uploading = uploading
+    .then(() => upload("/console/uploads/file", composer, file, progress, ({ id }) => item.append(element("input", { type: "hidden", name: "file", value: id }))))
+    .catch((error) => {
+      item.remove();
+      toast(`${file.name}: ${error.message}`);
+    });
+}
+
 export function startComposer() {
+  acceptFiles(composer, attach);
   setInput(sessionStorage.getItem(carriedKey) ?? sessionStorage.getItem(draftKey()) ?? "");
   sessionStorage.removeItem(carriedKey);
   on("submit", "[data-with-draft]", () => addEventListener("pagehide", () => sessionStorage.setItem(carriedKey, input.value), { once: true }));

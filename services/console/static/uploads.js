@@ -1,6 +1,6 @@
 // Sending files: by a button, a paste or a drop, with their progress.
 
-import { $, element } from "./page.js";
+import { $, element, load } from "./page.js";
 
 /**
  * Calls take for each file that is chosen in the form, or pasted or dropped anywhere on the page.
@@ -43,7 +43,7 @@ export function acceptFiles(form, take) {
 export function upload(url, form, file, progress, onLine) {
   const { agent, user, bank } = form.elements;
   const sending = new XMLHttpRequest();
-  sending.open("POST", `${url}?${new URLSearchParams({ agent: agent.value, user: user.value, bank: bank?.value ?? "", name: file.name, type: file.type })}`);
+  sending.open("POST", `${url}?${new URLSearchParams({ agent: agent.value, user: user.value, bank: bank?.value ?? "", name: file.name })}`);
   sending.setRequestHeader("X-Requested-With", "fetch");
   sending.setRequestHeader("Content-Type", "application/octet-stream");
   sending.upload.onprogress = ({ loaded, total }) => (loaded < total ? (progress.value = loaded / total) : progress.removeAttribute("value"));
@@ -80,6 +80,9 @@ export function startUploads(form) {
     queue = queue
       .then(() => upload(form.action, form, file, progress, say))
       .catch((error) => say({ text: error.message, failed: true }))
-      .finally(() => (item.ariaBusy = null));
+      .finally(() => {
+        item.ariaBusy = null;
+        if ($("#filtered")) load("filtered", location.href);
+      });
   });
 }

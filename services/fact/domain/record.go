@@ -91,8 +91,8 @@ func (r Record) ToFact(caller access.Caller) (Fact, error) {
 	if err != nil {
 		return Fact{}, err
 	}
-	fact.ID = cmp.Or(localID(caller.Tenant, owner, r.ID), fact.ID)
-	fact.Replaces, fact.SupersededBy = localID(caller.Tenant, owner, r.Supersedes), localID(caller.Tenant, owner, r.SupersededBy)
+	fact.ID = cmp.Or(LocalID(caller.Tenant, owner, r.ID), fact.ID)
+	fact.Replaces, fact.SupersededBy = LocalID(caller.Tenant, owner, r.Supersedes), LocalID(caller.Tenant, owner, r.SupersededBy)
 	fact.Pinned, fact.Status, fact.Identity = r.Pinned, cmp.Or(r.Status, Active), fact.IdentityAt(fact.CreatedAt)
 	fact.SetBy, fact.RestatedAt = cmp.Or(r.SetBy, AuthorOf(caller, fact.Origin)), storedTime(r.RestatedAt)
 	for _, period := range r.ActiveDuring {
@@ -122,9 +122,9 @@ func (f Fact) checkPeriods() error {
 	return nil
 }
 
-// localID maps an id in a file to its id in a bank here, so that records can
+// LocalID maps an id in a file to its id in a bank here, so that records can
 // refer to each other in any order. It keeps the time in a UUID, and so the facts' order.
-func localID(tenant access.Tenant, owner BankOwner, fileID string) string {
+func LocalID(tenant access.Tenant, owner BankOwner, fileID string) string {
 	if fileID == "" {
 		return ""
 	}

@@ -23,9 +23,17 @@ func (s *Service) Pinned(ctx context.Context, caller access.Caller, id string) (
 			return chat.Pin{}, false, err
 		}
 		if fact.Status == domain.Active && !fact.Suspended {
-			return chat.Pin{Kind: string(domain.Entity), ID: id, Label: string(fact.Kind), Text: fact.Text}, true, nil
+			return chat.Pin{Kind: string(domain.Entity), ID: id, Owner: access.Owner(fact.Owner), Label: string(fact.Kind), Text: fact.Text}, true, nil
 		}
 		id = fact.SupersededBy
 	}
 	return chat.Pin{}, false, nil
+}
+
+// ImportedID implements chat.PinReader.
+func (*Service) ImportedID(_ context.Context, tenant access.Tenant, pin chat.PinRecord) (string, error) {
+	if _, isFact := domain.Entity.Parse(pin.ID); !isFact {
+		return "", nil
+	}
+	return domain.LocalID(tenant, domain.BankOwner{AgentID: pin.AgentID, UserID: pin.UserID}, pin.ID), nil
 }

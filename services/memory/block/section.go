@@ -15,9 +15,9 @@ func (d *draft) offerSection(hit domain.Hit) {
 	if name == hit.FileID {
 		name = cmp.Or(hit.Title, name)
 	}
-	place, order := fmt.Sprintf("page %d", hit.Page), hit.Page
+	place, source := fmt.Sprintf("page %d", hit.Page), domain.ContextSource{Kind: domain.KindDocument, ID: hit.DocumentID, Page: hit.Page}
 	if hit.Lines != nil {
-		place, order = fmt.Sprintf("lines %d-%d", hit.Lines.From, hit.Lines.To), hit.Lines.From
+		place, source.Lines = fmt.Sprintf("lines %d-%d", hit.Lines.From, hit.Lines.To), *hit.Lines
 	}
 	// Code needs its lines. Each is indented, so none can pass for another entry or a heading.
 	var text strings.Builder
@@ -27,7 +27,7 @@ func (d *draft) offerSection(hit domain.Hit) {
 		}
 	}
 	l := line{
-		source: domain.ContextSource{Kind: domain.KindDocument, ID: hit.DocumentID}, section: order,
+		source: source, section: source.Page + source.Lines.From,
 		label: d.label(hit.CreatedAt, "document ("+name+", "+place+")"), text: domain.Defuse(text.String()), at: hit.CreatedAt,
 	}
 	if d.offer(relevantHeading, l) || slices.ContainsFunc(d.lines, func(l line) bool { return l.source.Kind == domain.KindDocument }) {

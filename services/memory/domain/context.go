@@ -59,6 +59,9 @@ type ContextSource struct {
 	// ChatID and Seq are a message's.
 	ChatID string `json:"chatId,omitempty"`
 	Seq    int64  `json:"seq,omitempty"`
+	// Lines or Page is a document's.
+	Lines Lines `json:"lines,omitzero"`
+	Page  int   `json:"page,omitempty"`
 }
 
 // tagStart matches what could close this block, or one around it, or open another.

@@ -1,6 +1,7 @@
 package dtos
 
 import (
+	"slices"
 	"time"
 
 	"github.com/threadkeep/threadkeep/services/memory/domain"
@@ -49,9 +50,12 @@ type ContextSource struct {
 
 // FromContext returns the reply of the context route.
 func FromContext(result domain.ContextResult) MemoryContext {
-	sources := make([]ContextSource, len(result.Sources))
-	for i, source := range result.Sources {
-		sources[i] = ContextSource{Kind: source.Kind, ID: source.ID}
+	sources := []ContextSource{}
+	for _, source := range result.Sources {
+		// Several passages may be of one document.
+		if named := (ContextSource{Kind: source.Kind, ID: source.ID}); !slices.Contains(sources, named) {
+			sources = append(sources, named)
+		}
 	}
 	return MemoryContext{
 		Text: result.Text, Tokens: result.Tokens, PinnedTokens: result.PinnedTokens,

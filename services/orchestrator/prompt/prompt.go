@@ -164,7 +164,7 @@ func (p Sources) choose(fitted *Fitted) {
 	messages, room := p.History.messages, fitted.HistoryRoom
 	chosen := make([]bool, len(messages))
 	take := func(wanted func(i int) bool) {
-		for i := len(messages) - 1; i >= 0; i-- {
+		for i := range slices.Backward(messages) {
 			if chosen[i] || !wanted(i) {
 				continue
 			}

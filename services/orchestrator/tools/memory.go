@@ -239,7 +239,11 @@ func report(call domain.Invocation, shown ...Recalled) {
 		return
 	}
 	for _, item := range shown {
-		call.OnRecall(chat.Recalled{Kind: string(item.Kind), ID: cmp.Or(item.DocumentID, item.ID), ChatID: item.ChatID, Seq: item.Seq, Via: chat.ViaTool})
+		lines := cmp.Or(item.Lines, &memory.Lines{})
+		call.OnRecall(chat.Recalled{
+			Kind: string(item.Kind), ID: cmp.Or(item.DocumentID, item.ID), ChatID: item.ChatID, Seq: item.Seq, Via: chat.ViaTool,
+			FromLine: lines.From, ToLine: lines.To, Page: item.Page,
+		})
 	}
 }
 

@@ -172,7 +172,10 @@ func (r *run) recall(ctx context.Context, parent domain.ISpan, sources prompt.So
 	r.degraded.Add(result.Degraded...)
 	recalled := recalledBlock{MemoryBlock: prompt.MemoryBlock{Text: block.Text, Tokens: block.Tokens, PinnedTokens: block.PinnedTokens}}
 	for _, source := range block.Sources {
-		recalled.Items = append(recalled.Items, chat.Recalled{Kind: string(source.Kind), ID: source.ID, ChatID: source.ChatID, Seq: source.Seq, Via: chat.ViaBlock})
+		recalled.Items = append(recalled.Items, chat.Recalled{
+			Kind: string(source.Kind), ID: source.ID, ChatID: source.ChatID, Seq: source.Seq, Via: chat.ViaBlock,
+			FromLine: source.Lines.From, ToLine: source.Lines.To, Page: source.Page,
+		})
 	}
 	return recalled
 }

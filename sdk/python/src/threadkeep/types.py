@@ -465,9 +465,12 @@ class PutDocument(TypedDict):
 
 class Recalled(TypedDict):
     chatId: NotRequired[str]
+    fromLine: NotRequired[int]
     id: str
     kind: str
+    page: NotRequired[int]
     seq: NotRequired[int]
+    toLine: NotRequired[int]
     via: str
 
 

@@ -15,9 +15,10 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
 
+const keyEntity entityid.Entity = "key"
+
 const (
-	keyEntity entityid.Entity = "key"
-	stepPage                  = 500
+	stepPage = 500
 	// turnLeaseSQL is the condition on chat_lease for the running turn of chat @chat.
 	turnLeaseSQL = `tenant = @tenant AND chat_id = @chat AND purpose = 'turn' AND expires_at > now()`
 )

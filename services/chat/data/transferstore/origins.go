@@ -56,10 +56,18 @@ func (g *Gateway) ResolveImported(ctx context.Context, tenant access.Tenant, ref
 		WHERE NOT EXISTS (SELECT FROM deleted_message d WHERE tenant = @tenant AND d.chat_id = found.chat_id AND d.message_id = found.message_id)
 		ORDER BY chat_id DESC, certain DESC
 		LIMIT 1`
+	const chatSQL = `
+		SELECT 'chat-' || chat_id, '' FROM chat_origin WHERE tenant = @tenant AND origin_hash = @chatOrigin
+		UNION ALL SELECT 'chat-' || id, '' FROM chat WHERE tenant = @tenant AND id = @chat
+		ORDER BY 1 DESC LIMIT 1`
 	resolved := make([]domain.MessageRef, len(refs))
 	batch := chatsql.Indexed(g.db, tenant)
 	for i, ref := range refs {
-		batch.Queue(sql, pgx.NamedArgs{
+		statement := sql
+		if ref.MessageID == "" {
+			statement = chatSQL
+		}
+		batch.Queue(statement, pgx.NamedArgs{
 			"chatOrigin": domain.OriginHash(ref.ChatID), "messageOrigin": domain.OriginHash(ref.MessageID),
 			"tenant": tenant, "chat": chatsql.Key(chatsql.ChatEntity, ref.ChatID), "id": chatsql.Key(chatsql.MessageEntity, ref.MessageID),
 		}).Query(postgres.Optional(new(bool), &resolved[i].ChatID, &resolved[i].MessageID))

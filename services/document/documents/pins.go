@@ -1,0 +1,37 @@
+package documents
+
+import (
+	"cmp"
+	"context"
+
+	access "github.com/threadkeep/threadkeep/services/access/domain"
+	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/document/domain"
+	fact "github.com/threadkeep/threadkeep/services/fact/domain"
+)
+
+// Pinned implements chat.PinReader. It reads one character more than a chat may pin, so that a longer text shows.
+func (s *Service) Pinned(ctx context.Context, caller access.Caller, id string) (chat.Pin, bool, error) {
+	if _, isDocument := domain.Entity.Parse(id); !isDocument {
+		return chat.Pin{}, false, nil
+	}
+	found, err := s.Texts(ctx, caller, domain.TextQuery{IDs: []string{id}, MaxChars: chat.MaxPinnedChars + 1})
+	if err != nil || len(found) == 0 {
+		return chat.Pin{}, false, err
+	}
+	d := found[0]
+	return chat.Pin{Kind: "document", ID: id, Owner: access.Owner(d.Owner), ExternalID: d.ExternalID, Label: cmp.Or(d.Title, d.ExternalID), Text: d.Text}, true, nil
+}
+
+// ImportedID implements chat.PinReader.
+func (s *Service) ImportedID(ctx context.Context, tenant access.Tenant, pin chat.PinRecord) (string, error) {
+	if pin.ExternalID == "" {
+		return "", nil
+	}
+	owner := fact.BankOwner{AgentID: pin.AgentID, UserID: pin.UserID}
+	found, err := s.reader.List(ctx, tenant, domain.Query{Filter: access.Filter(owner), Bank: owner.Bank(), ExternalID: pin.ExternalID, Limit: 1})
+	if len(found) == 0 {
+		return "", err
+	}
+	return found[0].ID, nil
+}
