@@ -38,12 +38,21 @@ func Clip(text string, limit int) string {
 	return text
 }
 
+// asciiCosts is a table, because branching on each character of a long history is slow.
+var asciiCosts = func() (costs [utf8.RuneSelf]uint8) {
+	for c := range costs {
+		costs[c] = symbolCost
+		if c == ' ' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' {
+			costs[c] = letterCost
+		}
+	}
+	return costs
+}()
+
 func cost(r rune) int {
 	switch {
-	case r == ' ', 'a' <= r && r <= 'z', 'A' <= r && r <= 'Z':
-		return letterCost
 	case r < utf8.RuneSelf:
-		return symbolCost
+		return int(asciiCosts[r])
 	case r < 0x800:
 		return alphabetCost
 	case r < 0x10000:

@@ -2,6 +2,7 @@ package completions
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
@@ -16,18 +17,21 @@ import (
 
 // entry is what is left of a message whichever way a client echoes it.
 type entry struct {
-	role   chat.Role
-	digest [sha256.Size]byte
-	text   string
+	role chat.Role
+	text string
 	// step marks a call or a result, which some clients drop from their history once the turn is over.
 	step bool
+
+	// references and calls stand for its parts. Calls take the place of the text.
+	references, calls string
+	// sum is nil until digest is called, since few messages of a long history are ever compared.
+	sum *[sha256.Size]byte
 }
 
-// entryOf ignores spacing, the order of a JSON answer's fields, and all of a call but its id and name.
+// entryOf ignores all of a call but its id and name.
 func entryOf(m chat.Draft) entry {
 	e := entry{role: m.Role, text: strings.TrimSpace(m.Content.Text), step: m.Role == chat.RoleTool}
-	var calls []string
-	said := append([]byte(m.Role), 0)
+	var references, calls []string
 	for _, part := range m.Content.Parts {
 		switch {
 		case part.Type == msgformat.ToolCall:
@@ -36,18 +40,24 @@ func entryOf(m chat.Draft) entry {
 			// The server ran this one, so the client never saw it.
 			calls = slices.DeleteFunc(calls, func(call string) bool { return strings.HasPrefix(call, part.CallID+"\x00") })
 		case part.Type == msgformat.ToolResult, part.Type == msgformat.File:
-			said = append(said, part.CallID+part.URL+part.FileID+"\x00"...)
+			references = append(references, part.CallID+part.URL+part.FileID+"\x00")
 		}
 	}
-	text := []byte(e.text)
-	switch {
-	case len(calls) > 0:
-		text, e.step = []byte(strings.Join(calls, "\x00")), true
-	case bytes.HasPrefix(text, []byte("{")) && json.Valid(text):
-		text = jsonobject.Canonical(json.RawMessage(text))
-	}
-	e.digest = sha256.Sum256(append(said, slices.DeleteFunc(text, func(b byte) bool { return b <= ' ' })...))
+	e.references, e.calls, e.step = strings.Join(references, ""), strings.Join(calls, "\x00"), e.step || len(calls) > 0
 	return e
+}
+
+// digest ignores spacing and the order of a JSON answer's fields.
+func (e *entry) digest() [sha256.Size]byte {
+	if e.sum == nil {
+		text := []byte(cmp.Or(e.calls, e.text))
+		if e.calls == "" && bytes.HasPrefix(text, []byte("{")) && json.Valid(text) {
+			text = jsonobject.Canonical(json.RawMessage(text))
+		}
+		said := []byte(string(e.role) + "\x00" + e.references)
+		e.sum = new(sha256.Sum256(append(said, slices.DeleteFunc(text, func(b byte) bool { return b <= ' ' })...)))
+	}
+	return *e.sum
 }
 
 // endingDepths are the numbers of messages that an ending's digests cover. The longest tells
@@ -57,8 +67,9 @@ var endingDepths = []int{6, 2, 1}
 // endingDigest stands for the last few of an owner's entries.
 func endingDigest(owner access.Owner, entries []entry, depth int) int32 {
 	said := append([]byte(owner.AgentID+"\x00"+owner.UserID+"\x00"), byte(depth))
-	for _, e := range entries[max(len(entries)-depth, 0):] {
-		said = append(said, e.digest[:]...)
+	for i := max(len(entries)-depth, 0); i < len(entries); i++ {
+		digest := entries[i].digest()
+		said = append(said, digest[:]...)
 	}
 	sum := sha256.Sum256(said)
 	return int32(binary.BigEndian.Uint32(sum[:]))

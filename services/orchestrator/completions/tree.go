@@ -82,7 +82,7 @@ func (t *tree) countDeleted(after int, count int64) {
 // weigh says how surely a client's message is this node, or returns 0.
 func (n *node) weigh(given *entry, isLast bool) int {
 	switch {
-	case n.digest == given.digest:
+	case n.digest() == given.digest():
 		return same
 	case n.role != given.role || n.step || given.step || isLast:
 		return 0
