@@ -103,7 +103,7 @@ func (r *run) page(t tenant, chat string, beforeSeq int64) time.Duration {
 
 // measureAgainstRelease runs the last release beside this build.
 func measureAgainstRelease(r *run) {
-	now, then := r.withPausedWorker(), r.withPausedWorker(harness.WithBinary(harness.ReleaseBinary(r)))
+	now, then := r.withPausedWorker(), r.withPausedWorker(harness.WithRelease(r))
 	text, seconds, baseline := r.writer.message(), r.scaled(3), "`"+harness.Release+"`"
 	rates := interleave(rounds, r.appending(now, text, seconds), r.appending(then, text, seconds))
 	r.addRates(fmt.Sprintf("Single-message appends, %d clients", appendClients), rates[0], baseline, rates[1], atLeast(1, "×"))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -185,6 +186,8 @@ func (r *run) fill(owner *task, size int, options ...harness.Option) *filledSyst
 		memoryindex.EmbedAll(r, gateway, f.generation)
 	}
 	took := timed(func() {
+		// This process keeps little and makes much garbage.
+		defer debug.SetGCPercent(debug.SetGCPercent(800))
 		write(3, smallUser, 0, smallSize/chatLength)
 		writers := min(runtime.NumCPU(), 3)
 		r.together(writers, func(first int) {

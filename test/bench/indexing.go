@@ -12,7 +12,7 @@ import (
 
 // withRelease starts the last release, with its own defaults.
 func (r *run) withRelease() tenant {
-	return r.newTenant(harness.Start(r, harness.WithBinary(harness.ReleaseBinary(r))))
+	return r.newTenant(harness.Start(r, harness.WithRelease(r)))
 }
 
 func measureBacklog(r *run) {

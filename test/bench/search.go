@@ -113,7 +113,7 @@ func (r *run) measureRecall(f *filledSystem, queries int, g goal) {
 	}, recall, g)
 }
 
-// measureSearchAfterDelete deletes the oldest messages of the large scope, and replaces each to keep its size.
+// measureSearchAfterDelete deletes the oldest messages of the large scope. It ends by adding as many, to keep its size.
 func measureSearchAfterDelete(r *run) {
 	f := r.hundredThousand()
 	page, err := f.api.ListMessages(r.Context(), f.firstChat, client.MessageQuery{Limit: chatLength})

@@ -15,6 +15,21 @@ import (
 // Release is the last release, whose data this build must open and whose speed it must keep.
 const Release = "8d6821e"
 
+// WithRelease starts the release, on databases that it has migrated itself. It refuses those of this build.
+func WithRelease(t testing.TB) Option {
+	t.Helper()
+	chat, memory := testenv.EmptyDatabase(t), testenv.EmptyDatabase(t)
+	release := &System{Binary: ReleaseBinary(t), Settings: map[string]string{
+		"CHAT_DATABASE_URL": chat.URL, "CHAT_MIGRATE_URL": chat.MigrateURL,
+		"MEMORY_DATABASE_URL": memory.URL, "MEMORY_MIGRATE_URL": memory.MigrateURL,
+	}}
+	release.Run(t, "migrate")
+	return func(c *config) {
+		WithBinary(release.Binary)(c)
+		WithAll(release.Settings)(c)
+	}
+}
+
 // ReleaseBinary builds the release from the repository's history, unless bin/ has it already.
 func ReleaseBinary(t testing.TB) string {
 	t.Helper()
