@@ -40,7 +40,6 @@ type search struct {
 // Search scores every item in scope by its words and its meaning, and ranks the best.
 func (g *Gateway) Search(ctx context.Context, scope domain.OwnerFilter, generation domain.Generation, query domain.Query) (domain.Matches, error) {
 	s := &search{Gateway: g, tenant: scope.Tenant, generation: generation.ID, query: rank.Parse(query.Text, query.Now, query.Disable...)}
-	s.details, s.passages = map[int32]rank.Detail{}, map[int32][]rank.Passage{}
 	for _, term := range s.query.Terms {
 		s.terms = append(s.terms, int64(hashOf(term)))
 	}
@@ -58,6 +57,12 @@ func (g *Gateway) Search(ctx context.Context, scope domain.OwnerFilter, generati
 	if err := s.listVisible(ctx, query); err != nil {
 		return domain.Matches{}, fmt.Errorf("read pages: %w", err)
 	}
+	defer s.visible.release()
+	expected := rescored
+	if s.isSmall() {
+		expected = len(s.visible.entries)
+	}
+	s.details, s.passages = make(map[int32]rank.Detail, expected), make(map[int32][]rank.Passage, expected)
 	matches := domain.Matches{NoFacts: !slices.ContainsFunc(s.scopes, func(scope scopeRow) bool { return scope.facts > 0 })}
 	var (
 		pass  *rank.FirstPass
@@ -79,6 +84,7 @@ func (g *Gateway) Search(ctx context.Context, scope domain.OwnerFilter, generati
 	if err := sides.Wait(); err != nil {
 		return domain.Matches{}, fmt.Errorf("score scopes: %w", err)
 	}
+	defer pass.Release()
 	if len(s.visible.entries) == 0 {
 		return matches, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/threadkeep/threadkeep/internal/scratch"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 	"github.com/threadkeep/threadkeep/services/memory/domain/rank"
 )
@@ -18,6 +19,21 @@ type visibleItems struct {
 	pages   []visiblePage
 	// byKey points into pages.
 	byKey map[pageKey]int32
+	// decoded holds the lists that postings has returned.
+	decoded [][]rank.Posting
+}
+
+var (
+	entryPool   scratch.Pool[rank.Entry]
+	postingPool scratch.Pool[rank.Posting]
+)
+
+// release gives the list's memory to later searches.
+func (v *visibleItems) release() {
+	entryPool.Put(v.entries)
+	for _, list := range v.decoded {
+		postingPool.Put(list)
+	}
 }
 
 type pageKey struct {
@@ -39,7 +55,7 @@ func newVisibleItems(items int) *visibleItems {
 	pages := items/pageSize + 1
 	return &visibleItems{
 		// A cached page may be a little ahead of the count.
-		entries: make([]rank.Entry, 0, items+pageSize),
+		entries: entryPool.Empty(items + pageSize),
 		pages:   make([]visiblePage, 0, pages),
 		byKey:   make(map[pageKey]int32, pages),
 	}
@@ -62,7 +78,7 @@ func (v *visibleItems) addPage(scope int64, stored page, filter *itemFilter) {
 		entries = append(entries, rank.Entry{})
 		added := &entries[len(entries)-1]
 		added.Chat, added.CreatedAt, added.Length, added.Seq = e.source, e.createdAt, e.length, uint32(e.seq)
-		added.Role, added.Admitted = e.role, filter.admits(e)
+		added.Role, added.Admitted = e.role, filter.admitsAll || filter.admits(e)
 	}
 	v.entries = entries
 	if page.present != 0 {
@@ -100,7 +116,7 @@ func (v *visibleItems) postings(terms int, rows []postingRow) [][]rank.Posting {
 	for _, row := range rows {
 		list := postings[row.term]
 		if list == nil {
-			list = make([]rank.Posting, 0, sizes[row.term])
+			list = postingPool.Empty(sizes[row.term])
 		}
 		page, number := &absent, int32(-1)
 		for packed := row.entries; len(packed) >= postingSize; packed = packed[postingSize:] {
@@ -114,6 +130,7 @@ func (v *visibleItems) postings(terms int, rows []postingRow) [][]rank.Posting {
 		}
 		postings[row.term] = list
 	}
+	v.decoded = append(v.decoded, postings...)
 	return postings
 }
 
@@ -171,6 +188,8 @@ type itemFilter struct {
 	oneChat          bool
 	chat             uint64
 	after, before    int64
+	// admitsAll is true of the usual search, which then need not ask admits.
+	admitsAll bool
 }
 
 func newItemFilter(query domain.Query) *itemFilter {
@@ -197,6 +216,7 @@ func newItemFilter(query domain.Query) *itemFilter {
 	for _, id := range query.Hidden.Sources {
 		f.hiddenFrom[hashOf(id)] = 0
 	}
+	f.admitsAll = f.messages && f.facts && f.sections && filter.Role == "" && !f.oneChat && filter.After.IsZero() && filter.Before.IsZero()
 	f.enter(0)
 	return f
 }

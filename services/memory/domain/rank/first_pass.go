@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/threadkeep/threadkeep/internal/lexicon"
+	"github.com/threadkeep/threadkeep/internal/scratch"
 )
 
 // Entry is what is known of every item in scope before any is loaded. A scope
@@ -69,8 +70,20 @@ func NewFirstPass(query Query, entries []Entry, postings [][]Posting) *FirstPass
 	return f
 }
 
+var (
+	linkPool  scratch.Pool[link]
+	scorePool scratch.Pool[float32]
+)
+
+// Release gives the pass's memory to later ones. Its candidates stay valid.
+func (f *FirstPass) Release() {
+	linkPool.Put(f.links)
+	scorePool.Put(f.keyword)
+	f.links, f.keyword = nil, nil
+}
+
 func (f *FirstPass) linkChats() {
-	f.links = make([]link, len(f.entries))
+	f.links = linkPool.Get(len(f.entries))
 	indexOf := map[uint64]int32{}
 	current, length := int32(none), 0
 	for i := range f.entries {
@@ -145,7 +158,7 @@ func (f *FirstPass) weighTerms() {
 }
 
 func (f *FirstPass) scoreEntries() {
-	f.keyword = make([]float32, len(f.entries))
+	f.keyword = scorePool.Get(len(f.entries))
 	var best float32
 	for t, postings := range f.postings {
 		for _, posting := range postings {

@@ -1,7 +1,6 @@
 package rank
 
 import (
-	"cmp"
 	"math"
 	"slices"
 )
@@ -10,17 +9,22 @@ import (
 func (f *FirstPass) Shortlist(hits int) []int {
 	f.summarise()
 	var (
-		own     = make([]float32, len(f.entries))
+		own     = scorePool.Get(len(f.entries))
 		bestOwn float32
 		// Copies score the same, so these lists reach past any number of them.
 		byWords, byMeaning, updates = newLeaders(signalDepth, true), newLeaders(signalDepth, true), newLeaders(updateDepth, true)
 	)
+	defer scorePool.Put(own)
+	bestInChat := make([]float32, len(f.chats))
 	perKeyword := (keywordWeight + coverageWeight) * f.corpus.keywordScale
 	for i := len(own) - 1; i >= 0; i-- {
 		entry := &f.entries[i]
 		own[i] = float32(perKeyword*float64(f.keyword[i]) + (meaningWeight+openingWeight)*f.corpus.meaning(float64(entry.Similarity)))
 		if own[i] > bestOwn {
 			bestOwn = own[i]
+		}
+		if chat := f.links[i].chat; chat != none && own[i] > bestInChat[chat] {
+			bestInChat[chat] = own[i]
 		}
 		if !entry.Admitted {
 			continue
@@ -32,7 +36,7 @@ func (f *FirstPass) Shortlist(hits int) []int {
 		}
 	}
 	chosen := slices.Concat(
-		f.mostPromising(own, bestOwn, depthPerHit*hits), byWords.indexes(), byMeaning.indexes(), updates.indexes(),
+		f.mostPromising(own, bestInChat, depthPerHit*hits), byWords.indexes(), byMeaning.indexes(), updates.indexes(),
 		f.earliest(own, bestOwn*originalShare*originalShare),
 		f.earliest(own, bestOwn*originalShare),
 	)
@@ -41,7 +45,7 @@ func (f *FirstPass) Shortlist(hits int) []int {
 }
 
 // mostPromising returns the n admitted entries with the best estimates.
-func (f *FirstPass) mostPromising(own []float32, bestOwn float32, n int) []int {
+func (f *FirstPass) mostPromising(own, bestInChat []float32, n int) []int {
 	chats := make([]float32, len(f.chats))
 	if f.query.Uses(WholeChat) {
 		for i := range chats {
@@ -50,14 +54,12 @@ func (f *FirstPass) mostPromising(own []float32, bestOwn float32, n int) []int {
 	}
 	best, dated, withNeighbours := newLeaders(n, false), f.query.Dated(), f.query.Uses(Neighbours)
 	for i := len(own) - 1; i >= 0; i-- {
-		estimate := own[i]
-		if chat := f.links[i].chat; chat == none {
-			estimate *= 2 // A fact is its own chat.
-		} else {
-			estimate += chats[chat]
+		estimate, bestContext := 2*own[i], float32(0) // A fact is its own chat.
+		if chat := f.links[i].chat; chat != none {
+			estimate, bestContext = own[i]+chats[chat], bestInChat[chat]
 		}
 		// Most entries would fall short even with the best of neighbours and the right voice.
-		if !dated && best.floor > tieBreak && (estimate+contextShare*bestOwn)*voiceBoost < best.floor {
+		if !dated && best.floor > tieBreak && (estimate+contextShare*bestContext)*voiceBoost < best.floor {
 			continue
 		}
 		entry := &f.entries[i]
@@ -150,9 +152,28 @@ type leaders struct {
 	kept  []scored
 }
 
-type scored struct {
-	index int
-	score float32
+// scored is a score in its high half and an index in its low one. Integers sort several times faster than structs.
+type scored uint64
+
+const signBit = 1 << 31
+
+// newScored changes the score's bits so that they order as the score does.
+func newScored(index int, score float32) scored {
+	ordered := math.Float32bits(score) | signBit
+	if score < 0 {
+		ordered = ^ordered
+	}
+	return scored(ordered)<<32 | scored(index)
+}
+
+func (s scored) index() int { return int(uint32(s)) }
+
+func (s scored) score() float32 {
+	ordered := uint32(s >> 32)
+	if ordered&signBit == 0 {
+		return math.Float32frombits(^ordered)
+	}
+	return math.Float32frombits(ordered &^ signBit)
 }
 
 func newLeaders(n int, distinct bool) *leaders {
@@ -161,29 +182,28 @@ func newLeaders(n int, distinct bool) *leaders {
 
 // offer is small enough to be inlined, since it runs for every entry in scope.
 func (l *leaders) offer(index int, score float32) {
-	if score > l.floor && score != 0 {
+	if score > l.floor {
 		l.keep(index, score)
 	}
 }
 
 func (l *leaders) keep(index int, score float32) {
-	if l.kept = append(l.kept, scored{index, score}); len(l.kept) == cap(l.kept) {
+	if score == 0 {
+		return
+	}
+	if l.kept = append(l.kept, newScored(index, score)); len(l.kept) == cap(l.kept) {
 		l.trim()
 	}
 }
 
 func (l *leaders) trim() {
-	slices.SortFunc(l.kept, func(a, b scored) int {
-		if a.score == b.score {
-			return b.index - a.index
-		}
-		return cmp.Compare(b.score, a.score)
-	})
+	slices.Sort(l.kept)
+	slices.Reverse(l.kept)
 	if l.distinct {
-		l.kept = slices.CompactFunc(l.kept, func(a, b scored) bool { return a.score == b.score })
+		l.kept = slices.CompactFunc(l.kept, func(a, b scored) bool { return a.score() == b.score() })
 	}
 	if len(l.kept) >= l.n {
-		l.kept, l.floor = l.kept[:l.n], l.kept[l.n-1].score
+		l.kept, l.floor = l.kept[:l.n], l.kept[l.n-1].score()
 	}
 }
 
@@ -192,7 +212,7 @@ func (l *leaders) indexes() []int {
 	l.trim()
 	indexes := make([]int, len(l.kept))
 	for i := range l.kept {
-		indexes[i] = l.kept[i].index
+		indexes[i] = l.kept[i].index()
 	}
 	return indexes
 }
