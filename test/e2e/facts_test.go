@@ -34,7 +34,7 @@ func factsOf(t require.TestingT, facts func(func(client.Fact, error) bool)) []cl
 // blockFor asks for a block with no floor, so that what it lacks is forgotten and not merely irrelevant.
 func blockFor(t *testing.T, tk *client.Client, userID, query string) client.MemoryContext {
 	t.Helper()
-	block, err := tk.MemoryContext(t.Context(), client.ContextRequest{AgentID: agent, UserID: userID, Query: query, WaitMs: maxWaitMs, MinRelevance: new(0.0)})
+	block, err := tk.MemoryContext(t.Context(), client.ContextRequest{AgentID: agent, UserID: userID, Query: query, WaitMs: maxWaitMs})
 	require.NoError(t, err)
 	return block
 }
@@ -112,6 +112,14 @@ func TestWhatIsForgottenThroughTheToolsIsNotRecalled(t *testing.T) {
 	require.Equal(t, said[0].Content, kept.Content)
 }
 
+// blockWithoutFloor shows even what barely matches.
+func blockWithoutFloor(t *testing.T, tk *client.Client, query string) client.MemoryContext {
+	t.Helper()
+	block, err := tk.MemoryContext(t.Context(), client.ContextRequest{AgentID: agent, UserID: user, Query: query, WaitMs: maxWaitMs, MinRelevance: new(0.0)})
+	require.NoError(t, err)
+	return block
+}
+
 func TestARetiredFactIsNotRecalledThroughMessagesButTheirRestIs(t *testing.T) {
 	t.Parallel()
 	for name, retire := range map[string]func(*testing.T, *client.Client, client.Fact){
@@ -130,10 +138,10 @@ func TestARetiredFactIsNotRecalledThroughMessagesButTheirRestIs(t *testing.T) {
 			fact := remember(t, tk, client.NewFact{Key: "employer", Text: "Ann works at Alder.", Sources: []client.Source{{ChatID: said.ChatID, MessageID: said.ID}}})
 			asked, err := tk.Append(t.Context(), newChat(t, tk).ID, client.UserMessage("Where do I work?"), client.AssistantMessage("You work at Alder."))
 			require.NoError(t, err)
-			require.Contains(t, blockFor(t, tk, user, query).Text, "You work at Alder.")
+			require.Contains(t, blockWithoutFloor(t, tk, query).Text, "You work at Alder.")
 
 			retire(t, tk, fact)
-			block := blockFor(t, tk, user, query).Text
+			block := blockWithoutFloor(t, tk, query).Text
 			require.Contains(t, block, "allergic to cashews")
 			require.NotContains(t, block, "Alder")
 			require.NotContains(t, hitIDs(search(t, tk, query)), asked[1].ID)

@@ -23,6 +23,8 @@ const (
 	tokensPerHit = 20
 	// relevanceFloor is the least relevance of what a block recalls, unless the caller names another.
 	relevanceFloor = 0.35
+	// factShare of the floor is enough for a fact. Facts are few and short, and often bear on a request that shares no word with them.
+	factShare = 0.4
 	// searchTimeout keeps a stalled index from holding up the pinned facts.
 	searchTimeout = 5 * time.Second
 )
@@ -92,10 +94,11 @@ func (b *Builder) search(ctx context.Context, caller access.Caller, in domain.Co
 	started := time.Now()
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	floor := *cmp.Or(in.MinRelevance, new(relevanceFloor))
 	wanted := domain.SearchInput{
 		AgentID: in.AgentID, UserID: in.UserID, Query: query, Limit: min(max(in.MaxTokens/tokensPerHit, domain.DefaultLimit), domain.MaxLimit),
 		Filter: domain.Filter{Exclude: in.Exclude}, Now: in.Now, Wait: in.Wait,
-		Scope: in.Scope, MinRelevance: *cmp.Or(in.MinRelevance, new(relevanceFloor)),
+		Scope: in.Scope, MinRelevance: factShare * floor,
 	}
 	found, err := b.memory.Find(limited, caller, wanted)
 	if err == nil && len(found.Hits) == wanted.Limit && repetitive(found.Hits) {
@@ -109,6 +112,7 @@ func (b *Builder) search(ctx context.Context, caller access.Caller, in domain.Co
 		found = domain.SearchResult{Degraded: []domain.Degradation{domain.DegradedSearch}}
 		b.meter.Searched(time.Since(started), found.Degraded)
 	}
+	found.Hits = slices.DeleteFunc(found.Hits, func(hit domain.Hit) bool { return hit.Kind != domain.KindFact && hit.Relevance < floor })
 	return found
 }
 

@@ -36,7 +36,7 @@ func (g *FactGateway) Changes(ctx context.Context, query chat.ChangesQuery) ([]c
 		bankSQL    = `SELECT agent_id, user_id, revision, reset_revision FROM bank WHERE tenant = $1 AND id = $2`
 		changesSQL = `
 			(SELECT revision, 'fact-' || id, recalled, CASE WHEN recalled THEN text ELSE '' END, created_at, importance,
-			        entities || ARRAY(SELECT unnest(ARRAY[r ->> 'subject', r ->> 'object']) FROM jsonb_array_elements(relations) r)
+			        entities || translate(key, '_-', '  ') || ARRAY(SELECT unnest(ARRAY[r ->> 'subject', r ->> 'object']) FROM jsonb_array_elements(relations) r)
 			 FROM fact, LATERAL (SELECT status = 'active' AND NOT suspended AS recalled) state
 			 WHERE tenant = $1 AND bank_id = $2 AND revision > 0 AND revision > $3 ORDER BY revision LIMIT $4)
 			UNION ALL
