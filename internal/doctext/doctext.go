@@ -95,5 +95,6 @@ func readPlain(file io.Reader) (string, error) {
 	case !utf8.Valid(text):
 		return "", ErrNoText.Saying("The file's text is not in UTF-8 or UTF-16. Save it as one of those.")
 	}
-	return string(text), nil
+	// A lone CR ends a line too.
+	return strings.NewReplacer("\r\n", "\r\n", "\r", "\n").Replace(string(text)), nil
 }

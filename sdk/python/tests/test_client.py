@@ -16,7 +16,6 @@ from threadkeep import (
     TurnError,
     ValidationError,
 )
-from threadkeep._call import Call, Route
 
 Fault = Callable[[httpx2.Response], httpx2.Response]
 
@@ -179,10 +178,10 @@ def test_an_export_streams_into_an_import(tk: Threadkeep, chat: str, agent: str)
         list(Faulty(cut_after(b"never")).client().export(agentId=agent))
 
 
-def test_an_upload_is_a_form_with_its_file_last() -> None:
-    call = Call(Route("POST", "/v1/files", file="file"), [], {"agentId": "a"}, ("note.txt", io.BytesIO(b"Hello"), "text/plain"))
-    form = call.request(httpx2.Client(), "http://localhost", "key", events=False).read()
-    assert form.index(b'name="agentId"\r\n\r\na') < form.index(b'name="file"; filename="note.txt"\r\nContent-Type: text/plain\r\n\r\nHello')
+def test_an_upload_comes_back_as_it_was_sent(tk: Threadkeep, agent: str) -> None:
+    file = tk.upload_file(("naïve.bin", io.BytesIO(bytes(range(256)))), agentId=agent)
+    assert (file["name"], file["agentId"]) == ("naïve.bin", agent)
+    assert b"".join(tk.download_file(file["id"])) == bytes(range(256))
 
 
 @pytest.mark.anyio

@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { requestOf } from "../src/call.ts";
 import { AuthenticationError, NetworkError, NotFoundError, RateLimitError, Threadkeep, TurnError, ValidationError } from "../src/index.ts";
 import { all, newAgent, tk } from "./support.ts";
 
@@ -126,8 +125,9 @@ test("an export streams into an import", async () => {
   assert.equal((await tk.import((await tk.export({ agentId })).body ?? "")).messages.existing, 2);
 });
 
-test("an upload is a form with its file last", () => {
-  const [route, content] = [{ method: "POST", path: "/v1/files", file: "file" }, new File(["Hello"], "note.txt")];
-  const [, { body }] = requestOf({ route, path: [], fields: { agentId: "a" }, content }, "http://localhost", "key");
-  assert.deepEqual([...(body as FormData)], [["agentId", "a"], ["file", content]]);
+test("an upload comes back as it was sent", async () => {
+  const agentId = newAgent();
+  const file = await tk.uploadFile(new File(["Hello"], "naïve.txt"), { agentId });
+  assert.deepEqual([file.name, file.agentId], ["naïve.txt", agentId]);
+  assert.equal(await (await tk.downloadFile(file.id)).text(), "Hello");
 });

@@ -14,6 +14,8 @@ import (
 	_ "golang.org/x/image/webp"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/disintegration/imaging"
+
 	"github.com/threadkeep/threadkeep/internal/doctext"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/file/domain"
@@ -60,7 +62,8 @@ func scaleDown(ctx context.Context, data []byte) ([]byte, error) {
 		return nil, err
 	}
 	defer scaling.Release(1)
-	large, _, err := image.Decode(bytes.NewReader(data))
+	// A phone stores a photo sideways, with a tag that the scaled copy will lack.
+	large, err := imaging.Decode(bytes.NewReader(data), imaging.AutoOrientation(true))
 	if err != nil {
 		return nil, errBadImage
 	}

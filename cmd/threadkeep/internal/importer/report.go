@@ -33,6 +33,7 @@ type report struct {
 	files, problems         int64
 	messagesRead, factsRead int64
 	chats, messages, facts  int64
+	uploads, documents      int64
 	skipped                 map[string]int64
 	// These hold the paths of the files that gave nothing.
 	notTranscripts, withoutMessages []string
@@ -53,6 +54,7 @@ func (r *report) add(result client.ImportResult) {
 	r.chats += result.Chats.Stored
 	r.messages += result.Messages.Stored
 	r.facts += result.Facts.Stored
+	r.uploads, r.documents = r.uploads+result.Files.Stored, r.documents+result.Documents.Stored
 	r.skipped[alreadyStored] += result.Messages.Existing + result.Facts.Existing
 	r.skipped[deletedHere] += result.Messages.Deleted + result.Facts.Deleted
 	r.skipped["in conflict with what is stored"] += result.Messages.Conflicting + result.Facts.Conflicting
@@ -112,6 +114,9 @@ func (r *report) print(out io.Writer) {
 	} else {
 		fmt.Fprintf(out, "Stored %s, %s and %s from %s.\n",
 			count(r.messages, "message"), count(r.chats, "new chat"), count(r.facts, "fact"), count(r.files, "file"))
+	}
+	if r.uploads+r.documents > 0 {
+		fmt.Fprintf(out, "Stored %s and %s too.\n", count(r.uploads, "upload"), count(r.documents, "document"))
 	}
 	if r.messages > 0 {
 		r.note(`An import calls no model. To extract facts from these chats, POST /v1/consolidations with {"agentId": "..."}.`)
