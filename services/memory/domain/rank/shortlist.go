@@ -17,7 +17,7 @@ func (f *FirstPass) Shortlist(hits int) []int {
 	defer scorePool.Put(own)
 	bestInChat := make([]float32, len(f.chats))
 	perKeyword := (keywordWeight + coverageWeight) * f.corpus.keywordScale
-	for i := len(own) - 1; i >= 0; i-- {
+	for i := range slices.Backward(own) {
 		entry := &f.entries[i]
 		own[i] = float32(perKeyword*float64(f.keyword[i]) + (meaningWeight+openingWeight)*f.corpus.meaning(float64(entry.Similarity)))
 		if own[i] > bestOwn {
@@ -53,7 +53,7 @@ func (f *FirstPass) mostPromising(own, bestInChat []float32, n int) []int {
 		}
 	}
 	best, dated, withNeighbours := newLeaders(n, false), f.query.Dated(), f.query.Uses(Neighbours)
-	for i := len(own) - 1; i >= 0; i-- {
+	for i := range slices.Backward(own) {
 		estimate, bestContext := 2*own[i], float32(0) // A fact is its own chat.
 		if chat := f.links[i].chat; chat != none {
 			estimate, bestContext = own[i]+chats[chat], bestInChat[chat]
@@ -133,7 +133,7 @@ func (f *FirstPass) summarise() {
 // Closest returns the indexes of up to n admitted entries with the highest similarities.
 func Closest(entries []Entry, n int) []int {
 	closest := newLeaders(n, false)
-	for i := len(entries) - 1; i >= 0; i-- {
+	for i := range slices.Backward(entries) {
 		if entries[i].Admitted {
 			closest.offer(i, entries[i].Similarity)
 		}
