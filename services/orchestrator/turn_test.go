@@ -119,7 +119,7 @@ func TestTheBuiltInResponderQuotesMemoryAndIsNeverIndexed(t *testing.T) {
 	turn := f.say(f.newChat(), "Where do I work?")
 
 	require.Contains(t, turn.Message.Content.Text, "No model is set")
-	require.Contains(t, turn.Message.Content.Text, "user (D1:3, 2024-05-07): “I now work at Birch.”")
+	require.Contains(t, turn.Message.Content.Text, "1. “I now work at Birch.” (user, 2024-05-07)")
 	require.Equal(t, "memory_search", turn.Message.Content.ToolRefs[0].Name)
 	require.Equal(t, "Where do I work?", f.memory.searched()[0].Query)
 	require.False(t, turn.Message.Memory)
