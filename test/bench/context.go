@@ -62,7 +62,7 @@ func (r *run) retain(t tenant, facts []client.NewFact) {
 // compareContext fails the run unless each block lacks exactly what is given.
 func (r *run) compareContext(t tenant, measure string, degraded ...string) {
 	block := func() time.Duration {
-		request := client.ContextRequest{AgentID: agent, UserID: smallUser, Query: r.writer.question()}
+		request := client.ContextRequest{AgentID: agent, UserID: smallUser, Query: r.writer.question(), MinRelevance: new(0.0)}
 		return timed(func() {
 			reply, err := t.api.MemoryContext(r.Context(), request)
 			require.NoError(r, err)

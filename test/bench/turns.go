@@ -43,6 +43,9 @@ func (r *run) stream(api *client.Client, chat, message string, onToken func()) c
 func measureTurn(r *run) {
 	const samples, history = 10, 10
 	t := r.withModel(modeltest.New(r, modeltest.Script(modeltest.Say("Noted."))))
+	// With no floor every turn fills its block, which is the most work.
+	_, err := t.api.PutAgent(r.Context(), agent, client.AgentDefinition{Memory: client.AgentMemory{MinRelevance: new(0.0)}})
+	require.NoError(r, err)
 	// Each turn has a chat of its own, so that all have the same history.
 	chats := make([]string, rounds*(samples+1))
 	for i := range chats {

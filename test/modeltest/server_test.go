@@ -28,7 +28,7 @@ func TestRequestsThatTheRealAPIsRefuseAreRejected(t *testing.T) {
 		user     = `{"role":"user","content":"Hi"}`
 		call     = `{"role":"assistant","tool_calls":[{"id":"c","function":{"name":"f","arguments":"{}"}}]}`
 		chatTool = `"tools":[{"function":{"name":"f"}}]`
-		claude   = `"model":"m","max_tokens":9,"tools":[{"name":"f","input_schema":{"type":"object"}}]`
+		claude   = `"model":"claude-opus-5-5","max_tokens":9,"tools":[{"name":"f","input_schema":{"type":"object"}}]`
 		text     = `{"role":"user","content":[{"type":"text","text":"Hi"}]}`
 		use      = `{"type":"tool_use","id":"c","name":"f","input":{}}`
 		result   = `{"type":"tool_result","tool_use_id":"c"}`

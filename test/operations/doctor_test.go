@@ -41,7 +41,8 @@ func TestDoctorFindsEachFaultAndRepairsTheIndex(t *testing.T) {
 	s := newSite(t, harness.Split(), harness.WithAll(langfuse.Env()), harness.WithAll(model.Env("openai")))
 	s.say("chat", "A parcel.")
 	s.awaitMemory("A parcel.")
-	require.Empty(t, s.failedChecks(t))
+	// A worker that starts before the chat role may index before its first heartbeat arrives.
+	require.EventuallyWithT(t, func(c *assert.CollectT) { require.Empty(c, s.failedChecks(c)) }, harness.Patience, time.Second)
 
 	execute(t, s.MemoryDB.MigrateURL, `DELETE FROM threadkeep_memory.item`)
 	require.Equal(t, []string{"index matches the chat store"}, s.failedChecks(t))
