@@ -33,6 +33,7 @@ func attachedFiles(t *testing.T, v *visitor) {
 	v.give("drop", "prices.txt", "text/plain", "A loaf costs 4 crowns.")
 	v.give("paste", "logo.svg", "image/svg+xml", `<svg xmlns="http://www.w3.org/2000/svg"><script>alert(1)</script></svg>`)
 	v.give("drop", "wrong.txt", "text/plain", "Not this one.")
+	v.seeNo("#attached progress")
 	v.click("[aria-label='Remove wrong.txt']")
 	v.send(message)
 

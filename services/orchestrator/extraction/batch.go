@@ -102,7 +102,7 @@ func (u batchMessage) informative() bool {
 // authors returns the users who may have stated anything in the batch.
 func (b batch) authors(of chat.Chat) (authors []string) {
 	for _, u := range b.messages {
-		if author := of.AuthorOf(u.Draft); u.informative() && !slices.Contains(authors, author) {
+		if author := of.AuthorOf(u.Draft); !slices.Contains(authors, author) && u.informative() {
 			authors = append(authors, author)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -20,12 +21,19 @@ import (
 // statementLog holds each statement that was run, with its last arguments.
 type statementLog map[string][]any
 
+// logging guards a statementLog, since a search reads on two connections at once.
+var logging sync.Mutex
+
 func (l statementLog) TraceQueryStart(ctx context.Context, _ *pgx.Conn, query pgx.TraceQueryStartData) context.Context {
+	logging.Lock()
+	defer logging.Unlock()
 	l[query.SQL] = query.Args
 	return ctx
 }
 
 func (l statementLog) TraceBatchQuery(_ context.Context, _ *pgx.Conn, query pgx.TraceBatchQueryData) {
+	logging.Lock()
+	defer logging.Unlock()
 	l[query.SQL] = query.Args
 }
 
