@@ -95,8 +95,10 @@ func (u batchMessage) String() string {
 
 // informative reports whether the user may have stated or confirmed anything in the message.
 func (u batchMessage) informative() bool {
-	return u.Role == chat.RoleUser &&
-		slices.ContainsFunc(gist.Words(u.text), func(word string) bool { return !slices.Contains(smallTalk, word) })
+	// Word by word, since the first nearly always settles it.
+	return u.Role == chat.RoleUser && slices.ContainsFunc(strings.Fields(u.text), func(written string) bool {
+		return slices.ContainsFunc(gist.Words(written), func(word string) bool { return !slices.Contains(smallTalk, word) })
+	})
 }
 
 // authors returns the users who may have stated anything in the batch.
