@@ -221,9 +221,7 @@ func TestAppendsThatAreCommittedTogetherEachGetTheirOwnAnswer(t *testing.T) {
 		clients.Go(func() {
 			for range each {
 				_, err := s.chats.Append(t.Context(), tenant, stranger, saying(""))
-				if !assert.ErrorIs(t, err, domain.ErrChatNotFound) {
-					return
-				}
+				assert.ErrorIs(t, err, domain.ErrChatNotFound) //nolint:testifylint // require may not stop a test from another goroutine.
 				_, err = s.chats.Append(t.Context(), tenant, conflicting, other)
 				assert.ErrorIs(t, err, domain.ConflictError{})
 			}

@@ -113,7 +113,7 @@ func mediaTypeOf(declared string, start []byte) string {
 		seen = "text/plain" // Much that is no page starts with a tag or a comment.
 	}
 	checked := func(mediaType string) bool {
-		return domain.File{MediaType: mediaType}.IsImage() || mediaType == "application/pdf" && mediaType == seen
+		return domain.File{MediaType: mediaType}.IsImage() || mediaType == "application/pdf" && seen == "application/pdf"
 	}
 	if checked(seen) || checked(claimed) || claimed == anyBytes || len(claimed) > domain.MaxNameChars {
 		return seen

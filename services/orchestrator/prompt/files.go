@@ -42,7 +42,7 @@ func (f Files) Show(ctx context.Context, messages []chat.Message, room int) (_ [
 	room, whole = min(room, maxFileTokens), true
 	messages = slices.Clone(messages)
 	shown := map[string]bool{}
-	for i := len(messages) - 1; i >= 0; i-- {
+	for i := range slices.Backward(messages) {
 		m, newest := &messages[i], i == len(messages)-1
 		ids := slices.DeleteFunc(m.Content.FileIDs(), func(id string) bool { return shown[id] })
 		if len(ids) == 0 || m.Role != chat.RoleUser || !newest && (room < noteTokens || len(shown)+len(ids) > chat.MaxFiles) {
