@@ -110,7 +110,18 @@ func TestATurnInAVeryLongChatSpendsLittleAndAConsolidationReadsTheRest(t *testin
 	require.Empty(t, f.say(id, "hi").Degraded)
 	require.Empty(t, f.facts(client.FactActive))
 
-	require.Equal(t, 1, f.finished(client.NewConsolidation{AgentID: agent}).Facts)
+	started, err := f.StartConsolidation(t.Context(), client.NewConsolidation{AgentID: agent})
+	require.NoError(t, err)
+	// Reading 2,000 messages may outlast one wait on a busy machine, so each batch gets its own.
+	for now := started; now.Status == "pending"; {
+		calls := len(f.model.Requests())
+		f.until("the consolidation gets further", func() bool {
+			now, err = f.Consolidation(t.Context(), started.ID)
+			require.NoError(t, err)
+			return now.Status != "pending" || len(f.model.Requests()) > calls
+		})
+	}
+	require.Equal(t, 1, f.awaitConsolidation(started.ID).Facts)
 	require.Zero(t, f.finished(client.NewConsolidation{AgentID: agent}).Chats)
 }
 

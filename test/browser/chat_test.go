@@ -143,6 +143,7 @@ func chatActions(t *testing.T, v *visitor) {
 	v.click("[popovertarget]")
 	v.click("[data-open=rename]")
 	v.write("The shed\n")
+	v.seeNo("dialog[open]")
 	v.see("#chat-list", "The shed")
 
 	v.click("[action$=handoff] button")

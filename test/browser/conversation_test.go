@@ -183,6 +183,7 @@ func draft(_ *testing.T, v *visitor) {
 	v.click("[popovertarget]")
 	v.click("[data-open=rename]")
 	v.write("Shed\n")
+	v.seeNo("dialog[open]")
 	v.see("h1", "Shed")
 	v.until(kept)
 	v.do(chromedp.Reload())

@@ -66,8 +66,9 @@ function showStored() {
       // A turn's lease ends a moment after its last event, or never if its replica has died.
       if (busy) setTimeout(showStored, $(".pending .prose:empty") ? 500 : reconnectAfter);
     } catch (error) {
-      if (error.status === 404) location.reload();
-      else toast(error.message);
+      // If this page has deleted the chat, it is on its way to another.
+      if (error.status !== 404) toast(error.message);
+      else if (!$("#delete [aria-busy]")) location.reload();
     }
   }));
 }
