@@ -67,6 +67,23 @@ func argumentSecret(text string, comma int) match {
 	return match{}
 }
 
+// setterSecret finds the value in setPassword("value") and builder.apiKey("value"), given the position of the bracket.
+func setterSecret(text string, open int) match {
+	if open+1 == len(text) || text[open+1] != '"' && text[open+1] != '\'' {
+		return match{}
+	}
+	// Other verbs, as in getSecret("db-2"), take the name of a secret.
+	name := strings.ToLower(separators.Replace(text[nameBytes.startWithin(text, open, maxName):open]))
+	name = strings.TrimPrefix(strings.TrimPrefix(name, "set"), "with")
+	if name == "secret" || !slices.Contains(sensitiveEndings, name) {
+		return match{}
+	}
+	if v := valueAt(text, open+1); v.isSecret(likely) && !strings.Contains(v.String(), " ") {
+		return secret(v.start, v.end)
+	}
+	return match{}
+}
+
 // pairedSecret finds the value in name=value, "name": "value", name => value
 // and <name>value</name>, given the position of the sign.
 func pairedSecret(text string, sign int) match {

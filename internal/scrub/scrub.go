@@ -124,6 +124,8 @@ func credentialAt(text string, i int) match {
 		return pairedSecret(text, i)
 	case c == ',':
 		return argumentSecret(text, i)
+	case c == '(':
+		return setterSecret(text, i)
 	case c == '-':
 		return first(text, i, privateKey, flagSecret)
 	case alnum[c]:

@@ -61,6 +61,13 @@ func TestASecretIsRemovedAndItsNameStays(t *testing.T) {
 		{"mysql -u root -p%s shop", "SECRET"},
 		{"mysqldump -p'%s' shop", "a b"},
 		{"sshpass -p %s ssh -p 2222 host", "abc"},
+		{"ENV DB_PASS %s", "Zq8vLm3xT9wK"},
+		{"setx MYSQL_PWD %s", "Zq8vLm3xT9wK"},
+		{"$p = ConvertTo-SecureString '%s' -AsPlainText -Force", "swordfish"},
+		{`ConvertTo-SecureString -String "%s" -AsPlainText`, "Zq8vLm3xT9wK"},
+		{`source.setPassword("%s");`, "hunter2!"},
+		{`Client.builder().apiKey("%s").build()`, "Zq8vLm3xT9wK"},
+		{`user.set_password('%s')`, "Zq8vLm3xT9wK"},
 		{"docker login -u ann -p %s", "abc"},
 		{"redis-cli -h cache -a %s ping", "abc"},
 		{`password: str = "%s"`, "abc"},
@@ -151,6 +158,8 @@ func TestPrivateKeysAreRemovedWholeOrCutShort(t *testing.T) {
 }
 
 var ordinary = []string{
+	"TESTS_PASS 120", "Set DB_PASS before you start.", `ConvertTo-SecureString "$plain" -AsPlainText`, "ConvertTo-SecureString's flags",
+	`getSecret("db-main-2")`, `prompts.password("Enter it again, 2 of 2")`, `form.password("password")`,
 	`Errorf("password: %q", p); Key{SecretKey: []byte{1}, ClientSecret: clientSecret, A: 1}; User(password=hashed_password) password= port=`,
 	"Set the high-pass: 80Hz, low_pass=12000, tests_pass: 120, bus-pass:expiry, season-pass: 2025, QA_PASS=120, compiler_pass: inline",
 	"MAX_TOKEN=4096 EOS_TOKEN=end next_page_token=CiAKGjBpNDd2Nmp2Zml2cXRw NEXT_PAGE_TOKEN=abc continuationToken: 9fceb02d0ae598e95dc970b7",

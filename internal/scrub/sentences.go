@@ -28,6 +28,16 @@ func announcedSecret(text string, i int) match {
 		}
 	case strings.EqualFold(word, "identified"):
 		return identifiedSecret(text, i, end)
+	case strings.EqualFold(word, "SecureString"):
+		// PowerShell's ConvertTo-SecureString.
+		if hasPrefixFold(text[end:], " -String") {
+			end += len(" -String")
+		}
+		if v := valueAt(text, blanks.endWithin(text, end, maxGap)); v.quoted && v.start > end+1 && v.isSecret(sensitive) {
+			return secret(v.start, v.end)
+		}
+	case i > 0 && text[i-1] == '_' && (word == "PASS" || word == "PASSWD" || word == "PWD" || word == "PW"):
+		return statedSecret(text, end, sensitivityBefore(text, end))
 	}
 	return match{}
 }
