@@ -1522,8 +1522,8 @@ export interface components {
             from?: string;
             /** The last day, in UTC. */
             to?: string;
-            /** Without it, one item holds the total. */
-            groupBy?: ("day" | "agent" | "user" | "model")[];
+            /** Any of day, agent, user and model, repeated or separated by commas. Without it, one item holds the total. */
+            groupBy?: string[];
         };
     };
     responses: never;

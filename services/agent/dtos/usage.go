@@ -2,8 +2,10 @@ package dtos
 
 import (
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/agent/domain"
@@ -17,13 +19,17 @@ type GetUsage struct {
 	UserID  string    `query:"userId" minLength:"1" maxLength:"256"`
 	From    time.Time `query:"from" timeFormat:"2006-01-02" doc:"The first day, in UTC."`
 	To      time.Time `query:"to" timeFormat:"2006-01-02" doc:"The last day, in UTC."`
-	GroupBy []string  `query:"groupBy" enum:"day,agent,user,model" doc:"Without it, one item holds the total."`
+	GroupBy []string  `query:"groupBy,explode" doc:"Any of day, agent, user and model, repeated or separated by commas. Without it, one item holds the total."`
 }
 
 // ToDomain maps the request to the domain.
 func (g GetUsage) ToDomain() (domain.UsageQuery, error) {
+	groups := strings.FieldsFunc(strings.Join(g.GroupBy, ","), func(r rune) bool { return r == ',' })
+	if known := []string{"day", "agent", "user", "model"}; slices.ContainsFunc(groups, func(name string) bool { return !slices.Contains(known, name) }) {
+		return domain.UsageQuery{}, apperr.Field("groupBy", "must be some of %q", known)
+	}
 	after, err := httpapi.Position[domain.Group](g.PageQuery)
-	by := func(name string) bool { return slices.Contains(g.GroupBy, name) }
+	by := func(name string) bool { return slices.Contains(groups, name) }
 	return domain.UsageQuery{
 		Filter: access.Filter{AgentID: g.AgentID, UserID: g.UserID}, From: g.From, To: g.To, After: after, Limit: g.Limit,
 		ByDay: by("day"), ByAgent: by("agent"), ByUser: by("user"), ByModel: by("model"),

@@ -814,7 +814,7 @@ class GetUsageFields(TypedDict):
     userId: NotRequired[str]
     from_: NotRequired[str]
     to: NotRequired[str]
-    groupBy: NotRequired[list[Literal["day", "agent", "user", "model"]]]
+    groupBy: NotRequired[list[str]]
 
 
 class Agent(TypedDict):
