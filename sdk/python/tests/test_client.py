@@ -96,6 +96,12 @@ def test_text_and_ids_of_any_kind_come_back_through_every_page(tk: Threadkeep, c
     assert list(tk.iter_usage(agentId=agent, from_="2020-01-01", groupBy=["day", "user"])) == []
 
 
+def test_usage_is_grouped_by_every_name_in_the_list(tk: Threadkeep, chat: str, agent: str) -> None:
+    tk.run_turn(chatId=chat, message="Hello.")
+    [total] = tk.iter_usage(agentId=agent, groupBy=["agent", "user"])
+    assert (total.get("agentId"), total.get("userId"), total["turns"]) == (agent, tk.get_chat(chat)["userId"], 1)
+
+
 def test_errors_are_typed_and_name_the_field(tk: Threadkeep, chat: str) -> None:
     with pytest.raises(ValidationError) as refusal:
         tk.append_messages(chat, messages=[{"role": "wizard", "content": "x"}])
@@ -123,6 +129,15 @@ def test_an_append_whose_reply_is_lost_is_stored_once(tk: Threadkeep, chat: str)
     network = Faulty(lose, refuse(503, "UNAVAILABLE", "0"))
     say(network.client(), chat, "same", "same")
     assert (network.sent, texts(tk, chat)) == (3, ["same", "same"])
+
+
+def test_a_replace_of_one_revision_is_not_sent_again(tk: Threadkeep, chat: str) -> None:
+    tk.append_messages(chat, messages=[{"role": "user", "content": "old", "externalId": "m"}])
+    with pytest.raises(NetworkError):
+        Faulty(lose).client().append_messages(
+            chat, onConflict="replace", messages=[{"role": "user", "content": "new", "externalId": "m", "ifRevision": 0}]
+        )
+    assert texts(tk, chat) == ["new"]
 
 
 def test_a_turn_is_sent_again_only_with_an_external_id(tk: Threadkeep, chat: str) -> None:

@@ -97,6 +97,7 @@ function isSafeToRepeat({ route, fields = {} }: Call): boolean {
   const { externalId, ifRevision, toolResults, messages, attributes } = fields as Marks;
   if (route.reads || ["GET", "PUT", "DELETE"].includes(route.method)) return true;
   // A repeat would be refused for the revision that the first attempt made.
-  if (route.method === "PATCH") return ifRevision == null;
+  if (ifRevision != null || messages?.some((message) => message.ifRevision != null)) return false;
+  if (route.method === "PATCH") return true;
   return (attributes?.length ? attributes : messages)?.every((message) => message.externalId) ?? Boolean(externalId ?? toolResults?.length);
 }

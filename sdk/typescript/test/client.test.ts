@@ -79,6 +79,14 @@ test("an append whose reply is lost is stored once", async () => {
   assert.deepEqual(await texts(chat), ["same", "same"]);
 });
 
+test("a replace of one revision is not sent again", async () => {
+  const chat = await newChat();
+  await tk.appendMessages(chat, { messages: [{ role: "user", content: "old", externalId: "m" }] });
+  const replacing = faulty(lose).appendMessages(chat, { onConflict: "replace", messages: [{ role: "user", content: "new", externalId: "m", ifRevision: 0 }] });
+  await assert.rejects(replacing, NetworkError);
+  assert.deepEqual(await texts(chat), ["new"]);
+});
+
 test("a turn is sent again only with an externalId", async () => {
   const chatId = await newChat();
   await assert.rejects(faulty(lose).runTurn({ chatId, message: "One." }), NetworkError);

@@ -81,10 +81,12 @@ class Call:
         fields = self.fields
         if self.route.reads or self.route.method in ("GET", "PUT", "DELETE"):
             return True
-        if self.route.method == "PATCH":
-            # A repeat would be refused for the revision that the first attempt made.
-            return fields.get("ifRevision") is None
         messages = fields.get("attributes") or fields.get("messages")
+        # A repeat would be refused for the revision that the first attempt made.
+        if any(edit.get("ifRevision") is not None for edit in [fields, *(messages or [])]):
+            return False
+        if self.route.method == "PATCH":
+            return True
         return (
             all(message.get("externalId") for message in messages)
             if messages
