@@ -37,12 +37,13 @@ export class StoredChat<UI extends UIMessage = UIMessage> {
   /** Returns the current branch, for the `messages` of `useChat`. It leaves out system messages, which are not for a browser. */
   async load(): Promise<UI[]> {
     const messages = await collect(this.#client.iterFormattedMessages(this.id, { format: "ai-sdk", order: "asc", limit: pageSize }));
-    return (messages as unknown as UI[]).filter(isShown);
+    // A message that was edited through the API has its externalId as its id.
+    return (messages as unknown as UI[]).filter(isShown).map((message) => ({ ...message, id: message.id?.replace(versionPrefix, "") }));
   }
 
   /**
    * Stores what is new or changed in the list of `useChat`. An edit or a regenerated reply starts a branch.
-   * A list that only lacks messages, as that of a stale tab does, takes nothing away.
+   * The list of a stale tab, which lacks messages or their later edits, takes nothing away.
    */
   async save(list: UI[]): Promise<void> {
     const messages = list.filter((message) => isShown(message) && message.parts.length > 0);
@@ -53,7 +54,7 @@ export class StoredChat<UI extends UIMessage = UIMessage> {
     for (const [place, message] of messages.entries()) {
       const entry = entries.get(message.id);
       if (!entry) continue;
-      const edited = !isSame(entry.message.parts, message.parts);
+      const edited = !isSame(entry.message.parts, message.parts) && !isOutdated(message, entry, entries.has(messages[place + 1]?.id));
       const externalId = entry.first.externalId;
       if (edited && (message.role === "user" || !externalId || entry.first.seq !== entry.lastSeq)) {
         [start, parentSeq] = [place, entry.parentSeq];
@@ -80,7 +81,7 @@ export class StoredChat<UI extends UIMessage = UIMessage> {
   /** Converts the messages for a model, with the memory block before the user's last words. */
   async prompt(messages: UI[], options?: Parameters<typeof convertToModelMessages>[1]): Promise<ModelMessage[]> {
     const asked = messages.findLast(({ role }) => role === "user");
-    const query = asked?.parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n").slice(0, queryChars);
+    const query = asked && textOf(asked).slice(0, queryChars);
     const { text } = await this.#client.getMemoryContext({ ...this.#owner, query, exclude: { chatId: this.id } });
     const withBlock = (message: UI): UI => (text && message === asked ? { ...message, parts: [{ type: "text", text }, ...message.parts] } : message);
     return convertToModelMessages(messages.filter(isShown).map(withBlock), options);
@@ -145,6 +146,15 @@ export class StoredChat<UI extends UIMessage = UIMessage> {
 /** A browser's list may hold anything, and a stored system message would be in every later prompt. */
 function isShown({ role }: UIMessage): boolean {
   return role !== "system";
+}
+
+/** Reports whether a page has a message from before an edit. `useChat` itself changes only the end of its list, and only adds to a reply's text. */
+function isOutdated(message: UIMessage, stored: Entry<UIMessage>, nextIsStored: boolean): boolean {
+  return Boolean(stored.first.editedAt) && (nextIsStored || (message.role === "assistant" && !textOf(message).startsWith(textOf(stored.message))));
+}
+
+function textOf({ parts }: UIMessage): string {
+  return parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
 }
 
 /** The same edit always gets the same id, so that it is stored once and stays deleted. */

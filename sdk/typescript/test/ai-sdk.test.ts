@@ -121,6 +121,21 @@ test("a stale page takes nothing away, brings back nothing deleted, and cannot w
   assert.deepEqual(await tree(agentId), [1, 2, 3, 5, 6, 7, 8]);
 });
 
+test("a stale page does not bring back text that was replaced through the API", async () => {
+  const agentId = newAgent();
+  const chatId = await chatOf(agentId);
+  const stale = await Page.open(agentId);
+  await stale.sendMessage({ text: "One." });
+  await stale.sendMessage({ text: "My PIN is 1234.", messageId: stale.messages[0].id });
+  for (const { id } of await all(tk.iterMessages(chatId))) await tk.updateMessage(chatId, id, { content: "[removed]" });
+  await stale.sendMessage({ text: "Two." });
+
+  const page = await Page.open(agentId);
+  assert.deepEqual(page.texts().slice(0, 3), ["[removed]", "[removed]", "Two."]);
+  await page.regenerate({ messageId: page.messages[1].id });
+  assert.deepEqual(await tree(agentId), [-1, -2, 3, -4, -5, -6, 7]);
+});
+
 test("a page whose branch another has left goes on from its own", async () => {
   const agentId = newAgent();
   const page = await Page.open(agentId);
