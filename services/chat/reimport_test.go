@@ -191,3 +191,27 @@ func TestAnImportedNoteGoesWithTheMessageThatItQuotesWhereverThatLands(t *testin
 	home.delete(chat + "/messages/" + quoted[0].ID).is(http.StatusNoContent)
 	require.NotContains(t, home.export(""), "quoted", "the note came alone, from a copy of its source")
 }
+
+func TestAnImportBringsNothingThatRetellsTextWhichWasReplacedHere(t *testing.T) {
+	t.Parallel()
+	s := newSlice(t, nil)
+	here, there := s.as(t, acme), s.as(t, newTenant())
+	theirs := there.open(`{"agentId":"support","userId":"ana","externalId":"copied"}`)
+	original := there.append(theirs, said("I work at Alder"), said("in sales"))
+	here.importing(there.export(""))
+	copied := here.chatWith("externalId=copied")
+	own := here.page(copied, "order=asc").Items
+	here.patch(copied+"/messages/"+own[0].ID, `{"content":"I work at Birch"}`).is(http.StatusOK)
+	here.patch(copied+"/messages/"+own[1].ID, `{"content":"in sales, mostly"}`).is(http.StatusOK)
+
+	there.append(theirs, `{"role":"system","kind":"summary","content":"Works at Alder."}`)
+	there.post(theirs+"/handoff", `{"targetAgentId":"pm"}`).is(http.StatusCreated)
+	require.Equal(t, domain.Tally{Existing: 2, Deleted: 2}, here.importing(there.export("")).Messages)
+	require.NotContains(t, here.export(""), "Alder")
+
+	sources, err := s.chats.ResolveImported(t.Context(), acme, []domain.MessageRef{
+		{ChatID: chatID(theirs), MessageID: original[0].ID}, {ChatID: chatID(theirs), MessageID: original[1].ID},
+	})
+	require.NoError(t, err)
+	require.Equal(t, []domain.MessageRef{{}, {ChatID: chatID(copied), MessageID: own[1].ID}}, sources, "a fact can rest only on the text that grew")
+}

@@ -167,7 +167,8 @@ func (s *Service) Headings(ctx context.Context, caller access.Caller, query doma
 }
 
 // ResolveImported maps messages from their ids in an export to their ids here,
-// in order. One that was not imported, or has been deleted, maps to the zero value. One without a MessageID names a chat.
+// in order. One that was not imported maps to the zero value. So does one that was deleted or lost text
+// here, since what the file derived from it may repeat that text. One without a MessageID names a chat.
 func (s *Service) ResolveImported(ctx context.Context, caller access.Caller, refs []domain.MessageRef) ([]domain.MessageRef, error) {
 	return s.deps.Origins.ResolveImported(ctx, caller.Tenant, refs)
 }

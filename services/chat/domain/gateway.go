@@ -87,7 +87,7 @@ type IRemovalGateway interface {
 
 // IOriginGateway finds imported messages by the ids that they had in their file.
 type IOriginGateway interface {
-	// ResolveImported answers in order. A message that was not imported, or has been deleted, maps to the zero value.
+	// ResolveImported answers in order. A message that was not imported, or was deleted or lost text here, maps to the zero value.
 	ResolveImported(ctx context.Context, tenant access.Tenant, refs []MessageRef) ([]MessageRef, error)
 }
 

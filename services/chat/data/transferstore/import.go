@@ -167,7 +167,8 @@ func loadTargets(ctx context.Context, tx pgx.Tx, tenant access.Tenant, existing 
 			SELECT wanted.chat_id, wanted.id, m.seq
 			FROM unnest($1::uuid[], $2::uuid[]) AS wanted (chat_id, id),
 			LATERAL (SELECT seq FROM message WHERE tenant = $3 AND id BETWEEN wanted.id AND wanted.id AND chat_id = wanted.chat_id ORDER BY id LIMIT 1) m`
-		deletedSQL = `SELECT chat_id, message_id, seq, imported FROM deleted_message WHERE tenant = $2 AND chat_id = ANY ($1)`
+		deletedSQL  = `SELECT chat_id, message_id, seq, imported FROM deleted_message WHERE tenant = $2 AND chat_id = ANY ($1)`
+		replacedSQL = `SELECT DISTINCT chat_id FROM message_change WHERE tenant = $2 AND chat_id = ANY ($1) AND op = 'replaced'`
 	)
 	var wanted, own keyRows
 	returning := map[[16]byte]bool{}
@@ -214,5 +215,6 @@ func loadTargets(ctx context.Context, tx pgx.Tx, tenant access.Tenant, existing 
 		existing[id].deleted[known.seq], existing[id].seqs[known.messageID] = true, known.seq
 		existing[id].edited = existing[id].edited || !imported
 	}, &id, &known.messageID, &known.seq, &imported))
+	batch.Queue(replacedSQL, ids, tenant).Query(postgres.ForEach(func() { existing[id].edited = true }, &id))
 	return tx.SendBatch(ctx, &batch).Close()
 }

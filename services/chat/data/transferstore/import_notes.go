@@ -69,7 +69,7 @@ func (p *importPlan) settleNotes(ctx context.Context, tx pgx.Tx) error {
 	return nil
 }
 
-// link finds what a note quotes among the chats here, and reports whether any of it was deleted.
+// link finds what a note quotes among the chats here, and reports whether any of it was deleted or replaced.
 func (p *importPlan) link(ctx context.Context, tx pgx.Tx, note importedNote) (stale bool, err error) {
 	const (
 		// The lock keeps a delete in the source from missing a note that is not yet committed.
@@ -93,7 +93,8 @@ func (p *importPlan) link(ctx context.Context, tx pgx.Tx, note importedNote) (st
 				FROM unnest(@names::bytea[], @seqs::bigint[]) AS quoted (name, seq)), NULL)
 			WHERE tenant = @tenant AND chat_id = @holder
 			RETURNING cardinality(source_seqs) < cardinality(@names::bytea[]),
-			          EXISTS (SELECT FROM deleted_message WHERE tenant = @tenant AND chat_id = @chat AND seq = ANY (source_seqs))`
+			          EXISTS (SELECT FROM deleted_message WHERE tenant = @tenant AND chat_id = @chat AND seq = ANY (source_seqs)) OR EXISTS (
+			              SELECT FROM message_change WHERE tenant = @tenant AND chat_id = @chat AND seq = ANY (source_seqs) AND seq > 0 AND op = 'replaced')`
 	)
 	source := note.Source
 	args := pgx.NamedArgs{

@@ -44,7 +44,7 @@ type importTarget struct {
 	// seqs finds messages by their own ids, for a file that is back where it was made. It lacks those in the archive.
 	seqs      map[[16]byte]int64
 	updatedAt time.Time
-	// edited is true if a message was deleted here, rather than before the export.
+	// edited is true if a message was deleted or lost text here, rather than before the export.
 	edited bool
 
 	// tree is nil while the batch only adds to the end of the newest branch.
@@ -204,7 +204,7 @@ func (p *importPlan) add(target *importTarget, record domain.ChatRecord, entry d
 	}
 	target.lastSeq = seq
 
-	// A summary that was written elsewhere may retell what was deleted here.
+	// A summary that was written elsewhere may retell what was deleted or replaced here.
 	deleted := entry.Deleted || m.Kind == domain.KindSummary && target.edited
 	var content []byte
 	if !deleted {

@@ -54,6 +54,7 @@ func (g *Gateway) ResolveImported(ctx context.Context, tenant access.Tenant, ref
 			WHERE tenant = @tenant AND id = @chat AND (archived_at IS NOT NULL OR (` + chatsql.SeqOfMessageSQL + `) IS NOT NULL)
 		) found
 		WHERE NOT EXISTS (SELECT FROM deleted_message d WHERE tenant = @tenant AND d.chat_id = found.chat_id AND d.message_id = found.message_id)
+		  AND NOT EXISTS (SELECT FROM message_change c WHERE tenant = @tenant AND c.chat_id = found.chat_id AND c.message_id = found.message_id AND op = 'replaced')
 		ORDER BY chat_id DESC, certain DESC
 		LIMIT 1`
 	const chatSQL = `
