@@ -18,7 +18,7 @@ const (
 	EventDeleted EventType = "deleted"
 	// EventChat sets Chat. After a change of its HeadSeq, list the messages again.
 	EventChat EventType = "chat"
-	// EventFailed ends a turn that has no reply. It sets Error and Code.
+	// EventFailed ends a turn that has failed. It sets Error and Code.
 	EventFailed EventType = "error"
 )
 

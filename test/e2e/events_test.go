@@ -214,3 +214,22 @@ func TestReadersAndARetryThatJoinARunningTurnGetItsTokensAsTheyCome(t *testing.T
 	say(t, tk, chat, "Thanks.")
 	afterwards.expect("message Thanks.")
 }
+
+func TestAReaderLearnsThatATurnFailedHalfWayAndThatThePinsChanged(t *testing.T) {
+	t.Parallel()
+	system, _ := startWithModel(t, "anthropic", modeltest.Script(modeltest.Reply{Text: "Half", Fault: modeltest.Drop}))
+	key := system.NewTenant(t).Key
+	tk := client.New(system.URL, key)
+	chat, err := tk.CreateChat(t.Context(), client.NewChat{AgentID: agent, UserID: user, Title: "Plans"})
+	require.NoError(t, err)
+	reader := watchBySocket(t, system.URL, key, chat.ID, "")
+
+	_, err = tk.Turn(t.Context(), client.TurnRequest{ChatID: chat.ID, Message: client.Text("Any plans?")})
+	require.ErrorContains(t, err, "MODEL_UNAVAILABLE")
+	asked := reader.expect("message Any plans?")
+	reader.expect("start", "token", "message Half", "error MODEL_UNAVAILABLE", "message The model is unavailable.")
+
+	_, err = tk.UpdateChat(t.Context(), chat.ID, client.ChatPatch{Pins: []string{asked.Message.ID}})
+	require.NoError(t, err)
+	require.Equal(t, []string{asked.Message.ID}, reader.expect("chat Plans@2").Chat.Pins)
+}

@@ -119,7 +119,7 @@ func (s *Stream) sendPage(ctx context.Context) (more bool, err error) {
 		if err := s.sendSteps(&steps); err != nil || steps.More && len(steps.Steps) == 0 {
 			return true, err
 		}
-		if err := s.sendMessage(m); err != nil {
+		if err := s.sendMessage(ctx, m); err != nil {
 			return false, err
 		}
 	}
@@ -194,8 +194,21 @@ func (s *Stream) sendSteps(page *domain.StepPage) error {
 	return nil
 }
 
-func (s *Stream) sendMessage(m domain.Message) error {
-	if s.at.InTurn && m.ReplyToSeq != 0 && m.Role != domain.RoleTool {
+// endsTurn reports whether a message is the outcome of the turn that the stream is in.
+// A turn that fails stores its notice straight after its partial reply, in the same commit.
+func (s *Stream) endsTurn(ctx context.Context, m domain.Message) (bool, error) {
+	if answers := s.at.InTurn && m.ReplyToSeq != 0 && m.Role != domain.RoleTool; !answers || m.Status != domain.StatusInterrupted {
+		return answers, nil
+	}
+	notice := domain.Selection{AllBranches: true, Seqs: []int64{m.Seq + 1}, Kinds: []domain.Kind{domain.KindFailure}, ReplyToSeq: m.ReplyToSeq, Limit: 1}
+	log, err := s.service.chats.Read(ctx, s.caller, s.chatID, domain.LogQuery{Selections: []domain.Selection{notice}})
+	return err == nil && len(log.Selected[0]) == 0, err
+}
+
+func (s *Stream) sendMessage(ctx context.Context, m domain.Message) error {
+	if ends, err := s.endsTurn(ctx, m); err != nil {
+		return err
+	} else if ends {
 		s.at.InTurn = false
 		if err := s.send(Event{Type: EventOutcome, Message: m}); err != nil {
 			return err
