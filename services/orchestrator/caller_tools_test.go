@@ -121,6 +121,23 @@ func TestANewMessageLeavesThePendingCallsUnanswered(t *testing.T) {
 	})
 }
 
+func TestResultsThatWereRewoundCanBeGivenAnew(t *testing.T) {
+	t.Parallel()
+	f := start(t, forecaster, nil)
+	paused := f.pause(f.newChat())
+	for _, result := range []string{"dry", "wet", "dry"} {
+		request := answering(paused)
+		request.Tools, request.ToolResults[1].Result = weatherTool, json.RawMessage(`"`+result+`"`)
+		done := f.run(request)
+		require.Contains(t, done.Message.Content.Text, result+"|Error: no data")
+		require.Equal(t, done.Message.ID, f.messages(paused.ChatID)[3].ID, "the reply is on the current branch")
+		require.Equal(t, done.Message.ID, f.run(request).Message.ID, "results are still safe to repeat")
+		_, err := f.Rewind(t.Context(), paused.ChatID, client.Rewind{Count: 2})
+		require.NoError(t, err)
+	}
+	require.Len(t, f.model.Requests(), 4)
+}
+
 func TestResultsThatFailedToGoOnAreStoredOnceAndRunAgain(t *testing.T) {
 	t.Parallel()
 	again := modeltest.Reply{Calls: []modeltest.ToolCall{{ID: "call_0", Name: "weather", Arguments: `{"day": 1}`}}}

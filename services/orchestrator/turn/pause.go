@@ -67,9 +67,8 @@ func (r *run) findPaused(ctx context.Context) error {
 		return err
 	}
 	r.resumed = &resumption{calls: domain.PendingCalls(reply), overtaken: slices.ContainsFunc(later, func(m chat.Message) bool { return m.Role == chat.RoleUser })}
-	r.in.ExternalID = resultsPrefix + reply.ID
-	if len(later) > 0 && later[len(later)-1].ExternalID != r.in.ExternalID {
-		return domain.ErrNotPaused.Saying("The chat has gone on without these results.")
+	if err := r.nameResults(ctx, reply, later); err != nil {
+		return err
 	}
 	if r.resumed.results, err = inOrderOfCalls(r.resumed.calls, r.in.ToolResults); err != nil {
 		return err
@@ -88,6 +87,25 @@ func (r *run) findPaused(ctx context.Context) error {
 	}
 	r.resumed.question = page.Messages[0]
 	return r.readState(ctx, reply)
+}
+
+// nameResults gives the request the external id of the results that follow a reply on the current branch, whether or not they are stored yet.
+func (r *run) nameResults(ctx context.Context, reply chat.Message, later []chat.Message) error {
+	if len(later) > 0 {
+		if r.in.ExternalID = later[len(later)-1].ExternalID; !strings.HasPrefix(r.in.ExternalID, resultsPrefix) {
+			return domain.ErrNotPaused.Saying("The chat has gone on without these results.")
+		}
+		return nil
+	}
+	// Results that a rewind took off the branch keep their id, and new ones are an alternative to them.
+	for r.in.ExternalID = resultsPrefix + reply.ID; r.chat.Branched; {
+		rewound, found, err := r.findByExternalID(ctx)
+		if err != nil || !found || !rewound.OffBranch {
+			return err
+		}
+		r.in.ExternalID = resultsPrefix + rewound.ID
+	}
+	return nil
 }
 
 // findCalls returns the newest reply that waited for the request's first result, and what was said after it, newest first.
