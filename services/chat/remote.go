@@ -147,7 +147,7 @@ func (r *Remote) ReleaseLease(ctx context.Context, caller access.Caller, in doma
 }
 
 // CancelTurn is [leases.Service.CancelTurn].
-func (r *Remote) CancelTurn(ctx context.Context, caller access.Caller, in domain.ChatRef) (bool, error) {
+func (r *Remote) CancelTurn(ctx context.Context, caller access.Caller, in domain.ChatRef) (*domain.ActiveTurn, error) {
 	return cancelTurnCall(ctx, r.client, caller, in)
 }
 

@@ -46,11 +46,14 @@ func (s *Service) ReleaseLease(ctx context.Context, caller access.Caller, in dom
 	return s.leases.Release(ctx, caller.Tenant, in)
 }
 
-// CancelTurn tells a chat's running turn to stop, and reports whether there was one.
-func (s *Service) CancelTurn(ctx context.Context, caller access.Caller, in domain.ChatRef) (bool, error) {
+// CancelTurn tells a chat's running turn to stop, and returns that turn, or nil if there was none.
+func (s *Service) CancelTurn(ctx context.Context, caller access.Caller, in domain.ChatRef) (*domain.ActiveTurn, error) {
 	chat, err := s.chats.GetChat(ctx, caller, in)
-	if err = cmp.Or(err, chat.Permit(domain.Write)); err != nil {
-		return false, err
+	if err = cmp.Or(err, chat.Permit(domain.Write)); err != nil || chat.ActiveTurn == nil {
+		return nil, err
 	}
-	return s.leases.Cancel(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID), domain.PurposeTurn)
+	if running, err := s.leases.Cancel(ctx, caller.Tenant, domain.TargetOf(caller, in.ChatID), domain.PurposeTurn); err != nil || !running {
+		return nil, err
+	}
+	return chat.ActiveTurn, nil
 }

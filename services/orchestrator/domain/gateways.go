@@ -70,7 +70,7 @@ type ILeaseGateway interface {
 	AcquireLease(ctx context.Context, caller access.Caller, in chat.ChatLease) (chat.LeaseState, error)
 	RenewLease(ctx context.Context, caller access.Caller, in chat.ChatLease) (chat.LeaseState, error)
 	ReleaseLease(ctx context.Context, caller access.Caller, in chat.ChatLease) error
-	CancelTurn(ctx context.Context, caller access.Caller, in chat.ChatRef) (bool, error)
+	CancelTurn(ctx context.Context, caller access.Caller, in chat.ChatRef) (*chat.ActiveTurn, error)
 }
 
 // IStepGateway carries a running turn's events between replicas.

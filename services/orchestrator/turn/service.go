@@ -3,7 +3,6 @@
 package turn
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -99,16 +98,13 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, in domain.Tur
 // there was one. It waits briefly for the chat to be free for the next turn.
 func (s *Service) Cancel(ctx context.Context, caller access.Caller, chatID string) (bool, error) {
 	ref := chat.ChatRef{ChatID: chatID}
-	before, err := s.deps.Chats.GetChat(ctx, caller, ref)
-	if err = cmp.Or(err, before.Permit(chat.Write)); err != nil || before.ActiveTurn == nil {
-		return false, err
-	}
-	if running, err := s.deps.Leases.CancelTurn(ctx, caller, ref); err != nil || !running {
+	cancelled, err := s.deps.Leases.CancelTurn(ctx, caller, ref)
+	if err != nil || cancelled == nil {
 		return false, err
 	}
 	for deadline := time.Now().Add(cancelWait); time.Now().Before(deadline) && wait.For(ctx, pollEvery) == nil; {
 		now, err := s.deps.Chats.GetChat(ctx, caller, ref)
-		if errors.Is(err, chat.ErrChatNotFound) || err == nil && (now.ActiveTurn == nil || !now.ActiveTurn.StartedAt.Equal(before.ActiveTurn.StartedAt)) {
+		if errors.Is(err, chat.ErrChatNotFound) || err == nil && (now.ActiveTurn == nil || !now.ActiveTurn.StartedAt.Equal(cancelled.StartedAt)) {
 			break
 		}
 	}
