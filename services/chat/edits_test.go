@@ -181,6 +181,59 @@ func TestReplacedTextLeavesSummariesTitlesAndNotesButGrownTextDoesNot(t *testing
 	require.Zero(t, mentions())
 }
 
+func TestAnEditOfAToolsPartOrAFilesNameTakesItOutOfSummariesUnlessItOnlyGrows(t *testing.T) {
+	t.Parallel()
+	api := newSlice(t, nil).as(t, acme)
+	tool := func(arguments, result string) string {
+		if result != "" {
+			result = `,{"type":"toolResult","callId":"c1","result":` + result + `}`
+		}
+		return `{"parts":[{"type":"text","text":"Done."},{"type":"toolCall","id":"c1","name":"find","arguments":` + arguments + `}` + result + `]}`
+	}
+	attached := func(name, url string) string {
+		return `{"text":"Here.","attachments":[{"name":"` + name + `","mediaType":"application/pdf","url":"https://example.com/` + url + `"}]}`
+	}
+	for _, edit := range []struct {
+		before, after string
+		summaries     int
+	}{
+		{tool(`{"q":"Alder"}`, ``), tool(`{"q":"Birch"}`, ``), 0},
+		{tool(`{}`, `"Alder"`), tool(`{}`, `"[removed]"`), 0},
+		{tool(`{}`, `["Alder","Birch"]`), tool(`{}`, `["Alder"]`), 0},
+		{tool(`{}`, `"Alder"`), `"Done."`, 0},
+		{attached("Alder.pdf", "1"), `"Here."`, 0},
+		{`{"text":"Hi","parts":[{"type":"text","text":"Alder"}]}`, `{"text":"Hi","parts":[{"type":"text","text":"Birch"}]}`, 0},
+		{tool(`{"q":"Al"}`, ``), tool(`{"q": "Alder", "n": 2}`, `"found"`), 1},
+		{tool(`"{\"q\": \"Al"`, ``), tool(`{"q":"Alder"}`, ``), 1},
+		{tool(`{"q":"Alder","n":2}`, ``), tool(`{"n":2,"q":"Alder"}`, `"found"`), 1},
+		{`{"parts":[{"type":"text","text":"Alder"}]}`, `"Alder and Birch"`, 1},
+		{attached("Alder.pdf", "1"), attached("Alder.pdf", "signed-anew"), 1},
+	} {
+		chat := api.open(supportChat)
+		stored := api.append(chat, `{"role":"assistant","content":`+edit.before+`}`, `{"role":"system","kind":"summary","content":"Alder."}`)
+		api.patch(chat+"/messages/"+stored[0].ID, `{"content":`+edit.after+`}`).is(http.StatusOK)
+		require.Len(t, api.page(chat, "kind=summary").Items, edit.summaries, "%s became %s", edit.before, edit.after)
+	}
+}
+
+func TestASearchGetsNoTitleFromAMessageOffTheBranch(t *testing.T) {
+	t.Parallel()
+	s := newSlice(t, nil)
+	api := s.as(t, acme)
+	chat := api.open(supportChat)
+	api.append(chat, said("I work at Alder"))
+	require.NoError(t, s.chats.NameChat(t.Context(), acme, domain.DerivedTitle{ChatID: chatID(chat), Title: "Alder", FromSeq: 1}))
+	title := func() string {
+		headings, err := s.chats.Headings(t.Context(), acme, domain.HeadingQuery{ChatIDs: []string{chatID(chat)}})
+		require.NoError(t, err)
+		return headings[0].Title
+	}
+	api.append(chat, `{"role":"user","content":"I work at Birch","parentSeq":0}`)
+	require.Empty(t, title())
+	api.patch(chat, `{"headSeq":1}`).is(http.StatusOK)
+	require.Equal(t, "Alder", title())
+}
+
 func TestAnEditOfOneFormOfTheContentLeavesNoStaleOther(t *testing.T) {
 	t.Parallel()
 	api := newSlice(t, nil).as(t, acme)

@@ -91,6 +91,32 @@ func TestRegeneratingEditingAndSwitchingBackShowTheModelOneBranch(t *testing.T) 
 	require.Len(t, f.log(id), 6)
 }
 
+func TestARegenerateWhoseReplyWasDeletedDoesNotRunAgain(t *testing.T) {
+	t.Parallel()
+	f := start(t, counting(), nil)
+	id := f.newChat()
+	first := f.say(id, "#a")
+	again := client.TurnRequest{ChatID: id, Regenerate: true, ExternalID: "again"}
+	require.NoError(t, f.DeleteMessage(t.Context(), id, f.run(again).Message.ID))
+	f.patch(id, client.ChatPatch{HeadSeq: &first.Message.Seq})
+
+	f.fails(again, http.StatusConflict, "TURN_DELETED")
+	require.Equal(t, []string{"user: #a", "assistant: #r1"}, f.log(id))
+	require.Len(t, f.model.Requests(), 2)
+}
+
+func TestAChatIsNamedAgainAfterItsFirstMessageIsEditedInPlace(t *testing.T) {
+	t.Parallel()
+	f := start(t, counting(), nil)
+	id := f.newChat()
+	_, err := f.UpdateMessage(t.Context(), id, f.say(id, "#a").UserMessage.ID, client.MessagePatch{Content: new(client.Text("#b"))})
+	require.NoError(t, err)
+	f.run(client.TurnRequest{ChatID: id, Regenerate: true})
+	titled, err := f.GetChat(t.Context(), id)
+	require.NoError(t, err)
+	require.Equal(t, "#b", titled.Title)
+}
+
 func TestABrowsersBranchKeepsTheOperatorsSystemMessages(t *testing.T) {
 	t.Parallel()
 	f := start(t, counting(), nil)

@@ -190,6 +190,8 @@ type DerivedTitle struct {
 	ChatID  string
 	Title   string
 	FromSeq int64
+	// ReadAtRevision is the chat's revision from before the message was read. If that has lost text since, the title is dropped.
+	ReadAtRevision int64
 }
 
 // Scope is an agent and a user that have data. A shared bank of facts leaves one or both empty.

@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -12,6 +13,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/cleantext"
 	"github.com/threadkeep/threadkeep/internal/jsonobject"
+	"github.com/threadkeep/threadkeep/internal/msgformat"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 )
 
@@ -73,10 +75,8 @@ type MessageChange struct {
 // ChangesBetween says how an edit changed a message. It is empty if the two are the same.
 func ChangesBetween(before, after Draft) (ops []ChangeOp) {
 	old, now := before.Content, after.Content
-	names := now.fileNames()
 	switch {
-	case !strings.HasPrefix(now.Text, old.Text), slices.ContainsFunc(old.fileNames(), func(name string) bool { return !slices.Contains(names, name) }),
-		slices.ContainsFunc(old.FileIDs(), func(id string) bool { return !slices.Contains(now.FileIDs(), id) }):
+	case !now.keeps(old):
 		ops = append(ops, OpReplaced)
 	case now.IndexedText() != old.IndexedText(), before.Name != after.Name:
 		ops = append(ops, OpGrew)
@@ -93,6 +93,42 @@ func ChangesBetween(before, after Draft) (ops []ChangeOp) {
 		ops = append(ops, OpRated)
 	}
 	return ops
+}
+
+// keeps reports whether content still has all of an older version that anything is derived from.
+// Beside the index's text, titles and notes name attachments, and summaries retell tool calls and their results.
+func (c Content) keeps(old Content) bool {
+	for _, file := range old.Attachments {
+		if file.Name != "" && !slices.ContainsFunc(c.Attachments, func(kept Attachment) bool { return kept.Name == file.Name }) {
+			return false
+		}
+	}
+	for _, part := range old.Parts {
+		isTool := part.Type == msgformat.ToolCall || part.Type == msgformat.ToolResult
+		if isTool && !slices.ContainsFunc(c.Parts, func(kept msgformat.Part) bool {
+			return kept.Type == part.Type && kept.ID == part.ID && kept.CallID == part.CallID &&
+				extendsJSON(kept.Arguments, part.Arguments) && extendsJSON(kept.Result, part.Result)
+		}) {
+			return false
+		}
+	}
+	return strings.HasPrefix(c.Text, old.Text) && strings.HasPrefix(cmp.Or(msgformat.TextOf(c.Parts), c.Text), msgformat.TextOf(old.Parts)) &&
+		containsAll(c.fileNames(), old.fileNames()) && containsAll(c.FileIDs(), old.FileIDs())
+}
+
+func containsAll(have, wanted []string) bool {
+	return !slices.ContainsFunc(wanted, func(one string) bool { return !slices.Contains(have, one) })
+}
+
+// extendsJSON reports whether a value is an older one, or goes on from it. While arguments
+// stream, libraries give them either as text, or as JSON that they have closed early.
+func extendsJSON(now, old json.RawMessage) bool {
+	opened := func(value json.RawMessage) string {
+		text := string(value)
+		_ = json.Unmarshal(value, &text) // Any other JSON stays as it is.
+		return strings.TrimRight(strings.Join(strings.Fields(text), ""), `"]}`)
+	}
+	return len(old) == 0 || bytes.Equal(now, old) || string(old) == "null" || strings.HasPrefix(opened(now), opened(old)) || jsonobject.Equal(now, old)
 }
 
 func (d Draft) editable() Draft {
@@ -223,6 +259,8 @@ type HeadMove struct {
 	Seq    int64
 	// ByUser is as in an Append.
 	ByUser bool
+	// ReplyExternalID, if set, is for the reply that is to follow. If a message has or had it, the move fails with ErrIdempotencyConflict.
+	ReplyExternalID string
 }
 
 // ScoreTask asks for one rating of a message to be sent to the trace store, or deleted from it.

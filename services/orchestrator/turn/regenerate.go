@@ -2,9 +2,11 @@ package turn
 
 import (
 	"context"
+	"errors"
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	chat "github.com/threadkeep/threadkeep/services/chat/domain"
+	"github.com/threadkeep/threadkeep/services/orchestrator/domain"
 )
 
 // findRegenerated finds the user's message that is to get another reply. No message is stored
@@ -35,6 +37,22 @@ func (r *run) findRegenerated(ctx context.Context) error {
 	}
 	r.asked = page.Messages[0]
 	return nil
+}
+
+// claimRegenerated makes sure, under the lease, that the new reply can have the request's external id. An
+// earlier attempt may have finished a moment ago, or its reply may have been deleted. Neither must move the head.
+func (r *run) claimRegenerated(ctx context.Context) error {
+	if !r.held || r.earlier.found() || r.in.ExternalID == "" {
+		return nil
+	}
+	err := r.Chats.MoveHead(ctx, r.tenantCaller, chat.HeadMove{ChatID: r.chat.ID, Seq: r.asked.Seq, ByUser: r.caller.Restricted(), ReplyExternalID: r.in.ExternalID})
+	if !errors.Is(err, chat.ErrIdempotencyConflict) {
+		return err
+	}
+	if err := r.findRegenerated(ctx); err != nil || r.earlier.found() {
+		return err
+	}
+	return domain.ErrTurnDeleted
 }
 
 // returnToQuestion makes the current branch end at the message being answered, if the reply is to be

@@ -177,7 +177,7 @@ func (r *run) storeQuestion(ctx context.Context) error {
 		return r.storeTranscript(ctx)
 	}
 	if r.in.Regenerate {
-		return nil
+		return r.claimRegenerated(ctx)
 	}
 	if r.in.ExternalID == "" && r.in.ParentSeq == nil && r.chat.LastSeq > 0 {
 		if retried, err := r.findFailed(ctx); retried || err != nil {

@@ -40,7 +40,12 @@ func (r *run) storeTitle(ctx context.Context, source chat.Message) error {
 		}
 		source = first.Messages[0]
 	}
-	return r.Chats.NameChat(ctx, r.tenantCaller, chat.DerivedTitle{ChatID: r.chat.ID, Title: titleFrom(source.Content), FromSeq: source.Seq})
+	title := chat.DerivedTitle{ChatID: r.chat.ID, Title: titleFrom(source.Content), FromSeq: source.Seq}
+	// A transcript may have the message as it was before any edit.
+	if r.in.Transcript == nil {
+		title.ReadAtRevision = r.chat.Revision
+	}
+	return r.Chats.NameChat(ctx, r.tenantCaller, title)
 }
 
 // titleFrom returns a message's opening words. Titles show in lists, so

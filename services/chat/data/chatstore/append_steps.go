@@ -56,7 +56,7 @@ func (s *appendSteps) run(ctx context.Context) ([]domain.Appended, error) {
 	if err := s.addPeople(ctx); err != nil {
 		return nil, err
 	}
-	known, err := s.readKeys(ctx)
+	known, err := readKeys(ctx, s.LockedLog, s.in.Drafts)
 	if err != nil {
 		return nil, err
 	}
@@ -132,16 +132,16 @@ func (s *appendSteps) check(ctx context.Context) error {
 	return s.CheckUnchanged(ctx, s.in.ReadAtRevision, domain.OpReplaced, domain.OpLeft)
 }
 
-func (s *appendSteps) readKeys(ctx context.Context) ([]knownKey, error) {
+func readKeys(ctx context.Context, log *chatsql.LockedLog, drafts []domain.Draft) ([]knownKey, error) {
 	const sql = `
 		SELECT wanted.place - 1, k.seq, k.content_hash
 		FROM unnest(@hashes::bytea[]) WITH ORDINALITY AS wanted (hash, place),
 		LATERAL (SELECT * FROM message_key WHERE tenant = @tenant AND chat_id = @chat AND external_hash = wanted.hash LIMIT 1) k`
-	hashes := make([][]byte, len(s.in.Drafts))
-	for i, draft := range s.in.Drafts {
+	hashes := make([][]byte, len(drafts))
+	for i, draft := range drafts {
 		hashes[i] = chatsql.Hash(draft.ExternalID)
 	}
-	rows, _ := s.Tx.Query(ctx, sql, s.Args(pgx.NamedArgs{"hashes": hashes}))
+	rows, _ := log.Tx.Query(ctx, sql, log.Args(pgx.NamedArgs{"hashes": hashes}))
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[knownKey])
 }
 

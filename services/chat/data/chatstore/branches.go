@@ -63,6 +63,9 @@ func (g *Gateway) MoveHead(ctx context.Context, tenant access.Tenant, target dom
 		if err != nil {
 			return err
 		}
+		if known, err := readKeys(ctx, log, []domain.Draft{{ExternalID: in.ReplyExternalID}}); err != nil || len(known) > 0 {
+			return cmp.Or[error](err, domain.ErrIdempotencyConflict)
+		}
 		node, found, err := log.NodeAt(ctx, in.Seq)
 		if err != nil || !found {
 			return cmp.Or[error](err, domain.ErrMessageNotFound)

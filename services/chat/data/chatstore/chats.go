@@ -132,9 +132,10 @@ func (g *Gateway) NameChat(ctx context.Context, tenant access.Tenant, target dom
 		WHERE ` + chatsql.TargetSQL + ` AND (title = '' OR EXISTS (
 			SELECT FROM message_change WHERE tenant = @tenant AND chat_id = @chat AND seq = c.title_seq AND seq > 0 AND op = 'left'))
 		  AND NOT EXISTS (SELECT FROM deleted_message WHERE tenant = @tenant AND chat_id = @chat AND seq = @seq)
-		  AND NOT EXISTS (SELECT FROM message_change WHERE tenant = @tenant AND chat_id = @chat AND seq = @seq AND seq > 0 AND op = 'replaced')`
+		  AND NOT EXISTS (
+			SELECT FROM message_change WHERE tenant = @tenant AND chat_id = @chat AND seq = @seq AND seq > 0 AND op = 'replaced' AND revision > @readAt)`
 	args := chatsql.TargetArgs(tenant, target)
-	args["title"], args["seq"] = title.Title, title.FromSeq
+	args["title"], args["seq"], args["readAt"] = title.Title, title.FromSeq, title.ReadAtRevision
 	return g.withChatLock(ctx, tenant, target, func(batch *pgx.Batch) { batch.Queue(sql, args) })
 }
 

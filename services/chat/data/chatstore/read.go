@@ -65,7 +65,12 @@ func (g *Gateway) Read(ctx context.Context, tenant access.Tenant, queries []doma
 // Headings implements domain.IChatGateway.
 func (g *Gateway) Headings(ctx context.Context, tenant access.Tenant, query domain.HeadingQuery) (headings []domain.Heading, err error) {
 	const (
-		byIDSQL = `SELECT 'chat-' || id, agent_id, user_id, title, NULL::json FROM chat WHERE tenant = @tenant AND id = ANY (@ids)`
+		// A title that quotes a message off the current branch is no more to be recalled than the message.
+		byIDSQL = `
+			SELECT 'chat-' || id, agent_id, user_id, CASE WHEN branched AND EXISTS (
+				SELECT FROM message_change WHERE tenant = @tenant AND chat_id = chat.id AND seq = title_seq AND seq > 0 AND op = 'left' OFFSET 0
+			) THEN '' ELSE title END, NULL::json
+			FROM chat WHERE tenant = @tenant AND id = ANY (@ids)`
 		// A shared chat is as much its participants' as its user's.
 		reachedSQL = ` AND @agent::text IN ('', agent_id) AND (@user::text IN ('', user_id) OR id IN (` + chatsql.SharedChatsSQL + `))`
 		// jsonb refuses some JSON, such as a number beyond its range, so the caller must judge those chats.
