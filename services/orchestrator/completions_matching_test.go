@@ -172,3 +172,20 @@ func TestAMessageThatWasDeletedIsNotStoredAgain(t *testing.T) {
 	require.Equal(t, id, complete(append(history, "assistant: re b", "user: c")...).chatID)
 	require.Equal(t, []string{"user: a", "assistant: re a", "user: b", "assistant: re b", "user: c", "assistant: re c"}, f.log(id))
 }
+
+func TestAChatWhoseMessagesWereAllDeletedDoesNotGetThemAgain(t *testing.T) {
+	t.Parallel()
+	for _, header := range [][]string{nil, {"X-Chat-Id", "named"}} {
+		f := start(t, parrot, nil)
+		complete := f.completer(header...)
+		id := complete("user: secret").chatID
+		for _, m := range f.messages(id) {
+			require.NoError(t, f.DeleteMessage(t.Context(), id, m.ID))
+		}
+		require.NotEqual(t, id, f.completer()("user: other", "assistant: talk", "user: more").chatID)
+		history := []string{"user: secret", "assistant: re secret", "user: b"}
+		require.Equal(t, id, complete(history...).chatID)
+		require.Equal(t, id, complete(append(history, "assistant: re b", "user: c")...).chatID)
+		require.Equal(t, []string{"user: b", "assistant: re b", "user: c", "assistant: re c"}, f.log(id))
+	}
+}

@@ -89,7 +89,7 @@ func (r *request) findNamed(ctx context.Context) (string, error) {
 func (r *request) guess(ctx context.Context) (best placement, err error) {
 	var tried []string
 	var otherwise placement
-	for _, candidates := range []func(context.Context) ([]string, error){r.byEnding, r.latest} {
+	for source, candidates := range []func(context.Context) ([]string, error){r.byEnding, r.latest} {
 		ids, err := candidates(ctx)
 		if err != nil {
 			return best, err
@@ -102,6 +102,10 @@ func (r *request) guess(ctx context.Context) (best placement, err error) {
 			p, err := r.try(ctx, id)
 			if err != nil || p.match.whole {
 				return p, err
+			}
+			// A chat whose messages have all been deleted has only its ending in the index to be known by.
+			if byEnding := source == 0; byEnding && p.tree.emptied() && !otherwise.tree.emptied() {
+				otherwise.tree = p.tree
 			}
 			otherwise.stopping, otherwise.fork = otherwise.stopping || p.stopping, cmp.Or(otherwise.fork, p.fork)
 			if p.match.beats(best.match) {
@@ -156,6 +160,8 @@ func (r *request) try(ctx context.Context, chatID string) (placement, error) {
 		return repeat, nil
 	}
 	switch m := t.ending(r.history); {
+	case t.emptied():
+		return placement{tree: t}, nil
 	case m.length == 0:
 		return placement{fork: r.forkFrom(t)}, nil
 	case t.chat.ActiveTurn != nil:

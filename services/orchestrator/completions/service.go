@@ -158,6 +158,9 @@ func (r *request) turnInput(p placement) domain.TurnInput {
 			t.Messages[i].NoMemory = i != t.LastOf(chat.RoleUser) || f.forgotten && i == f.shared-1
 		}
 	}
+	if p.tree.emptied() {
+		t.Known = min(p.tree.deletedFirst, t.LastOf(chat.RoleUser), t.LastOf(chat.RoleAssistant)+1)
+	}
 	if t.HeadSeq = p.tree.chat.HeadSeq; p.match.length == 0 {
 		return in
 	}

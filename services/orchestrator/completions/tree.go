@@ -79,6 +79,9 @@ func (t *tree) countDeleted(after int, count int64) {
 	}
 }
 
+// emptied reports whether all that was said in the chat has been deleted.
+func (t *tree) emptied() bool { return len(t.nodes) == 0 && t.head == start && t.deletedFirst > 0 }
+
 // weigh says how surely a client's message is this node, or returns 0.
 func (n *node) weigh(given *entry, isLast bool) int {
 	switch {
