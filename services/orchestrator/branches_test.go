@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -151,6 +152,31 @@ func TestASummaryBelongsToTheBranchAndTheWindowThatItCovers(t *testing.T) {
 	f.summarise(id)
 	f.say(id, "#f")
 	require.Equal(t, "#sr5 #se #sr6 #e #r6 #f", marksOf(f.lastRequest()))
+}
+
+func TestASummaryOnAnEmptyBranchHidesNoMessageThatReturns(t *testing.T) {
+	t.Parallel()
+	f := start(t, counting(), env{"MAX_CONVERSATION_HISTORY": "4"})
+	id := f.newChat(client.UserMessage("#a"), client.UserMessage("#b"), client.UserMessage("#c"))
+	_, err := f.Rewind(t.Context(), id, client.Rewind{Count: 3})
+	require.NoError(t, err)
+	_, err = f.Append(t.Context(), id, client.NewMessage{Role: "system", Kind: client.KindSummary, Content: client.Text("#own")})
+	require.NoError(t, err)
+	f.patch(id, client.ChatPatch{HeadSeq: new(int64(3))})
+
+	var export strings.Builder
+	require.NoError(t, f.Export(t.Context(), client.Owner{}, &export))
+	rival := f.WithKey("rival")
+	_, err = rival.Import(t.Context(), strings.NewReader(export.String()))
+	require.NoError(t, err)
+	for _, tk := range []*client.Client{f.Client, rival} {
+		chats, err := client.Collect(tk.Chats(t.Context(), client.ChatQuery{}))
+		require.NoError(t, err)
+		_, err = tk.Turn(t.Context(), ask(chats[0].ID, "#d"))
+		require.NoError(t, err)
+		turns := slices.DeleteFunc(f.model.Requests(), func(r modeltest.Request) bool { return len(r.Tools) == 0 })
+		require.Equal(t, "#own #a #b #c #d", marksOf(turns[len(turns)-1]))
+	}
 }
 
 func TestACallersSummaryCountsOnlyIfItWasStoredSinceTheWindowMoved(t *testing.T) {

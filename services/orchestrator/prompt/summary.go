@@ -54,7 +54,8 @@ func LatestSummary(ctx context.Context, store domain.IMessageGateway, caller acc
 		candidates = append(page.Messages, candidates...)
 	}
 	for _, summary := range candidates {
-		if summary.CoversSeq == 0 {
+		// One that names its parent and covers nothing was stored on an empty branch.
+		if summary.CoversSeq == 0 && summary.ParentSeq == nil {
 			summary.CoversSeq = summary.Seq
 		}
 		if !startsAtWindow(summary, of) {

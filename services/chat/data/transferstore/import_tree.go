@@ -109,7 +109,8 @@ func (t *importTarget) attach(m *domain.Message) {
 	parent := *cmp.Or(m.ParentSeq, &tree.head)
 	m.OffBranch, m.ParentSeq = true, nil
 	if parent != tree.newest {
-		m.ParentSeq = &parent
+		// A summary covers nothing that comes back to the branch later.
+		m.ParentSeq, m.CoversSeq = &parent, min(m.CoversSeq, parent)
 	}
 	if m.Kind == domain.KindMessage {
 		if m.ParentSeq != nil {
