@@ -216,12 +216,12 @@ func TestAnEditOfAToolsPartOrAFilesNameTakesItOutOfSummariesUnlessItOnlyGrows(t 
 	}
 }
 
-func TestASearchGetsNoTitleFromAMessageOffTheBranch(t *testing.T) {
+func TestASearchGetsNoTitleFromAMessageOffTheBranchOrOutOfMemory(t *testing.T) {
 	t.Parallel()
 	s := newSlice(t, nil)
 	api := s.as(t, acme)
 	chat := api.open(supportChat)
-	api.append(chat, said("I work at Alder"))
+	message := chat + "/messages/" + api.append(chat, said("I work at Alder"))[0].ID
 	require.NoError(t, s.chats.NameChat(t.Context(), acme, domain.DerivedTitle{ChatID: chatID(chat), Title: "Alder", FromSeq: 1}))
 	title := func() string {
 		headings, err := s.chats.Headings(t.Context(), acme, domain.HeadingQuery{ChatIDs: []string{chatID(chat)}})
@@ -232,6 +232,14 @@ func TestASearchGetsNoTitleFromAMessageOffTheBranch(t *testing.T) {
 	require.Empty(t, title())
 	api.patch(chat, `{"headSeq":1}`).is(http.StatusOK)
 	require.Equal(t, "Alder", title())
+
+	api.patch(message, `{"memory":false}`).is(http.StatusOK)
+	require.Empty(t, title())
+	api.patch(message, `{"memory":true}`).is(http.StatusOK)
+	require.Equal(t, "Alder", title())
+	_, err := s.chats.Forget(t.Context(), acme, chatID(chat), 1)
+	require.NoError(t, err)
+	require.Empty(t, title())
 }
 
 func TestAnEditOfOneFormOfTheContentLeavesNoStaleOther(t *testing.T) {

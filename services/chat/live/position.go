@@ -50,5 +50,6 @@ func (s Start) position(chat domain.Chat) (Position, error) {
 }
 
 func settingsOf(chat domain.Chat) uint32 {
-	return crc32.ChecksumIEEE(fmt.Appendf(nil, "%q %s %t %d %t %s %q", chat.Title, chat.Metadata, chat.Memory, chat.WindowAfterSeq, chat.Shared, chat.Role, chat.Pins))
+	settings := fmt.Appendf(nil, "%q %s %t %d %t %s %q", chat.Title, chat.Metadata, chat.Memory, chat.WindowAfterSeq, chat.Shared, chat.Role, chat.Pins)
+	return crc32.ChecksumIEEE(settings)
 }

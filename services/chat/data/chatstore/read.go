@@ -65,10 +65,11 @@ func (g *Gateway) Read(ctx context.Context, tenant access.Tenant, queries []doma
 // Headings implements domain.IChatGateway.
 func (g *Gateway) Headings(ctx context.Context, tenant access.Tenant, query domain.HeadingQuery) (headings []domain.Heading, err error) {
 	const (
-		// A title that quotes a message off the current branch is no more to be recalled than the message.
+		// A title that quotes a message which has left the branch, or memory, is no more to be recalled than the message.
 		byIDSQL = `
-			SELECT 'chat-' || id, agent_id, user_id, CASE WHEN branched AND EXISTS (
-				SELECT FROM message_change WHERE tenant = @tenant AND chat_id = chat.id AND seq = title_seq AND seq > 0 AND op = 'left' OFFSET 0
+			SELECT 'chat-' || id, agent_id, user_id, CASE WHEN title_seq > 0 AND EXISTS (
+				SELECT FROM message_change
+				WHERE tenant = @tenant AND chat_id = chat.id AND seq = title_seq AND seq > 0 AND op IN ('left', 'excluded', 'forgotten') OFFSET 0
 			) THEN '' ELSE title END, NULL::json
 			FROM chat WHERE tenant = @tenant AND id = ANY (@ids)`
 		// A shared chat is as much its participants' as its user's.
