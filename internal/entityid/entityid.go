@@ -31,3 +31,13 @@ func (e Entity) Parse(id string) (uuid.UUID, bool) {
 	}
 	return parsed, true
 }
+
+// Among returns those of some ids that are this entity's.
+func (e Entity) Among(ids []string) (own []string) {
+	for _, id := range ids {
+		if _, ok := e.Parse(id); ok {
+			own = append(own, id)
+		}
+	}
+	return own
+}

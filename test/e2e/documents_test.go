@@ -83,9 +83,24 @@ func TestADocumentIsFoundReplacedAndDeletedOnEachBackend(t *testing.T) {
 			system.Run(t, "reindex")
 			require.Contains(t, passagesFor(t, tk, "anyone", "days of holiday", true)[0].Text, "30 days")
 
+			chat := newChat(t, tk)
+			attached := appendTo(t, tk, chat, holding("The manual.", upload(t, tk, user, "notes.txt", []byte(boilerFact))))[0]
+			require.NoError(t, pin(t, tk, chat.ID, stored.ID))
+			share(t, tk, chat.ID, client.Viewer, "bo")
+			require.Equal(t, boilerFact, passagesFor(t, tk, "bo", "When is the boiler serviced?", true)[0].Text)
+			pinned := func() string {
+				prompt, err := tk.ChatContext(t.Context(), chat.ID, client.ChatContextRequest{MaxTokens: 8000, Format: client.FormatAnthropic, Query: "thanks!"})
+				require.NoError(t, err)
+				return prompt.System
+			}
+			require.Regexp(t, `(?s)<pinned>.*30 days.*Desk 39.*</pinned>`, pinned())
+			require.NoError(t, tk.DeleteMessage(t.Context(), chat.ID, attached.ID))
+
 			require.ErrorIs(t, keyOf(t, tk, user).DeleteDocument(t.Context(), stored.ID), client.ErrForbidden)
 			require.NoError(t, tk.DeleteDocument(t.Context(), stored.ID))
 			require.Empty(t, passagesFor(t, tk, "anyone", "holiday", false))
+			require.Empty(t, passagesFor(t, tk, "bo", "boiler", false))
+			require.NotContains(t, pinned(), "30 days")
 		})
 	}
 }

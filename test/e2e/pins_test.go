@@ -123,3 +123,23 @@ func TestSimilarChatsAreThoseOnTheSameSubject(t *testing.T) {
 	_, err := keyOf(t, tk, user).SimilarChats(t.Context(), source, client.SimilarQuery{Scope: client.ScopeAgent})
 	require.ErrorContains(t, err, "FORBIDDEN")
 }
+
+func TestPinsThatHaveGrownPastTheLimitCanBeRemovedAndAreNotImported(t *testing.T) {
+	t.Parallel()
+	ctx, here, there := t.Context(), newTenant(t), newTenant(t)
+	chat := newChat(t, here)
+	said := say(t, here, chat, "It will grow.", "Spend 40 crowns.", "Not pinned.", "To be unpinned.")
+	require.NoError(t, pin(t, here, chat.ID, said[0].ID, said[1].ID, said[3].ID))
+	edit(t, here, said[0], client.MessagePatch{Content: new(client.Text(strings.Repeat("x", 32_001))), Memory: new(false)})
+	require.ErrorContains(t, pin(t, here, chat.ID, said[2].ID, said[0].ID), "past the 32000 characters")
+	require.NoError(t, pin(t, here, chat.ID, said[0].ID, said[1].ID))
+
+	_, err := there.Import(ctx, strings.NewReader(exportOf(t, here)))
+	require.NoError(t, err)
+	copies, err := there.ListChats(ctx, client.ChatQuery{})
+	require.NoError(t, err)
+	require.Len(t, copies.Items[0].Pins, 1)
+	pinned, err := there.GetMessage(ctx, copies.Items[0].ID, copies.Items[0].Pins[0])
+	require.NoError(t, err)
+	require.Equal(t, "Spend 40 crowns.", pinned.Content.Text)
+}

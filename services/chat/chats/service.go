@@ -119,25 +119,36 @@ func (s *Service) read(ctx context.Context, caller access.Caller, chatID string,
 
 // Read answers a query with what the caller may see of a chat's log, or with ErrChatNotFound.
 func (s *Service) Read(ctx context.Context, caller access.Caller, chatID string, query domain.LogQuery) (domain.Log, error) {
-	query.Target = domain.TargetOf(caller, chatID)
-	for i := range query.Selections {
-		query.Selections[i].Restricted = caller.Restricted()
-	}
-	logs, err := s.deps.Logs.Read(ctx, caller.Tenant, []domain.LogQuery{query})
+	query.Target.ChatID = chatID
+	logs, err := s.ReadAll(ctx, caller, []domain.LogQuery{query})
 	if err != nil {
 		return domain.Log{}, err
 	}
 	if !logs[0].Found {
 		return domain.Log{}, domain.ErrChatNotFound
 	}
-	for _, messages := range logs[0].Selected {
-		for i := range messages {
-			if s.present(caller, &messages[i]); logs[0].Chat.Shared {
-				messages[i].AuthorID = cmp.Or(messages[i].AuthorID, logs[0].Chat.AuthorOf(messages[i].Draft))
+	return logs[0], nil
+}
+
+// ReadAll is Read for the chats that several queries' targets name, in one round trip. A chat out of reach is not Found.
+func (s *Service) ReadAll(ctx context.Context, caller access.Caller, queries []domain.LogQuery) ([]domain.Log, error) {
+	for i, query := range queries {
+		queries[i].Target = domain.TargetOf(caller, query.Target.ChatID)
+		for j := range query.Selections {
+			query.Selections[j].Restricted = caller.Restricted()
+		}
+	}
+	logs, err := s.deps.Logs.Read(ctx, caller.Tenant, queries)
+	for _, log := range logs {
+		for _, messages := range log.Selected {
+			for i := range messages {
+				if s.present(caller, &messages[i]); log.Chat.Shared {
+					messages[i].AuthorID = cmp.Or(messages[i].AuthorID, log.Chat.AuthorOf(messages[i].Draft))
+				}
 			}
 		}
 	}
-	return logs[0], nil
+	return logs, err
 }
 
 // present shows or hides a message's trace, as befits the caller.

@@ -208,8 +208,8 @@ type ISharingGateway interface {
 
 // PinReader lets a chat pin what another slice keeps.
 type PinReader interface {
-	// Pinned returns what an id stands for now. It is not found if the id is of another kind, or the caller does not see it.
-	Pinned(ctx context.Context, caller access.Caller, id string) (pin Pin, found bool, err error)
+	// Pinned returns what some ids stand for now, in any order. It leaves out those of another kind, and what the caller does not see.
+	Pinned(ctx context.Context, caller access.Caller, ids []string) ([]Pin, error)
 	// ImportedID returns the id that an import gives what a file pins, or "" if that is of another kind.
 	ImportedID(ctx context.Context, tenant access.Tenant, pin PinRecord) (string, error)
 }

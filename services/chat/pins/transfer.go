@@ -3,8 +3,8 @@ package pins
 import (
 	"context"
 	"errors"
+	"slices"
 
-	"github.com/threadkeep/threadkeep/internal/apperr"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
@@ -22,10 +22,11 @@ func (s *Service) Record(ctx context.Context, caller access.Caller, chatID strin
 	return record, err
 }
 
-// Import gives an imported chat those of a file's pins that exist here, unless it has some of its own.
+// Import gives an imported chat those of a file's pins that exist here and fit, unless it has some of its own.
+// Pins may have grown past the limit before they were exported, so that is no reason to refuse the file.
 func (s *Service) Import(ctx context.Context, caller access.Caller, record domain.PinsRecord) error {
-	if len(record.Pins) > domain.MaxPins {
-		return apperr.Field("pins", "must hold at most %d ids", domain.MaxPins)
+	if err := checkCount(len(record.Pins)); err != nil {
+		return err
 	}
 	refs := []domain.MessageRef{{ChatID: record.ChatID}}
 	for _, pin := range record.Pins {
@@ -39,26 +40,29 @@ func (s *Service) Import(ctx context.Context, caller access.Caller, record domai
 	if err != nil || len(chat.Pins) > 0 {
 		return err
 	}
-	patch := domain.ChatPatch{ChatID: chat.ID}
+	candidates := make([][]string, len(record.Pins))
 	for i, pin := range record.Pins {
 		// A file may be imported where it was exported, so its own id is tried too.
-		ids := []string{local[i+1].MessageID, pin.ID}
+		candidates[i] = []string{local[i+1].MessageID, pin.ID}
 		for _, kind := range s.readers {
 			id, err := kind.ImportedID(ctx, caller.Tenant, pin)
 			if err != nil {
 				return err
 			}
-			ids = append(ids, id)
-		}
-		for _, id := range ids {
-			if _, found, err := s.read(ctx, caller, chat, id); err != nil {
-				return err
-			} else if found {
-				patch.Pins = append(patch.Pins, id)
-				break
-			}
+			candidates[i] = append(candidates[i], id)
 		}
 	}
-	_, err = s.chats.UpdateChat(ctx, caller, patch)
+	found, err := s.read(ctx, caller, chat, slices.Concat(candidates...))
+	if err != nil {
+		return err
+	}
+	var kept pinList
+	for _, ids := range candidates {
+		at := slices.IndexFunc(ids, func(id string) bool { return found[id].ID != "" })
+		if at >= 0 && kept.fits(ids[at], found[ids[at]].Text) {
+			kept.add(ids[at], found[ids[at]].Text)
+		}
+	}
+	_, err = s.chats.UpdateChat(ctx, caller, domain.ChatPatch{ChatID: chat.ID, Pins: kept.ids})
 	return err
 }

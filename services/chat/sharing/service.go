@@ -4,7 +4,6 @@ package sharing
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/threadkeep/threadkeep/internal/cleantext"
@@ -12,6 +11,9 @@ import (
 	"github.com/threadkeep/threadkeep/services/chat/chats"
 	"github.com/threadkeep/threadkeep/services/chat/domain"
 )
+
+// mentionBatch is how many messages are read at once. Each may have megabytes, and a page ends at MaxPageBytes.
+const mentionBatch = 16
 
 // Service keeps the participants of chats.
 type Service struct {
@@ -62,19 +64,27 @@ func (s *Service) Mentions(ctx context.Context, caller access.Caller, in domain.
 	if err != nil {
 		return page, err
 	}
-	size := 0
-	for i, mention := range mentions {
-		if i == limit || size >= domain.MaxPageBytes {
-			page.Next = &mentions[i-1]
+	taken, size := 0, 0
+	for batch := range slices.Chunk(mentions[:min(limit, len(mentions))], mentionBatch) {
+		if size >= domain.MaxPageBytes {
 			break
 		}
-		log, err := s.chats.Read(ctx, caller, mention.ChatID, domain.LogQuery{Selections: []domain.Selection{{Seqs: []int64{mention.Seq}, Limit: 1}}})
-		if err != nil && !errors.Is(err, domain.ErrChatNotFound) {
+		queries := make([]domain.LogQuery, len(batch))
+		for i, mention := range batch {
+			queries[i] = domain.LogQuery{Target: domain.TargetOf(caller, mention.ChatID), Selections: []domain.Selection{{Seqs: []int64{mention.Seq}, Limit: 1}}}
+		}
+		logs, err := s.chats.ReadAll(ctx, caller, queries)
+		if err != nil {
 			return page, err
 		}
-		for _, m := range slices.Concat(log.Selected...) {
-			page.Messages, size = append(page.Messages, m), size+m.Size()
+		for i := 0; i < len(logs) && size < domain.MaxPageBytes; i, taken = i+1, taken+1 {
+			for _, m := range slices.Concat(logs[i].Selected...) {
+				page.Messages, size = append(page.Messages, m), size+m.Size()
+			}
 		}
+	}
+	if taken < len(mentions) {
+		page.Next = &mentions[taken-1]
 	}
 	return page, nil
 }

@@ -11,16 +11,15 @@ import (
 )
 
 // Pinned implements chat.PinReader. It reads one character more than a chat may pin, so that a longer text shows.
-func (s *Service) Pinned(ctx context.Context, caller access.Caller, id string) (chat.Pin, bool, error) {
-	if _, isDocument := domain.Entity.Parse(id); !isDocument {
-		return chat.Pin{}, false, nil
+func (s *Service) Pinned(ctx context.Context, caller access.Caller, ids []string) (pins []chat.Pin, err error) {
+	if ids = domain.Entity.Among(ids); len(ids) == 0 {
+		return nil, nil
 	}
-	found, err := s.Texts(ctx, caller, domain.TextQuery{IDs: []string{id}, MaxChars: chat.MaxPinnedChars + 1})
-	if err != nil || len(found) == 0 {
-		return chat.Pin{}, false, err
+	found, err := s.Texts(ctx, caller, domain.TextQuery{IDs: ids, MaxChars: chat.MaxPinnedChars + 1})
+	for _, d := range found {
+		pins = append(pins, chat.Pin{Kind: "document", ID: d.ID, Owner: access.Owner(d.Owner), ExternalID: d.ExternalID, Label: cmp.Or(d.Title, d.ExternalID), Text: d.Text})
 	}
-	d := found[0]
-	return chat.Pin{Kind: "document", ID: id, Owner: access.Owner(d.Owner), ExternalID: d.ExternalID, Label: cmp.Or(d.Title, d.ExternalID), Text: d.Text}, true, nil
+	return pins, err
 }
 
 // ImportedID implements chat.PinReader.
