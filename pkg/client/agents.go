@@ -67,10 +67,16 @@ func (c *Client) DeleteAgent(ctx context.Context, id string) error {
 	return c.exec(ctx, remove("/v1/agents/{}", id))
 }
 
+// ListAgents returns one page of the agents that have a record, by id.
+func (c *Client) ListAgents(ctx context.Context, q AgentQuery) (Page[Agent], error) {
+	return call[Page[Agent]](ctx, c, get("/v1/agents", query{"limit": number(q.Limit), "cursor": q.Cursor}))
+}
+
 // Agents yields the agents that have a record, by id.
 func (c *Client) Agents(ctx context.Context, q AgentQuery) iter.Seq2[Agent, error] {
 	return paginate(q.Cursor, func(cursor string) (Page[Agent], error) {
-		return call[Page[Agent]](ctx, c, get("/v1/agents", query{"limit": number(q.Limit), "cursor": cursor}))
+		q.Cursor = cursor
+		return c.ListAgents(ctx, q)
 	})
 }
 
