@@ -5,11 +5,10 @@ package console
 
 import (
 	"cmp"
+	"embed"
 	"log/slog"
 
 	"go.uber.org/fx"
-
-	"embed"
 
 	"github.com/threadkeep/threadkeep/internal/httpapi"
 	"github.com/threadkeep/threadkeep/internal/settings"

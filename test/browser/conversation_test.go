@@ -1,15 +1,13 @@
 package browser_test
 
 import (
-	"testing"
-
-	"github.com/stretchr/testify/require"
-
 	"sync/atomic"
+	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/test/modeltest"

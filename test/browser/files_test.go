@@ -3,17 +3,15 @@ package browser_test
 import (
 	"bytes"
 	"fmt"
-	"strings"
-	"testing"
-
-	"github.com/stretchr/testify/require"
-
 	"image"
 	"image/png"
 	"os"
 	"path/filepath"
+	"strings"
+	"testing"
 
 	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/test/modeltest"
 )

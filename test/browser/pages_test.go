@@ -2,18 +2,16 @@ package browser_test
 
 import (
 	"net/http"
-	"strings"
-	"testing"
-
-	"github.com/stretchr/testify/require"
-
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync/atomic"
+	"testing"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
 )

@@ -3,14 +3,12 @@ package browser_test
 import (
 	"fmt"
 	"net/http"
-	"testing"
-
-	"github.com/stretchr/testify/require"
-
 	"net/http/httptest"
+	"testing"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/require"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/test/modeltest"

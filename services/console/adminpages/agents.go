@@ -2,42 +2,34 @@ package adminpages
 
 import (
 	"cmp"
-	"errors"
-	"strings"
-
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/services/console/site"
 )
 
-const agentsPerPage = 500
+const agentsPerPage = 50
 
-func showAgents(r *site.Request) error {
-	var agents []client.Agent
-	for agent, err := range r.API.Agents(r.Ctx(), client.AgentQuery{Limit: site.LongestPage}) {
-		if err != nil {
-			return err
-		}
-		if agents = append(agents, agent); len(agents) == agentsPerPage {
-			break
-		}
-	}
-	return show(r, "agents", "Agents", "agents", agents)
+type agentsPage struct {
+	Filter, More string
+	Found        []client.Agent
 }
 
-// recordOf returns an empty record for an agent that has none yet.
-func recordOf(r *site.Request, id string) (client.Agent, error) {
-	agent, err := r.API.GetAgent(r.Ctx(), id)
-	if errors.Is(err, client.ErrNotFound) {
-		return client.Agent{ID: id}, nil
+func showAgents(r *site.Request) error {
+	wanted := func(agent client.Agent) bool { return site.Matches(agent.ID+" "+agent.Name, r.Field("filter")) }
+	found, next, err := site.Filtered(r.Field("cursor"), agentsPerPage, wanted, func(cursor string) (client.Page[client.Agent], error) {
+		return r.API.ListAgents(r.Ctx(), client.AgentQuery{Limit: site.LongestPage, Cursor: cursor})
+	})
+	if err != nil {
+		return err
 	}
-	return agent, err
+	return show(r, "agents", "Agents", "agents", agentsPage{r.Field("filter"), r.NextPage("cursor", next), found})
 }
 
 func showAgent(r *site.Request) error {
-	agent, err := recordOf(r, r.ID())
+	agent, err := r.Agent(r.ID())
 	if err != nil {
 		return err
 	}
@@ -50,7 +42,7 @@ func saveAgent(r *site.Request) error {
 	if id == "" {
 		return site.Invalid("Give the agent an id.")
 	}
-	agent, err := recordOf(r, id)
+	agent, err := r.Agent(id)
 	if err != nil {
 		return err
 	}

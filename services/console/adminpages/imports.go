@@ -3,11 +3,10 @@ package adminpages
 import (
 	"cmp"
 	"context"
-	"strings"
-
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/threadkeep/threadkeep/pkg/client"

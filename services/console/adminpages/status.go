@@ -5,6 +5,9 @@ import (
 	"github.com/threadkeep/threadkeep/services/console/site"
 )
 
+// countedScopes bounds the pairs of an agent and a user whose messages each refresh adds up.
+const countedScopes = 2000
+
 type statusPage struct {
 	progress
 
@@ -28,16 +31,14 @@ func progressOf(r *site.Request, owner client.Owner) (p progress, err error) {
 	if p.MemoryStatus, err = r.API.MemoryStatus(r.Ctx(), owner); err != nil {
 		return p, err
 	}
-	_, next, err := site.Filtered("", 1,
-		func(scope client.Scope) bool {
-			p.Stored += scope.Messages
-			return false
-		},
-		func(cursor string) (client.Page[client.Scope], error) {
-			return r.API.ListScopes(r.Ctx(), client.ScopeQuery{AgentID: owner.AgentID, UserID: owner.UserID, Limit: site.LongestPage, Cursor: cursor})
-		})
-	p.Uncounted = next != ""
-	return p, err
+	counted := 0
+	for scope, err := range r.API.Scopes(r.Ctx(), client.ScopeQuery{AgentID: owner.AgentID, UserID: owner.UserID, Limit: site.LongestPage}) {
+		if p.Uncounted = counted == countedScopes; err != nil || p.Uncounted {
+			return p, err
+		}
+		p.Stored, counted = p.Stored+scope.Messages, counted+1
+	}
+	return p, nil
 }
 
 // An indexHealth says in plain words how the index is doing.

@@ -2,10 +2,9 @@ package adminpages
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
-
-	"maps"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/services/console/site"

@@ -31,10 +31,7 @@ func deleteChat(r *site.Request) error {
 
 // handoffTarget returns the agent that a chat is handed to.
 func handoffTarget(r *site.Request, chat client.Chat) (string, error) {
-	record, err := r.API.GetAgent(r.Ctx(), chat.AgentID)
-	if errors.Is(err, client.ErrNotFound) {
-		err = nil
-	}
+	record, err := r.Agent(chat.AgentID)
 	return cmp.Or(record.HandoffTo, r.HandoffAgent), err
 }
 

@@ -1,10 +1,9 @@
 package chatpages
 
 import (
-	"slices"
-
 	"io"
 	"mime"
+	"slices"
 	"strconv"
 
 	"github.com/threadkeep/threadkeep/pkg/client"

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
-
-	"net/url"
 
 	"golang.org/x/sync/errgroup"
 
@@ -121,8 +120,8 @@ func instructionsOf(r *site.Request, reply client.Message) ([]given, error) {
 	if err != nil {
 		return nil, err
 	}
-	agent, err := r.API.GetAgent(r.Ctx(), chat.AgentID)
-	if err != nil && !errors.Is(err, client.ErrNotFound) {
+	agent, err := r.Agent(chat.AgentID)
+	if err != nil {
 		return nil, err
 	}
 	own := given{

@@ -27,6 +27,9 @@ type budgetPart struct {
 	Start, Share float64
 }
 
+// Unlisted counts the memories of the reply that were not looked up.
+func (p inspectorPage) Unlisted() int { return max(len(p.Reply.Recalled)-maxGiven, 0) }
+
 // WindowShare is the percentage of the model's window that the prompt fills.
 func (p inspectorPage) WindowShare() float64 { return site.Percent(p.Used, p.Reply.Budget.Window) }
 

@@ -1,11 +1,10 @@
 package diagram_test
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"regexp"
 
 	"github.com/stretchr/testify/require"
 

@@ -2,10 +2,9 @@ package markup
 
 import (
 	"cmp"
+	"html"
 	"slices"
 	"strings"
-
-	"html"
 	"sync"
 
 	"github.com/alecthomas/chroma/v2"

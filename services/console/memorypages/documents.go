@@ -3,9 +3,8 @@ package memorypages
 import (
 	"cmp"
 	"slices"
-	"strings"
-
 	"strconv"
+	"strings"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/services/console/site"

@@ -2,11 +2,10 @@ package memorypages
 
 import (
 	"cmp"
-	"slices"
-	"strings"
-
 	"html/template"
 	"net/url"
+	"slices"
+	"strings"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/services/console/diagram"

@@ -9,13 +9,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/threadkeep/threadkeep/internal/shorten"
 	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/services/console/site"
 )
 
 const (
 	maxQuotes     = 10
-	maxQuoteRunes = 400
+	maxQuoteChars = 400
 	maxHistory    = 50
 	quoteLoaders  = 8
 )
@@ -25,6 +26,12 @@ type factPage struct {
 	// History is the fact among its other versions, the newest first.
 	History []client.Fact
 }
+
+// Unquoted counts the sources that the page has no room for.
+func (f shownFact) Unquoted() int { return max(len(f.Sources)-maxQuotes, 0) }
+
+// HistoryIsCut reports whether there may be more versions than the page has room for.
+func (p factPage) HistoryIsCut() bool { return len(p.History) >= maxHistory }
 
 // A quote is the start of a message that a fact rests on.
 type quote struct {
@@ -71,11 +78,7 @@ func quotes(r *site.Request, fact client.Fact) ([]quote, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		excerpt := message.Content.Text
-		if runes := []rune(excerpt); len(runes) > maxQuoteRunes {
-			excerpt = string(runes[:maxQuoteRunes]) + "…"
-		}
-		quotes = append(quotes, quote{message, excerpt})
+		quotes = append(quotes, quote{message, shorten.WithEllipsis(message.Content.Text, maxQuoteChars)})
 	}
 	return quotes, nil
 }

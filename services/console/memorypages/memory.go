@@ -2,12 +2,11 @@ package memorypages
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
-
-	"errors"
-	"strings"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/services/console/site"

@@ -1,14 +1,13 @@
 package memorypages
 
 import (
+	"fmt"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // An image may have no zones of its own.
-
-	"fmt"
-	"net/url"
-	"slices"
 
 	"github.com/threadkeep/threadkeep/internal/shorten"
 	"github.com/threadkeep/threadkeep/pkg/client"
@@ -37,6 +36,8 @@ type searchPage struct {
 	Problem  string
 	// More leads to the next page, and Weaker to the same search without a floor.
 	More, Weaker string
+	// Deepest is true if the API pages no further, though there may be more hits.
+	Deepest bool
 }
 
 type markedHit struct {
@@ -98,6 +99,8 @@ func (p *searchPage) search(r *site.Request, scope site.Scope) (err error) {
 	}
 	if next := request.Offset + hitsPerSearch; len(found.Hits) == hitsPerSearch && next < deepestHit {
 		p.More = r.With("offset", strconv.Itoa(next))
+	} else {
+		p.Deepest = len(found.Hits) == hitsPerSearch
 	}
 	p.Degraded, p.Behind = found.Degraded, !found.Fresh
 	return nil

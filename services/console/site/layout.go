@@ -2,8 +2,8 @@ package site
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
-
 	"net/url"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
@@ -71,6 +71,15 @@ func (r *Request) ScopeOf(chat client.Chat) Scope {
 		return Scope{chat.AgentID, cmp.Or(r.Identity.UserID, r.Field("user"), chat.UserID)}
 	}
 	return Scope{chat.AgentID, chat.UserID}
+}
+
+// Agent returns an agent's record, which is empty if it has none.
+func (r *Request) Agent(id string) (client.Agent, error) {
+	agent, err := r.API.GetAgent(r.Ctx(), id)
+	if errors.Is(err, client.ErrNotFound) {
+		return client.Agent{ID: id}, nil
+	}
+	return agent, err
 }
 
 type sidebar struct {

@@ -10,15 +10,15 @@ import (
 
 const (
 	scopesPerPage = 30
-	// FilterPages bounds the pages of a list that one request reads to filter it. The "more" link goes on from there.
-	FilterPages = 10
+	// filterPages bounds the pages of a list that one request reads to filter it. The "more" link goes on from there.
+	filterPages = 10
 	// LongestPage is the API's limit.
 	LongestPage = 200
 )
 
 // Filtered reads pages of a list from a cursor until some items have passed, and returns those with the next cursor.
 func Filtered[T any](cursor string, wanted int, keep func(T) bool, read func(cursor string) (client.Page[T], error)) (kept []T, next string, err error) {
-	for range FilterPages {
+	for range filterPages {
 		page, err := read(cursor)
 		if err != nil {
 			return nil, "", err

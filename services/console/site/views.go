@@ -2,20 +2,19 @@ package site
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"html/template"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"path"
 	"strings"
 	"time"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
-
-	"cmp"
-	"net/url"
 
 	"github.com/threadkeep/threadkeep/services/console/markup"
 )

@@ -10,11 +10,10 @@ import (
 	_ "image/png"
 	"io"
 
+	"github.com/disintegration/imaging"
 	"golang.org/x/image/draw"
 	_ "golang.org/x/image/webp"
 	"golang.org/x/sync/semaphore"
-
-	"github.com/disintegration/imaging"
 
 	"github.com/threadkeep/threadkeep/internal/doctext"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
