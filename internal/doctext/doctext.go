@@ -59,6 +59,16 @@ func FormatOf(name, mediaType string) Format {
 	}
 }
 
+// HeadBytes is how much of a file IsPDF looks at.
+const HeadBytes = 1024
+
+// IsPDF goes by a file's first bytes. As in PDF readers, something may come before the signature, though here only
+// if the name says PDF, since a text may quote it.
+func IsPDF(name string, start []byte) bool {
+	at := bytes.Index(start[:min(len(start), HeadBytes)], []byte("%PDF-"))
+	return at == 0 || at > 0 && strings.EqualFold(path.Ext(name), ".pdf")
+}
+
 // Extract returns a file's text, which is never blank. The headings of HTML come out as Markdown's.
 func Extract(ctx context.Context, format Format, file io.Reader) (text string, err error) {
 	switch format {
@@ -83,8 +93,13 @@ func Extract(ctx context.Context, format Format, file io.Reader) (text string, e
 	}
 }
 
+// asUTF8 decodes a file that starts with a byte-order mark, and leaves any other as it is.
+func asUTF8(file io.Reader) io.Reader {
+	return transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+}
+
 func readPlain(file io.Reader) (string, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
+	text, err := io.ReadAll(io.LimitReader(asUTF8(file), MaxBytes+1))
 	switch {
 	case err != nil:
 		return "", err

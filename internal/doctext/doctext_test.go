@@ -63,6 +63,21 @@ func TestHTMLGivesWhatAReaderSees(t *testing.T) {
 	require.Equal(t, "## Café menu\n\nTea & cake\n\nSize | Price\nS | 3\n\na\n  b", text)
 }
 
+func TestHTMLKeepsWordsApartAndInTheirColumns(t *testing.T) {
+	t.Parallel()
+	for page, want := range map[string]string{
+		"Pay<b>&nbsp;40</b>&thinsp;crowns":                              "Pay 40 crowns",
+		"10<sup>2</sup> m<sup></sup>m":                                  "10^2 mm",
+		"<table><tr><td><th>Mon<th>Tue<tr><td>Ann<td>&nbsp;<td>off":     "| Mon | Tue\nAnn | | off",
+		"<table><tr><td><p>Tea</p></td><td><p>3</p></td><td></table>So": "Tea | 3\n\nSo",
+		"<table><tr><td>Menu<td><h1>Title</h1><p>Text":                  "Menu\n\n# Title\n\nText",
+	} {
+		text, err := extract(t, doctext.HTML, page)
+		require.NoError(t, err)
+		require.Equal(t, want, text)
+	}
+}
+
 func TestTextIsReadInUnicodeOrRefused(t *testing.T) {
 	t.Parallel()
 	for _, saved := range []string{"é", "\xef\xbb\xbfé", "\xff\xfe\xe9\x00", "\xfe\xff\x00\xe9"} {

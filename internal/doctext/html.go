@@ -4,18 +4,17 @@ import (
 	"bytes"
 	"io"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 	"golang.org/x/net/html/charset"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // readHTML goes token by token. A tree can take far more time and memory than the size of its source.
 func readHTML(file io.Reader) (string, error) {
-	source, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	source, err := io.ReadAll(asUTF8(file))
 	if err != nil {
 		return "", err
 	}
@@ -51,6 +50,14 @@ type htmlText struct {
 	// gap and marker are what comes before the next word.
 	gap, marker          string
 	unseen, preformatted bool
+	row                  tableRow
+}
+
+// tableRow keeps each word of a row in its column, past empty cells and the paragraphs that editors put into cells.
+type tableRow struct {
+	hasCell, hasWord bool
+	// borders counts those between the last word and the next.
+	borders int
 }
 
 func (t *htmlText) addText(text string) {
@@ -59,11 +66,11 @@ func (t *htmlText) addText(text string) {
 	case t.preformatted:
 		t.addWord(text)
 	default:
-		if strings.TrimLeft(text, " \t\r\n") != text {
+		if strings.TrimLeftFunc(text, unicode.IsSpace) != text {
 			t.widenGap(" ")
 		}
 		t.addWord(strings.Join(strings.Fields(text), " "))
-		if strings.TrimRight(text, " \t\r\n\u00a0") != text {
+		if strings.TrimRightFunc(text, unicode.IsSpace) != text {
 			t.widenGap(" ")
 		}
 	}
@@ -73,11 +80,17 @@ func (t *htmlText) addWord(word string) {
 	if word == "" {
 		return
 	}
+	// A heading in a cell is that of a page which is laid out as a table.
+	if t.row.borders > 0 && !strings.HasPrefix(t.marker, "#") {
+		if t.marker = strings.Repeat("| ", t.row.borders) + t.marker; t.row.hasWord {
+			t.gap = " "
+		}
+	}
 	if t.Len() > 0 {
 		t.WriteString(t.gap)
 	}
 	t.WriteString(t.marker + word)
-	t.gap, t.marker = "", ""
+	t.gap, t.marker, t.row.borders, t.row.hasWord = "", "", 0, true
 }
 
 func (t *htmlText) widenGap(gap string) {
@@ -87,9 +100,17 @@ func (t *htmlText) widenGap(gap string) {
 }
 
 func (t *htmlText) addTag(tag atom.Atom, opens bool) {
+	if tag == atom.Tr || tag == atom.Table {
+		t.row = tableRow{}
+	}
 	switch tag {
 	case atom.Script, atom.Style, atom.Noscript, atom.Iframe, atom.Noembed, atom.Noframes:
 		t.unseen = opens
+	case atom.Sup:
+		// Without a mark, ten squared would read as 102.
+		if t.marker = strings.TrimSuffix(t.marker, "^"); opens {
+			t.marker += "^"
+		}
 	case atom.Pre:
 		t.preformatted = opens
 		t.widenGap("\n\n")
@@ -104,6 +125,9 @@ func (t *htmlText) addTag(tag atom.Atom, opens bool) {
 		atom.Header, atom.Footer, atom.Nav, atom.Aside, atom.Main, atom.Address, atom.Form, atom.Button, atom.Textarea:
 		t.widenGap("\n")
 	case atom.Td, atom.Th:
-		t.widenGap(" | ")
+		if opens && t.row.hasCell {
+			t.row.borders++
+		}
+		t.row.hasCell = true
 	}
 }

@@ -170,6 +170,9 @@ func TestIndexKeepsAFolderInStep(t *testing.T) {
 	require.NoError(t, os.Remove(filepath.Join(dir, "page.html")))
 	require.Equal(t, "1 sent, 4 unchanged, 1 removed, 1 skipped, 0 failed.\n", index())
 
+	write("latin\xe9.txt", "Its name is not Unicode.")
+	require.Equal(t, `"latin\xe9.txt": its name is not in UTF-8`+"\n0 sent, 5 unchanged, 0 removed, 2 skipped, 0 failed.\n", index())
+
 	watcher := command("--watch")
 	out, err := watcher.StdoutPipe()
 	require.NoError(t, err)

@@ -146,6 +146,31 @@ func TestAChatsContextHoldsItsFiles(t *testing.T) {
 	}
 }
 
+func TestAnAttachmentIsReadAsWhatItIsWhateverItStartsWith(t *testing.T) {
+	t.Parallel()
+	for name, content := range map[string]string{
+		"mailed.PDF": "\uFEFF\r\n" + string(manualPDF), "cars.txt": "BMW. " + boilerFact, "formats.md": "A PDF starts with %PDF-. " + boilerFact,
+	} {
+		tk := newTenant(t)
+		appendTo(t, tk, newChat(t, tk), holding("Read this.", upload(t, tk, user, name, []byte(content))))
+		hits := passagesFor(t, tk, user, "When is the boiler serviced?", true)
+		require.NotEmpty(t, hits, name)
+		require.Contains(t, hits[0].Text, boilerFact, name)
+	}
+}
+
+func TestADocumentWhoseFileWasDeletedTakesTheSameFileAgain(t *testing.T) {
+	t.Parallel()
+	tk := newTenant(t)
+	put := func() client.Document {
+		return putDocument(t, tk, client.NewDocument{ExternalID: "notes", FileID: upload(t, tk, user, "notes.txt", []byte(boilerFact)).ID})
+	}
+	first := put()
+	require.Equal(t, first, put())
+	require.NoError(t, tk.DeleteFile(t.Context(), first.FileID))
+	require.Equal(t, boilerFact, string(download(t, tk, put().FileID)))
+}
+
 func TestAPageIsServedSoThatNoBrowserRunsIt(t *testing.T) {
 	t.Parallel()
 	tk := newTenant(t)

@@ -49,7 +49,7 @@ func (s *Service) Put(ctx context.Context, caller access.Caller, in domain.NewDo
 	if err != nil {
 		return d, false, err
 	}
-	if len(known) > 0 && known[0].SHA256 == d.SHA256 && known[0].Format == d.Format && known[0].Title == d.Title && jsonobject.Equal(known[0].Metadata, d.Metadata) {
+	if len(known) > 0 && isUnchanged(known[0], d) {
 		return known[0], false, nil
 	}
 	if d.FileID == "" {
@@ -65,6 +65,12 @@ func (s *Service) Put(ctx context.Context, caller access.Caller, in domain.NewDo
 	defer s.signals.Signal()
 	stored, err := s.writer.Put(ctx, caller.Tenant, d, sectionsOf(d))
 	return stored, stored.Revision == 1, err
+}
+
+// isUnchanged lets a second upload of the same bytes go unheld, unless the document has lost its own file.
+func isUnchanged(known, d domain.Document) bool {
+	return known.SHA256 == d.SHA256 && known.Format == d.Format && known.Title == d.Title && jsonobject.Equal(known.Metadata, d.Metadata) &&
+		(known.FileID != "" || d.FileID == "")
 }
 
 func normalize(d *domain.Document) error {

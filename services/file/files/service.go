@@ -3,6 +3,7 @@ package files
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -18,13 +19,12 @@ import (
 
 	"github.com/threadkeep/threadkeep/internal/apperr"
 	"github.com/threadkeep/threadkeep/internal/cleantext"
+	"github.com/threadkeep/threadkeep/internal/doctext"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/file/domain"
 )
 
 const (
-	// sniffBytes is what http.DetectContentType looks at.
-	sniffBytes  = 512
 	anyBytes    = "application/octet-stream"
 	undoTimeout = 10 * time.Second
 )
@@ -68,8 +68,8 @@ func (s *Service) write(ctx context.Context, tenant access.Tenant, file *domain.
 	}
 	measured := &measuredReader{source: content, sum: sha256.New()}
 	buffered := bufio.NewReader(measured)
-	start, _ := buffered.Peek(sniffBytes) // A failure comes again below.
-	file.MediaType = mediaTypeOf(file.MediaType, start)
+	start, _ := buffered.Peek(doctext.HeadBytes) // A failure comes again below.
+	file.MediaType = mediaTypeOf(file.Name, file.MediaType, start)
 	err := s.objects.Write(ctx, file.Key, buffered)
 	if err == nil {
 		file.Size, file.SHA256 = measured.size, hex.EncodeToString(measured.sum.Sum(nil))
@@ -106,16 +106,18 @@ func (r *measuredReader) Read(into []byte) (n int, _ error) {
 }
 
 // mediaTypeOf believes the sender, except about the types that go to a model or a parser as what they claim to be.
-func mediaTypeOf(declared string, start []byte) string {
+func mediaTypeOf(name, declared string, start []byte) string {
+	if doctext.IsPDF(name, start) {
+		return "application/pdf"
+	}
 	claimed, _, _ := mime.ParseMediaType(declared)
 	seen, _, _ := mime.ParseMediaType(http.DetectContentType(start))
-	if seen == "text/html" {
-		seen = "text/plain" // Much that is no page starts with a tag or a comment.
+	// Much that is no page starts with a tag or a comment, and a bitmap's signature is only the letters BM.
+	if seen == "text/html" || seen == "image/bmp" && bytes.IndexByte(start, 0) < 0 {
+		seen = "text/plain"
 	}
-	checked := func(mediaType string) bool {
-		return domain.File{MediaType: mediaType}.IsImage() || mediaType == "application/pdf" && seen == "application/pdf"
-	}
-	if checked(seen) || checked(claimed) || claimed == anyBytes || len(claimed) > domain.MaxNameChars {
+	isImage := func(mediaType string) bool { return domain.File{MediaType: mediaType}.IsImage() }
+	if isImage(seen) || isImage(claimed) || claimed == anyBytes || len(claimed) > domain.MaxNameChars {
 		return seen
 	}
 	return cmp.Or(claimed, seen)

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
 
@@ -183,6 +184,11 @@ func (s *syncer) note(count *int, path string, why error) {
 
 // update brings one file's document up to date. Its error is one that other files would meet too.
 func (s *syncer) update(ctx context.Context, path string, size int64) error {
+	// The server would store it under another name, which the next run would take for a file that has gone.
+	if !utf8.ValidString(path) {
+		s.note(&s.tally.skipped, path, errors.New("its name is not in UTF-8"))
+		return nil
+	}
 	var known client.Document
 	s.locked(func() { known = s.stored[path] })
 	var (
@@ -231,7 +237,7 @@ func (s *syncer) read(ctx context.Context, path string, content []byte, known cl
 		return client.NewDocument{}, nil
 	}
 	format := doctext.FormatOf(path, "")
-	if bytes.HasPrefix(content, []byte("%PDF-")) {
+	if doctext.IsPDF(path, content) {
 		format = doctext.PDF
 	}
 	text, err := doctext.Extract(ctx, format, bytes.NewReader(content))

@@ -5,10 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
-
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 )
 
 // stamp changes when a file does.
@@ -18,8 +14,8 @@ type stamp struct{ size, modified int64 }
 // It fails if it cannot read a folder, whose files would otherwise seem to have gone.
 func walk(root string) (map[string]stamp, error) {
 	files := map[string]stamp{}
-	var visit func(dir string, patterns []gitignore.Pattern) error
-	visit = func(dir string, patterns []gitignore.Pattern) error {
+	var visit func(dir string, patterns []pattern) error
+	visit = func(dir string, patterns []pattern) error {
 		entries, err := os.ReadDir(dir)
 		if err != nil {
 			return err
@@ -27,12 +23,11 @@ func walk(root string) (map[string]stamp, error) {
 		if patterns, err = withPatternsOf(dir, patterns); err != nil {
 			return err
 		}
-		ignored := gitignore.NewMatcher(patterns)
 		for _, entry := range entries {
 			path := filepath.Join(dir, entry.Name())
 			var info fs.FileInfo
 			switch {
-			case entry.Name() == ".git", ignored.Match(segments(path), entry.IsDir()):
+			case entry.Name() == ".git", isIgnored(patterns, path, entry.IsDir()):
 			case entry.IsDir():
 				err = visit(path, patterns)
 			case entry.Type().IsRegular():
@@ -53,45 +48,4 @@ func walk(root string) (map[string]stamp, error) {
 		return nil, err
 	}
 	return files, visit(root, above)
-}
-
-func segments(path string) []string {
-	return strings.FieldsFunc(filepath.ToSlash(path), func(r rune) bool { return r == '/' })
-}
-
-// withPatternsOf adds a folder's own patterns to those that hold above it.
-func withPatternsOf(dir string, patterns []gitignore.Pattern) ([]gitignore.Pattern, error) {
-	patterns = slices.Clip(patterns)
-	for _, name := range []string{".git/info/exclude", ".gitignore"} {
-		list, err := os.ReadFile(filepath.Join(dir, name))
-		if errors.Is(err, fs.ErrPermission) {
-			return nil, err
-		}
-		for line := range strings.Lines(strings.TrimPrefix(string(list), "\uFEFF")) {
-			if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && !strings.HasPrefix(line, "#") {
-				patterns = append(patterns, gitignore.ParsePattern(line, segments(dir)))
-			}
-		}
-	}
-	return patterns, nil
-}
-
-// patternsAbove returns the patterns of the folders between a repository's top and dir, if dir is inside one.
-func patternsAbove(dir string) (patterns []gitignore.Pattern, err error) {
-	var parents []string
-	for ; ; parents = append(parents, dir) {
-		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
-			break
-		}
-		if dir == filepath.Dir(dir) {
-			return nil, nil
-		}
-		dir = filepath.Dir(dir)
-	}
-	for _, parent := range slices.Backward(parents) {
-		if patterns, err = withPatternsOf(parent, patterns); err != nil {
-			return nil, err
-		}
-	}
-	return patterns, nil
 }
