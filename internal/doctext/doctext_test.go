@@ -28,6 +28,13 @@ func TestAPDFKeepsItsPageNumbersPastAPageWithoutText(t *testing.T) {
 	require.Equal(t, []doctext.Section{{Text: "One\n", Page: 1}, {Text: "Three\n", Page: 3}}, doctext.Split(doctext.PDF, text))
 }
 
+func TestAPDFGivesWhatWasFilledIntoItsForm(t *testing.T) {
+	t.Parallel()
+	text, err := extract(t, doctext.PDF, string(pdftest.Form("Name:", "Ann Baker")))
+	require.NoError(t, err)
+	require.Equal(t, "Name:\nAnn Baker", text)
+}
+
 func TestAPDFWithoutReadableTextSaysWhy(t *testing.T) {
 	t.Parallel()
 	for why, content := range map[string][]byte{"scan": pdftest.Text(""), "encrypted": pdftest.Encrypted(), "damaged": []byte("%PDF-1.4 and no more")} {

@@ -102,7 +102,12 @@ func pagesOf(reader pdfium.Pdfium, content []byte, pageRead func()) (string, err
 	}
 	var text strings.Builder
 	for i := range count.PageCount {
-		page, err := reader.GetPageText(&requests.GetPageText{Page: requests.Page{ByIndex: &requests.PageByIndex{Document: opened.Document, Index: i}}})
+		at := requests.Page{ByIndex: &requests.PageByIndex{Document: opened.Document, Index: i}}
+		// What was filled into a form, or typed over a page, is no part of its text until it is flattened.
+		if _, err := reader.FPDFPage_Flatten(&requests.FPDFPage_Flatten{Page: at}); err != nil {
+			return "", err
+		}
+		page, err := reader.GetPageText(&requests.GetPageText{Page: at})
 		if err != nil {
 			return "", err
 		}

@@ -12,6 +12,16 @@ const font = `/Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>
 // Text has a page for each line of ASCII text. An empty one is a page without text, as in a scan.
 func Text(pages ...string) []byte { return write(pagesWith(pages), "") }
 
+// Form has one page, with a label and a field that is filled in.
+func Form(label, value string) []byte {
+	objects := pagesWith([]string{label})
+	objects[2] = strings.Replace(objects[2], "/Contents", "/Annots [5 0 R] /Contents", 1)
+	return write(append(objects,
+		fmt.Sprintf(`<< /Type /Annot /Subtype /Widget /FT /Tx /T (field) /V <%x> /F 4 /Rect [100 696 300 716] /AP << /N 6 0 R >> >>`, value),
+		stream(`/Subtype /Form /BBox [0 0 200 20] /Resources << `+font+` >>`, fmt.Sprintf("BT /F 10 Tf 2 4 Td <%x> Tj ET", value)),
+	), "")
+}
+
 // Encrypted needs a password.
 func Encrypted() []byte {
 	secret := strings.Repeat("5a", 32)
