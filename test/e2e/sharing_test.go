@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -209,4 +210,30 @@ func TestAParticipantIsRefusedWithItsCause(t *testing.T) {
 	page, err := tk.ListParticipants(t.Context(), chat.ID)
 	require.NoError(t, err)
 	require.Len(t, page.Items, 100)
+}
+
+func TestAPageOfMentionsEndsAtItsCountOrItsSizeAndMissesNone(t *testing.T) {
+	t.Parallel()
+	tk := newTenant(t)
+	chats := []client.Chat{newChat(t, tk), newChat(t, tk)}
+	for _, chat := range chats {
+		share(t, tk, chat.ID, client.Viewer, "bo")
+	}
+	var want, got []string
+	for i := range 45 {
+		// The five oldest fill a page by their size.
+		text := "@bo " + strings.Repeat("x", map[bool]int{true: 1<<20 - 4}[i < 5])
+		want = slices.Insert(want, 0, appendTo(t, tk, chats[i%2], client.NewMessage{Role: client.RoleUser, Content: client.Text(text), Memory: new(false)})[0].ID)
+	}
+	var sizes []int
+	for query := (client.MentionQuery{UserID: "bo", Limit: 35}); len(sizes) == 0 || query.Cursor != ""; {
+		page, err := tk.ListMentions(t.Context(), query)
+		require.NoError(t, err)
+		for _, message := range page.Items {
+			got = append(got, message.ID)
+		}
+		sizes, query.Cursor = append(sizes, len(page.Items)), page.NextCursor
+	}
+	require.Equal(t, want, got)
+	require.Equal(t, []int{35, 9, 1}, sizes)
 }
