@@ -38,7 +38,7 @@ func widget(t *testing.T, v *visitor) {
 	finish, prompts := make(chan struct{}), make(chan string, 1)
 	message := v.script("What does this cost?", func(r modeltest.Request) modeltest.Reply {
 		prompts <- r.Prompt()
-		return modeltest.Reply{Text: "It is **four** <img src=x> crowns", Hold: finish}
+		return modeltest.Reply{Text: "It is **four** <img src=x> crowns\n# More\n2**10 and **kwargs [Prices](https://example.com/p) [x](javascript:x)\n```\na\n# b\n```", Hold: finish}
 	})
 	v.do(chromedp.Navigate(v.hostPage(v.BoundKey(t, v.tenant, agent, user))))
 	v.widgetShows(".toggle[aria-expanded=false]", "Chat")
@@ -52,6 +52,9 @@ func widget(t *testing.T, v *visitor) {
 	v.widgetShows(".pending", "crowns")
 	close(finish)
 	v.widgetShows(".assistant", "<img src=x>")
+	v.widgetShows(".assistant", "\nMore\n2**10 and **kwargs Prices [x](javascript:x)")
+	v.widgetShows("a[href='https://example.com/p']", "Prices")
+	v.widgetShows("pre", "a\n# b")
 	v.widgetShows("form button", "Send")
 	require.Equal(t, []string{"14px", "0px"}, read[[]string](v, `[
 		getComputedStyle(document.querySelector("threadkeep-chat").shadowRoot.querySelector(".user")).fontSize,
@@ -60,6 +63,11 @@ func widget(t *testing.T, v *visitor) {
 	v.look("widget")
 	v.do(shortcut)
 	v.widgetShows(".toggle[aria-expanded=false]:focus", "Chat")
+
+	require.Equal(t, []bool{false, true}, read[[]bool](v, `[false, true].map(shiftKey => {
+		document.querySelector("threadkeep-chat").setAttribute("shortcut", "ctrl+shift+k");
+		return !dispatchEvent(new KeyboardEvent("keydown", {key: "k", ctrlKey: true, shiftKey, cancelable: true}));
+	})`), "which of two chords it took")
 
 	found, err := v.api.Search(t.Context(), client.SearchRequest{AgentID: agent, UserID: user, Query: "rye bread", WaitMs: 30_000})
 	require.NoError(t, err)

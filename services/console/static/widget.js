@@ -35,6 +35,7 @@
     .pending:empty::after { content: "…"; }
     .failure, [role=alert] { color: light-dark(#b9272b, #ff8f8a); }
     [role=alert] { padding: 0 14px; }
+    a { color: inherit; }
     code, pre { border-radius: 5px; background: var(--sunken); font: 0.9em/1.5 ui-monospace, monospace; }
     pre { padding: 8px; overflow-x: auto; }
     textarea { flex: 1; max-height: 120px; padding: 8px 10px; border: 1px solid var(--line); border-radius: 10px; background: none; color: inherit; font: inherit; font-size: 16px; resize: none; field-sizing: content; }
@@ -53,16 +54,23 @@
     return made;
   }
 
+  // Code, bold text, a heading and a link. Bold text hugs its asterisks, unlike "2**10 and **kwargs".
+  const marked = /(```[^]*?(?:```|$(?![^]))|`[^`\n]+`|\*\*(?!\s)[^*\n]+(?<!\s)\*\*|^#{1,6} .+|\[[^[\]\n]+\]\(https?:\/\/[^\s()]+\))/m;
+
   /**
-   * Shows the code and the bold text of a reply's Markdown, and leaves the rest as it was written.
+   * Shows those parts of a reply's Markdown, and leaves the rest as it was written.
    * @param {string} text
    * @returns {(Node | string)[]}
    */
   function formatted(text) {
-    return text.split(/(```[^]*?(?:```|$)|`[^`\n]+`|\*\*[^*\n]+\*\*)/).map((piece, i) => {
+    return text.split(marked).map((piece, i) => {
       if (i % 2 === 0) return piece;
       if (piece.startsWith("```")) return element("pre", {}, piece.replace(/^```.*\n?|\n?```$/g, ""));
-      return piece.startsWith("`") ? element("code", {}, piece.slice(1, -1)) : element("strong", {}, piece.slice(2, -2));
+      if (piece.startsWith("`")) return element("code", {}, piece.slice(1, -1));
+      if (piece.startsWith("#")) return element("strong", {}, ...formatted(piece.replace(/^(#+ +)+/, "")));
+      if (piece.startsWith("*")) return element("strong", {}, ...formatted(piece.slice(2, -2)));
+      const at = piece.indexOf("](");
+      return element("a", { href: piece.slice(at + 2, -1), target: "_blank", rel: "noreferrer" }, piece.slice(1, at));
     });
   }
 
@@ -138,7 +146,9 @@
     #onShortcut(event) {
       const keys = (this.getAttribute("shortcut") ?? "ctrl+/").toLowerCase().split("+");
       const held = keys.includes("ctrl") === (event.ctrlKey || event.metaKey) && keys.includes("alt") === event.altKey;
-      if (!held || event.key?.toLowerCase() !== keys.at(-1)) return;
+      // Some keyboards need Shift for a sign such as the slash, so it may be held unasked unless the key is a letter.
+      const shifted = keys.includes("shift") ? event.shiftKey : !(event.shiftKey && /^[a-z]$/i.test(event.key));
+      if (!held || !shifted || event.key?.toLowerCase() !== keys.at(-1)) return;
       event.preventDefault();
       this.toggle();
     }
