@@ -53,6 +53,12 @@ func TestConsole(t *testing.T) {
 		"a dropped history is imported":                                  droppedImport,
 		"files are attached by button, drop and paste":                   attachedFiles,
 		"a document is uploaded, pinned, opened at a hit and deleted":    documents,
+		"a draft keeps its files, and waits if one is refused":           draftFiles,
+		"files that were attached by id are shown, and may be gone":      filesByID,
+		"a hit in a PDF marks its page":                                  pdfPage,
+		"a chat's pins are listed and removed, whatever became of them":  pinList,
+		"a tenant key stays the participant that it acts as":             actingUser,
+		"every agent is listed, and found by a filter":                   manyAgents,
 		"the widget works on another origin":                             widget,
 		"every page fits a phone and a desktop":                          tour,
 	} {

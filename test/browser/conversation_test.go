@@ -1,6 +1,7 @@
 package browser_test
 
 import (
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -150,6 +151,58 @@ func sharedChat(t *testing.T, v *visitor) {
 
 	require.NoError(t, v.api.RemoveParticipant(t.Context(), chat.ID, "bodil"))
 	other.see("h1", "Nothing here")
+}
+
+func pinList(t *testing.T, v *visitor) {
+	chat, said := v.newChat("Pinning", filler(1, 2)...)
+	fact := v.remember(client.NewFact{Text: "Lives in Leeds."})
+	_, err := v.api.UpdateChat(t.Context(), chat.ID, client.ChatPatch{Pins: []string{said[0].ID, said[1].ID, fact.ID}})
+	require.NoError(t, err)
+	require.NoError(t, v.api.DeleteMessage(t.Context(), chat.ID, said[0].ID))
+	_, err = v.api.Append(t.Context(), chat.ID, client.NewMessage{
+		Role: client.RoleUser, Content: client.Text(strings.Repeat("long ", 7000)), ParentSeq: new(int64(0)), Memory: new(false),
+	})
+	require.NoError(t, err)
+	v.visit("/console/chats/" + chat.ID)
+	v.press("#m3 button", "Pin")
+	v.see("#toast", "What you pin takes the pins past the 32000 characters")
+
+	v.click("[popovertarget]")
+	v.click("[data-open=pins]")
+	v.see("#pinned", "Lives in Leeds.")
+	v.look("pins")
+	for _, first := range []string{"A message that has been deleted", "Line 2"} {
+		v.see("#pinned li:first-child", first)
+		v.click("#pinned button")
+	}
+	v.see("#pinned li:only-child", "Lives in Leeds.")
+	chat, err = v.api.GetChat(t.Context(), chat.ID)
+	require.NoError(t, err)
+	require.Equal(t, []string{fact.ID}, chat.Pins)
+}
+
+func actingUser(t *testing.T, v *visitor) {
+	chat, _ := v.newChat("Sourdough", client.UserMessage("My sourdough loaf is dense."))
+	alike, _ := v.newChat("Flat bread", client.UserMessage("Why is the sourdough loaf so dense and flat?"))
+	for _, id := range []string{chat.ID, alike.ID} {
+		_, err := v.api.SetParticipant(t.Context(), id, "bodil", client.Member)
+		require.NoError(t, err)
+	}
+	v.awaitIndex()
+	v.visit("/console/chats/" + chat.ID + "?user=bodil")
+	v.press("#m1 button", "Pin")
+	v.see("#m1 [aria-pressed=true]", "Pinned")
+	require.Zero(t, v.count("#m1 [data-edit]"), "it offers to edit another user's message")
+
+	v.click("#chat-actions [data-inspect]")
+	v.click("#timeline a")
+	v.see("#m1.found", "")
+	v.see(".switcher strong", "bodil")
+	v.click("[popovertarget]")
+	v.click("[data-open=similar]")
+	v.press("#similar a", "Flat bread")
+	v.see("h1", "Flat bread")
+	v.see(".switcher strong", "bodil")
 }
 
 func givenTexts(t *testing.T, v *visitor) {

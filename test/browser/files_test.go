@@ -13,7 +13,9 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
+	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/test/modeltest"
+	"github.com/threadkeep/threadkeep/test/pdftest"
 )
 
 func attachedFiles(t *testing.T, v *visitor) {
@@ -83,4 +85,65 @@ func documents(t *testing.T, v *visitor) {
 	chat, err := v.api.GetChat(t.Context(), chat.ID)
 	require.NoError(t, err)
 	require.Len(t, chat.Pins, 1)
+}
+
+func draftFiles(t *testing.T, v *visitor) {
+	chat, _ := v.newChat("Prices")
+	v.visit("/console/chats/" + chat.ID)
+	message := v.script("What do these cost?", saying("Four crowns."))
+	v.fill("#composer textarea", message)
+	v.give("drop", "prices.txt", "text/plain", "A loaf costs 4 crowns.")
+	v.until("document.querySelector('#attached input') && Object.values(sessionStorage).join().includes('prices.txt')")
+	v.do(chromedp.Reload())
+	v.see("#attached", "prices.txt")
+
+	read[bool](v, `{
+		const transfer = new DataTransfer();
+		transfer.items.add(new File(["text"], "long ".repeat(60)));
+		document.body.dispatchEvent(new DragEvent("drop", {bubbles: true, cancelable: true, dataTransfer: transfer}));
+		document.querySelector("#composer").requestSubmit(), true
+	}`)
+	v.see("#toast", "at most 256 characters")
+	require.Equal(t, message, read[string](v, "document.querySelector('#composer textarea').value"), "it was sent without its file")
+	v.send("")
+	v.see("#m1 .chips", "prices.txt")
+	v.see("#m2", "Four crowns.")
+	v.do(chromedp.Reload())
+	v.seeNo("#attached li")
+}
+
+func filesByID(t *testing.T, v *visitor) {
+	var picture bytes.Buffer
+	require.NoError(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 8, 8))))
+	message := client.UserMessage("See these.")
+	for _, file := range [][2]string{{"gone.txt", "Gone."}, {"oven.png", picture.String()}, {"prices.txt", "Four crowns."}} {
+		stored, err := v.api.UploadFile(t.Context(), client.Owner{AgentID: agent, UserID: user}, file[0], strings.NewReader(file[1]))
+		require.NoError(t, err)
+		message.Content.Attachments = append(message.Content.Attachments, client.Attachment{FileID: stored.ID})
+	}
+	chat, _ := v.newChat("From a program", message)
+	require.NoError(t, v.api.DeleteFile(t.Context(), message.Content.Attachments[0].FileID))
+	v.visit("/console/chats/" + chat.ID)
+	v.see("#m1 .chips", "prices.txt")
+	v.see("#m1 .chips", "A deleted file")
+	v.until("document.querySelector('#m1 img').naturalWidth === 8")
+
+	v.press("#m1 button", "Edit")
+	v.fill("#m1 textarea", v.script("See those that are left.", saying("Seen.")))
+	v.press("#m1 button", "Send")
+	v.see("#m3", "Seen.")
+	require.Equal(t, 2, v.count("#m2 .chips li"))
+}
+
+func pdfPage(t *testing.T, v *visitor) {
+	const wanted = "The boiler is serviced in March."
+	v.visit("/console/documents" + pair)
+	v.give("drop", "manual.pdf", "", string(pdftest.Text("Welcome.", wanted, "Goodbye.")))
+	v.see("#documents", "manual.pdf")
+	v.awaitIndex()
+	v.open("/console/search" + pair + "&q=boiler")
+	v.press(".hits a", "page 2")
+	v.see("#found", wanted)
+	require.Equal(t, wanted, read[string](v, "document.querySelector('#found').textContent.trim()"))
+	v.see("pre", "Welcome.\n\n[Page 2]\n")
 }

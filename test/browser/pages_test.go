@@ -1,6 +1,7 @@
 package browser_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -70,6 +71,23 @@ func agentsAndUsage(t *testing.T, v *visitor) {
 	v.until("document.querySelector('.chart rect').getBoundingClientRect().height > 200")
 	v.do(chromedp.Focus(chromedp.CSS("[name=by]")), chromedp.KeyEvent(kb.ArrowDown))
 	v.see(".totals tbody", "openai")
+}
+
+func manyAgents(t *testing.T, v *visitor) {
+	const agents = 520
+	for i := range agents {
+		_, err := v.api.PutAgent(t.Context(), fmt.Sprintf("agent-%03d", i), client.AgentDefinition{})
+		require.NoError(t, err)
+	}
+	v.visit("/console/agents" + pair)
+	v.until("(document.querySelector('.page').scrollBy(0, 1e6), document.querySelector('#agent-list').textContent.includes('agent-519'))")
+	require.Equal(t, agents, v.count("#agent-list li"))
+	v.fill("#main [name=filter]", "nobody")
+	v.see("#filtered", "None matches")
+	v.fill("#main [name=filter]", "t-512")
+	v.press("#agent-list li:only-child a", "agent-512")
+	v.see("h1", "agent-512")
+	v.see(".switcher strong", user)
 }
 
 func (v *visitor) relate(triples ...[3]string) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
@@ -107,21 +106,6 @@ func rateReply(r *site.Request) (err error) {
 		_, err = r.API.SetFeedback(r.Ctx(), r.ID(), r.Field("message"), client.Feedback{Rating: rating})
 	}
 	if err != nil {
-		return err
-	}
-	return r.Redirect("")
-}
-
-func changePin(r *site.Request) error {
-	chat, err := r.API.GetChat(r.Ctx(), r.ID())
-	if err != nil {
-		return err
-	}
-	pins := slices.DeleteFunc(append([]string{}, chat.Pins...), func(id string) bool { return id == r.Field("unpin") })
-	if id := r.Field("pin"); id != "" {
-		pins = append(pins, id)
-	}
-	if _, err := r.API.UpdateChat(r.Ctx(), chat.ID, client.ChatPatch{Pins: pins}); err != nil {
 		return err
 	}
 	return r.Redirect("")

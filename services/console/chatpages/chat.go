@@ -32,7 +32,7 @@ type chatPage struct {
 // An entry is a message and how to show it.
 type entry struct {
 	client.Message
-	Speaker string
+	Speaker, Link string
 	// Found marks the message that a link led to.
 	Found bool
 	// Retry is set on a chat's last entry if its turn did not finish.
@@ -84,21 +84,30 @@ func showNewChat(r *site.Request) error {
 	return r.Show("chat", site.Layout{Title: "New chat", Section: "chat", Scope: scope, Main: chatPage{Sample: history, Writes: true}})
 }
 
-func showChat(r *site.Request) error {
-	chat, err := r.API.GetChat(r.Ctx(), r.ID())
-	if err != nil {
-		return err
+// openChat reads the chat that the path names, and what the visitor may do in it.
+func openChat(r *site.Request) (page chatPage, err error) {
+	if page.Chat, err = r.API.GetChat(r.Ctx(), r.ID()); err != nil {
+		return page, err
 	}
-	page, scope := chatPage{Chat: chat}, r.ScopeOf(chat)
-	if chat.Shared {
-		participants, err := r.API.ListParticipants(r.Ctx(), chat.ID)
+	if page.Chat.Shared {
+		participants, err := r.API.ListParticipants(r.Ctx(), page.Chat.ID)
 		if err != nil {
-			return err
+			return page, err
 		}
 		page.Participants = participants.Items
 	}
-	page.Manages = scope.User == chat.UserID
-	page.Writes = page.Manages || slices.ContainsFunc(page.Participants, func(p client.Participant) bool { return p.UserID == scope.User && p.Role == client.Member })
+	visitor := r.ScopeOf(page.Chat).User
+	page.Manages = visitor == page.Chat.UserID
+	page.Writes = page.Manages || slices.ContainsFunc(page.Participants, func(p client.Participant) bool { return p.UserID == visitor && p.Role == client.Member })
+	return page, nil
+}
+
+func showChat(r *site.Request) error {
+	page, err := openChat(r)
+	if err != nil {
+		return err
+	}
+	chat, scope := page.Chat, r.ScopeOf(page.Chat)
 	if page.HandoffAgent, err = handoffTarget(r, chat); err != nil {
 		return err
 	}
@@ -143,6 +152,9 @@ func (p *chatPage) load(r *site.Request) error {
 		}
 	}
 
+	if err := describeAttachments(r, messages); err != nil {
+		return err
+	}
 	visitor := r.ScopeOf(p.Chat).User
 	reachesEnd := p.Newer == "" && (before == 0 || at > 0) && p.Chat.ActiveTurn == nil
 	for i, message := range messages {
@@ -150,6 +162,7 @@ func (p *chatPage) load(r *site.Request) error {
 		p.Entries = append(p.Entries, entry{
 			Message:     message,
 			Speaker:     speakerOf(message, p.Chat),
+			Link:        r.ChatAt(p.Chat.ID, message.Seq),
 			Found:       message.Seq == at,
 			Retry:       p.Writes && reachesEnd && i == len(messages)-1 && unfinished && message.ReplyToSeq > 0,
 			Inspectable: !r.Identity.Bound() && message.Budget.Window > 0,

@@ -1,10 +1,14 @@
 package chatpages
 
 import (
+	"cmp"
+	"errors"
 	"io"
 	"mime"
 	"slices"
 	"strconv"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/services/console/site"
@@ -55,6 +59,44 @@ func attachmentsOf(r *site.Request) (attachments []client.Attachment, err error)
 		attachments = append(attachments, file.Attachment())
 	}
 	return attachments, nil
+}
+
+// stillStored leaves out the attachments whose files have been deleted, since a new message cannot hold those.
+func stillStored(r *site.Request, attachments []client.Attachment) (stored []client.Attachment, err error) {
+	for _, attachment := range attachments {
+		if attachment.FileID != "" {
+			if _, err := r.API.GetFile(r.Ctx(), attachment.FileID); errors.Is(err, client.ErrNotFound) {
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+		}
+		stored = append(stored, attachment)
+	}
+	return stored, nil
+}
+
+// describeAttachments gives a name and a type to the files that were attached by their ids alone.
+func describeAttachments(r *site.Request, messages []client.Message) error {
+	var loads errgroup.Group
+	loads.SetLimit(parallelLoads)
+	for _, message := range messages {
+		for i, attachment := range message.Content.Attachments {
+			if attachment.FileID == "" || attachment.Name != "" && attachment.MediaType != "" {
+				continue
+			}
+			loads.Go(func() error {
+				file, err := r.API.GetFile(r.Ctx(), attachment.FileID)
+				if errors.Is(err, client.ErrNotFound) {
+					file.Name, err = "A deleted file", nil
+				}
+				described := &message.Content.Attachments[i]
+				described.Name, described.MediaType = cmp.Or(attachment.Name, file.Name), file.MediaType
+				return err
+			})
+		}
+	}
+	return loads.Wait()
 }
 
 // Shows reports whether an attachment is shown as an image.

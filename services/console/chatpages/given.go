@@ -19,6 +19,9 @@ import (
 // maxGiven bounds the memories of a reply that are looked up, and maxGivenChars the text of each.
 const maxGiven, maxGivenChars = 100, 4000
 
+// parallelLoads bounds the calls that one page makes at once.
+const parallelLoads = 8
+
 // A givenGroup is one sort of thing that a reply's model was given. Part is its colour in the bar.
 type givenGroup struct {
 	Heading, Part string
@@ -41,7 +44,7 @@ func givenTo(r *site.Request, reply client.Message) ([]givenGroup, error) {
 		instructions, summary []given
 		recalled              = make([]given, min(len(reply.Recalled), maxGiven))
 	)
-	loads.SetLimit(8)
+	loads.SetLimit(parallelLoads)
 	loads.Go(func() (err error) {
 		instructions, err = instructionsOf(r, reply)
 		return err
@@ -90,7 +93,7 @@ func lookUp(r *site.Request, reply client.Message, item client.Recalled) (given,
 		return documentGiven(r, reply, item)
 	}
 	message, err := r.API.GetMessage(r.Ctx(), item.ChatID, item.ID)
-	return fromMessage(message, reply), err
+	return fromMessage(r, message, reply), err
 }
 
 func documentGiven(r *site.Request, reply client.Message, item client.Recalled) (given, error) {
@@ -107,10 +110,10 @@ func documentGiven(r *site.Request, reply client.Message, item client.Recalled) 
 	}, err
 }
 
-func fromMessage(m, reply client.Message) given {
+func fromMessage(r *site.Request, m, reply client.Message) given {
 	return given{
 		Label: cmp.Or(m.Name, string(m.Role)), Text: shorten.WithEllipsis(m.Content.Text, maxGivenChars), At: m.CreatedAt,
-		Link: fmt.Sprint(site.ChatLink(m.ChatID), "?at=", m.Seq), Changed: m.EditedAt.After(reply.CreatedAt),
+		Link: r.ChatAt(m.ChatID, m.Seq), Changed: m.EditedAt.After(reply.CreatedAt),
 	}
 }
 
@@ -139,7 +142,7 @@ func storedBefore(r *site.Request, reply client.Message, kind client.MessageKind
 	for _, m := range page.Items {
 		if m.Role == client.RoleSystem || kind == client.KindSummary {
 			m.Name = string(kind)
-			found = append(found, fromMessage(m, reply))
+			found = append(found, fromMessage(r, m, reply))
 		}
 	}
 	return found, err

@@ -15,6 +15,7 @@ func Routes() site.Routes {
 		"GET /console/chats/{id}/events":       followChat,
 		"GET /console/chats/{id}/inspector":    showInspector,
 		"GET /console/chats/{id}/similar":      showSimilar,
+		"GET /console/chats/{id}/pins":         showPins,
 		"POST /console/chats/{id}/stop":        stopTurn,
 		"POST /console/chats/{id}/rename":      renameChat,
 		"POST /console/chats/{id}/delete":      deleteChat,

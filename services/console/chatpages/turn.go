@@ -101,9 +101,10 @@ func turnRequest(r *site.Request) (client.TurnRequest, error) {
 	case r.Seq("retry") > 0:
 		request.Message, request.ExternalID = named.Content, named.ExternalID
 	case r.Seq("edit") > 0:
-		if request.Message.Attachments, request.ParentSeq = named.Content.Attachments, new(int64(0)); len(earlier) > 0 {
+		if request.ParentSeq = new(int64(0)); len(earlier) > 0 {
 			request.ParentSeq = &earlier[0].Seq
 		}
+		request.Message.Attachments, err = stillStored(r, named.Content.Attachments)
 	default:
 		asked := slices.IndexFunc(earlier, func(m client.Message) bool { return m.Role == client.RoleUser })
 		if asked < 0 {
@@ -111,7 +112,7 @@ func turnRequest(r *site.Request) (client.TurnRequest, error) {
 		}
 		request.Message, request.Regenerate, request.ParentSeq = client.Content{}, true, &earlier[asked].Seq
 	}
-	return request, nil
+	return request, err
 }
 
 // A growingReply renders its Markdown now and then, and less often as it grows.

@@ -128,10 +128,10 @@ func (c *canvas) route(spots []*spot, edge Edge, backwards bool) {
 		along, across = toAlong, toAcross
 	}
 	c.line(strings.Join(path, ""), edge.Dashed)
-	if backwards {
-		end, way = start, c.at(-1, 0)
+	if !edge.NoArrow && (backwards || edge.BothWays) {
+		c.arrow(start, c.at(-1, 0))
 	}
-	if !edge.NoArrow {
+	if !edge.NoArrow && (!backwards || edge.BothWays) {
 		c.arrow(end, way)
 	}
 	c.text(edge.Label, c.at(label.along, label.across))

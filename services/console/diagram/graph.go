@@ -27,9 +27,9 @@ type Node struct {
 
 // An Edge joins two nodes, by their places in the graph.
 type Edge struct {
-	From, To        int
-	Label           string
-	Dashed, NoArrow bool
+	From, To                  int
+	Label                     string
+	Dashed, NoArrow, BothWays bool
 }
 
 // A Graph is drawn in layers from the top, or from the left if it is Sideways.

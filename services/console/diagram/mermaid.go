@@ -3,6 +3,7 @@ package diagram
 import (
 	"html/template"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -38,6 +39,12 @@ func Mermaid(source string) (template.HTML, bool) {
 			return "", false
 		}
 	}
+	// A subgraph has no frame here, so an edge to it would seem to lead away from its nodes.
+	for _, statement := range statements {
+		if frame := subgraph.FindStringSubmatch(statement); frame != nil && slices.ContainsFunc(graph.Nodes, func(n Node) bool { return n.ID == frame[1] }) {
+			return "", false
+		}
+	}
 	return graph.SVG(), true
 }
 
@@ -48,7 +55,7 @@ var (
 
 	flowNode = regexp.MustCompile(`^\s*([\pL\pN_]+(?:[-.][\pL\pN_]+)*)(?:([\[({>][\[({/\\]?)\s*(?:"([^"]*)"\s*|([^\])}]*?))[/\\]?[\])}]{1,2})?(?::::\w+)?\s*(&?)`)
 	flowLink = regexp.MustCompile(`^<?(?:(?:--|==|-\.)\s+(.+?)\s*)?(-{2,}|={2,}|-?\.+-)(>?)\s*(?:\|([^|]*)\|)?`)
-	subgraph = regexp.MustCompile(`^(subgraph\s|end$)`)
+	subgraph = regexp.MustCompile(`^(?:subgraph\s+([^\[]*?)\s*(?:\[.*)?|end)$`)
 
 	transition = regexp.MustCompile(`^(\S+?)\s*-->\s*([^\s:]+)\s*(?::(.*))?$`)
 	stateName  = regexp.MustCompile(`^(?:state\s+"(.*)"\s+as\s+(\S+)|([^\s:]+)\s*:(.*))$`)
@@ -86,7 +93,7 @@ func (g *Graph) readFlow(statement string) bool {
 		if link == nil {
 			return statement == ""
 		}
-		edge = Edge{Label: labelOf(link[1] + link[4]), Dashed: strings.Contains(link[2], "."), NoArrow: link[3] == ""}
+		edge = Edge{Label: labelOf(link[1] + link[4]), Dashed: strings.Contains(link[2], "."), NoArrow: link[3] == "", BothWays: link[0][0] == '<'}
 		from, to, statement = to, nil, statement[len(link[0]):]
 	}
 	return false

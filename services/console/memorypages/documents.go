@@ -2,6 +2,7 @@ package memorypages
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -93,14 +94,9 @@ func showDocument(r *site.Request) error {
 		return err
 	}
 	page := documentPage{Document: document, Writable: document.ChatID == "" && r.MayWrite(document.Bank)}
-	lines := slices.Collect(strings.Lines(strings.ReplaceAll(document.Text, "\f", "")))
-	from, to := int(r.Seq("from"))-1, int(r.Seq("to"))
-	if number := int(r.Seq("page")); number > 0 {
-		// A form feed ends each page of a PDF.
-		pages := strings.SplitAfter(document.Text, "\f")
-		number = min(number, len(pages))
-		from = strings.Count(strings.Join(pages[:number-1], ""), "\n")
-		to = from + strings.Count(pages[number-1], "\n")
+	lines, from, to := linesOf(document.Text, int(r.Seq("page")))
+	if r.Seq("page") == 0 {
+		from, to = int(r.Seq("from"))-1, int(r.Seq("to"))
 	}
 	start := min(max(from-shownLines/2, 0), len(lines))
 	if r.In.Form.Has("start") {
@@ -117,6 +113,21 @@ func showDocument(r *site.Request) error {
 		page.Later = r.With("start", strconv.Itoa(end))
 	}
 	return r.Show("document", site.Layout{Title: cmp.Or(document.Title, document.ExternalID), Section: "documents", Scope: scope, Main: page})
+}
+
+// linesOf returns a text's lines, and which of them are on one page. Those of a PDF get their numbers as headings.
+func linesOf(text string, wanted int) (lines []string, from, to int) {
+	pages := strings.Split(text, "\f")
+	for i, page := range pages {
+		if len(pages) > 1 {
+			lines, page = append(lines, fmt.Sprintf("[Page %d]\n", i+1)), page+"\n\n"
+		}
+		start := len(lines)
+		if lines = slices.AppendSeq(lines, strings.Lines(page)); i+1 == wanted {
+			from, to = start, len(lines)
+		}
+	}
+	return lines, from, to
 }
 
 func deleteDocument(r *site.Request) error {

@@ -36,7 +36,7 @@ func (p factPage) HistoryIsCut() bool { return len(p.History) >= maxHistory }
 // A quote is the start of a message that a fact rests on.
 type quote struct {
 	client.Message
-	Excerpt string
+	Excerpt, Link string
 }
 
 func showFact(r *site.Request) error {
@@ -78,7 +78,7 @@ func quotes(r *site.Request, fact client.Fact) ([]quote, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		quotes = append(quotes, quote{message, shorten.WithEllipsis(message.Content.Text, maxQuoteChars)})
+		quotes = append(quotes, quote{message, shorten.WithEllipsis(message.Content.Text, maxQuoteChars), r.ChatAt(message.ChatID, message.Seq)})
 	}
 	return quotes, nil
 }

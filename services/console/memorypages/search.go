@@ -66,8 +66,10 @@ func showSearch(r *site.Request) error {
 
 func (p *searchPage) search(r *site.Request, scope site.Scope) (err error) {
 	zone, err := time.LoadLocation(r.Field("zone"))
-	if err != nil {
-		return site.Invalid("The time zone of this browser is unknown here.")
+	if err != nil && p.From+p.To != "" {
+		return site.Invalid("The time zone of this browser is unknown here, so dates cannot be used.")
+	} else if err != nil {
+		zone = time.UTC
 	}
 	request := client.SearchRequest{
 		AgentID: scope.Agent, UserID: scope.User, Query: p.Query, Scope: client.SearchScope(p.Reach), Role: client.Role(p.Role),

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"github.com/threadkeep/threadkeep/pkg/client"
 )
@@ -37,7 +38,11 @@ type Layout struct {
 	Identity client.Identity
 	Sidebar  sidebar
 	Theme    string
+	request  *Request
 }
+
+// ChatAt is [Request.ChatAt] for templates.
+func (l Layout) ChatAt(id string, seq int64) string { return l.request.ChatAt(id, seq) }
 
 // A Scope is the agent and user whose chats and memory are on show.
 type Scope struct{ Agent, User string }
@@ -49,6 +54,15 @@ func (s Scope) Link(page string) string {
 
 // ChatLink returns the address of a chat.
 func ChatLink(id string) string { return Root + "/chats/" + url.PathEscape(id) }
+
+// ChatAt returns the address of a message. It keeps the visitor's user, as whom a tenant key takes part in a shared chat.
+func (r *Request) ChatAt(id string, seq int64) string {
+	query := url.Values{"at": {strconv.FormatInt(seq, 10)}}
+	if user := r.Field("user"); user != "" {
+		query.Set("user", user)
+	}
+	return ChatLink(id) + "?" + query.Encode()
+}
 
 // Scope is the one that the request names, or else that of the latest chat.
 func (r *Request) Scope() (Scope, error) {

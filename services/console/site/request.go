@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -133,6 +134,8 @@ func dropNotice(query url.Values) url.Values {
 	return query
 }
 
+var wordBreak = regexp.MustCompile(`\.|([A-Z])`)
+
 // Explain returns what the visitor may be told of an error.
 func (r *Request) Explain(err error) *client.Error {
 	refusal, ok := errors.AsType[*client.Error](err)
@@ -140,8 +143,9 @@ func (r *Request) Explain(err error) *client.Error {
 	case ok && refusal.Code == "ROUTE_NOT_FOUND":
 		return errPartOfAPI
 	case ok && len(refusal.Fields) > 0:
-		// The API names a field as a program would: "text must not be empty".
-		return &client.Error{Status: refusal.Status, Detail: "The " + strings.TrimSuffix(refusal.Detail, ".") + "."}
+		// The API names a field as a program would: "userId must not be empty".
+		field, rest, _ := strings.Cut(strings.TrimSuffix(refusal.Detail, "."), " ")
+		return &client.Error{Status: refusal.Status, Detail: "The " + strings.ToLower(wordBreak.ReplaceAllString(field, " $1")) + " " + rest + "."}
 	case ok && refusal.Detail != "":
 		return refusal
 	case errors.Is(err, client.ErrInvalid):

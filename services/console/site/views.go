@@ -99,7 +99,7 @@ func (s *Views) serveWidget(w http.ResponseWriter, r *http.Request) {
 
 // Render buffers the page, so that a failure is an error page and not half of this one.
 func (r *Request) Render(status int, name string, page Layout) error {
-	page.Identity = r.Identity
+	page.Identity, page.request = r.Identity, r
 	page.Notice = cmp.Or(page.Notice, notices[r.Field("notice")])
 	if cookie, err := r.In.Cookie("threadkeep_theme"); err == nil {
 		page.Theme = cookie.Value

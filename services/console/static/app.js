@@ -59,7 +59,7 @@ on("click", "[data-open]", (button) => {
   dialog.showModal();
   $("input:focus", dialog)?.select();
   const list = $("[data-load]", dialog);
-  if (list && !list.firstElementChild) load(list.id, list.dataset.load);
+  if (list && !$("[name=filter]", dialog)?.value) load(list.id, list.dataset.load);
 });
 on("click", "[data-close]", (button) => button.closest("dialog").close());
 

@@ -182,8 +182,7 @@ export function startChat() {
   startComposer();
   on("submit", "[data-turn]", async (form, event) => {
     event.preventDefault();
-    await uploaded();
-    if (own || (form === composer && !input.value.trim() && !$("#attached input"))) return;
+    if (!(await uploaded()) || own || (form === composer && !input.value.trim() && !$("#attached input"))) return;
     const fields = fieldsOf(form, event.submitter);
     for (const name of ["chat", "agent", "user"]) fields.set(name, composer.elements[name].value);
     runTurn(fields, fields.has("retry") ? null : form.closest(".entry"));
@@ -198,7 +197,7 @@ export function startChat() {
   addEventListener("keydown", (event) => {
     if (event.key !== "Escape" || event.isComposing || $("dialog[open], :popover-open, #inspector:focus-within, .drawer-open")) return;
     if (event.target.closest(".editor")) toggleEditor(event.target.closest(".entry"));
-    else if (busy) stop();
+    else if (busy && !composer.hidden) stop();
   }, { capture: true });
 
   const found = $(".found");

@@ -11,14 +11,20 @@ export const hasKeyboard = !matchMedia("(pointer: coarse)").matches;
 
 const draftKey = () => {
   const { chat, agent, user } = composer.elements;
-  return `draft ${JSON.stringify([chat.value, agent.value, user.value])}`;
+  return `composer ${JSON.stringify([chat.value, agent.value, user.value])}`;
 };
 const carriedKey = "carried draft";
+
+/** @returns {string} the text and the files that have arrived, as JSON */
+function draft() {
+  const files = [...composer.querySelectorAll("#attached input")].map(({ value, title }) => ({ id: value, name: title }));
+  return JSON.stringify({ text: input.value, files });
+}
 
 function keepInput() {
   input.style.height = "auto";
   input.style.height = `${input.scrollHeight}px`;
-  if (input.value) sessionStorage.setItem(draftKey(), input.value);
+  if (input.value || $("#attached input")) sessionStorage.setItem(draftKey(), draft());
   else sessionStorage.removeItem(draftKey());
   offerPeople();
 }
@@ -47,25 +53,44 @@ function offerPeople() {
 }
 
 let uploading = Promise.resolve();
+let failedUploads = 0;
 
-/** Resolves when the files that have been attached so far have arrived. */
-export const uploaded = () => uploading;
+/** Waits for the files that are on their way, and tells whether they all arrived. */
+export async function uploaded() {
+  const before = failedUploads;
+  await uploading;
+  return failedUploads === before;
+}
 
-/** @param {File} file */
-function attach(file) {
-  const progress = element("progress", { value: 0, ariaLabel: "Progress" });
-  const remove = element("button", { type: "button", className: "small", ariaLabel: `Remove ${file.name}` });
+/**
+ * @param {string} name
+ * @param {Node | string} progress
+ */
+function addFile(name, progress = "") {
+  const remove = element("button", { type: "button", className: "small", ariaLabel: `Remove ${name}` });
   const item = $("#attached").appendChild(element("li"));
-  remove.append(file.name, progress, " ×");
+  remove.append(name, progress, " ×");
   remove.onclick = () => {
     item.remove();
+    keepInput();
     input.focus();
   };
   item.append(remove);
+  return item;
+}
+
+const fileField = ({ id, name }) => element("input", { type: "hidden", name: "file", value: id, title: name });
+
+/** @param {File} file */
+function attach(file) {
+  if (composer.hidden) return;
+  const progress = element("progress", { value: 0, ariaLabel: "Progress" });
+  const item = addFile(file.name, progress);
   input.focus();
   uploading = uploading
-    .then(() => upload("/console/uploads/file", composer, file, progress, ({ id }) => item.append(element("input", { type: "hidden", name: "file", value: id }))))
-    .catch((error) => {
+    .then(() => upload("/console/uploads/file", composer, file, progress, (stored) => item.append(fileField(stored))))
+    .then(keepInput, (error) => {
+      failedUploads++;
       item.remove();
       toast(`${file.name}: ${error.message}`);
     });
@@ -73,8 +98,11 @@ function attach(file) {
 
 export function startComposer() {
   acceptFiles(composer, attach);
-  setInput(sessionStorage.getItem(carriedKey) ?? sessionStorage.getItem(draftKey()) ?? "");
+  const { text = "", files = [] } = JSON.parse(sessionStorage.getItem(draftKey()) ?? "{}");
+  for (const file of files) addFile(file.name).append(fileField(file));
+  setInput(sessionStorage.getItem(carriedKey) ?? text);
   sessionStorage.removeItem(carriedKey);
+  // Only the text follows a hand-off, since an upload belongs to its agent.
   on("submit", "[data-with-draft]", () => addEventListener("pagehide", () => sessionStorage.setItem(carriedKey, input.value), { once: true }));
   on("click", "#people button", (button) => {
     input.setRangeText(`${button.textContent} `, begunMention().index, input.selectionStart, "end");

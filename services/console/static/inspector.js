@@ -11,11 +11,11 @@ let latestLoad;
 /** Shows a reply's prompt, or the latest reply's, if the inspector is open. */
 export async function inspect(replyId = "") {
   if (!panel || panel.hidden) return;
-  const chatId = $("#composer").elements.chat.value;
+  const { chat, user } = $("#composer").elements;
   const note = (className, textContent) => $("#inspection").replaceChildren(element("p", { className, textContent }));
-  if (!chatId) return note("muted", "Send a message to see how its prompt is made up.");
+  if (!chat.value) return note("muted", "Send a message to see how its prompt is made up.");
   if (!$("#inspection section")) note("muted loading", "Loading…");
-  const load = (latestLoad = fetchPage(`/console/chats/${chatId}/inspector?reply=${replyId}`));
+  const load = (latestLoad = fetchPage(`/console/chats/${chat.value}/inspector?${new URLSearchParams({ reply: replyId, user: user.value })}`));
   try {
     const page = await load;
     if (load === latestLoad) $("#inspection").replaceWith(enhance(document.adoptNode($("#inspection", page))));
