@@ -1,10 +1,12 @@
 package console
 
 import (
+	"cmp"
 	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -63,5 +65,23 @@ func TestErrorsArePutInPlainWords(t *testing.T) {
 		{"", answering("/v1/chats", 502, "<html>a proxy's page</html>"), `href="/console/">Try again`},
 	} {
 		require.Contains(t, pageOf(t, site.Root+"/"+c.page, c.api).Body.String(), c.want)
+	}
+}
+
+func TestAListThatStopsSaysSo(t *testing.T) {
+	t.Parallel()
+	many := func(item string, n int) string { return "[" + strings.Repeat(item+",", n-1) + item + "]" }
+	for _, c := range []struct{ page, route, body, want string }{
+		{"search?q=a&offset=180", "/v1/memory/search", `{"hits":` + many(`{"text":"a"}`, 20) + `}`, "A search ends here."},
+		{"facts/f", "/v1/facts/f", `{"id":"f","sources":` + many(`{"chatId":"c","messageId":"m"}`, 13) + `}`, "Not shown: 3 further sources"},
+		{"facts/f", "/v1/facts", `{"items":` + many(`{"id":"f"}`, 60) + `}`, "Only 61 versions are shown"},
+		{"chats/c/inspector?reply=m", "/v1/chats/c/messages/m", `{"chatId":"c","recalled":` + many(`{"kind":"fact","id":"f"}`, 102) + `}`, "Not shown: 2 further passages"},
+		{"status", "/v1/scopes", `{"nextCursor":"more","items":` + many(`{"messages":1}`, 200) + `}`, "2,000+"},
+	} {
+		page := pageOf(t, site.Root+"/"+c.page, func(w http.ResponseWriter, r *http.Request) {
+			bodies := map[string]string{c.route: c.body, "/v1/memory/status": `{"backend":"pgvector"}`, "/v1/chats/c": `{"agentId":"a"}`}
+			_, _ = io.WriteString(w, cmp.Or(bodies[r.URL.Path], "{}"))
+		})
+		require.Contains(t, page.Body.String(), c.want)
 	}
 }

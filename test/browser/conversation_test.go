@@ -155,9 +155,10 @@ func sharedChat(t *testing.T, v *visitor) {
 
 func pinList(t *testing.T, v *visitor) {
 	chat, said := v.newChat("Pinning", filler(1, 2)...)
-	fact := v.remember(client.NewFact{Text: "Lives in Leeds."})
+	fact := v.remember(client.NewFact{Key: "city", Text: "Lives in York."})
 	_, err := v.api.UpdateChat(t.Context(), chat.ID, client.ChatPatch{Pins: []string{said[0].ID, said[1].ID, fact.ID}})
 	require.NoError(t, err)
+	v.remember(client.NewFact{Key: "city", Text: "Lives in Leeds."})
 	require.NoError(t, v.api.DeleteMessage(t.Context(), chat.ID, said[0].ID))
 	_, err = v.api.Append(t.Context(), chat.ID, client.NewMessage{
 		Role: client.RoleUser, Content: client.Text(strings.Repeat("long ", 7000)), ParentSeq: new(int64(0)), Memory: new(false),
@@ -179,6 +180,14 @@ func pinList(t *testing.T, v *visitor) {
 	chat, err = v.api.GetChat(t.Context(), chat.ID)
 	require.NoError(t, err)
 	require.Equal(t, []string{fact.ID}, chat.Pins)
+
+	v.click("#pins [data-close]")
+	v.fill("#composer textarea", v.script("Where do I live now?", saying("In Leeds."))+"\n")
+	v.see("#m5", "In Leeds.")
+	v.remember(client.NewFact{Key: "city", Text: "Lives in Hull."})
+	v.press("#m5 button", "Inspect")
+	v.see(".given.part-pinned", "Lives in Leeds.")
+	v.see(".given.part-pinned .tag", "changed since")
 }
 
 func actingUser(t *testing.T, v *visitor) {

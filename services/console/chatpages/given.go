@@ -84,6 +84,9 @@ func givenTo(r *site.Request, reply client.Message) ([]givenGroup, error) {
 func lookUp(r *site.Request, reply client.Message, item client.Recalled) (given, error) {
 	if item.Kind == "fact" {
 		fact, err := r.API.GetFact(r.Ctx(), item.ID)
+		if err == nil && item.Via == "pin" {
+			fact, err = inForceAt(r, fact, reply.CreatedAt)
+		}
 		return given{
 			Label: string(fact.Kind), Text: fact.Text, Link: site.Root + "/facts/" + fact.ID, At: fact.CreatedAt,
 			Changed: fact.Status != client.FactActive, pinned: fact.Pinned,
@@ -94,6 +97,20 @@ func lookUp(r *site.Request, reply client.Message, item client.Recalled) (given,
 	}
 	message, err := r.API.GetMessage(r.Ctx(), item.ChatID, item.ID)
 	return fromMessage(r, message, reply), err
+}
+
+// inForceAt returns the successor to which a fact's pin had passed at some time.
+func inForceAt(r *site.Request, fact client.Fact, at time.Time) (client.Fact, error) {
+	// An import may have made a history a circle.
+	for seen := map[string]bool{"": true}; !seen[fact.SupersededBy]; {
+		seen[fact.SupersededBy] = true
+		successor, err := r.API.GetFact(r.Ctx(), fact.SupersededBy)
+		if err != nil || successor.CreatedAt.After(at) {
+			return fact, err
+		}
+		fact = successor
+	}
+	return fact, nil
 }
 
 func documentGiven(r *site.Request, reply client.Message, item client.Recalled) (given, error) {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/threadkeep/threadkeep/internal/shorten"
 	"github.com/threadkeep/threadkeep/pkg/client"
@@ -32,9 +33,10 @@ func showPins(r *site.Request) error {
 		return err
 	}
 	page := pinsPage{Address: r.In.URL.RequestURI(), Writes: opened.Writes}
+	nextReply := client.Message{CreatedAt: time.Now()}
 	for _, id := range opened.Chat.Pins {
 		kind, _, _ := strings.Cut(id, "-")
-		pin, err := lookUp(r, client.Message{}, client.Recalled{Kind: kind, ID: id, ChatID: r.ID()})
+		pin, err := lookUp(r, nextReply, client.Recalled{Kind: kind, ID: id, ChatID: r.ID(), Via: "pin"})
 		if errors.Is(err, client.ErrNotFound) {
 			pin = given{Text: "A " + kind + " that has been deleted, or that this key cannot read."}
 		} else if err != nil {
