@@ -26,7 +26,7 @@ func TestAWalkIgnoresWhatGitDoes(t *testing.T) {
 		{"\\#hash\n\\!bang\n{a,b}\ntrail  \n[open", "a b open", "#hash !bang {a,b} trail"},
 	} {
 		root := t.TempDir()
-		for _, path := range strings.Fields(c.kept + " " + c.ignored + " .gitignore") {
+		for path := range strings.FieldsSeq(c.kept + " " + c.ignored + " .gitignore") {
 			require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(root, path)), 0o700))
 			require.NoError(t, os.WriteFile(filepath.Join(root, path), []byte(c.patterns), 0o600))
 		}
