@@ -192,6 +192,34 @@ func TestASharedChatIsExportedAndAnErasedParticipantLeavesEvenItsArchive(t *test
 	require.NotContains(t, everyRow(t, system.ChatDB)+everyRow(t, system.MemoryDB)+everyObject(t, system), leaver)
 }
 
+func TestAUsersExportHoldsWhatTheyWroteInOtherPeoplesChatsAndNoMoreOfThose(t *testing.T) {
+	t.Parallel()
+	ctx, tk := t.Context(), newTenant(t)
+	bo, joined, left := keyOf(t, tk, "bo"), newChat(t, tk), newChat(t, tk)
+	for chat, text := range map[*client.Chat]string{&joined: "I stay.", &left: "I go."} {
+		share(t, tk, chat.ID, client.Member, "bo")
+		say(t, keyOf(t, tk, user), *chat, canary)
+		say(t, bo, *chat, text)
+	}
+	require.NoError(t, bo.RemoveParticipant(ctx, left.ID, "bo"))
+
+	for _, asking := range []*client.Client{tk, bo} {
+		var file strings.Builder
+		require.NoError(t, asking.Export(ctx, client.Owner{UserID: "bo"}, &file))
+		require.Regexp(t, `"authoredMessage".*`+joined.ID+`.*I stay`, file.String())
+		require.Regexp(t, `"authoredMessage".*`+left.ID+`.*I go`, file.String())
+		require.NotContains(t, file.String(), canary)
+		report, err := tk.Import(ctx, strings.NewReader(file.String()))
+		require.NoError(t, err)
+		require.Zero(t, report)
+	}
+	for _, other := range []client.Owner{{}, {UserID: user}, {AgentID: "another", UserID: "bo"}} {
+		var file strings.Builder
+		require.NoError(t, tk.Export(ctx, other, &file))
+		require.NotContains(t, file.String(), "authoredMessage", "%+v", other)
+	}
+}
+
 func TestAParticipantIsRefusedWithItsCause(t *testing.T) {
 	t.Parallel()
 	tk := newTenant(t)

@@ -19,7 +19,9 @@ const (
 	RecordDeleted = "deletedMessage"
 	// RecordStored stands for a message that the chat has already, so that a later record can follow it. No export has one.
 	RecordStored = "storedMessage"
-	RecordEnd    = "end"
+	// RecordAuthored is a message that an export's user wrote in someone else's chat. Only that chat's own export can bring it back.
+	RecordAuthored = "authoredMessage"
+	RecordEnd      = "end"
 )
 
 // MarkerRecord is the header or the end of a file.

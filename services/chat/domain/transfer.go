@@ -153,6 +153,8 @@ type ImportedEntry struct {
 type ITransferGateway interface {
 	// ExportChats returns the next chats in the order of their ids.
 	ExportChats(ctx context.Context, tenant access.Tenant, query ExportQuery, afterID string, limit int) ([]ExportedChat, error)
+	// JoinedChats returns, in the same order, the next of other people's chats that the query's user is in or has written in.
+	JoinedChats(ctx context.Context, tenant access.Tenant, query ExportQuery, afterID string, limit int) ([]Chat, error)
 	// Origins returns, by seq, the origins of those among a chat's messages that were first stored elsewhere.
 	Origins(ctx context.Context, tenant access.Tenant, chatID string, seqs []int64) (map[int64][]byte, error)
 	// Import stores what is new among valid records, all or none. A message keeps

@@ -52,6 +52,9 @@ func (t *Transfer) Export(ctx context.Context, caller access.Caller, query domai
 			}
 		}
 	}
+	if err := t.exportAuthored(ctx, caller, query, file); err != nil {
+		return err
+	}
 	for _, slice := range []domain.FactRecords{t.facts, t.documents} {
 		if slice == nil || len(query.ExternalIDs) > 0 {
 			continue

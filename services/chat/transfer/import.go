@@ -113,6 +113,8 @@ func (r *importRun) take(ctx context.Context, line []byte) error {
 	case domain.RecordEnd:
 		r.open = false
 		return nil
+	case domain.RecordAuthored:
+		return nil
 	case domain.RecordChat:
 		err = r.takeChat(line)
 	case domain.RecordMessage, domain.RecordDeleted, domain.RecordStored:

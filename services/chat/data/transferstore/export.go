@@ -81,3 +81,15 @@ func (g *Gateway) ExportChats(ctx context.Context, tenant access.Tenant, query d
 	}
 	return exported, batch.Send(ctx)
 }
+
+// JoinedChats implements domain.ITransferGateway.
+func (g *Gateway) JoinedChats(ctx context.Context, tenant access.Tenant, query domain.ExportQuery, afterID string, limit int) ([]domain.Chat, error) {
+	const joinedSQL = ` AND c.id IN (
+		SELECT chat_id FROM participant WHERE tenant = @tenant AND user_id = @author AND user_id <> '' AND role <> 'owner' AND chat_id > @after)`
+	where := chatsql.OwnerConditions(access.Filter{AgentID: query.Filter.AgentID})
+	where.AddIf(query.Restricted, "NOT deleted_by_user")
+	args := pgx.NamedArgs{
+		"tenant": tenant, "agent": query.Filter.AgentID, "author": query.Filter.UserID, "after": chatsql.Key(chatsql.ChatEntity, afterID), "limit": limit,
+	}
+	return postgres.Collect(ctx, g.db, string(tenant), chatsql.ToChat, chatsql.SelectChatSQL+joinedSQL+where.And()+` ORDER BY c.id LIMIT @limit`, args)
+}
