@@ -50,6 +50,8 @@ func dataHeader(address string) (header string, ok bool) {
 // file is a File part, taken apart for a codec. At most one of data, link and upload is set.
 type file struct {
 	name, mediaType string
+	// id is that of our own upload.
+	id string
 	// data is in base64.
 	data, link string
 	// upload is the provider's id of the file.
@@ -57,7 +59,7 @@ type file struct {
 }
 
 func fileOf(part Part, uploadScheme string) file {
-	f := file{name: part.Name, mediaType: part.MediaType}
+	f := file{name: part.Name, mediaType: part.MediaType, id: part.FileID}
 	header, isData := dataHeader(part.URL)
 	switch {
 	case isData:
@@ -108,7 +110,7 @@ func (f file) text() string {
 
 // note stands for the file where a format cannot hold it.
 func (f file) note() string {
-	label := strings.TrimSpace(cmp.Or(f.name, f.mediaType, "unnamed") + " " + f.link)
+	label := strings.TrimSpace(cmp.Or(f.name, f.id, f.mediaType, "unnamed") + " " + f.link)
 	return strings.TrimSpace("[File: " + label + "]\n" + f.text())
 }
 

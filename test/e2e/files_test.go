@@ -146,6 +146,18 @@ func TestAChatsContextHoldsItsFiles(t *testing.T) {
 	}
 }
 
+func TestAFormatThatCannotHoldAnUploadNamesItsID(t *testing.T) {
+	t.Parallel()
+	tk := newTenant(t)
+	chat, notes := newChat(t, tk), upload(t, tk, user, "notes.txt", []byte(boilerFact))
+	appendTo(t, tk, chat, holding("Read this.", notes))
+	for _, format := range []string{"openai", "openai-responses", "anthropic", "ai-sdk"} {
+		status, reply := harness.Shared(t).Send(t, keyFor(t, tk), http.MethodGet, "/v1/chats/"+chat.ID+"/messages?format="+format, nil)
+		require.Equal(t, http.StatusOK, status, "%s", reply)
+		require.Contains(t, string(reply), "[File: "+notes.ID+"]", format)
+	}
+}
+
 func TestAnAttachmentIsReadAsWhatItIsWhateverItStartsWith(t *testing.T) {
 	t.Parallel()
 	for name, content := range map[string]string{

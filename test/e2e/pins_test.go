@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -58,6 +59,31 @@ func TestPinsAreInEachPromptAsTheyAreThen(t *testing.T) {
 
 	require.NoError(t, pin(t, tk, chat.ID))
 	require.NotContains(t, prompt(), "9 days")
+}
+
+func TestTheBlockRepeatsNoPinOrFileThatThePromptHoldsWhole(t *testing.T) {
+	t.Parallel()
+	system, model := startWithModel(t, "openai", func(modeltest.Request) modeltest.Reply { return modeltest.Say("Noted.") }, harness.With("FACT_EXTRACTION", "off"))
+	ctx, tk := t.Context(), tenantOn(t, system)
+	const question, policy, rule = "When is the boiler serviced?", "Whoever services the boiler must be registered.", "The boiler is serviced by Acme."
+	chat, other := newChat(t, tk), newChat(t, tk)
+	notes := upload(t, tk, user, "notes.txt", []byte(boilerFact))
+	appendTo(t, tk, chat, holding("Read this.", notes))
+	document, err := tk.PutDocument(ctx, client.NewDocument{AgentID: agent, UserID: user, ExternalID: "policy.md", Text: policy})
+	require.NoError(t, err)
+	require.NoError(t, pin(t, tk, chat.ID, document.ID, remember(t, tk, client.NewFact{Text: rule}).ID))
+	awaitIndex(t, tk)
+
+	for _, id := range []string{other.ID, chat.ID} {
+		own, err := tk.ChatContext(ctx, id, client.ChatContextRequest{MaxTokens: 8000, Query: question, Format: client.FormatOpenAI})
+		require.NoError(t, err)
+		runTurn(t, tk, client.TurnRequest{ChatID: id, Message: client.Text(question)})
+		for _, text := range []string{boilerFact, policy, rule} {
+			require.Equal(t, 1, strings.Count(fmt.Sprintf("%s", own.Messages), text), text)
+			require.Equal(t, 1, strings.Count(lastRequest(model).Prompt(), text), text)
+		}
+	}
+	require.Contains(t, lastRequest(model).Prompt(), `[Attachment "`+notes.ID+`"]`)
 }
 
 func TestAnExportCarriesPinsOfEveryKind(t *testing.T) {

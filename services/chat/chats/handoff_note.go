@@ -75,7 +75,7 @@ func oneLine(m domain.Message) string {
 	var text strings.Builder
 	text.WriteString(m.Content.Text)
 	for _, file := range m.Content.Attachments {
-		fmt.Fprintf(&text, " [Attachment %q]", file.Name)
+		fmt.Fprintf(&text, " [Attachment %q]", cmp.Or(file.Name, file.FileID))
 	}
 	return strings.Join(strings.Fields(scrub.Credentials(text.String())), " ")
 }

@@ -112,7 +112,10 @@ func (b *Builder) search(ctx context.Context, caller access.Caller, in domain.Co
 		found = domain.SearchResult{Degraded: []domain.Degradation{domain.DegradedSearch}}
 		b.meter.Searched(time.Since(started), found.Degraded)
 	}
-	found.Hits = slices.DeleteFunc(found.Hits, func(hit domain.Hit) bool { return hit.Kind != domain.KindFact && hit.Relevance < floor })
+	found.Hits = slices.DeleteFunc(found.Hits, func(hit domain.Hit) bool {
+		shown := slices.ContainsFunc(in.Shown, func(id string) bool { return id == hit.ID || id == hit.DocumentID || id == hit.FileID })
+		return shown || hit.Kind != domain.KindFact && hit.Relevance < floor
+	})
 	return found
 }
 

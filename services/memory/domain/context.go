@@ -33,10 +33,12 @@ type ContextInput struct {
 	// MaxTokens bounds the part that is not pinned. Zero asks for pinned facts alone.
 	MaxTokens int `json:"maxTokens"`
 	// Room, if set, bounds the whole block, pinned facts included.
-	Room    *int           `json:"room,omitempty"`
-	Exclude Exclusion      `json:"exclude,omitzero"`
-	Now     time.Time      `json:"now,omitzero"`
-	Wait    *time.Duration `json:"wait,omitempty"`
+	Room    *int      `json:"room,omitempty"`
+	Exclude Exclusion `json:"exclude,omitzero"`
+	// Shown holds the ids of the messages, facts, documents and files that the prompt has in full, and that would only be repeated.
+	Shown []string       `json:"shown,omitempty"`
+	Now   time.Time      `json:"now,omitzero"`
+	Wait  *time.Duration `json:"wait,omitempty"`
 }
 
 // ContextResult is a memory block.

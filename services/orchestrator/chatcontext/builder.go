@@ -56,6 +56,8 @@ type draft struct {
 	agent   agent.Definition
 	summary chat.Message
 	history history
+	// wholePins holds the ids of the pins that are not cut.
+	wholePins []string
 	// room is how many tokens are still free.
 	room int
 }
@@ -116,10 +118,9 @@ func (d *draft) read(ctx context.Context) (instructions string, err error) {
 	return prompt.Instructions(d.agent.System, time.Now().UTC(), stored), err
 }
 
-func (d *draft) fitPins(ctx context.Context) (string, error) {
+func (d *draft) fitPins(ctx context.Context) (text string, _ error) {
 	pins, err := prompt.ReadPins(ctx, d.Pins, d.caller, d.chat)
-	text, cut := pins.Fit(d.room * 2 / 3)
-	if cut {
+	if text, d.wholePins = pins.Fit(d.room * 2 / 3); len(d.wholePins) < len(pins) {
 		d.Degraded.Add(domain.DegradedPinned)
 	}
 	d.Budget.Pinned = domain.TextTokens(text)
@@ -142,7 +143,7 @@ func (d *draft) fitSummary() string {
 	return text
 }
 
-// recall returns the memory block. It leaves out the messages that the prompt will hold however large the block is.
+// recall returns the memory block. It leaves out what the prompt will hold however large the block is.
 func (d *draft) recall(ctx context.Context) string {
 	owner := d.chat.MemoryOwner()
 	in := memory.ContextInput{
@@ -150,6 +151,10 @@ func (d *draft) recall(ctx context.Context) string {
 		MaxTokens: min(*cmp.Or(d.agent.Memory.Tokens, &d.Limits.MemoryTokens), d.room/2),
 	}
 	in.Exclude = memory.Exclusion{ChatID: d.chat.ID, FromSeq: d.history.firstSeqWithin(d.room - in.MaxTokens)}
+	in.Shown = d.wholePins
+	for _, e := range d.history.exchanges {
+		in.Shown = append(in.Shown, prompt.WholeFiles(e.messages, in.Exclude.FromSeq)...)
+	}
 	limited, cancel := context.WithTimeout(ctx, recallTimeout)
 	defer cancel()
 	block, err := d.Recaller.Context(limited, d.chat.ActingAs(d.caller, owner), in)

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// fileText is the type of the part that [Files.Show] makes of a file that is no image. It is never stored.
+	// fileText is the type of the part that [Files.Show] makes of a file that is no image. It has a FileID if it is whole, and is never stored.
 	fileText msgformat.PartType = "threadkeep.fileText"
 	// maxFileTokens bounds the files of one prompt, however large the window.
 	maxFileTokens = 50_000
@@ -86,7 +86,9 @@ func partsOf(content file.Content, share, room int) (parts []msgformat.Part, cos
 			text = withPageNumbers(text)
 		}
 		note.Text = tokens.Clip(text, share-noteTokens)
-		if complete = note.Text == text && !content.Cut; !complete {
+		if complete = note.Text == text && !content.Cut; complete {
+			note.FileID = content.ID
+		} else {
 			note.Text += cutNote
 		}
 	}
@@ -99,6 +101,26 @@ func withPageNumbers(text string) string {
 		pages[i] = fmt.Sprintf("[Page %d]\n%s", i+1, page)
 	}
 	return strings.Join(pages, "\n")
+}
+
+// attachmentNote says what a message has attached. An upload may be known by its id alone.
+func attachmentNote(file chat.Attachment) string {
+	if file.Name == "" && file.FileID != "" {
+		return fmt.Sprintf("[Attachment %q]", file.FileID)
+	}
+	return fmt.Sprintf("[Attachment %q, %s: %s]", file.Name, file.MediaType, cmp.Or(file.URL, file.FileID))
+}
+
+// WholeFiles returns the ids of the files whose whole text [Files.Show] has put into the messages from a seq on.
+func WholeFiles(messages []chat.Message, fromSeq int64) (ids []string) {
+	for _, m := range messages {
+		for _, part := range m.Content.Parts {
+			if part.Type == fileText && part.FileID != "" && m.Seq >= fromSeq {
+				ids = append(ids, part.FileID)
+			}
+		}
+	}
+	return ids
 }
 
 func quoteFile(part msgformat.Part) string {

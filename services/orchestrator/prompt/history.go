@@ -1,7 +1,6 @@
 package prompt
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -208,7 +207,7 @@ func MessageText(m chat.Message) string {
 		lines = append(lines, m.Content.Text)
 	}
 	for _, file := range m.Content.Attachments {
-		lines = append(lines, fmt.Sprintf("[Attachment %q, %s: %s]", file.Name, file.MediaType, cmp.Or(file.URL, file.FileID)))
+		lines = append(lines, attachmentNote(file))
 	}
 	text := strings.Join(lines, "\n")
 	switch {

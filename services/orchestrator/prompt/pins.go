@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
 	"unicode/utf8"
 
 	"github.com/threadkeep/threadkeep/internal/shorten"
@@ -26,10 +25,10 @@ func ReadPins(ctx context.Context, store domain.IPinGateway, caller access.Calle
 	return store.Pins(ctx, caller, chat.ChatRef{ChatID: of.ID})
 }
 
-// Fit writes the pins in at most limit tokens, and reports whether any was cut. The longest give way, so that none is left out for another.
-func (p Pins) Fit(limit int) (text string, cut bool) {
+// Fit writes the pins in at most limit tokens, and returns the ids of those that are not cut. The longest give way, so that none is left out for another.
+func (p Pins) Fit(limit int) (text string, whole []string) {
 	if len(p) == 0 {
-		return "", false
+		return "", nil
 	}
 	bySize := slices.Clone(p)
 	slices.SortStableFunc(bySize, func(a, b chat.Pin) int { return utf8.RuneCountInString(a.Text) - utf8.RuneCountInString(b.Text) })
@@ -37,7 +36,10 @@ func (p Pins) Fit(limit int) (text string, cut bool) {
 	for i, pin := range bySize {
 		left, heading := len(bySize)-i, fmt.Sprintf("The user keeps this %s in view (%q):\n", pin.Kind, pin.Label)
 		kept := tokens.Clip(shorten.Start(pin.Text, chars/left), limit/left-domain.TextTokens(Enclose("pinned", heading)))
-		if cut = cut || kept != pin.Text; kept != "" {
+		if kept == pin.Text {
+			whole = append(whole, pin.ID)
+		}
+		if kept != "" {
 			written[pin.ID] = Enclose("pinned", heading+kept) + "\n"
 			limit, chars = limit-domain.TextTokens(written[pin.ID]), chars-utf8.RuneCountInString(kept)
 		}
@@ -47,7 +49,7 @@ func (p Pins) Fit(limit int) (text string, cut bool) {
 		all.WriteString(written[pin.ID])
 		delete(written, pin.ID) // Two facts may have one successor.
 	}
-	return strings.TrimSpace(all.String()), cut
+	return strings.TrimSpace(all.String()), whole
 }
 
 // Recalled names the pins as memories that a reply was given.

@@ -74,6 +74,8 @@ type Fitted struct {
 	Budget  chat.Budget
 	// verbatimFrom is the seq from which the prompt holds every message of the chat.
 	verbatimFrom int64
+	// wholePins holds the ids of the pins that are not cut.
+	wholePins []string
 	// HistoryRoom is how many tokens earlier messages could have taken.
 	HistoryRoom int
 	Degraded    domain.Degraded
@@ -124,8 +126,7 @@ func (p Sources) share(model domain.Profile, spent int) (Fitted, error) {
 			model.PromptTokens()-room, model.PromptTokens())
 	}
 
-	var cut bool
-	if fitted.pins, cut = p.Pins.Fit(room * 2 / 3); cut {
+	if fitted.pins, fitted.wholePins = p.Pins.Fit(room * 2 / 3); len(fitted.wholePins) < len(p.Pins) {
 		fitted.Degraded.Add(domain.DegradedPinned)
 	}
 	budget.Pinned, room = budget.Pinned+domain.TextTokens(fitted.pins), room-domain.TextTokens(fitted.pins)
@@ -264,18 +265,19 @@ func (p Sources) RoomForBlock(model domain.Profile) int {
 	return max(tooLarge-1-loop.MinResultTokens, 0)
 }
 
-// RoomForMemory returns how many tokens recall may take, at most limit, and the
-// part of the chat that the prompt will hold even if it takes them all.
-func (p Sources) RoomForMemory(model domain.Profile, limit int) (int, memory.Exclusion) {
-	inPrompt := memory.Exclusion{ChatID: p.Asked.ChatID, FromSeq: p.Asked.Seq}
+// RoomForMemory returns how many tokens recall may take, at most limit, and what the
+// prompt will hold even if it takes them all: the end of the chat, and the ids of pins and files.
+func (p Sources) RoomForMemory(model domain.Profile, limit int) (_ int, inPrompt memory.Exclusion, shown []string) {
+	inPrompt = memory.Exclusion{ChatID: p.Asked.ChatID, FromSeq: p.Asked.Seq}
 	bare, err := p.share(model, 0)
 	if err != nil {
-		return 0, inPrompt
+		return 0, inPrompt, nil
 	}
 	// In a small window, history keeps at least as much as memory gets.
 	p.Memory.Tokens = min(limit, bare.HistoryRoom/2)
 	if full, err := p.share(model, 0); err == nil {
 		inPrompt.FromSeq = full.verbatimFrom
+		shown = slices.Concat(full.wholePins, WholeFiles(p.History.messages, full.verbatimFrom), WholeFiles([]chat.Message{p.Asked}, 0))
 	}
-	return p.Memory.Tokens, inPrompt
+	return p.Memory.Tokens, inPrompt, shown
 }

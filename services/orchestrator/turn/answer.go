@@ -146,7 +146,7 @@ func (l *recalledList) add(item chat.Recalled) {
 // recall fetches the memory block for a prompt whose other sources are gathered.
 func (r *run) recall(ctx context.Context, parent domain.ISpan, sources prompt.Sources) recalledBlock {
 	in := memory.ContextInput{AgentID: r.chat.AgentID, UserID: r.chat.MemoryOwner().UserID, Query: sources.Asked.Content.Text, Now: r.in.Now}
-	in.MaxTokens, in.Exclude = sources.RoomForMemory(r.chain[0], *cmp.Or(r.agent.Definition.Memory.Tokens, &r.Limits.MemoryTokens))
+	in.MaxTokens, in.Exclude, in.Shown = sources.RoomForMemory(r.chain[0], *cmp.Or(r.agent.Definition.Memory.Tokens, &r.Limits.MemoryTokens))
 	in.Room, in.MinRelevance = new(sources.RoomForBlock(r.chain[0])), r.agent.Definition.Memory.MinRelevance
 
 	span := parent.Child(domain.SpanStart{Kind: domain.SpanRecall, Name: "recall", Input: in.Query})
