@@ -36,6 +36,8 @@ const (
 	SecondPerson
 	// Names marks a text with a capitalised word inside a sentence.
 	Names
+	// Prefers marks a text that states a taste, a habit or a rule for the future.
+	Prefers
 )
 
 // DigestOf condenses a text.
@@ -103,9 +105,13 @@ func (d Digest) size() int { return max(len(d)-1, 0) / 2 }
 func (d Digest) hash(i int) uint16 { return binary.BigEndian.Uint16(d[1+2*i:]) }
 
 func traitsOf(text string) Trait {
-	traits := questionTraits(text)
+	traits, previous := questionTraits(text), ""
 	for word := range strings.FieldsFuncSeq(strings.ToLower(text), func(r rune) bool { return !inWord(r) }) {
 		traits |= traitWords[word]
+		if preferenceWords[previous][word] && !IsSmallTalk(text) {
+			traits |= Prefers
+		}
+		previous = word
 		if unicode.IsDigit(rune(word[0])) {
 			traits |= TellsNumber
 		}
@@ -135,6 +141,18 @@ func questionTraits(text string) Trait {
 		return Asks
 	}
 	return Asks | OnlyAsks
+}
+
+// preferenceWords lists the words that tell of a preference, by the word before them. None is before a text's first.
+var preferenceWords = map[string]map[string]bool{
+	"":       setOf("always never"),
+	"please": setOf("always never"),
+	"i":      setOf("prefer love hate dislike avoid always never usually only"),
+	"d":      setOf("prefer rather"),
+	"my":     setOf("favourite favorite preference preferred"),
+	"m":      setOf("allergic"),
+	"am":     setOf("allergic"),
+	"now":    setOf("on"),
 }
 
 var traitWords = func() map[string]Trait {

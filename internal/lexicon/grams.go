@@ -13,6 +13,12 @@ func unspaced(r rune) bool {
 		unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar))
 }
 
+// IsGram reports whether a term is cut from a script without spaces, and so may be no word.
+func IsGram(term string) bool {
+	first, _ := utf8.DecodeRuneInString(term)
+	return unspaced(first)
+}
+
 // appendGrams adds each pair of neighbouring characters, which needs no
 // dictionary and finds any word. A character that can be a word is added alone too.
 func appendGrams(terms []string, run string) []string {

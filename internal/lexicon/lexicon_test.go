@@ -141,3 +141,13 @@ func BenchmarkReadQuery(b *testing.B) {
 		lexicon.Periods(query, time.Now())
 	}
 }
+
+func TestADigestTellsAPreferenceFromOtherUsesOfItsWords(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]bool{
+		"Always answer in French.": true, "Thanks. I'd rather take the train.": true, "I’m allergic to nuts": true, "Use tabs from now on": true,
+		"The train is always late.": false, "Which do you prefer?": false, "Never mind.": false,
+	} {
+		require.Equal(t, want, lexicon.DigestOf(text).Has(lexicon.Prefers), text)
+	}
+}

@@ -19,6 +19,10 @@ func (s *scorer) speakerBoost(c *Candidate) float64 {
 		return 1
 	case c.role == Assistant && s.query.voice == User && c.digest.Has(lexicon.FirstPerson) && !c.digest.Has(lexicon.SecondPerson):
 		return storyPenalty
+	case c.role == User && s.query.quotesUser:
+		return quotedBoost
+	case s.query.overview && s.query.voice != Assistant:
+		return 1 // A summary draws on both sides.
 	case c.role == s.query.voice:
 		return voiceBoost
 	case c.role == User && s.query.voice != Assistant:

@@ -82,6 +82,8 @@ type Corpus struct {
 	totalWeight float64
 	meanLength  float64
 	items       int
+	// absentTerms counts the query's terms that no item has.
+	absentTerms float64
 	// lacksName is true if the query has a name that no item has.
 	lacksName bool
 	// keywordScale, chatScale and confidence bring the three keyword scores to about 1 for a full match.

@@ -19,14 +19,15 @@ func (s *scorer) ownEvidence(c *Candidate) float64 {
 // neighbourEvidence is what the messages around an item add. A term counts only
 // as far as the item lacks it, so repeating a subject earns nothing.
 func (s *scorer) neighbourEvidence(c *Candidate) float64 {
-	words := earlierWeight * s.gain(c, c.before)
+	earlier := earlierWeight * s.gain(c, c.before)
 	if len(c.before) > 0 {
+		earlier += earlierMeaningWeight * max(s.corpus.meaning(c.before[0].similarity), 0)
 		// A message that matches well enough to matter here is a candidate too.
 		if previous := s.byEntry[c.before[0].entry]; previous != nil && previous.digest.Has(lexicon.Asks) {
-			words += answerWeight * s.gain(c, c.before[:1])
+			earlier += answerWeight * s.gain(c, c.before[:1])
 		}
 	}
-	evidence := dependence(c.length) * words
+	evidence := dependence(c.length) * earlier
 	if c.next != nil {
 		evidence += replyMeaningWeight * max(s.corpus.meaning(c.next.similarity), 0) * (1 - dependence(c.next.length))
 	}

@@ -148,6 +148,11 @@ func (f *FirstPass) weighTerms() {
 		}
 		if len(postings) == 0 {
 			absent += weight
+			if lexicon.IsGram(f.query.Terms[t]) {
+				f.corpus.absentTerms += absentGramShare
+			} else {
+				f.corpus.absentTerms++
+			}
 			f.corpus.lacksName = f.corpus.lacksName || slices.Contains(f.query.names, f.query.Terms[t])
 			continue
 		}

@@ -47,7 +47,7 @@ func Rank(query Query, corpus Corpus, candidates []Candidate, limit int, minRele
 	if query.Uses(Diversity) {
 		lifted = s.liftOriginals(ranked)
 	}
-	s.liftUpdates(ranked, lifted)
+	s.liftStatements(ranked, lifted)
 	s.setRelevance(ranked)
 	ranked = slices.DeleteFunc(ranked, func(r Ranked) bool { return r.Relevance < minRelevance })
 	if !query.Uses(Diversity) {

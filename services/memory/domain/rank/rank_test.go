@@ -3,6 +3,7 @@ package rank_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -95,6 +96,88 @@ func TestTheStatementThatChangesAnAnswerComesWithIt(t *testing.T) {
 	}
 	require.Equal(t, []string{"I live in Leeds.", update}, search("Where do I live now?", items)[:2])
 	require.NotContains(t, search("Where did I live?", items), update)
+}
+
+func TestAShortUpdateIsNotCrowdedOutByLongMessagesThatAreSomewhatClose(t *testing.T) {
+	t.Parallel()
+	const update = "We got the keys to the place in Bristol. Any advice?"
+	items := append(unrelated(200), user("I live in Leeds.", 0.6).aged(300), user(update, 0.25).aged(100))
+	for i := range 40 {
+		items = append(items, user(rambling(i), 0.3+float32(i)/1000))
+	}
+	require.Equal(t, []string{"I live in Leeds.", update}, search("Where do I live now?", items)[:2])
+}
+
+// rambling is a long message that shares no word with another.
+func rambling(n int) string {
+	var text strings.Builder
+	for word := range 40 {
+		fmt.Fprintf(&text, "w%dx%d ", n, word)
+	}
+	return text.String()
+}
+
+func TestARequestBringsTheUsersPreferencesAndALookupDoesNot(t *testing.T) {
+	t.Parallel()
+	const rule, circumstance = "Always give quantities in grams.", "My oven is broken."
+	items := append(unrelated(200), user(rule, 0.25), user(circumstance, 0.3))
+	for i := range 20 {
+		items = append(items, assistant("Bake a cake. "+rambling(i), 0.5))
+	}
+	for query, want := range map[string][]string{
+		"Suggest a cake to bake.":     {rule, circumstance},
+		"How does one bake a cake?":   {rule},
+		"Which cake did you suggest?": {},
+		"bake cake":                   {},
+	} {
+		own := slices.DeleteFunc(search(query, items), func(text string) bool { return text != rule && text != circumstance })
+		require.ElementsMatch(t, want, own, query)
+	}
+}
+
+func TestAnAnswerIsFoundThroughAQuestionInOtherWords(t *testing.T) {
+	t.Parallel()
+	items := append(unrelated(20),
+		assistant("Has the heating been mended?", 0.6).in(1), user("Yes, last Friday.", 0.2).in(1),
+		assistant("Has the parcel come?", 0.1).in(2), user("Yes, last Monday.", 0.22).in(2))
+	found := search("When was the boiler fixed?", items, rank.WholeChat)
+	require.Equal(t, []string{"Has the heating been mended?", "Yes, last Friday.", "Yes, last Monday."}, found[:3])
+}
+
+func TestASummaryDrawsOnBothSidesUnlessItAsksWhatTheUserSaid(t *testing.T) {
+	t.Parallel()
+	items := append(unrelated(20), user("The roof leaks.", 0.4), assistant("The roof needs tiles.", 0.55))
+	require.Equal(t, "The roof needs tiles.", search("Summarise my roof.", items)[0])
+	require.Equal(t, "The roof leaks.", search("Summarise what I said about the roof.", items)[0])
+}
+
+func TestTheSubjectOfAnOverviewLeavesOutTheWordsThatAskForIt(t *testing.T) {
+	t.Parallel()
+	for query, want := range map[string]string{
+		"Can you give me a brief summary of the kitchen renovation?": "kitchen renovation?",
+		"Give me a timeline of Ana's visa":                           "visa",
+		"Give me a summary":                                          "Give me a summary",
+		"Where is the order I placed?":                               "Where is the order I placed?",
+	} {
+		require.Equal(t, want, rank.Parse(query, now).WithSpeakers([]string{"Ana"}).Subject)
+	}
+}
+
+func TestAQuestionIsIrrelevantIfTheScopeLacksMostOfItsWords(t *testing.T) {
+	t.Parallel()
+	items := append(unrelated(100), user("I bought a kettle.", 0.35))
+	for query, want := range map[string][]string{
+		"What did I buy?": {"I bought a kettle."},
+		"Which telescope eyepiece did I buy at the astronomy fair?": nil,
+	} {
+		require.Equal(t, want, searchAbove(0.35, rank.Parse(query, now), items), query)
+	}
+}
+
+func TestAQuestionInAnotherLanguageIsJudgedByItsMeaning(t *testing.T) {
+	t.Parallel()
+	items := append(unrelated(100), user("I bought a kettle.", 0.5))
+	require.Equal(t, []string{"I bought a kettle."}, searchAbove(0.35, rank.Parse("Welchen Wasserkocher habe ich gekauft?", now), items))
 }
 
 func TestACountOfDaysInAMessageIsInTheUsersTimeZone(t *testing.T) {

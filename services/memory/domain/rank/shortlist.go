@@ -12,7 +12,7 @@ func (f *FirstPass) Shortlist(hits int) []int {
 		own     = scorePool.Get(len(f.entries))
 		bestOwn float32
 		// Copies score the same, so these lists reach past any number of them.
-		byWords, byMeaning, updates = newLeaders(signalDepth, true), newLeaders(signalDepth, true), newLeaders(updateDepth, true)
+		byWords, byMeaning, statements = newLeaders(signalDepth, true), newLeaders(signalDepth, true), newLeaders(statementDepth, true)
 	)
 	defer scorePool.Put(own)
 	bestInChat := make([]float32, len(f.chats))
@@ -31,12 +31,12 @@ func (f *FirstPass) Shortlist(hits int) []int {
 		}
 		byWords.offer(i, f.keyword[i])
 		byMeaning.offer(i, entry.Similarity)
-		if f.query.asksPresent && entry.Role == User {
-			updates.offer(i, entry.Similarity)
+		if (f.query.asksPresent || f.query.asksAdvice) && entry.Role == User && entry.Similarity > statements.floor {
+			statements.offer(i, entry.Similarity-float32(wordiness(int(entry.Length))))
 		}
 	}
 	chosen := slices.Concat(
-		f.mostPromising(own, bestInChat, depthPerHit*hits), byWords.indexes(), byMeaning.indexes(), updates.indexes(),
+		f.mostPromising(own, bestInChat, depthPerHit*hits), byWords.indexes(), byMeaning.indexes(), statements.indexes(),
 		f.earliest(own, bestOwn*originalShare*originalShare),
 		f.earliest(own, bestOwn*originalShare),
 	)

@@ -41,7 +41,7 @@ func (q Query) WithSpeakers(names []string) Query {
 	}
 	subject.WriteString(q.Text[done:])
 	if len(lexicon.Terms(subject.String())) > 0 {
-		q.Subject = subject.String()
+		q.Subject = q.unframed(subject.String())
 	}
 	return q
 }

@@ -48,16 +48,18 @@ const (
 	// selfContainedLength is the length in terms at which an item takes half of
 	// the above. The more it says by itself, the less its neighbours matter.
 	selfContainedLength = 30
+	// earlierMeaningWeight is for the cosine of the message just before, which may be on the subject in other words.
+	earlierMeaningWeight = 1.0
 	// replyMeaningWeight is for the cosine of a long reply, which spells out what
 	// the message before it was about.
-	replyMeaningWeight = 1.5
+	replyMeaningWeight = 2.0
 	// lookupContextShare is how much of all this counts if the query is no question.
 	lookupContextShare = 0.25
 
 	// chatKeywordWeight is for the BM25 score of the chat as one document.
 	chatKeywordWeight = 0.5
 	// chatMeaningWeight is for the cosine of the chat's closest message.
-	chatMeaningWeight = 2.0
+	chatMeaningWeight = 2.5
 )
 
 // Evidence in the item's date, if the query names a time.
@@ -79,6 +81,8 @@ const (
 	namedSpeakerBoost = 1.4
 	// voiceBoost is for the user's words under "I" or "my", and the assistant's under "you said".
 	voiceBoost = 1.35
+	// quotedBoost is for the user's words under "I said" or "I mentioned".
+	quotedBoost = 2.0
 	// userBoost is for the user's words otherwise: replies are long, and match much by chance.
 	userBoost = 1.1
 	// storyPenalty is for an assistant that says "I" and never "you", when the user asks about themselves.
@@ -138,36 +142,61 @@ const (
 	tieBreak = 0.001
 )
 
-// Updates to an answer. These weights are in units of cosine.
+// The user's statements. These weights are in units of cosine.
 const (
 	// detailWeight is for a name or a number.
-	detailWeight = 0.04
-	// requestWeight is taken off a message that also asks something, and so is less likely to be news.
-	requestWeight = 0.1
-	// leastUpdateScore is what a statement needs to be among the updatesLifted.
-	leastUpdateScore = 0.15
-	updatesLifted    = 5
-	// updateStep is the share that each keeps of the score before it.
-	updateStep = 0.95
+	detailWeight = 0.06
+	// preferenceWeight is for a stated preference, if the query heeds those.
+	preferenceWeight = 0.1
+	// requestWeight is taken off a message that also asks something. It is small, since people bring news with a request.
+	requestWeight = 0.03
+	// wordinessWeight is taken off for each factor of e by which a statement has more terms than plainLength.
+	wordinessWeight = 0.15
+	plainLength     = 8
+	// leastStatementScore is what a statement needs to be lifted.
+	leastStatementScore = 0.05
+	// A question about the present lifts updatesLifted, and a request for advice circumstancesLifted, behind the best hit.
+	updatesLifted       = 10
+	circumstancesLifted = 4
+	// Preferences shape an answer but are not one, so they come behind hitsBeforePreferences.
+	preferencesLifted     = 3
+	hitsBeforePreferences = 3
+	// liftStep is the share that each keeps of the score before it, and liftPlaces the most places from one to the next.
+	liftStep   = 0.95
+	liftPlaces = 2
 )
 
 // Relevance. These are the log-odds of a logistic model, which reads the best chanceDepth candidates.
 const (
 	chanceDepth = 10
-	chanceBias  = 4.2
-	// closenessOdds is for the best cosine, coverageOdds for the best share of the query's terms, and dateOdds for a matching time.
-	closenessOdds = 10.0
-	coverageOdds  = 3.5
-	dateOdds      = 2.2
+	chanceBias  = 3.6
+	// closenessOdds is for the best cosine, and leadOdds for its lead over the chanceDepth-th: an answer stands out, and chance matches do not.
+	closenessOdds = 6.8
+	leadOdds      = 4.3
+	// coverageOdds is for the best share of the query's terms. A reply, which has many words, gets replyCoverageShare of it unless it is asked for.
+	coverageOdds       = 5.0
+	replyCoverageShare = 0.6
+	// absentOdds is against each term that the scope has never seen, up to mostAbsent. A long query counts as one of typicalTerms.
+	absentOdds   = 1.2
+	mostAbsent   = 4
+	typicalTerms = 8
+	// absentGramShare is what a pair of characters counts for there, since one that spans two words is absent by chance.
+	absentGramShare = 0.7
+	// dateOdds is for a matching time.
+	dateOdds = 5.0
 	// sizeOdds is taken off for each factor of e in the number of items, since some of many match by chance.
 	// leastItems are counted in, or anything would do in a scope of a few. The fit says nothing of scopes past mostItems.
-	sizeOdds   = 1.7
+	sizeOdds   = 1.6
 	leastItems = 30
 	mostItems  = 600
-	// personalOdds is for a query about the user, speakerOdds for one that names a speaker, and strangerOdds against one about an unknown name.
-	speakerOdds  = 4.6
-	personalOdds = 1.0
-	strangerOdds = 2.2
+	// personalOdds is for a query about the user, adviceOdds for one that wants advice, speakerOdds for one
+	// that names a speaker, and strangerOdds against one about an unknown name.
+	speakerOdds  = 8.0
+	personalOdds = 1.7
+	adviceOdds   = 1.0
+	strangerOdds = 1.7
+	// shareExponent is how steeply the other candidates' relevance falls with their share of the best score.
+	shareExponent = 0.7
 	// unembeddedCloseness stands in for the cosine of a full keyword match that has no vector.
 	unembeddedCloseness = 0.6
 )
@@ -184,8 +213,8 @@ const (
 	// originalDepth is how many of the earliest good matches join them, so that
 	// no number of repeats can crowd out what they repeat.
 	originalDepth = 5
-	// updateDepth is how many of the user's closest messages join them for a question about the present.
-	updateDepth = 30
+	// statementDepth is how many of the user's closest messages join them for a question about the present or a request for advice.
+	statementDepth = 30
 	// contextShare stands in for the neighbour weights in the first estimate.
 	contextShare = 0.4
 )
