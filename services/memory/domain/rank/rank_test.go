@@ -176,7 +176,7 @@ func TestAQuestionIsIrrelevantIfTheScopeLacksMostOfItsWords(t *testing.T) {
 
 func TestAQuestionInAnotherLanguageIsJudgedByItsMeaning(t *testing.T) {
 	t.Parallel()
-	items := append(unrelated(100), user("I bought a kettle.", 0.5))
+	items := append(unrelated(600), user("I bought a kettle.", 0.42))
 	require.Equal(t, []string{"I bought a kettle."}, searchAbove(0.35, rank.Parse("Welchen Wasserkocher habe ich gekauft?", now), items))
 }
 

@@ -36,6 +36,9 @@ func (s *scorer) chance(best []Ranked) float64 {
 		}
 		closeness, coverage, date = max(closeness, closer), max(coverage, covered), max(date, c.date/periodWeight)
 	}
+	if s.query.personal && s.corpus.totalWeight == 0 {
+		coverage = closeness // A question in another language has no word to cover.
+	}
 	odds := chanceBias + closenessOdds*closeness + leadOdds*s.lead() + coverageOdds*coverage + dateOdds*min(date, 1) -
 		absentOdds*s.corpus.strangeness() - sizeOdds*math.Log(float64(min(s.corpus.items, mostItems)+leastItems))
 	if len(s.query.speakers) > 0 {
