@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -147,7 +148,8 @@ func TestClosingAStreamStopsTheReplyAndTheConversationGoesOn(t *testing.T) {
 		require.NoError(t, err)
 		read += string(piece[:n])
 	}
-	require.NoError(t, response.Body.Close())
+	// On a busy server the turn is still stopping well after the next request has come.
+	time.AfterFunc(1500*time.Millisecond, func() { _ = response.Body.Close() })
 	id := f.completer()("user: Tell", "assistant: Once", "user: Stop").chatID
 	require.Equal(t, response.Header.Get("X-Chat-Id"), id)
 	require.Regexp(t, `^\[user: Tell interrupted: Once upon.* user: Stop assistant: Fine.\]$`, fmt.Sprint(f.log(id)))

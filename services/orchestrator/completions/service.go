@@ -20,8 +20,10 @@ import (
 )
 
 const (
-	// A request looks for its chat again, up to maxLooks times, if another has changed that chat or is about to leave it.
-	maxLooks  = 10
+	// A request looks for its chat again, up to maxLooks times, if another has changed that chat.
+	maxLooks = 10
+	// stopWait is how long it waits for a stopped turn to leave the chat, looking every lookPause. A busy database takes seconds over that.
+	stopWait  = 10 * time.Second
 	lookPause = 100 * time.Millisecond
 	// retryDelay is less than OpenAI's libraries wait before a retry.
 	retryDelay   = 250 * time.Millisecond
@@ -114,7 +116,7 @@ func (r *request) readMessages() error {
 }
 
 func (r *request) start(ctx context.Context) (*turn.Turn, error) {
-	for looks := 1; ; looks++ {
+	for looks, began := 1, time.Now(); ; {
 		var p placement
 		var err error
 		switch {
@@ -127,7 +129,7 @@ func (r *request) start(ctx context.Context) (*turn.Turn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if p.stopping {
+		if p.stopping && time.Since(began) < stopWait {
 			if err := wait.For(ctx, lookPause); err != nil {
 				return nil, err
 			}
@@ -139,6 +141,7 @@ func (r *request) start(ctx context.Context) (*turn.Turn, error) {
 		if !lost && !errors.Is(err, chat.ErrHeadMoved) || looks == maxLooks {
 			return running, err
 		}
+		looks++
 	}
 }
 
