@@ -1,14 +1,15 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 BUILD := go build -ldflags '-X github.com/threadkeep/threadkeep/internal/version.release=$(VERSION)'
 # Many tests wait for a lease or a server, so more of them than cores run at once. `make lint` does the vetting.
-TEST := go test -race -vet=off -count 1 -parallel 4 -timeout 30m
+# Collecting garbage is slow under the race detector.
+TEST := GOGC=300 go test -race -vet=off -count 1 -parallel 4 -timeout 30m
 # Prints the path of a program, installing it from conda-forge if need be.
 TOOL := go run ./test/tool
 
 # Property tests repeat themselves; RAPID_SEED=0 draws a new seed.
 export RAPID_SEED ?= 1
 
-.PHONY: help run build test test-pooled test-citus lint lint-scripts lint-alerts sdk-types eval bench faults fuzz-api dist
+.PHONY: help run build test test-split test-pooled test-citus lint lint-scripts lint-alerts sdk-types eval bench faults fuzz-api dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -20,11 +21,14 @@ build: ## Build bin/threadkeep
 	@echo Building bin/threadkeep.
 	@$(BUILD) -o bin/threadkeep ./cmd/threadkeep
 
-test: export THREADKEEP_BINARY := $(CURDIR)/bin/threadkeep-test
-test: ## Run every test with the race detector, and the end-to-end tests in both shapes
+test test-split: export THREADKEEP_BINARY := $(CURDIR)/bin/threadkeep-test
+test: ## Run every test with the race detector
 	$(BUILD) $(SERVER_FLAGS) -o '$(THREADKEEP_BINARY)' ./cmd/threadkeep
 	$(TEST) ./...
 	$(TEST) -tags eval -run Cached ./services/memory/data/embedding
+
+test-split: ## Run the end-to-end tests on four roles behind nginx
+	$(BUILD) $(SERVER_FLAGS) -o '$(THREADKEEP_BINARY)' ./cmd/threadkeep
 	TEST_SHAPE=split $(TEST) ./test/e2e
 
 test-pooled: ## Run the end-to-end tests through PgBouncer in both modes

@@ -98,7 +98,7 @@ func (c *Cluster) Ensure(ctx context.Context, name string, extensions ...string)
 
 // Copy creates the database name as a copy of template, to which nothing may be connected.
 func (c *Cluster) Copy(ctx context.Context, template, name string) error {
-	return execute(ctx, c.admin.String(), fmt.Sprintf(`CREATE DATABASE %s TEMPLATE %s OWNER %s`,
+	return execute(ctx, c.admin.String(), fmt.Sprintf(`CREATE DATABASE %s TEMPLATE %s OWNER %s STRATEGY FILE_COPY`,
 		pgx.Identifier{name}.Sanitize(), pgx.Identifier{template}.Sanitize(), pgx.Identifier{c.Owner}.Sanitize()))
 }
 

@@ -97,7 +97,7 @@ func (p *Postgres) prepare(ctx context.Context) (*exec.Cmd, error) {
 		"log_error_verbosity=terse",
 	}
 	if p.disposable {
-		settings = append(settings, "fsync=off", "full_page_writes=off")
+		settings = append(settings, "fsync=off", "full_page_writes=off", "shared_buffers=64MB")
 	}
 	args := []string{"-D", data}
 	for _, setting := range settings {
@@ -122,7 +122,8 @@ func (p *Postgres) create(ctx context.Context, data string) error {
 		"--encoding", "UTF8", "--locale", "C", "--locale-provider", "builtin", "--builtin-locale", "C.UTF-8",
 	}
 	if p.disposable {
-		args = append(args, "--no-sync")
+		// Stretching a random password adds nothing, and under the race detector costs more than most tests.
+		args = append(args, "--no-sync", "--set", "scram_iterations=1")
 	}
 	if output, err := p.run(ctx, "initdb", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("initdb: %w\n%s", err, lastLines(output))
