@@ -33,6 +33,8 @@ CREATE TABLE file_hold (
     hidden     boolean NOT NULL,
     -- Memory may index the message, as far as the message itself decides that.
     indexed    boolean NOT NULL DEFAULT false,
+    -- The last document that the file has been in this chat, which may have gone.
+    last_document_id uuid,
     PRIMARY KEY (tenant, chat_id, seq, file_id),
     FOREIGN KEY (tenant, file_id) REFERENCES file ON DELETE CASCADE
 );
@@ -190,6 +192,7 @@ END $$;
 
 -- Gives a locked chat one document for each file in a message that memory holds, and no others.
 -- They belong to whoever the chat's memory does, so they are made anew when it becomes shared or private.
+-- The chat's pin of one passes to the next.
 CREATE FUNCTION settle_attachments(own_tenant text, own_chat uuid) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -197,7 +200,8 @@ DECLARE
     c           chat;
     memory_user text;
     wanted      uuid[];
-    added       uuid;
+    added       record;
+    former      text;
 BEGIN
     SELECT * INTO c FROM chat WHERE tenant = own_tenant AND id = own_chat;
     memory_user := CASE WHEN c.shared THEN E'\x01chat-' || c.id ELSE c.user_id END;
@@ -218,9 +222,13 @@ BEGIN
         FROM file f
         WHERE tenant = own_tenant AND id = ANY (wanted) AND no_text = '' AND media_type NOT LIKE 'image/%'
           AND NOT EXISTS (SELECT FROM document WHERE tenant = own_tenant AND file_id = f.id AND chat_id = own_chat)
-        RETURNING id
+        RETURNING id, file_id
     LOOP
-        PERFORM queue_change('document-' || added, c.agent_id, memory_user, 1);
+        PERFORM queue_change('document-' || added.id, c.agent_id, memory_user, 1);
+        SELECT 'document-' || last_document_id INTO former FROM file_hold
+        WHERE tenant = own_tenant AND file_id = added.file_id AND chat_id = own_chat AND last_document_id IS NOT NULL LIMIT 1;
+        UPDATE chat SET pins = array_replace(pins, former, 'document-' || added.id) WHERE tenant = own_tenant AND id = own_chat AND former = ANY (pins);
+        UPDATE file_hold SET last_document_id = added.id WHERE tenant = own_tenant AND file_id = added.file_id AND chat_id = own_chat;
     END LOOP;
 END $$;
 

@@ -103,6 +103,43 @@ func TestAnExportCarriesPinsOfEveryKind(t *testing.T) {
 	require.Regexp(t, `(?s)<pinned>.*rules.md.*9 days.*<pinned>.*Leeds.*<pinned>.*40 crowns`, prompt.System)
 }
 
+func TestThePinOfAnAttachedFileOutlastsARewindSharingAndAnImport(t *testing.T) {
+	t.Parallel()
+	ctx, tk := t.Context(), newTenant(t)
+	chat := newChat(t, tk)
+	say(t, tk, chat, "Hello.")
+	held := appendTo(t, tk, chat, holding("Read this.", upload(t, tk, user, "notes.txt", []byte(boilerFact))))[0]
+	awaitIndex(t, tk)
+	found, err := tk.Search(ctx, client.SearchRequest{AgentID: agent, UserID: user, Query: "boiler", Kinds: []client.HitKind{"document"}})
+	require.NoError(t, err)
+	require.NoError(t, pin(t, tk, chat.ID, found.Hits[0].DocumentID))
+	prompt := func(tk *client.Client, chatID string) string {
+		own, err := tk.ChatContext(ctx, chatID, client.ChatContextRequest{MaxTokens: 4000, Format: client.FormatAnthropic, Query: "thanks!"})
+		require.NoError(t, err)
+		return own.System
+	}
+	imported := func() string {
+		there := newTenant(t)
+		_, err = there.Import(ctx, strings.NewReader(exportOf(t, tk)))
+		require.NoError(t, err)
+		copies, err := there.ListChats(ctx, client.ChatQuery{})
+		require.NoError(t, err)
+		return prompt(there, copies.Items[0].ID)
+	}
+	require.Contains(t, imported(), boilerFact)
+
+	_, err = tk.Rewind(ctx, chat.ID, client.Rewind{Count: 1})
+	require.NoError(t, err)
+	require.NotContains(t, prompt(tk, chat.ID), boilerFact)
+	_, err = tk.UpdateChat(ctx, chat.ID, client.ChatPatch{HeadSeq: &held.Seq})
+	require.NoError(t, err)
+	require.Contains(t, prompt(tk, chat.ID), boilerFact)
+
+	share(t, tk, chat.ID, client.Member, "bo")
+	require.Contains(t, prompt(tk, chat.ID), boilerFact)
+	require.Contains(t, imported(), boilerFact)
+}
+
 func TestAPinIsRefusedOutOfReachOrPastTheLimit(t *testing.T) {
 	t.Parallel()
 	tk := newTenant(t)

@@ -210,6 +210,6 @@ type ISharingGateway interface {
 type PinReader interface {
 	// Pinned returns what some ids stand for now, in any order. It leaves out those of another kind, and what the caller does not see.
 	Pinned(ctx context.Context, caller access.Caller, ids []string) ([]Pin, error)
-	// ImportedID returns the id that an import gives what a file pins, or "" if that is of another kind.
-	ImportedID(ctx context.Context, tenant access.Tenant, pin PinRecord) (string, error)
+	// ImportedIDs returns the ids that an import may have given what a file pins in a chat, the likeliest first. It has none for another kind.
+	ImportedIDs(ctx context.Context, tenant access.Tenant, chatID string, pin PinRecord) ([]string, error)
 }

@@ -45,11 +45,11 @@ func (s *Service) Import(ctx context.Context, caller access.Caller, record domai
 		// A file may be imported where it was exported, so its own id is tried too.
 		candidates[i] = []string{local[i+1].MessageID, pin.ID}
 		for _, kind := range s.readers {
-			id, err := kind.ImportedID(ctx, caller.Tenant, pin)
+			ids, err := kind.ImportedIDs(ctx, caller.Tenant, chat.ID, pin)
 			if err != nil {
 				return err
 			}
-			candidates[i] = append(candidates[i], id)
+			candidates[i] = append(candidates[i], ids...)
 		}
 	}
 	found, err := s.read(ctx, caller, chat, slices.Concat(candidates...))

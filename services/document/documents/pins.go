@@ -22,15 +22,18 @@ func (s *Service) Pinned(ctx context.Context, caller access.Caller, ids []string
 	return pins, err
 }
 
-// ImportedID implements chat.PinReader.
-func (s *Service) ImportedID(ctx context.Context, tenant access.Tenant, pin chat.PinRecord) (string, error) {
+// ImportedIDs implements chat.PinReader. An attachment's external id is its file's.
+func (s *Service) ImportedIDs(ctx context.Context, tenant access.Tenant, chatID string, pin chat.PinRecord) ([]string, error) {
 	if pin.ExternalID == "" {
-		return "", nil
+		return nil, nil
 	}
 	owner := fact.BankOwner{AgentID: pin.AgentID, UserID: pin.UserID}
 	found, err := s.reader.List(ctx, tenant, domain.Query{Filter: access.Filter(owner), Bank: owner.Bank(), ExternalID: pin.ExternalID, Limit: 1})
-	if len(found) == 0 {
-		return "", err
+	switch {
+	case err != nil:
+		return nil, err
+	case len(found) > 0:
+		return []string{found[0].ID}, nil
 	}
-	return found[0].ID, nil
+	return s.reader.AttachmentIDs(ctx, tenant, chatID, pin.ExternalID)
 }

@@ -136,6 +136,8 @@ type IDocumentReader interface {
 	// Get returns those of some documents that a search of the caller's could find, each with the start of its Text.
 	Get(ctx context.Context, caller access.Caller, ids []string, maxChars int) ([]Document, error)
 	List(ctx context.Context, tenant access.Tenant, query Query) ([]Document, error)
+	// AttachmentIDs returns some of the documents that a file is as an attachment, starting with a certain chat's.
+	AttachmentIDs(ctx context.Context, tenant access.Tenant, chatID, fileID string) ([]string, error)
 	// Count counts the documents in the banks that a search of the filter's scope sees.
 	Count(ctx context.Context, tenant access.Tenant, filter access.Filter) (int64, error)
 	// Passages leaves out the sections whose document has been replaced or deleted.

@@ -51,10 +51,10 @@ func (s *Service) successorOf(ctx context.Context, caller access.Caller, id stri
 	return domain.Fact{}, nil
 }
 
-// ImportedID implements chat.PinReader.
-func (*Service) ImportedID(_ context.Context, tenant access.Tenant, pin chat.PinRecord) (string, error) {
+// ImportedIDs implements chat.PinReader.
+func (*Service) ImportedIDs(_ context.Context, tenant access.Tenant, _ string, pin chat.PinRecord) ([]string, error) {
 	if _, isFact := domain.Entity.Parse(pin.ID); !isFact {
-		return "", nil
+		return nil, nil
 	}
-	return domain.LocalID(tenant, domain.BankOwner{AgentID: pin.AgentID, UserID: pin.UserID}, pin.ID), nil
+	return []string{domain.LocalID(tenant, domain.BankOwner{AgentID: pin.AgentID, UserID: pin.UserID}, pin.ID)}, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/threadkeep/threadkeep/internal/postgres"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/document/domain"
+	file "github.com/threadkeep/threadkeep/services/file/domain"
 )
 
 // columnsSQL lists what scanDocument takes of document d.
@@ -84,6 +85,15 @@ func (g *Gateway) List(ctx context.Context, tenant access.Tenant, query domain.Q
 		"tenant": tenant, "agent_id": query.Filter.AgentID, "user_id": query.Filter.UserID, "hash": hash(query.ExternalID),
 		"after": key(query.AfterID), "limit": query.Limit,
 	})
+}
+
+// AttachmentIDs implements domain.IDocumentReader.
+func (g *Gateway) AttachmentIDs(ctx context.Context, tenant access.Tenant, chatID, fileID string) ([]string, error) {
+	const sql = `
+		SELECT 'document-' || id FROM document WHERE tenant = $1 AND file_id = $2 AND chat_id IS NOT NULL
+		ORDER BY 'chat-' || chat_id <> $3 LIMIT 20`
+	fileKey, _ := file.Entity.Parse(fileID)
+	return postgres.Collect(ctx, g.db, string(tenant), pgx.RowTo[string], sql, tenant, fileKey, chatID)
 }
 
 // Count implements domain.IDocumentReader.
