@@ -111,6 +111,35 @@ func TestAPausedTurnDoesNotShowWhatWasDeletedMeanwhile(t *testing.T) {
 	})
 }
 
+func TestAPausedTurnDropsWhatItsToolsFoundIfThatHasChanged(t *testing.T) {
+	t.Parallel()
+	for tool, arguments := range map[string]string{
+		"memory_search":  `{"query": "work"}`,
+		"memory_get":     `{"chatId": "chat-1", "seq": 3}`,
+		"memory_reflect": `{"question": "Where does she work?"}`,
+	} {
+		t.Run(tool, func(t *testing.T) {
+			f := startWithFacts(t, func(r modeltest.Request) modeltest.Reply {
+				if strings.HasSuffix(r.Last().Text, "Weather?") {
+					return modeltest.Reply{Calls: []modeltest.ToolCall{
+						{Name: "weather", Arguments: `{"day": 1}`}, {Name: tool, Arguments: arguments}, {Name: "weather", Arguments: `{"day": 2}`},
+					}}
+				}
+				return modeltest.Say("There [1].")
+			}, noted, nil)
+			kept, dropped := f.pause(f.newChat()), f.pause(f.newChat())
+			asked := len(f.model.Requests())
+			f.run(answering(kept))
+			require.Contains(t, f.lastRequest().ToolResults()[0], "Birch")
+
+			f.memory.text = remembered.Text + " That is a joke."
+			f.run(answering(dropped))
+			require.Regexp(t, `^Error: .*Call it again[^|]*\|\{"rain":true\}\|Error: no data$`, strings.Join(f.lastRequest().ToolResults(), "|"))
+			require.Len(t, f.model.Requests(), asked+2, "the check asks no model")
+		})
+	}
+}
+
 func TestANewMessageLeavesThePendingCallsUnanswered(t *testing.T) {
 	t.Parallel()
 	eachAPI(t, func(t *testing.T, settings env) {

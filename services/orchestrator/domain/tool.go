@@ -35,6 +35,8 @@ type Tool struct {
 	// Run returns a JSON object; an outside tool may return any text. The message
 	// of an *apperr.Error is shown to the model, and any other error is masked.
 	Run func(ctx context.Context, call Invocation) (string, error)
+	// Sources, if set, is a cheaper Run whose result shows every memory that Run's may.
+	Sources func(ctx context.Context, call Invocation) (string, error)
 }
 
 // Invocation is one call of a tool. Whose memory it reaches is fixed by the

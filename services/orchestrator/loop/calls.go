@@ -57,6 +57,8 @@ type Tool struct {
 	Free bool
 	// Server is as in [domain.Tool].
 	Server string
+	// Holds, if set, reports whether a result from before a pause may still be shown.
+	Holds func(ctx context.Context, arguments, result string) bool
 
 	// A tool has one of the next three.
 

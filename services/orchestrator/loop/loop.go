@@ -88,7 +88,7 @@ type Result struct {
 func Run(ctx context.Context, models *llm.Models, log *slog.Logger, in Input) (Result, error) {
 	l := &state{in: in, models: models, log: log, chain: in.Models, repeats: map[string]int{}}
 	l.toolsClosed = in.Options.ToolChoice.Mode == domain.ChooseNone
-	l.resume()
+	l.resume(ctx)
 	err := l.run(ctx)
 	l.Model = l.chain[0]
 	return l.Result, err

@@ -41,6 +41,7 @@ var citation = regexp.MustCompile(` ?\[\d+(?:, *\d+)*\]`)
 
 // Reflection returns memory_reflect.
 func Reflection(gateway domain.IMemoryGateway, agents domain.IAgentGateway, models *llm.Models) []domain.Tool {
+	tool := reflector{gateway, agents, models}
 	return []domain.Tool{{
 		ToolSpec: domain.ToolSpec{
 			Name:        MemoryReflect,
@@ -53,7 +54,8 @@ func Reflection(gateway domain.IMemoryGateway, agents domain.IAgentGateway, mode
 				"additionalProperties": false
 			}`),
 		},
-		Run: typed(reflector{gateway, agents, models}.reflect),
+		Run:     typed(tool.reflect),
+		Sources: typed(tool.sources),
 	}}
 }
 
@@ -70,7 +72,25 @@ type reflector struct {
 	models *llm.Models
 }
 
-func (r reflector) reflect(ctx context.Context, call domain.Invocation, in struct{ Question string }) (reflection, error) {
+type reflectArguments struct{ Question string }
+
+func (r reflector) search(ctx context.Context, call domain.Invocation, in reflectArguments) (memory.SearchResult, error) {
+	return r.memory.Search(ctx, call.Caller, memory.SearchInput{
+		AgentID: call.Owner.AgentID, UserID: call.Owner.UserID, Query: in.Question, Limit: reflectionHits, Now: call.Turn.Now,
+		Filter: memory.Filter{Exclude: memory.Exclusion{ChatID: call.Turn.ChatID, FromSeq: call.Turn.Seq}},
+	})
+}
+
+// sources returns the memories that a reflection may cite, without asking a model.
+func (r reflector) sources(ctx context.Context, call domain.Invocation, in reflectArguments) (sources []Recalled, _ error) {
+	found, err := r.search(ctx, call, in)
+	for _, hit := range found.Hits {
+		sources = append(sources, recalled(hit.Item, hit.Truncated))
+	}
+	return sources, err
+}
+
+func (r reflector) reflect(ctx context.Context, call domain.Invocation, in reflectArguments) (reflection, error) {
 	if strings.TrimSpace(in.Question) == "" || tokens.Estimate(in.Question) > maxQuestionTokens {
 		return reflection{}, apperr.Field("arguments.question", "must not be blank, or longer than about %d tokens", maxQuestionTokens)
 	}
@@ -85,10 +105,7 @@ func (r reflector) reflect(ctx context.Context, call domain.Invocation, in struc
 	if err != nil {
 		return reflection{}, err
 	}
-	found, err := r.memory.Search(ctx, call.Caller, memory.SearchInput{
-		AgentID: call.Owner.AgentID, UserID: call.Owner.UserID, Query: in.Question, Limit: reflectionHits, Now: call.Turn.Now,
-		Filter: memory.Filter{Exclude: memory.Exclusion{ChatID: call.Turn.ChatID, FromSeq: call.Turn.Seq}},
-	})
+	found, err := r.search(ctx, call, in)
 	if err != nil {
 		return reflection{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -130,8 +131,30 @@ func (b *Toolbox) Bind(invocation domain.Invocation) []loop.Tool {
 			result, err := b.run(ctx, tool, arguments, call)
 			return result, tool.degraded(result, err), err
 		}
+		if tool.ReadOnly && tool.label != outsideLabel {
+			bound[i].Holds = func(ctx context.Context, arguments, result string) bool {
+				return tool.holds(ctx, invocation, arguments, result)
+			}
+		}
 	}
 	return bound
+}
+
+// shownText matches the text of each [Recalled] in a result, even one that was clipped to fit a window.
+var shownText = regexp.MustCompile(`"text":"(?:[^"\\\n]|\\.)*"?`)
+
+// holds reports whether a brain tool still finds every text that an earlier result of it shows.
+func (t checkedTool) holds(ctx context.Context, call domain.Invocation, arguments, earlier string) bool {
+	shown := shownText.FindAllString(earlier, -1)
+	if len(shown) == 0 {
+		return true
+	}
+	if t.Sources != nil {
+		t.Run = t.Sources
+	}
+	call.OnRecall = nil
+	fresh, err := t.call(ctx, arguments, call)
+	return err == nil && !slices.ContainsFunc(shown, func(text string) bool { return !strings.Contains(fresh, text) })
 }
 
 // degraded returns what a call had to do without, which the model may not mention.
@@ -184,14 +207,18 @@ func (b *Toolbox) find(name string) (checkedTool, bool) {
 
 func (b *Toolbox) run(ctx context.Context, tool checkedTool, arguments string, call domain.Invocation) (result string, err error) {
 	defer func() { b.metrics.ToolCalled(tool.label, domain.OutcomeOf(err)) }()
+	return tool.call(ctx, arguments, call)
+}
+
+func (t checkedTool) call(ctx context.Context, arguments string, call domain.Invocation) (result string, err error) {
 	defer apperr.Recover(&err)
 
-	repaired, err := tool.repair(arguments)
+	repaired, err := t.repair(arguments)
 	if err != nil {
 		return "", argumentError(err)
 	}
 	call.Arguments = cleantext.JSON(repaired)
-	return tool.Run(ctx, call)
+	return t.Run(ctx, call)
 }
 
 // argumentError words what is wrong with a call's arguments for the model.
