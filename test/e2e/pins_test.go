@@ -135,6 +135,13 @@ func TestThePinOfAnAttachedFileOutlastsARewindSharingAndAnImport(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, prompt(tk, chat.ID), boilerFact)
 
+	_, err = tk.UpdateChat(ctx, chat.ID, client.ChatPatch{Memory: new(false)})
+	require.NoError(t, err)
+	patched, err := tk.UpdateChat(ctx, chat.ID, client.ChatPatch{Memory: new(true)})
+	require.NoError(t, err)
+	require.NoError(t, pin(t, tk, chat.ID, patched.Pins...), "the reply has the new id")
+	require.Contains(t, prompt(tk, chat.ID), boilerFact)
+
 	share(t, tk, chat.ID, client.Member, "bo")
 	require.Contains(t, prompt(tk, chat.ID), boilerFact)
 	require.Contains(t, imported(), boilerFact)

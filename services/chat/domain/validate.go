@@ -98,9 +98,6 @@ func (p ChatPatch) Apply(chat *Chat) (err error) {
 			chat.WindowAfterSeq, chat.WindowMovedSeq = *seq, chat.LastSeq
 		}
 	}
-	if p.Pins != nil {
-		chat.Pins = p.Pins
-	}
 	if p.Memory != nil {
 		chat.Memory = *p.Memory
 	}

@@ -92,7 +92,7 @@ func (g *Gateway) UpdateChat(ctx context.Context, tenant access.Tenant, target d
 			title_seq        = CASE WHEN title = @title THEN title_seq ELSE 0 END,
 			metadata         = @metadata,
 			memory           = @memory,
-			pins             = nullif(@pins::text[], '{}'),
+			pins             = nullif(coalesce(@pins::text[], pins), '{}'),
 			window_after_seq = @window,
 			window_moved_seq = @windowMoved,
 			moved_by_user    = moved_by_user OR @restricted::boolean AND window_after_seq < @window,
@@ -115,12 +115,15 @@ func (g *Gateway) UpdateChat(ctx context.Context, tenant access.Tenant, target d
 		}
 		args := chatsql.TargetArgs(tenant, target)
 		args["title"], args["metadata"], args["memory"], args["window"] = chat.Title, []byte(chat.Metadata), chat.Memory, chat.WindowAfterSeq
-		args["windowMoved"], args["pins"] = chat.WindowMovedSeq, chat.Pins
-		if err := tx.QueryRow(ctx, sql, args).Scan(&chat.TitleSeq, &chat.Revision, &chat.ResetRevision, &chat.MovedByUser); err != nil || chat.Memory {
-			return err
+		args["windowMoved"], args["pins"] = chat.WindowMovedSeq, patch.Pins
+		var batch pgx.Batch
+		batch.Queue(sql, args).Query(postgres.ForEach(func() {}, &chat.TitleSeq, &chat.Revision, &chat.ResetRevision, &chat.MovedByUser))
+		// Read last, because a trigger passes on the pin of an attachment that returns to memory.
+		batch.Queue(`SELECT pins FROM chat WHERE tenant = @tenant AND id = @chat`, args).Query(postgres.ForEach(func() {}, &chat.Pins))
+		if !chat.Memory {
+			batch.Queue(chatsql.ForgetNotesSQL(`source_chat_id = @chat`), args)
 		}
-		_, err = tx.Exec(ctx, chatsql.ForgetNotesSQL(`source_chat_id = @chat`), args)
-		return err
+		return tx.SendBatch(ctx, &batch).Close()
 	})
 	return chat, err
 }
