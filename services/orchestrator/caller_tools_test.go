@@ -126,7 +126,7 @@ func TestAPausedTurnDropsWhatItsToolsFoundIfThatHasChanged(t *testing.T) {
 					}}
 				}
 				return modeltest.Say("There [1].")
-			}, noted, nil)
+			}, noted, env{"FACT_EXTRACTION_TURNS": "100"})
 			kept, dropped := f.pause(f.newChat()), f.pause(f.newChat())
 			asked := len(f.model.Requests())
 			f.run(answering(kept))
