@@ -66,6 +66,15 @@ func documents(t *testing.T, v *visitor) {
 	v.seeNo("#uploads [aria-busy]")
 	v.click("#documents .pin")
 	v.see("#documents .pin", "Pinned")
+	// An upload or the filter may renew the list while a press is on its way.
+	read[bool](v, `{
+		const list = document.getElementById("documents");
+		list.querySelector(".pin").click();
+		list.replaceWith(list.cloneNode(true));
+		true
+	}`)
+	v.click("#documents .pin[aria-pressed=false]")
+	v.see("#documents .pin", "Pinned")
 
 	v.awaitIndex()
 	other, _ := v.newChat("Asking again")

@@ -20,7 +20,7 @@ on("submit", "form[method=post]:not([data-turn], [data-plain])", async (form, ev
     const response = await request(form.getAttribute("action"), fieldsOf(form, event.submitter));
     const { stay } = form.dataset;
     if (stay === undefined) location.assign(response.headers.get("Location"));
-    else if (stay || !form.closest(".entry")) swap(form.closest("[id]"), await fetchPage(stay || location.href));
+    else if (stay || !form.closest(".entry")) swap(form.closest("[id]").getAttribute("id"), await fetchPage(stay || location.href));
     else button.ariaBusy = null; // The chat's own events bring the other branch.
   } catch (error) {
     button.ariaBusy = null;

@@ -77,7 +77,7 @@ function showStored() {
 async function showAgain(seq) {
   const page = $(`#m${seq}`) && (await fetchPage(chatUrl("", { at: seq })));
   const [shown, fresh] = [document, page].map((of) => of?.getElementById(`m${seq}`));
-  if (shown && shown.dataset.version !== fresh?.dataset.version) atReadersPace(() => swap(shown, page));
+  if (shown && shown.dataset.version !== fresh?.dataset.version) atReadersPace(() => swap(shown.id, page));
 }
 
 let following;

@@ -99,11 +99,13 @@ const controlsOf = (part) => [...part.querySelectorAll("a, button, input:not([ty
 
 /**
  * Replaces a part with the one that has its id in another page, and keeps the keyboard where it was.
- * @param {Element} part
+ * @param {string} id not the element, which may have been renewed while the page was fetched
  * @param {Document} page
  */
-export function swap(part, page) {
-  const fresh = page.getElementById(part.id);
+export function swap(id, page) {
+  const part = document.getElementById(id);
+  if (!part) return;
+  const fresh = page.getElementById(id);
   const focused = controlsOf(part).indexOf(document.activeElement);
   if (!fresh) return part.remove();
   fresh.classList.remove("found");

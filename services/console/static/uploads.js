@@ -80,9 +80,9 @@ export function startUploads(form) {
     queue = queue
       .then(() => upload(form.action, form, file, progress, say))
       .catch((error) => say({ text: error.message, failed: true }))
-      .finally(() => {
+      .finally(async () => {
+        if ($("#filtered")) await load("filtered", location.href);
         item.ariaBusy = null;
-        if ($("#filtered")) load("filtered", location.href);
       });
   });
 }
