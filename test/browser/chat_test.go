@@ -232,6 +232,8 @@ func keyboardAlone(t *testing.T, v *visitor) {
 
 	v.see("textarea:focus", "")
 	press("[data-theme-switch]", kb.ModifierShift)
+	// Chromium stores a cookie in another process, which a reload this quick can overtake.
+	v.until("document.cookie.includes('theme=dark')")
 	v.do(chromedp.Reload())
 	v.until("getComputedStyle(document.documentElement).colorScheme === 'dark'")
 }
