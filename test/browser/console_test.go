@@ -2,6 +2,7 @@
 package browser_test
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"net/http"
@@ -9,9 +10,13 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
+	"github.com/threadkeep/threadkeep/pkg/client"
 	"github.com/threadkeep/threadkeep/test/harness"
 	"github.com/threadkeep/threadkeep/test/langfusetest"
 	"github.com/threadkeep/threadkeep/test/modeltest"
+	"github.com/threadkeep/threadkeep/test/pdftest"
 )
 
 // The cases share one installation and one Chromium, which are slow to start.
@@ -86,7 +91,18 @@ func newSite(t *testing.T) *site {
 		options = append(options, harness.With(name, value))
 	}
 	s.System = harness.Start(t, options...)
+	s.compilePDFReader(t)
 	return s
+}
+
+// compilePDFReader reads a first PDF before any tab is open. Beside busy tabs, the compiler gets too little of the processor.
+func (s *site) compilePDFReader(t *testing.T) {
+	t.Helper()
+	api := client.New(s.URL, s.NewTenant(t).Key)
+	file, err := api.UploadFile(t.Context(), client.Owner{AgentID: agent, UserID: user}, "first.pdf", bytes.NewReader(pdftest.Text("First.")))
+	require.NoError(t, err)
+	_, err = api.PutDocument(t.Context(), client.NewDocument{AgentID: agent, UserID: user, ExternalID: file.Name, FileID: file.ID})
+	require.NoError(t, err)
 }
 
 // script makes the model answer a message in a certain way, and returns the message.
