@@ -22,7 +22,7 @@ var coordinator = sync.OnceValues(func() (*devstack.Cluster, error) {
 	if os.Getenv("TEST_CITUS_URL") == "" || len(CitusWorkers()) < 2 {
 		return nil, errors.New("set TEST_CITUS_URL and TEST_CITUS_WORKERS; see docs/development.md")
 	}
-	return devstack.OpenCluster(context.Background(), os.Getenv("TEST_CITUS_URL"), "threadkeep_test")
+	return openCluster(os.Getenv("TEST_CITUS_URL"))
 })
 
 // CitusWorkers are the host:port of each server in TEST_CITUS_WORKERS.

@@ -28,11 +28,19 @@ var (
 		if err != nil {
 			return nil, err
 		}
-		return devstack.OpenCluster(context.Background(), url, "threadkeep_test")
+		return openCluster(url)
 	})
 	chatTemplate   = sync.OnceValues(func() (string, error) { return template(migrations.Chat) })
 	memoryTemplate = sync.OnceValues(func() (string, error) { return template(migrations.Memory, "vector") })
 )
+
+// openCluster gives every URL a query, so that a test can add a setting with "&".
+func openCluster(superuserURL string) (*devstack.Cluster, error) {
+	if !strings.Contains(superuserURL, "?") {
+		superuserURL += "?sslmode=prefer"
+	}
+	return devstack.OpenCluster(context.Background(), superuserURL, "threadkeep_test")
+}
 
 // ChatDatabase returns a new database with the chat schema.
 func ChatDatabase(t testing.TB) Database {
