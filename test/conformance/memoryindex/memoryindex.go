@@ -4,6 +4,7 @@ package memoryindex
 import (
 	"context"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,11 +27,12 @@ func Run(t *testing.T, open Open) {
 	require.NoError(t, gateway.Prepare(t.Context(), generation))
 	t.Cleanup(func() { require.NoError(t, gateway.Drop(context.Background(), generation)) })
 
+	var embedding sync.Mutex
 	for _, cases := range []map[string]func(*fixture){writeCases, searchCases, isolationCases} {
 		for name, run := range cases {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
-				run(&fixture{T: t, gateway: gateway, generation: generation, tenant: newTenant()})
+				run(&fixture{T: t, gateway: gateway, generation: generation, tenant: newTenant(), embedding: &embedding})
 			})
 		}
 	}
@@ -46,6 +48,8 @@ type fixture struct {
 	gateway    domain.IMemoryGateway
 	generation domain.Generation
 	tenant     access.Tenant
+	// embedding lets one case embed at a time. Otherwise a case finds nothing due while another has claimed its source.
+	embedding *sync.Mutex
 }
 
 // source plays the chat store's part for one chat or bank: it numbers items and tracks the cursor.
@@ -102,6 +106,8 @@ func (f *fixture) apply(changes ...domain.Change) (stale []string) {
 	f.Helper()
 	stale, err := f.gateway.Apply(f.Context(), f.tenant, f.generation, changes)
 	require.NoError(f, err)
+	f.embedding.Lock()
+	defer f.embedding.Unlock()
 	EmbedAll(f, f.gateway, f.generation)
 	return stale
 }
