@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/threadkeep/threadkeep/internal/postgres"
 	access "github.com/threadkeep/threadkeep/services/access/domain"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
@@ -23,7 +24,7 @@ func (g *Gateway) Cursors(ctx context.Context, tenant access.Tenant, generation 
 	cursors := make(map[string]domain.Cursor, len(sourceIDs))
 	batch := g.batch(tenant)
 	batch.Queue(sql, generation.ID, sourceIDs, tenant).
-		Query(forEach([]any{&id, &cursor.Revision, &cursor.Seq}, func() { cursors[id] = cursor }))
+		Query(postgres.ForEach(func() { cursors[id] = cursor }, &id, &cursor.Revision, &cursor.Seq))
 	if err := batch.Send(ctx); err != nil {
 		return nil, fmt.Errorf("read cursors: %w", err)
 	}
@@ -137,9 +138,8 @@ func (w *writer) lockSources(ctx context.Context, changes []domain.Change) error
 	w.sources = make(map[string]*sourceRow, len(changes))
 	w.queueGenerationLock(&batch)
 	batch.Queue(createSQL, w.generation, newIDs, agents, users, w.tenant)
-	batch.Queue(lockSQL, w.generation, ids, w.tenant).Query(forEach(
-		[]any{&id, &row.cursor.Revision, &row.cursor.Seq, &row.items, &row.owner.agent, &row.owner.user},
-		func() { w.sources[id] = new(row) }))
+	batch.Queue(lockSQL, w.generation, ids, w.tenant).Query(postgres.ForEach(func() { w.sources[id] = new(row) },
+		&id, &row.cursor.Revision, &row.cursor.Seq, &row.items, &row.owner.agent, &row.owner.user))
 	return w.tx.SendBatch(ctx, &batch).Close()
 }
 

@@ -142,10 +142,10 @@ func (s *search) queuePages(batch *postgres.Batch) (snapshots []*snapshot, renew
 			n   int
 			row page
 		)
-		batch.Queue(sql, scopes, firsts, s.tenant).Query(forEach([]any{&n, &row.number, &row.entries, &row.signs, &row.dates}, func() {
+		batch.Queue(sql, scopes, firsts, s.tenant).Query(postgres.ForEach(func() {
 			snapshot := snapshots[renewed[n]]
 			snapshot.pages = append(snapshot.pages, row)
-		}))
+		}, &n, &row.number, &row.entries, &row.signs, &row.dates))
 	}
 	return snapshots, renewed
 }
@@ -166,11 +166,11 @@ func (s *search) queueRemovals(batch *postgres.Batch, scope int64, kept *snapsho
 	}
 	kept.pages = make([]page, 0, len(old)+1)
 	var row page
-	batch.Queue(sql, s.tenant, scope, lengths).Query(forEach([]any{&row.number, &row.entries, &row.signs, &row.dates}, func() {
+	batch.Queue(sql, s.tenant, scope, lengths).Query(postgres.ForEach(func() {
 		if row.entries == nil {
 			old = old[slices.IndexFunc(old, func(p page) bool { return p.number == row.number }):]
 			row = old[0]
 		}
 		kept.pages = append(kept.pages, row)
-	}))
+	}, &row.number, &row.entries, &row.signs, &row.dates))
 }

@@ -57,12 +57,10 @@ func (s *search) queueDetails(batch *postgres.Batch, indexes []int) {
 		row rank.Detail
 	)
 	chosen := s.selectEntries(indexes)
-	batch.Queue(sql, s.tenant, chosen.scopes, chosen.firsts, chosen.lasts, chosen.ordinals).Query(forEach(
-		[]any{&at.scope, &at.ordinal, &row.Speaker, &row.Importance, (*[]byte)(&row.Digest)},
-		func() {
-			index, _ := s.visible.index(at)
-			s.details[index] = row
-		}))
+	batch.Queue(sql, s.tenant, chosen.scopes, chosen.firsts, chosen.lasts, chosen.ordinals).Query(postgres.ForEach(func() {
+		index, _ := s.visible.index(at)
+		s.details[index] = row
+	}, &at.scope, &at.ordinal, &row.Speaker, &row.Importance, (*[]byte)(&row.Digest)))
 }
 
 // queuePassages fills in s.passages for some entries. A passage without a vector has a similarity of zero.
@@ -84,12 +82,10 @@ func (s *search) queuePassages(batch *postgres.Batch, indexes []int) {
 		terms      pgtype.DriverBytes
 	)
 	chosen := s.selectEntries(indexes)
-	batch.Queue(sql, s.tenant, chosen.scopes, chosen.firsts, chosen.lasts, chosen.ordinals, s.halfvec()).Query(forEach(
-		[]any{&at.scope, &at.ordinal, &similarity, &terms},
-		func() {
-			index, _ := s.visible.index(at)
-			s.passages[index] = append(s.passages[index], rank.Passage{Similarity: similarity, Terms: findTerms(terms, s.terms)})
-		}))
+	batch.Queue(sql, s.tenant, chosen.scopes, chosen.firsts, chosen.lasts, chosen.ordinals, s.halfvec()).Query(postgres.ForEach(func() {
+		index, _ := s.visible.index(at)
+		s.passages[index] = append(s.passages[index], rank.Passage{Similarity: similarity, Terms: findTerms(terms, s.terms)})
+	}, &at.scope, &at.ordinal, &similarity, &terms))
 }
 
 // loadCandidates reads what ranking still needs to know of the entries on a shortlist.

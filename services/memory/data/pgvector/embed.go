@@ -96,11 +96,11 @@ func (g *Gateway) nextPassages(ctx context.Context, generation domain.Generation
 	}
 	var row waitingPassage
 	batch := g.batch(claim.Tenant)
-	batch.Queue(sql, claim.Tenant, claim.Source, claim.Scope, limit).Query(forEach([]any{&row.Ordinal, &row.Part, &row.Text}, func() {
+	batch.Queue(sql, claim.Tenant, claim.Source, claim.Scope, limit).Query(postgres.ForEach(func() {
 		if budget > 0 {
 			passages, budget = append(passages, row), budget-len(row.Text)
 		}
-	}))
+	}, &row.Ordinal, &row.Part, &row.Text))
 	err = batch.Send(ctx)
 	return passages, len(passages) < limit && budget > 0, err
 }
@@ -166,11 +166,11 @@ func (g *Gateway) storeVectors(ctx context.Context, generation domain.Generation
 			signs           = map[int32][]byte{}
 		)
 		w.queueGenerationLock(&vectors)
-		vectors.Queue(lockSQL, generation.ID, claim.Tenant, claim.Source).Query(forEach([]any{&o.agent, &o.user, &next}, func() { locked = true }))
+		vectors.Queue(lockSQL, generation.ID, claim.Tenant, claim.Source).Query(postgres.Optional(&locked, &o.agent, &o.user, &next))
 		for _, p := range passages {
-			vectors.Queue(vectorSQL, claim.Tenant, claim.Scope, p.Ordinal, p.Part, p.vector).Query(forEach([]any{&stored}, func() {
+			vectors.Queue(vectorSQL, claim.Tenant, claim.Scope, p.Ordinal, p.Part, p.vector).Query(postgres.ForEach(func() {
 				signs[p.Ordinal/pageSize] = appendSigns(signs[p.Ordinal/pageSize], p.Ordinal, p.vector)
-			}))
+			}, &stored))
 		}
 		if err := tx.SendBatch(ctx, &vectors).Close(); err != nil {
 			return err

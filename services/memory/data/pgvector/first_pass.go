@@ -74,9 +74,9 @@ func (s *search) queueHidden(batch *postgres.Batch, ids []string, filter *itemFi
 	}
 	var at location
 	batch.Queue(`SELECT scope, ordinal FROM item WHERE tenant = $1 AND id = ANY ($2)`, s.tenant, ids).
-		Query(forEach([]any{&at.scope, &at.ordinal}, func() {
+		Query(postgres.ForEach(func() {
 			filter.hidden[pageKey{at.scope, at.ordinal / pageSize}] |= 1 << (at.ordinal % pageSize)
-		}))
+		}, &at.scope, &at.ordinal))
 }
 
 // queuePostings reads blocks in the order of the pages, which is that of the visible list.
@@ -103,10 +103,10 @@ func (s *search) queuePostings(batch *postgres.Batch, terms []int64, rows *[]pos
 			scopes, blocks = append(scopes, scope.id), append(blocks, block)
 		}
 	}
-	batch.Queue(sql, scopes, blocks, terms, s.tenant).Query(forEach([]any{&row.scope, &row.block, &term, &row.entries}, func() {
+	batch.Queue(sql, scopes, blocks, terms, s.tenant).Query(postgres.ForEach(func() {
 		row.term = slices.Index(terms, term)
 		*rows = append(*rows, row)
-	}))
+	}, &row.scope, &row.block, &term, &row.entries))
 }
 
 // tagMatches holds what the index knows of a metadata filter.
@@ -133,7 +133,7 @@ func (s *search) queueTags(batch *postgres.Batch, filter domain.TagFilter) *tagM
 			id string
 		)
 		batch.Queue(`SELECT scope, ordinal, id FROM item WHERE tenant = $1 AND id = ANY ($2)`, s.tenant, slices.Collect(maps.Keys(filter.Retagged))).
-			Query(forEach([]any{&at.scope, &at.ordinal, &id}, func() { m.retagged[at] = id }))
+			Query(postgres.ForEach(func() { m.retagged[at] = id }, &at.scope, &at.ordinal, &id))
 	}
 	return m
 }

@@ -84,17 +84,6 @@ func (g *Gateway) batch(tenant access.Tenant) *postgres.Batch {
 	return batch
 }
 
-// forEach returns a batch callback that scans each row into targets and then calls visit.
-func forEach(targets []any, visit func()) func(pgx.Rows) error {
-	return func(rows pgx.Rows) error {
-		_, err := pgx.ForEachRow(rows, targets, func() error {
-			visit()
-			return nil
-		})
-		return err
-	}
-}
-
 // CheckExtension fails unless the database has pgvector 0.8.1 or later, in a schema that we may use.
 func (g *Gateway) CheckExtension(ctx context.Context) error {
 	const sql = `

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/threadkeep/threadkeep/internal/postgres"
 	"github.com/threadkeep/threadkeep/services/memory/domain"
 )
 
@@ -59,11 +60,11 @@ func (w *writer) deleteItems(ctx context.Context, scope *scopeRow, changes []dom
 	)
 	removed := map[int32]bool{}
 	for _, change := range changes {
-		note := forEach([]any{&ordinal, &kind, &passages}, func() {
+		note := postgres.ForEach(func() {
 			removed[ordinal] = true
 			scope.tally(kind, passages, -1)
 			w.sources[change.Source.ID].items--
-		})
+		}, &ordinal, &kind, &passages)
 		if change.Gone || change.Reset {
 			batch.Queue(allSQL, scope.id, change.Source.ID, w.tenant).Query(note)
 			continue
@@ -89,7 +90,7 @@ func (w *writer) findLost(ctx context.Context, scope *scopeRow, sourceID string,
 	)
 	source, hash := w.sources[sourceID], hashOf(sourceID)
 	rows, _ := w.tx.Query(ctx, sql, scope.id, le.AppendUint64(nil, hash), w.tenant)
-	err := forEach([]any{&number, &entries}, func() {
+	err := postgres.ForEach(func() {
 		for record := range slices.Chunk(entries, entrySize) {
 			ordinal := number*pageSize + offsetOf(record, pageSize)
 			if e.read((*[entrySize]byte)(record)); e.source == hash && !removed[ordinal] {
@@ -99,7 +100,7 @@ func (w *writer) findLost(ctx context.Context, scope *scopeRow, sourceID string,
 				source.items--
 			}
 		}
-	})(rows)
+	}, &number, &entries)(rows)
 	// What has no entry either was a blank message.
 	scope.messages -= source.items
 	source.items = 0
@@ -117,14 +118,14 @@ func (w *writer) filterPages(reads, writes *pgx.Batch, scope int64, removed map[
 		number                int32
 		entries, signs, dates []byte
 	)
-	reads.Queue(readSQL, scope, spansOf(removed, pageSize), w.tenant).Query(forEach([]any{&number, &entries, &signs, &dates}, func() {
+	reads.Queue(readSQL, scope, spansOf(removed, pageSize), w.tenant).Query(postgres.ForEach(func() {
 		if kept := without(entries, entrySize, number, pageSize, removed); len(kept) > 0 {
 			writes.Queue(updateSQL, scope, number, kept, without(signs, signsSize(w.dimensions), number, pageSize, removed), w.tenant,
 				without(dates, mentionSize, number, pageSize, removed))
 		} else {
 			writes.Queue(deleteSQL, scope, number, w.tenant)
 		}
-	}))
+	}, &number, &entries, &signs, &dates))
 }
 
 // filterPostings does the same for each block. It reads the whole block instead
@@ -145,7 +146,7 @@ func (w *writer) filterPostings(reads, writes *pgx.Batch, scope int64, removed m
 				changed, remaining []int64
 				remainders         [][]byte
 			)
-			err := forEach([]any{&term, &entries}, func() {
+			err := postgres.ForEach(func() {
 				kept := without(entries, postingSize, block, blockSize, removed)
 				if len(kept) == len(entries) {
 					return
@@ -154,7 +155,7 @@ func (w *writer) filterPostings(reads, writes *pgx.Batch, scope int64, removed m
 				if len(kept) > 0 {
 					remaining, remainders = append(remaining, term), append(remainders, kept)
 				}
-			})(rows)
+			}, &term, &entries)(rows)
 			writes.Queue(deleteSQL, scope, block, changed, w.tenant)
 			writes.Queue(insertSQL, scope, block, remaining, remainders, w.tenant)
 			return err

@@ -136,11 +136,10 @@ func (s *search) findScopes(ctx context.Context, scope domain.OwnerFilter, gener
 	)
 	sql, args := covered(`id, next_ordinal, messages, facts, passages, coalesce(first_waiting, next_ordinal)`, scope, generation)
 	batch := s.batch(s.tenant)
-	batch.Queue(sql, args...).Query(forEach(
-		[]any{&row.id, &row.nextOrdinal, &row.messages, &row.facts, &row.passages, &row.embedded},
-		func() { s.scopes = append(s.scopes, row) }))
+	batch.Queue(sql, args...).Query(postgres.ForEach(func() { s.scopes = append(s.scopes, row) },
+		&row.id, &row.nextOrdinal, &row.messages, &row.facts, &row.passages, &row.embedded))
 	sql, args = covered(`id, indexed_at`, scope, generation)
-	batch.Queue(fmt.Sprintf(speakersSQL, sql), args...).Query(forEach([]any{&name}, func() { speakers = append(speakers, name) }))
+	batch.Queue(fmt.Sprintf(speakersSQL, sql), args...).Query(postgres.ForEach(func() { speakers = append(speakers, name) }, &name))
 	// Read last, so that the dimension is known if any of those scopes has a vector.
 	batch.Queue(liveGenerationSQL, generation.ID).QueryRow(scanDimensions(&s.dimensions))
 	err := batch.Send(ctx)
@@ -202,19 +201,15 @@ func (s *search) loadHits(ctx context.Context, ranked []rank.Ranked) ([]domain.H
 		ids  = make([]string, len(ranked))
 	)
 	batch := s.batch(s.tenant)
-	batch.Queue(sql, scopes, ordinals, parts, s.tenant).Query(forEach(
-		[]any{
-			&n, &hit.Kind, &hit.ID, &hit.ChatID, &hit.Seq, &hit.ExternalID, &hit.Role, &hit.Name,
-			&hit.Importance, &hit.CreatedAt, &hit.Truncated, &hit.Text, (*[]byte)(&hit.Metadata),
-		},
-		func() {
-			hit.Score, hit.Relevance, hit.CreatedAt = ranked[n].Score, ranked[n].Relevance, hit.CreatedAt.UTC()
-			ids[n], hit.Repeats = hit.ID, nil
-			for _, above := range ranked[n].Repeats {
-				hit.Repeats = append(hit.Repeats, ids[above])
-			}
-			hits = append(hits, hit)
-		}))
+	batch.Queue(sql, scopes, ordinals, parts, s.tenant).Query(postgres.ForEach(func() {
+		hit.Score, hit.Relevance, hit.CreatedAt = ranked[n].Score, ranked[n].Relevance, hit.CreatedAt.UTC()
+		ids[n], hit.Repeats = hit.ID, nil
+		for _, above := range ranked[n].Repeats {
+			hit.Repeats = append(hit.Repeats, ids[above])
+		}
+		hits = append(hits, hit)
+	}, &n, &hit.Kind, &hit.ID, &hit.ChatID, &hit.Seq, &hit.ExternalID, &hit.Role, &hit.Name,
+		&hit.Importance, &hit.CreatedAt, &hit.Truncated, &hit.Text, (*[]byte)(&hit.Metadata)))
 	err := batch.Send(ctx)
 	return hits, err
 }

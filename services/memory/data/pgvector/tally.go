@@ -76,12 +76,12 @@ func (g *Gateway) itemsWithPassages(ctx context.Context, tenant access.Tenant, g
 	inLine, items := map[string]bool{}, map[location]*talliedItem{}
 	batch := g.batch(tenant)
 	// Read first, because a source leaves the backlog only once it has its vectors.
-	batch.Queue(backlogSQL, generation.ID, sourceIDs, tenant).Query(forEach([]any{&source}, func() { inLine[source] = true }))
-	batch.Queue(itemsSQL, generation.ID, sourceIDs, tenant).Query(forEach([]any{&source, &at.scope, &at.ordinal, &blank, &waiting}, func() {
+	batch.Queue(backlogSQL, generation.ID, sourceIDs, tenant).Query(postgres.ForEach(func() { inLine[source] = true }, &source))
+	batch.Queue(itemsSQL, generation.ID, sourceIDs, tenant).Query(postgres.ForEach(func() {
 		if !waiting || inLine[source] {
 			items[at] = &talliedItem{source: source, blank: blank}
 		}
-	}))
+	}, &source, &at.scope, &at.ordinal, &blank, &waiting))
 	return items, batch.Send(ctx)
 }
 
@@ -96,20 +96,20 @@ func queueBlockTally(batch *postgres.Batch, tenant access.Tenant, first location
 		packed []byte
 		e      entry
 	)
-	batch.Queue(pagesSQL, tenant, first.scope, first.ordinal/pageSize, (first.ordinal+blockSize)/pageSize).Query(forEach([]any{&number, &packed}, func() {
+	batch.Queue(pagesSQL, tenant, first.scope, first.ordinal/pageSize, (first.ordinal+blockSize)/pageSize).Query(postgres.ForEach(func() {
 		for record := range slices.Chunk(packed, entrySize) {
 			if item := items[location{first.scope, number*pageSize + offsetOf(record, pageSize)}]; item != nil {
 				e.read((*[entrySize]byte)(record))
 				item.hasEntry, item.missingTerms = true, e.length
 			}
 		}
-	}))
-	batch.Queue(postingsSQL, tenant, first.scope, first.ordinal/blockSize).Query(forEach([]any{&packed}, func() {
+	}, &number, &packed))
+	batch.Queue(postingsSQL, tenant, first.scope, first.ordinal/blockSize).Query(postgres.ForEach(func() {
 		for record := range slices.Chunk(packed, postingSize) {
 			if item := items[location{first.scope, first.ordinal + offsetOf(record, blockSize)}]; item != nil {
 				item.missingTerms -= countOf(record)
 				item.saturated = item.saturated || countOf(record) == maxCount
 			}
 		}
-	}))
+	}, &packed))
 }
