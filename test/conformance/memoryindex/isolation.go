@@ -63,7 +63,8 @@ var isolationCases = map[string]func(*fixture){
 	},
 
 	"tenants with the same ids never meet": func(f *fixture) {
-		other := &fixture{T: f.T, gateway: f.gateway, generation: f.generation, tenant: newTenant(), embedding: f.embedding}
+		other := new(*f)
+		other.tenant = newTenant()
 		ours, theirs := f.bank("support", "ada"), other.bank("support", "ada")
 		theirs.ID = ours.ID
 		kept := ours.say("The parcel is in Oslo.")
@@ -78,7 +79,7 @@ var isolationCases = map[string]func(*fixture){
 	},
 
 	"a generation is filled and dropped without touching another": func(f *fixture) {
-		next := &fixture{T: f.T, gateway: f.gateway, generation: f.generation, tenant: f.tenant, embedding: f.embedding}
+		next := new(*f)
 		next.generation.ID = domain.GenerationEntity.New()
 		chat := f.chat("support", "ada")
 		said := chat.say("The parcel arrived.")
