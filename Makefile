@@ -38,6 +38,8 @@ test-pooled: ## Run the end-to-end tests through PgBouncer in both modes
 test-citus: ## Run the index's tests and the end-to-end tests on Citus; see docs/development.md
 	$(TEST) -p 1 -tags citus ./services/memory/data/pgvector ./test/e2e
 
+# The linter caches findings by path, and would report those of another checkout.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/golangci-lint-cache
 lint: lint-scripts ## Run gofmt, go vet, golangci-lint and lint-scripts
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt -w on:" $$unformatted; exit 1; }
 	go vet ./...
